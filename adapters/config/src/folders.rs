@@ -1,0 +1,46 @@
+//! Where Pegboard keeps its files.
+
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+
+use crate::ConfigError;
+
+/// The folders of one user.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Folders {
+    /// Holds the user's `pegboard.toml`.
+    pub config: PathBuf,
+    /// Holds records, such as saved catalogues.
+    pub state: PathBuf,
+    /// Holds what is safe to delete.
+    pub cache: PathBuf,
+}
+
+impl Folders {
+    /// The folders under `PEGBOARD_HOME` if that is set, or else where the platform keeps those of
+    /// command-line programs.
+    pub fn locate() -> Result<Self, ConfigError> {
+        if let Some(home) = std::env::var_os("PEGBOARD_HOME").filter(|home| !home.is_empty()) {
+            return Ok(Self::under(home));
+        }
+        let platform = etcetera::choose_base_strategy().map_err(|_| ConfigError::NoHome)?;
+        Ok(Self {
+            config: platform.config_dir().join("pegboard"),
+            state: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join("pegboard"),
+            cache: platform.cache_dir().join("pegboard"),
+        })
+    }
+
+    /// Everything in the one folder `home`.
+    pub fn under(home: impl Into<PathBuf>) -> Self {
+        let home = home.into();
+        Self { state: home.join("state"), cache: home.join("cache"), config: home }
+    }
+
+    /// The user's `pegboard.toml`, which need not exist.
+    pub fn user_file(&self) -> PathBuf {
+        self.config.join(crate::layers::FILE_NAME)
+    }
+}

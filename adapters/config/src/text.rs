@@ -1,0 +1,42 @@
+//! Reading text that a person saved.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+/// Reads UTF-8, or UTF-16 that starts with a byte order mark, and drops the mark.
+///
+/// Input longer than `limit` bytes is refused without being read to its end.
+pub fn read_text(reader: impl Read, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if reader.take((limit as u64).saturating_add(1)).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::new(
+            ErrorKind::FileTooLarge,
+            format!("it is over the limit of {limit} bytes"),
+        ));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
+        _ => Err(io::Error::new(ErrorKind::InvalidData, "it is not UTF-8 text. Save it as UTF-8.")),
+    }
+}
+
+/// [`read_text`] on the file at `path`.
+pub fn read_text_file(path: &Path, limit: usize) -> io::Result<String> {
+    read_text(File::open(path)?, limit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_marked_encoding_is_read_and_an_unmarked_one_is_named() {
+        let read = |bytes: &[u8]| read_text(bytes, 8).map_err(|error| error.kind());
+        assert_eq!(read(b"\xef\xbb\xbf\xc3\xa9").unwrap(), "é");
+        assert_eq!(read(b"\xff\xfe\xe9\x00").unwrap(), "é");
+        assert_eq!(read(b"caf\xe9"), Err(ErrorKind::InvalidData));
+        assert_eq!(read(b"{\0}\0"), Err(ErrorKind::InvalidData));
+        assert_eq!(read_text(io::repeat(b'a'), 8).unwrap_err().kind(), ErrorKind::FileTooLarge);
+    }
+}

@@ -1,0 +1,121 @@
+//! `pegboard.toml`. It is our own file, so an unknown key is a mistake and is reported with its place.
+
+use std::collections::BTreeMap;
+
+use pegboard_core::toolkit::Writes;
+use pegboard_core::{Limits, Policy};
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+
+use crate::entry::{self, Entry};
+use crate::error::{ConfigError, Source};
+
+/// What one file adds.
+#[derive(Default)]
+pub(crate) struct Layer {
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) policy: Policy,
+    /// The plain settings that it sets, for figment.
+    pub(crate) settings: serde_json::Map<String, Value>,
+    pub(crate) warnings: Vec<String>,
+}
+
+type Table<T> = BTreeMap<Spanned<String>, T>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    servers: Table<Table<Value>>,
+    #[serde(default)]
+    policy: PolicyTable,
+    /// Read here for its mistakes, which figment would report without a line.
+    #[serde(default, rename = "limits")]
+    _limits: Limits,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct PolicyTable {
+    allow: Vec<Spanned<String>>,
+    deny: Vec<Spanned<String>>,
+    writes: Writes,
+}
+
+pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
+    let located = |error: toml::de::Error| {
+        source.error(error.span().map_or(0, |span| span.start), &without_value(error.message()))
+    };
+    let file: File = toml::from_str(source.text).map_err(located)?;
+    let mut settings: serde_json::Map<String, Value> =
+        toml::from_str(source.text).map_err(located)?;
+    settings.retain(|key, _| !matches!(key.as_str(), "servers" | "policy"));
+
+    let mut servers: Vec<_> = file.servers.into_iter().collect();
+    servers.sort_by_key(|(name, _)| name.span().start);
+    let entries =
+        servers.into_iter().map(|(name, members)| entry(source, name.into_inner(), members));
+
+    let PolicyTable { allow, deny, writes } = file.policy;
+    let is_idle = !allow.is_empty() && writes == Writes::Allow;
+    let idle = || {
+        format!(
+            "{}: policy.allow changes nothing, since other tools are allowed too. Add `writes = \"deny\"`.",
+            source.path.display()
+        )
+    };
+    Ok(Layer {
+        entries: entries.collect::<Result<_, _>>()?,
+        policy: Policy::new()
+            .allow(globs(source, allow)?)
+            .deny(globs(source, deny)?)
+            .writes(writes),
+        settings,
+        warnings: is_idle.then(idle).into_iter().collect(),
+    })
+}
+
+fn entry(source: Source<'_>, name: String, members: Table<Value>) -> Result<Entry, ConfigError> {
+    if let Some(key) = members.keys().find(|key| !entry::KEYS.contains(&key.get_ref().as_str())) {
+        let message = format!(
+            "unknown key `{key}` in the server `{name}`, expected one of {}",
+            entry::KEYS.join(", ")
+        );
+        return Err(source.error(key.span().start, &message));
+    }
+    Ok(Entry {
+        name,
+        value: members.into_iter().map(|(key, value)| (key.into_inner(), value)).collect(),
+    })
+}
+
+/// A glob that can match nothing would deny nothing, and no one would notice.
+fn globs(source: Source<'_>, globs: Vec<Spanned<String>>) -> Result<Vec<String>, ConfigError> {
+    let checked = |glob: Spanned<String>| {
+        let text = glob.get_ref().trim();
+        let message = if text.contains(['{', '[']) {
+            "a glob has only `*` and `?`. List each alternative by itself".to_owned()
+        } else if !text.contains(['/', '*']) || text.ends_with('/') {
+            let word = text.trim_end_matches('/');
+            format!(
+                "`{text}` can't match any `server/tool`. Write `{word}/*` for a server, or `*/{word}` for a tool"
+            )
+        } else {
+            return Ok(text.to_owned());
+        };
+        Err(source.error(glob.span().start, &message))
+    };
+    globs.into_iter().map(checked).collect()
+}
+
+/// serde says `invalid type: string "…", expected a map`, and the string may be a secret.
+fn without_value(message: &str) -> String {
+    match message
+        .strip_prefix("invalid type: string")
+        .and_then(|rest| rest.rsplit_once(", expected "))
+    {
+        Some((_, expected)) => format!("expected {expected}, not a string"),
+        None => message.to_owned(),
+    }
+}

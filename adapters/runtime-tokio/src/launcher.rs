@@ -1,0 +1,118 @@
+//! Children in a process group or job object of their own, so that the whole tree can be ended.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{self, Path, PathBuf};
+use std::process::Stdio;
+
+use futures::{FutureExt, TryFutureExt};
+use pegboard_core::ports::{BoxFuture, Child, Command, Exit, Launcher, Process};
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
+
+use crate::TokioRuntime;
+
+impl Launcher for TokioRuntime {
+    fn launch(&self, command: &Command) -> io::Result<Child> {
+        let cwd = path::absolute(command.get_cwd().unwrap_or(Path::new(".")))?;
+        if !cwd.is_dir() {
+            return Err(io::Error::new(
+                io::ErrorKind::NotADirectory,
+                format!("its `cwd`, {}, is no folder", cwd.display()),
+            ));
+        }
+        let mut tree = CommandWrap::with_new(find_program(command, &cwd)?, |process| {
+            process.args(command.get_args()).current_dir(&cwd);
+            process
+                .env_clear()
+                .envs(std::env::vars_os().filter(|(name, _)| command.inherits(name)))
+                .envs(command.get_env());
+            process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        });
+        #[cfg(unix)]
+        tree.wrap(process_wrap::tokio::ProcessGroup::leader());
+        #[cfg(windows)]
+        tree.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
+        let _entered = self.handle.enter();
+        let mut tree = Tree::new(tree.spawn()?);
+        let streams =
+            (tree.child.stdin().take(), tree.child.stdout().take(), tree.child.stderr().take());
+        let (Some(stdin), Some(stdout), Some(stderr)) = streams else {
+            return Err(io::Error::other("the child has no pipes"));
+        };
+        Ok(Child {
+            stdin: Box::new(stdin.compat_write()),
+            stdout: Box::new(stdout.compat()),
+            stderr: Box::new(stderr.compat()),
+            process: Box::new(tree),
+        })
+    }
+}
+
+/// Looks on the child's own `PATH`. On Windows this also finds `npx.cmd` for `npx`, as a shell does.
+fn find_program(command: &Command, cwd: &Path) -> io::Result<PathBuf> {
+    let own_path = command
+        .get_env()
+        .iter()
+        .find(|(name, _)| *name == "PATH" || (cfg!(windows) && name.eq_ignore_ascii_case("PATH")));
+    let path = own_path.map(|(_, path)| OsString::from(path)).or_else(|| std::env::var_os("PATH"));
+    which::which_in(command.get_program(), path, cwd)
+        .map_err(|_| io::Error::new(io::ErrorKind::NotFound, "no executable file has that name"))
+}
+
+struct Tree {
+    child: Box<dyn ChildWrapper>,
+    /// `None` once the group is seen to be empty, since its number may then be reused.
+    #[cfg(unix)]
+    group: Option<rustix::process::Pid>,
+}
+
+impl Tree {
+    fn new(child: Box<dyn ChildWrapper>) -> Self {
+        Self {
+            #[cfg(unix)]
+            group: child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)),
+            child,
+        }
+    }
+}
+
+impl Process for Tree {
+    fn wait(&mut self) -> BoxFuture<'_, io::Result<Exit>> {
+        self.child.inner_mut().wait().map_ok(Exit::from).boxed()
+    }
+
+    #[cfg(unix)]
+    fn is_alive(&mut self) -> bool {
+        // Until it is reaped, a dead leader still counts as a member.
+        self.child.inner_mut().try_wait().ok();
+        self.group =
+            self.group.filter(|group| rustix::process::test_kill_process_group(*group).is_ok());
+        self.group.is_some()
+    }
+
+    #[cfg(not(unix))]
+    fn is_alive(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(Some(_)))
+    }
+
+    fn terminate(&mut self) {
+        #[cfg(unix)]
+        self.group
+            .map(|group| rustix::process::kill_process_group(group, rustix::process::Signal::TERM));
+        #[cfg(not(unix))]
+        self.kill();
+    }
+
+    fn kill(&mut self) {
+        if self.is_alive() {
+            self.child.start_kill().ok();
+        }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

@@ -1,0 +1,182 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::error::{CliError, Exit};
+use crate::output::Output;
+
+const EXAMPLES: &str = "\
+Examples:
+  pegboard --demo search add numbers
+  pegboard --demo call demo/add a=2 b=3
+  pegboard --config mcp.json servers
+  pegboard --config mcp.json call files/read_text_file path=notes.txt
+
+Exit status:
+  0 done   1 the tool reported an error   2 wrong usage, config or name; nothing was sent
+  3 the server failed or refused   5 denied by policy   6 sent, and the outcome is unknown";
+
+/// Search and call the tools of your MCP servers
+#[derive(Parser)]
+#[command(name = "pegboard", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(flatten)]
+    pub(crate) global: Global,
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Global {
+    /// Use only the servers in FILE: a pegboard.toml, or JSON with `mcpServers` (repeatable)
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) config: Vec<PathBuf>,
+    /// Use the built-in server `demo`, beside those of any --config
+    #[arg(long, global = true)]
+    pub(crate) demo: bool,
+    /// Print results and errors as JSON
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+    /// Log each request, and what servers print, to stderr
+    #[arg(short, long, global = true, overrides_with = "verbose")]
+    pub(crate) verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Connect to each server and report on it
+    Servers,
+    /// List tools, one signature a line
+    Tools(Tools),
+    /// Show a tool's parameters and hints, and a call ready to paste
+    Describe {
+        /// server/tool, or the tool's own name if no other has it
+        tool: String,
+    },
+    /// Find the tools that best match some words
+    Search(Search),
+    /// Run a tool, at most once
+    Call(Call),
+    /// List resources
+    Resources {
+        /// Only this server's
+        server: Option<String>,
+        /// List URI templates instead
+        #[arg(long)]
+        templates: bool,
+    },
+    /// Print a resource
+    Read {
+        /// The server that has it
+        server: String,
+        /// Its URI
+        uri: String,
+        #[command(flatten)]
+        media: Media,
+    },
+    /// List prompts
+    Prompts {
+        /// Only this server's
+        server: Option<String>,
+    },
+    /// Fill in a prompt and print its messages
+    Prompt {
+        /// server/prompt, or the prompt's own name if no other has it
+        name: String,
+        /// An argument. KEY=@FILE reads a file, and @@ is a literal @
+        #[arg(value_name = "KEY=VALUE")]
+        pairs: Vec<String>,
+        #[command(flatten)]
+        media: Media,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Tools {
+    /// Only this server's
+    pub(crate) server: Option<String>,
+    /// Ask the servers, even where a saved catalogue would do
+    #[arg(long)]
+    pub(crate) refresh: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Search {
+    /// What the tool should do
+    #[arg(required = true)]
+    pub(crate) words: Vec<String>,
+    /// Show at most N tools [default: 5]
+    #[arg(long, value_name = "N")]
+    pub(crate) limit: Option<usize>,
+    /// Search only this server
+    #[arg(long)]
+    pub(crate) server: Option<String>,
+    /// Ask the servers, even where a saved catalogue would do
+    #[arg(long)]
+    pub(crate) refresh: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Call {
+    /// server/tool, or the tool's own name if no other has it
+    pub(crate) tool: String,
+    /// An argument, typed by the tool's schema. Repeat a KEY for an array. KEY=@FILE reads a file,
+    /// and @@ is a literal @
+    #[arg(value_name = "KEY=VALUE")]
+    pub(crate) pairs: Vec<String>,
+    /// The arguments as a JSON object, from a file, or from stdin. KEY=VALUE overrides its members
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    pub(crate) args: Option<String>,
+    /// Send the arguments unchecked, for a server whose schema is wrong
+    #[arg(long)]
+    pub(crate) no_validate: bool,
+    #[command(flatten)]
+    pub(crate) media: Media,
+}
+
+#[derive(Args)]
+pub(crate) struct Media {
+    /// Save images, sounds and files in DIR instead of Pegboard's cache
+    #[arg(long, value_name = "DIR")]
+    pub(crate) save_to: Option<PathBuf>,
+}
+
+/// Help and mistakes are printed here, and give the status to exit with.
+pub(crate) fn parse() -> Result<Cli, Exit> {
+    let mut cli = Cli::try_parse().map_err(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            let rendered = error.to_string();
+            let message = rendered
+                .split("\n\nUsage:")
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: ");
+            return Output::new(&Global { json: true, ..Global::default() })
+                .fail(&CliError::Usage(message.trim().to_owned()));
+        }
+        error.print().ok();
+        if error.use_stderr() { Exit::Usage } else { Exit::Done }
+    })?;
+    cli.global.config =
+        [configs_before_the_command(&cli.global.config), cli.global.config].concat();
+    Ok(cli)
+}
+
+/// Given on both sides of the command, clap keeps only the later values of a global flag. The
+/// earlier file could hold a policy, so it must not be lost.
+fn configs_before_the_command(kept: &[PathBuf]) -> Vec<PathBuf> {
+    #[derive(Parser)]
+    #[command(allow_external_subcommands = true)]
+    struct Before {
+        #[command(flatten)]
+        global: Global,
+    }
+    Before::try_parse()
+        .map(|before| before.global.config)
+        .ok()
+        .filter(|before| before != kept)
+        .unwrap_or_default()
+}

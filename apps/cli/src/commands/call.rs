@@ -1,0 +1,30 @@
+//! `call`.
+
+use pegboard::text::printable;
+
+use super::content;
+use crate::error::{CliError, Exit};
+use crate::session::Session;
+use crate::{args, input};
+
+pub(crate) async fn call(session: &Session<'_>, args: args::Call) -> Result<Exit, CliError> {
+    let (output, limit) = (session.output, session.limits.message_bytes);
+    let mut arguments =
+        args.args.map(|typed| input::json(&typed, limit)).transpose()?.unwrap_or_default();
+    for (key, value) in input::pairs(&args.pairs, limit)? {
+        arguments = arguments.text(key, value);
+    }
+    let spinner = output.spinner.clone();
+    let call = session.toolkit.call(&args.tool, arguments).validate(!args.no_validate);
+    let result = session
+        .wait(&args.tool, call.on_progress(move |progress| spinner.report(progress)))
+        .await?;
+    if output.json {
+        output.print_json(&result)?;
+    } else if result.is_error() {
+        output.print(&printable(&content::render(session, &result.parts(), &args.media)))?;
+    } else {
+        output.print_data(&content::render(session, &result.parts(), &args.media))?;
+    }
+    Ok(if result.is_error() { Exit::ToolError } else { Exit::Done })
+}

@@ -1,0 +1,22 @@
+//! One function for each command.
+
+mod call;
+mod content;
+mod describe;
+mod prompts;
+mod resources;
+mod servers;
+mod tools;
+
+pub(crate) use call::call;
+pub(crate) use describe::describe;
+pub(crate) use prompts::{prompt, prompts};
+pub(crate) use resources::{read, resources};
+pub(crate) use servers::servers;
+pub(crate) use tools::{search, tools};
+
+/// `name(required, optional?)`, from each parameter's name and whether it is required.
+fn signature(name: &str, parameters: impl IntoIterator<Item = (String, bool)>) -> String {
+    let shown = |(name, required)| if required { name } else { format!("{name}?") };
+    format!("{name}({})", parameters.into_iter().map(shown).collect::<Vec<_>>().join(", "))
+}

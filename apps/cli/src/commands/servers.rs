@@ -1,0 +1,79 @@
+//! `servers`.
+
+use console::Style;
+use pegboard::toolkit::{ServerReport, ServerStatus};
+use serde::Serialize;
+
+use crate::error::{CliError, Exit};
+use crate::session::Session;
+use crate::table::{Cell, Table};
+
+#[derive(Serialize)]
+struct Row<'a> {
+    name: &'a str,
+    source: Option<&'a str>,
+    transport: Option<&'static str>,
+    status: &'static str,
+    protocol: Option<&'static str>,
+    tools: usize,
+    error: Option<String>,
+}
+
+impl<'a> From<&'a ServerReport> for Row<'a> {
+    fn from(report: &'a ServerReport) -> Self {
+        Self {
+            name: &report.label,
+            source: report.source.as_deref(),
+            transport: report.transport.map(|transport| transport.as_str()),
+            status: report.status.as_str(),
+            protocol: report.protocol.map(|protocol| protocol.as_str()),
+            tools: report.tools,
+            error: report.error.as_ref().map(ToString::to_string),
+        }
+    }
+}
+
+pub(crate) async fn servers(session: &Session<'_>) -> Result<Exit, CliError> {
+    let output = session.output;
+    let reports = session.wait("connecting", async { Ok(session.toolkit.servers().await) }).await?;
+    if output.json {
+        output.print_json(&reports.iter().map(Row::from).collect::<Vec<_>>())?;
+    } else {
+        let table: Table = reports.iter().map(cells).collect();
+        output.print_table(&table.with_heading(&[
+            "SERVER",
+            "STATUS",
+            "TRANSPORT",
+            "PROTOCOL",
+            "TOOLS",
+            "SOURCE",
+        ]))?;
+    }
+    for report in &reports {
+        report.error.iter().for_each(|error| output.warn(error));
+        report
+            .warnings
+            .iter()
+            .for_each(|warning| output.warn(format_args!("{}: {warning}", report.label)));
+    }
+    let none_works = reports.iter().all(|report| report.status != ServerStatus::Ready);
+    let first_error = reports.iter().find_map(|report| report.error.as_ref());
+    Ok(first_error.filter(|_| none_works).map_or(Exit::Done, Exit::from))
+}
+
+fn cells(report: &ServerReport) -> [Cell; 6] {
+    let row = Row::from(report);
+    let (colour, tools) = match report.status {
+        ServerStatus::Ready => (Style::new().green(), row.tools.to_string()),
+        ServerStatus::Failed => (Style::new().red(), "-".to_owned()),
+        _ => (Style::new().dim(), "-".to_owned()),
+    };
+    [
+        Cell::name(row.name),
+        Cell::new(row.status, colour),
+        Cell::plain(row.transport.unwrap_or("-")),
+        Cell::plain(row.protocol.unwrap_or("-")),
+        Cell::plain(&tools),
+        Cell::new(row.source.unwrap_or("-"), Style::new().dim()),
+    ]
+}

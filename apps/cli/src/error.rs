@@ -1,0 +1,103 @@
+//! What can go wrong in a command, and the status that each ends with.
+
+use std::io;
+use std::process::ExitCode;
+
+use pegboard::config::ConfigError;
+use pegboard::{BuildError, Error, FailureKind};
+
+/// How the process ends. Scripts rely on these numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Done,
+    ToolError,
+    Usage,
+    Unreachable,
+    Refused,
+    OutcomeUnknown,
+    Signal(u8),
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Done => 0,
+            Exit::ToolError => 1,
+            Exit::Usage => 2,
+            Exit::Unreachable => 3,
+            Exit::Refused => 5,
+            Exit::OutcomeUnknown => 6,
+            Exit::Signal(number) => 128 + number,
+        })
+    }
+}
+
+impl From<&Error> for Exit {
+    fn from(error: &Error) -> Self {
+        match error {
+            // A JSON-RPC error is the server's own answer, so the outcome is known.
+            Error::Server(failure)
+                if failure.may_have_run() && failure.kind() != FailureKind::RpcError =>
+            {
+                Self::OutcomeUnknown
+            }
+            Error::Server(_) => Self::Unreachable,
+            Error::Denied { .. } => Self::Refused,
+            _ => Self::Usage,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CliError {
+    #[error("{0}{hint}", hint = hint(.0))]
+    Toolkit(#[from] Error),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Build(#[from] BuildError),
+    #[error("{0}")]
+    Usage(String),
+    #[error("can't write the result: {0}")]
+    Output(#[from] io::Error),
+    #[error("interrupted. A call that was running was cancelled, and may have had its effect.")]
+    Interrupted(u8),
+}
+
+impl CliError {
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::Toolkit(error) => error.kind(),
+            Self::Config(_) | Self::Build(_) => "config",
+            Self::Usage(_) => "usage",
+            Self::Output(_) => "output",
+            Self::Interrupted(_) => "interrupted",
+        }
+    }
+
+    pub(crate) fn server(&self) -> Option<&str> {
+        match self {
+            Self::Toolkit(error) => error.server(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        match self {
+            Self::Toolkit(error) => error.into(),
+            Self::Config(_) | Self::Build(_) | Self::Usage(_) => Exit::Usage,
+            // The call ran and its result is lost, so a script must not take this for "nothing was sent".
+            Self::Output(_) => Exit::OutcomeUnknown,
+            Self::Interrupted(signal) => Exit::Signal(*signal),
+        }
+    }
+}
+
+fn hint(error: &Error) -> &'static str {
+    match error {
+        Error::Arguments { .. } => {
+            "\n  `pegboard describe` shows a tool's parameters. If its schema is wrong, call it with --no-validate."
+        }
+        _ => "",
+    }
+}

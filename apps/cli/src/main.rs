@@ -1,0 +1,63 @@
+//! The `pegboard` command: parse arguments, call the library, print.
+//!
+//! Anything here that an embedder would want belongs in the library instead.
+
+mod args;
+mod commands;
+mod error;
+mod input;
+mod output;
+mod session;
+mod signals;
+mod spinner;
+mod table;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use error::{CliError, Exit};
+use output::Output;
+use session::Session;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let (output, cli) = match args::parse() {
+        Ok(cli) => (Output::new(&cli.global), cli),
+        Err(exit) => return exit.into(),
+    };
+    run(cli, &output).await.into()
+}
+
+async fn run(cli: Cli, output: &Output) -> Exit {
+    let report = |error: CliError| output.fail(&error);
+    let session = match Session::open(&cli.global, output) {
+        Ok(session) => session,
+        Err(error) => return report(error),
+    };
+    let exit = match dispatch(cli.command, &session).await {
+        Ok(exit) => exit,
+        Err(error) => report(error),
+    };
+    session.toolkit.shutdown().await;
+    exit
+}
+
+async fn dispatch(command: Command, session: &Session<'_>) -> Result<Exit, CliError> {
+    match command {
+        Command::Servers => commands::servers(session).await,
+        Command::Tools(args) => commands::tools(session, args).await,
+        Command::Describe { tool } => commands::describe(session, &tool).await,
+        Command::Search(args) => commands::search(session, args).await,
+        Command::Call(args) => commands::call(session, args).await,
+        Command::Resources { server, templates } => {
+            commands::resources(session, server.as_deref(), templates).await
+        }
+        Command::Read { server, uri, media } => {
+            commands::read(session, &server, &uri, &media).await
+        }
+        Command::Prompts { server } => commands::prompts(session, server.as_deref()).await,
+        Command::Prompt { name, pairs, media } => {
+            commands::prompt(session, &name, &pairs, &media).await
+        }
+    }
+}

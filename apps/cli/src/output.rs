@@ -1,0 +1,112 @@
+//! Results to stdout, everything else to stderr, and nobody's escape codes to either.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use console::{Term, style};
+use pegboard::text::{is_unprintable, printable};
+use pegboard::toolkit::Listing;
+use serde::Serialize;
+use serde_json::json;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::args::Global;
+use crate::error::{CliError, Exit};
+use crate::spinner::Spinner;
+use crate::table::Table;
+
+pub(crate) struct Output {
+    pub(crate) json: bool,
+    pub(crate) spinner: Spinner,
+    /// The terminal's width, or `None` for a pipe.
+    width: Option<usize>,
+}
+
+impl Output {
+    /// Also sends the library's log to stderr.
+    pub(crate) fn new(global: &Global) -> Self {
+        let spinner = Spinner::new();
+        let writer = spinner.clone();
+        // Other crates' logs hold whole URLs and headers.
+        let ours = Targets::new()
+            .with_target("pegboard", if global.verbose { Level::DEBUG } else { Level::WARN });
+        let log = tracing_subscriber::fmt::layer()
+            .without_time()
+            .with_target(false)
+            .with_writer(move || writer.clone());
+        tracing_subscriber::registry().with(log.with_filter(ours)).try_init().ok();
+        let width = io::stdout().is_terminal().then(|| usize::from(Term::stdout().size().1));
+        Self { json: global.json, spinner, width }
+    }
+
+    /// Prints text that is ours, or that has been made printable.
+    pub(crate) fn print(&self, text: &str) -> io::Result<()> {
+        let mut stdout = io::stdout().lock();
+        let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+        match write!(stdout, "{text}{newline}").and_then(|()| stdout.flush()) {
+            // `| head` has seen enough.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            written => written,
+        }
+    }
+
+    /// Prints a server's data. A pipe gets it unchanged, since it may be a file's contents.
+    pub(crate) fn print_data(&self, text: &str) -> io::Result<()> {
+        if self.width.is_some() { self.print(&printable(text)) } else { self.print(text) }
+    }
+
+    pub(crate) fn print_table(&self, table: &Table) -> io::Result<()> {
+        self.print(&table.render(self.width))
+    }
+
+    /// Prints one line of JSON. The few controls that JSON allows unescaped are escaped too.
+    pub(crate) fn print_json(&self, value: &impl Serialize) -> io::Result<()> {
+        let mut line = String::new();
+        for character in serde_json::to_string(value)?.chars() {
+            match character {
+                // These can only be white space from a pretty-printed payload.
+                '\n' | '\r' => {}
+                _ if is_unprintable(character) => {
+                    line.push_str(&format!("\\u{:04x}", u32::from(character)))
+                }
+                _ => line.push(character),
+            }
+        }
+        self.print(&line)
+    }
+
+    pub(crate) fn warn(&self, message: impl Display) {
+        self.tell(style("warning:").yellow().for_stderr(), message);
+    }
+
+    pub(crate) fn note(&self, message: impl Display) {
+        self.tell(style("note:").cyan().for_stderr(), message);
+    }
+
+    /// Names each server that had a problem, and fails if none of them worked.
+    pub(crate) fn check<T>(&self, listing: &Listing<T>) -> Result<(), CliError> {
+        let failure = listing.total_failure();
+        listing
+            .problems()
+            .iter()
+            .skip(usize::from(failure.is_some()))
+            .for_each(|problem| self.warn(problem));
+        failure.map_or(Ok(()), |error| Err(error.clone().into()))
+    }
+
+    pub(crate) fn fail(&self, error: &CliError) -> Exit {
+        self.tell(style("error:").red().bold().for_stderr(), error);
+        if self.json {
+            let error = json!({ "kind": error.kind(), "message": error.to_string(), "server": error.server() });
+            self.print_json(&json!({ "error": error })).ok();
+        }
+        error.exit()
+    }
+
+    fn tell(&self, label: impl Display, message: impl Display) {
+        let line = format!("{label} {}\n", printable(&message.to_string()));
+        self.spinner.clone().write_all(line.as_bytes()).ok();
+    }
+}

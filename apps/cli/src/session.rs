@@ -1,0 +1,70 @@
+//! The toolkit that the flags describe, and how a command waits for it.
+
+use std::path::Path;
+
+use pegboard::adapters::FsStore;
+use pegboard::config::{Config, Folders};
+use pegboard::{Error, Limits, Toolkit};
+
+use crate::args::Global;
+use crate::error::CliError;
+use crate::output::Output;
+use crate::signals;
+
+pub(crate) struct Session<'a> {
+    pub(crate) toolkit: Toolkit,
+    pub(crate) output: &'a Output,
+    pub(crate) folders: Folders,
+    pub(crate) limits: Limits,
+    /// The flags that choose these servers, for a command that we suggest.
+    pub(crate) flags: Vec<String>,
+}
+
+impl<'a> Session<'a> {
+    pub(crate) fn open(global: &Global, output: &'a Output) -> Result<Self, CliError> {
+        let folders = Folders::locate()?;
+        let discovers = global.config.is_empty() && !global.demo;
+        let config = if discovers {
+            Config::discover(&folders, Path::new(""))?
+        } else {
+            Config::with_files(&folders, &global.config)?
+        };
+        config.warnings.iter().for_each(|warning| output.warn(warning));
+        if config.servers.is_empty() && discovers {
+            let user_file = folders.user_file();
+            output.warn(format_args!(
+                "no servers are set up. Add one to {} or ./pegboard.toml, name a client's file with --config, or try --demo.",
+                user_file.display()
+            ));
+        }
+        let limits = config.limits.clone();
+        let mut builder =
+            pegboard::builder().config(config).store(FsStore::new(&folders.state)).watch(false);
+        let mut flags: Vec<String> = global
+            .config
+            .iter()
+            .flat_map(|file| ["--config".to_owned(), file.display().to_string()])
+            .collect();
+        if global.demo {
+            builder = builder.server(pegboard::demo::server());
+            flags.push("--demo".to_owned());
+        }
+        Ok(Self { toolkit: builder.build()?, output, folders, limits, flags })
+    }
+
+    /// Waits for `work` behind a spinner. A signal cancels it.
+    pub(crate) async fn wait<T>(
+        &self,
+        doing: &str,
+        work: impl IntoFuture<Output = Result<T, Error>>,
+    ) -> Result<T, CliError> {
+        let signal = signals::first();
+        let outcome = tokio::select! {
+            outcome = work.into_future() => outcome.map_err(CliError::from),
+            number = signal => Err(CliError::Interrupted(number)),
+            never = self.output.spinner.spin(doing) => match never {},
+        };
+        self.output.spinner.clear();
+        outcome
+    }
+}

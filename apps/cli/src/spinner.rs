@@ -1,0 +1,67 @@
+//! A spinner on a terminal's stderr, which becomes a bar when a tool reports its total.
+
+use std::convert::Infallible;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use pegboard::Progress;
+use pegboard::text::one_line;
+
+/// Anything quicker than this would only flicker.
+const DELAY: Duration = Duration::from_millis(200);
+const TICK: Duration = Duration::from_millis(80);
+const STEPS: u64 = 1000;
+
+#[derive(Clone)]
+pub(crate) struct Spinner(ProgressBar);
+
+impl Spinner {
+    pub(crate) fn new() -> Self {
+        Self(ProgressBar::hidden())
+    }
+
+    /// Animates until it is dropped. indicatif draws nothing when stderr is a pipe.
+    pub(crate) async fn spin(&self, doing: &str) -> Infallible {
+        self.0.set_prefix(one_line(doing, 60));
+        self.restyle("{spinner:.cyan} {prefix} {wide_msg:.dim}");
+        tokio::time::sleep(DELAY).await;
+        self.0.set_draw_target(ProgressDrawTarget::stderr());
+        loop {
+            self.0.tick();
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
+    pub(crate) fn report(&self, progress: &Progress) {
+        if let Some(total) = progress.total.filter(|total| *total > 0.0) {
+            self.restyle("{spinner:.cyan} {prefix} {bar:30.cyan} {percent:>3}% {wide_msg:.dim}");
+            self.0.set_length(STEPS);
+            self.0.set_position((progress.progress / total * STEPS as f64) as u64);
+        }
+        self.0.set_message(one_line(progress.message.as_deref().unwrap_or_default(), 200));
+    }
+
+    pub(crate) fn clear(&self) {
+        self.0.finish_and_clear();
+        self.0.set_draw_target(ProgressDrawTarget::hidden());
+        self.0.reset();
+    }
+
+    fn restyle(&self, template: &str) {
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            self.0.set_style(style);
+        }
+    }
+}
+
+/// Writes to stderr without tearing the spinner's line.
+impl Write for Spinner {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}

@@ -1,0 +1,140 @@
+//! Wiring adapters to a toolkit.
+
+use std::fmt;
+use std::sync::Arc;
+
+use pegboard_core::ports::{HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime};
+use pegboard_core::toolkit::Setup;
+use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
+
+/// Builds a [`Toolkit`]. An adapter that is not given comes from the Cargo features that are on.
+///
+/// Nothing is read from or written to disk unless a [`store`](Self::store) is given.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    runtime: Option<Arc<dyn Runtime>>,
+    launcher: Option<Arc<dyn Launcher>>,
+    http: Option<Arc<dyn HttpClient>>,
+    ranker: Option<Arc<dyn Ranker>>,
+    store: Option<Arc<dyn RecordStore>>,
+    interaction: Option<Arc<dyn Interaction>>,
+    servers: Vec<ServerSpec>,
+    policy: Policy,
+    limits: Limits,
+    watch: Option<bool>,
+}
+
+/// An adapter that a toolkit can't do without is missing.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// There is no runtime.
+    #[error(
+        "no runtime: build inside a tokio runtime with the `tokio` feature on, or call `Builder::runtime`"
+    )]
+    NoRuntime,
+    /// There is no ranker.
+    #[error("no ranker: turn on the `bm25` feature, or call `Builder::ranker`")]
+    NoRanker,
+}
+
+impl Builder {
+    /// Adds a config's servers and policy, and takes its limits.
+    #[cfg(feature = "config")]
+    pub fn config(mut self, config: crate::config::Config) -> Self {
+        self.servers.extend(config.servers);
+        self.policy(config.policy).limits(config.limits)
+    }
+
+    /// Adds a server.
+    pub fn server(mut self, server: ServerSpec) -> Self {
+        self.servers.push(server);
+        self
+    }
+
+    /// Adds a policy. A tool must be permitted by every one that was added.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy: self.policy.and(policy), ..self }
+    }
+
+    /// Replaces the limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Whether to keep a stream open to each running server, to hear when its tools change. It is
+    /// on by default; a program that makes one request and exits has no use for it.
+    pub fn watch(self, watch: bool) -> Self {
+        Self { watch: Some(watch), ..self }
+    }
+
+    /// Saves catalogues here, so that a later process can search without starting any server.
+    pub fn store(self, store: impl RecordStore) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Puts servers' questions to `interaction`.
+    pub fn interaction(self, interaction: impl Interaction) -> Self {
+        Self { interaction: Some(Arc::new(interaction)), ..self }
+    }
+
+    /// Searches with `ranker`.
+    pub fn ranker(self, ranker: impl Ranker) -> Self {
+        Self { ranker: Some(Arc::new(ranker)), ..self }
+    }
+
+    /// Runs timers and tasks on `runtime`.
+    pub fn runtime(self, runtime: impl Runtime) -> Self {
+        Self { runtime: Some(Arc::new(runtime)), ..self }
+    }
+
+    /// Starts stdio servers with `launcher`.
+    pub fn launcher(self, launcher: impl Launcher) -> Self {
+        Self { launcher: Some(Arc::new(launcher)), ..self }
+    }
+
+    /// Reaches HTTP servers through `http`.
+    pub fn http(self, http: impl HttpClient) -> Self {
+        Self { http: Some(Arc::new(http)), ..self }
+    }
+
+    /// Makes the toolkit. No server starts yet.
+    pub fn build(self) -> Result<Toolkit, BuildError> {
+        let wired = self.with_defaults();
+        let mut setup = Setup::new(
+            wired.runtime.ok_or(BuildError::NoRuntime)?,
+            wired.ranker.ok_or(BuildError::NoRanker)?,
+        );
+        setup.launcher = wired.launcher;
+        setup.http = wired.http;
+        setup.store = wired.store;
+        setup.interaction = wired.interaction;
+        setup.servers = wired.servers;
+        setup.policy = wired.policy;
+        setup.limits = wired.limits;
+        setup.watch = wired.watch.unwrap_or(setup.watch);
+        Ok(Toolkit::new(setup))
+    }
+
+    #[allow(unused_mut, reason = "with no feature on there are no defaults")]
+    fn with_defaults(mut self) -> Self {
+        #[cfg(feature = "tokio")]
+        if let Some(tokio) = crate::adapters::TokioRuntime::current().map(Arc::new) {
+            self.runtime.get_or_insert_with(|| tokio.clone());
+            self.launcher.get_or_insert(tokio);
+            // reqwest works only on tokio.
+            #[cfg(feature = "reqwest")]
+            self.http.get_or_insert_with(|| Arc::new(crate::adapters::ReqwestClient::new()));
+        }
+        #[cfg(feature = "bm25")]
+        self.ranker.get_or_insert_with(|| Arc::new(crate::adapters::Bm25::new()));
+        self
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").field("servers", &self.servers).finish_non_exhaustive()
+    }
+}

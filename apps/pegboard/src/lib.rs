@@ -1,0 +1,50 @@
+//! Search and call the tools of many Model Context Protocol servers.
+//!
+//! This crate is the one place that chooses adapters. Each is a Cargo feature, and the [`Builder`]
+//! wires those that are on, unless it is given your own. All the rules live in `pegboard-core`,
+//! which is re-exported here.
+//!
+//! ```no_run
+//! use pegboard::{config::Config, json};
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let toolkit = pegboard::builder().config(Config::from_file("mcp.json")?).build()?;
+//!     for hit in toolkit.search("read a file").await? {
+//!         println!("{}", hit.tool.full_name());
+//!     }
+//!     let result = toolkit.call("files/read_text_file", json!({ "path": "notes.txt" })).await?;
+//!     println!("{}", result.text());
+//!     toolkit.shutdown().await;
+//!     Ok(())
+//! }
+//! ```
+
+mod builder;
+#[cfg(feature = "demo")]
+pub mod demo;
+
+pub use builder::{BuildError, Builder};
+#[cfg(feature = "config")]
+pub use pegboard_config as config;
+pub use pegboard_core::*;
+pub use serde_json::json;
+
+/// The adapters whose features are on.
+pub mod adapters {
+    #[cfg(feature = "reqwest")]
+    pub use pegboard_http_reqwest::ReqwestClient;
+    #[cfg(feature = "bm25")]
+    pub use pegboard_rank_bm25::Bm25;
+    #[cfg(feature = "tokio")]
+    pub use pegboard_runtime_tokio::TokioRuntime;
+    #[cfg(feature = "fs")]
+    pub use pegboard_store_fs::FsStore;
+    #[cfg(feature = "memory")]
+    pub use pegboard_store_memory::MemoryStore;
+}
+
+/// Starts building a [`Toolkit`].
+pub fn builder() -> Builder {
+    Builder::default()
+}

@@ -1,0 +1,97 @@
+//! The HTTP+SSE transport of 2024-11-05: one GET stream brings every reply, and says where to POST.
+
+use std::sync::{Arc, Mutex};
+
+use futures::channel::oneshot;
+use futures::future::{BoxFuture, FutureExt, Shared, TryFutureExt};
+use futures::stream::{self, AbortHandle, StreamExt};
+use http::{HeaderMap, StatusCode};
+use url::Url;
+
+use super::delivery;
+use super::events::{Events, Heard};
+use super::http_peer::HttpPeer;
+use crate::client::Remote;
+use crate::client::context::Context;
+use crate::failure::{Failure, Refusal};
+use crate::ports::{Messages, Outgoing, Transport};
+use crate::task::lock;
+use crate::wire::request_headers;
+
+pub(in crate::client) struct LegacySse {
+    peer: Arc<HttpPeer>,
+    endpoint: Shared<oneshot::Receiver<Url>>,
+    incoming: Mutex<Option<Messages>>,
+    hang_up: AbortHandle,
+}
+
+impl LegacySse {
+    pub(in crate::client) fn new(context: &Arc<Context>, remote: &Remote) -> Result<Self, Failure> {
+        let peer = Arc::new(HttpPeer::new(context, remote)?);
+        let (announce, endpoint) = oneshot::channel();
+        let (incoming, hang_up) =
+            stream::abortable(open(Arc::clone(&peer), announce).try_flatten_stream());
+        Ok(Self {
+            peer,
+            endpoint: endpoint.shared(),
+            incoming: Mutex::new(Some(incoming.boxed())),
+            hang_up,
+        })
+    }
+}
+
+async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Messages, Failure> {
+    let body = peer.get_events(&peer.remote.url, HeaderMap::new()).await?;
+    let mut events = Events::new(body, peer.context.limits.message_bytes);
+    let endpoint = loop {
+        match events.next(&peer).await {
+            Heard::Endpoint(endpoint) => {
+                break peer.on_this_server(&peer.remote.url, endpoint.trim());
+            }
+            Heard::Message(_) => {}
+            Heard::Closed(failure) | Heard::Unreadable(failure) => return Err(failure),
+        }
+    };
+    let endpoint = endpoint
+        .ok_or_else(|| Failure::malformed("its event stream names an endpoint on another host"))?;
+    announce.send(endpoint).ok();
+    let messages = stream::unfold((peer, events), async |(peer, mut events)| {
+        let next = loop {
+            match events.next(&peer).await {
+                Heard::Message(message) => break Ok(message),
+                Heard::Endpoint(_) => {}
+                Heard::Closed(failure) | Heard::Unreadable(failure) => break Err(failure),
+            }
+        };
+        Some((next, (peer, events)))
+    });
+    Ok(messages.boxed())
+}
+
+impl Transport for LegacySse {
+    fn send(&self, outgoing: Outgoing) -> Messages {
+        let (peer, endpoint) = (Arc::clone(&self.peer), self.endpoint.clone());
+        delivery(async move {
+            // If the stream never opened, its own failure is the one that the request gets.
+            let Ok(endpoint) = endpoint.await else { return Ok(()) };
+            match peer
+                .post(&endpoint, request_headers(&outgoing), &outgoing.message)
+                .await
+                .map_err(Failure::from)
+            {
+                Err(failure) if failure.status() == Some(StatusCode::NOT_FOUND) => {
+                    Err(failure.refused(Refusal::SessionExpired))
+                }
+                sent => sent.map(drop),
+            }
+        })
+    }
+
+    fn incoming(&self) -> Messages {
+        lock(&self.incoming).take().unwrap_or_else(|| stream::empty().boxed())
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        async { self.hang_up.abort() }.boxed()
+    }
+}

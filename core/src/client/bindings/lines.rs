@@ -1,0 +1,30 @@
+//! Reading lines of bounded length.
+
+use futures::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+
+pub(super) struct Line {
+    pub(super) text: String,
+    /// The line reached the limit, and the next one read is the rest of it.
+    pub(super) is_cut: bool,
+}
+
+pub(super) struct Lines {
+    reader: BufReader<Box<dyn AsyncRead + Send + Unpin>>,
+    limit: usize,
+}
+
+impl Lines {
+    pub(super) fn new(reader: Box<dyn AsyncRead + Send + Unpin>, limit: usize) -> Self {
+        Self { reader: BufReader::with_capacity(64 << 10, reader), limit }
+    }
+
+    /// `None` at the end of the stream. A pipe that can't be read has ended.
+    pub(super) async fn next(&mut self) -> Option<Line> {
+        let mut bytes = Vec::new();
+        let with_newline = (self.limit as u64).saturating_add(1);
+        let length =
+            (&mut self.reader).take(with_newline).read_until(b'\n', &mut bytes).await.ok()?;
+        let is_cut = length > self.limit && !bytes.ends_with(b"\n");
+        (length > 0).then(|| Line { text: String::from_utf8_lossy(&bytes).into_owned(), is_cut })
+    }
+}

@@ -1,0 +1,25 @@
+//! The transports that core builds from its lower ports.
+
+mod child;
+mod events;
+mod http_peer;
+mod in_process;
+mod legacy_sse;
+mod lines;
+mod stdio;
+mod streamable_http;
+
+pub(super) use in_process::InProcess;
+pub(super) use legacy_sse::LegacySse;
+pub(super) use stdio::Stdio;
+pub(super) use streamable_http::StreamableHttp;
+
+use futures::{FutureExt, StreamExt, future};
+
+use crate::failure::Failure;
+use crate::ports::Messages;
+
+/// The replies to a message that has none of its own: nothing, or why it wasn't delivered.
+fn delivery(sent: impl Future<Output = Result<(), Failure>> + Send + 'static) -> Messages {
+    sent.into_stream().filter_map(|sent| future::ready(sent.err().map(Err))).boxed()
+}

@@ -1,0 +1,290 @@
+//! Streamable HTTP: a POST for each message, answered with JSON or an event stream.
+//!
+//! Before 2026-07-28 it also has sessions, a GET stream, and streams that can be resumed.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_channel::{Receiver, Sender};
+use bytes::Bytes;
+use futures::future::{BoxFuture, FutureExt, TryFutureExt};
+use futures::{StreamExt, stream};
+use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
+use url::Url;
+
+use super::delivery;
+use super::events::{Events, Heard};
+use super::http_peer::{HttpPeer, Rejected, is_event_stream};
+use crate::client::Remote;
+use crate::client::context::{Context, FAREWELL};
+use crate::client::watch::backoff;
+use crate::failure::{Failure, Refusal};
+use crate::ports::{Body, Messages, Outgoing, Transport};
+use crate::task::{lock, within};
+use crate::wire::{
+    self, LAST_EVENT_ID, Message, PROTOCOL_VERSION, ProtocolVersion, SESSION_ID, method,
+    parse_body, request_headers,
+};
+
+/// Attempts in a row to resume a stream that bring nothing new.
+const RESUMES: u8 = 3;
+const DEFAULT_RETRY: Duration = Duration::from_millis(250);
+const SHORTEST_RETRY: Duration = Duration::from_millis(10);
+
+pub(in crate::client) struct StreamableHttp(Arc<Shared>);
+
+struct Shared {
+    peer: HttpPeer,
+    session: Mutex<Session>,
+    /// Closed when a legacy handshake is complete.
+    handshake: (Sender<()>, Receiver<()>),
+}
+
+#[derive(Clone)]
+struct Session {
+    url: Url,
+    /// The session id and the version: what a legacy GET or DELETE carries.
+    headers: HeaderMap,
+}
+
+impl StreamableHttp {
+    pub(in crate::client) fn new(context: &Arc<Context>, remote: &Remote) -> Result<Self, Failure> {
+        Ok(Self(Arc::new(Shared {
+            peer: HttpPeer::new(context, remote)?,
+            session: Mutex::new(Session { url: remote.url.clone(), headers: HeaderMap::new() }),
+            handshake: async_channel::bounded(1),
+        })))
+    }
+}
+
+impl Transport for StreamableHttp {
+    fn send(&self, outgoing: Outgoing) -> Messages {
+        let shared = Arc::clone(&self.0);
+        let is_modern = outgoing.version.is_some_and(ProtocolVersion::is_modern);
+        match &outgoing.message {
+            Message::Request(request) => {
+                let id = request.id.as_number();
+                async move { shared.replies(shared.post(&outgoing).await?, id, is_modern).await }
+                    .try_flatten_stream()
+                    .boxed()
+            }
+            // Closing the request's stream was the cancellation, and there is nothing else to post.
+            _ if is_modern => stream::empty().boxed(),
+            _ => delivery(async move {
+                shared.post(&outgoing).await?;
+                if outgoing.message.method() == Some(method::INITIALIZED) {
+                    lock(&shared.session).headers.extend(request_headers(&outgoing));
+                    shared.handshake.0.close();
+                }
+                Ok(())
+            }),
+        }
+    }
+
+    fn incoming(&self) -> Messages {
+        let context = &self.0.peer.context;
+        if !context.watch && context.ports.interaction.is_none() {
+            return stream::pending().boxed();
+        }
+        let listener = Listener { shared: Arc::clone(&self.0), events: None, failures: 0 };
+        let messages = stream::unfold(listener, async |mut listener| {
+            Some((Ok(listener.next().await?), listener))
+        });
+        // A server without this stream still answers requests.
+        messages.chain(stream::pending()).boxed()
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        async {
+            let Session { url, headers } = self.0.session();
+            if headers.contains_key(SESSION_ID) {
+                let delete = self.0.peer.request(Method::DELETE, &url, headers, Bytes::new());
+                within(self.0.peer.context.runtime(), FAREWELL, delete).await;
+            }
+        }
+        .boxed()
+    }
+}
+
+impl Shared {
+    fn session(&self) -> Session {
+        lock(&self.session).clone()
+    }
+
+    async fn post(&self, outgoing: &Outgoing) -> Result<Response<Body>, Failure> {
+        let Session { url, mut headers } = self.session();
+        let has_session = headers.contains_key(SESSION_ID);
+        headers.remove(PROTOCOL_VERSION);
+        headers.extend(request_headers(outgoing));
+        let method = outgoing.message.method();
+        let response = match self.peer.post(&url, headers.clone(), &outgoing.message).await {
+            // Many Python servers redirect `/mcp` to `/mcp/`. A handshake runs nothing, so it may follow.
+            Err(Rejected::Moved(to, _))
+                if matches!(method, Some(method::DISCOVER | method::INITIALIZE)) =>
+            {
+                lock(&self.session).url = to.clone();
+                self.peer.post(&to, headers, &outgoing.message).await?
+            }
+            Err(Rejected::Failed(failure)) if has_session && says_session_is_gone(&failure) => {
+                return Err(failure.refused(Refusal::SessionExpired));
+            }
+            response => response?,
+        };
+        if let Some(id) =
+            response.headers().get(SESSION_ID).filter(|_| method == Some(method::INITIALIZE))
+        {
+            let mut id = id.clone();
+            id.set_sensitive(true);
+            lock(&self.session).headers.insert(SESSION_ID, id);
+        }
+        Ok(response)
+    }
+
+    async fn replies(
+        self: &Arc<Self>,
+        response: Response<Body>,
+        id: Option<u64>,
+        is_modern: bool,
+    ) -> Result<Messages, Failure> {
+        let limit = self.peer.context.limits.message_bytes;
+        if is_event_stream(&response) {
+            let events = Events::new(response.into_body(), limit);
+            let reply =
+                ReplyStream { shared: Arc::clone(self), events, id, may_resume: !is_modern };
+            // The exchange stops reading at the response or the first failure.
+            return Ok(
+                stream::unfold(reply, async |mut reply| Some((reply.next().await, reply))).boxed()
+            );
+        }
+        let status = response.status();
+        let body = self.peer.read_body(response.into_body(), limit).await?;
+        let response =
+            parse_body(&body).filter(|response| answers(response, id)).ok_or_else(|| {
+                let origin = self.peer.remote.origin();
+                Failure::malformed(format!(
+                    "{origin} answered HTTP {status} with no JSON-RPC response to the request"
+                ))
+            })?;
+        Ok(stream::iter([Ok(Message::Response(response))]).boxed())
+    }
+
+    /// Opens a GET stream: a new one, or the one that broke off after the event `last_id`.
+    async fn get(&self, last_id: Option<&str>) -> Result<Body, Failure> {
+        let Session { url, mut headers } = self.session();
+        headers.extend(
+            last_id.and_then(|id| HeaderValue::from_str(id).ok()).map(|id| (LAST_EVENT_ID, id)),
+        );
+        self.peer.get_events(&url, headers).await
+    }
+}
+
+/// The specification says 404. The official TypeScript examples say 400, and name the session.
+fn says_session_is_gone(failure: &Failure) -> bool {
+    // These two come from a handler, which found its session and may have run.
+    let from_a_handler = failure.rpc_error().is_some_and(|error| {
+        matches!(error.code, wire::RpcError::INVALID_PARAMS | wire::RpcError::INTERNAL_ERROR)
+    });
+    match failure.status() {
+        Some(StatusCode::NOT_FOUND) => !from_a_handler,
+        Some(StatusCode::BAD_REQUEST) => {
+            !from_a_handler && failure.message().to_ascii_lowercase().contains("session id")
+        }
+        _ => false,
+    }
+}
+
+/// On a request's own stream, an error is about that request whatever id it has.
+fn answers(response: &wire::Response, id: Option<u64>) -> bool {
+    match response.id.as_ref().and_then(wire::Id::as_number) {
+        None => response.outcome.is_err(),
+        number => number == id,
+    }
+}
+
+/// The event stream that answers one request.
+struct ReplyStream {
+    shared: Arc<Shared>,
+    events: Events,
+    id: Option<u64>,
+    may_resume: bool,
+}
+
+impl ReplyStream {
+    async fn next(&mut self) -> Result<Message, Failure> {
+        let (mut resumed_at, mut attempts) = (None, 0);
+        loop {
+            let failure = match self.events.next(&self.shared.peer).await {
+                Heard::Message(Message::Response(response)) if !answers(&response, self.id) => {
+                    continue;
+                }
+                Heard::Message(message) => return Ok(message),
+                Heard::Endpoint(_) => return Err(Failure::malformed("the server speaks HTTP+SSE")),
+                Heard::Unreadable(failure) => return Err(failure),
+                Heard::Closed(failure) => failure,
+            };
+            let last_id =
+                self.events.decoder.last_event_id().filter(|_| self.may_resume).map(str::to_owned);
+            attempts = if last_id == resumed_at { attempts + 1 } else { 1 };
+            if last_id.is_none() || attempts > RESUMES {
+                return Err(failure);
+            }
+            resumed_at = last_id;
+            let retry = self.events.decoder.retry().unwrap_or(DEFAULT_RETRY).max(SHORTEST_RETRY);
+            self.shared.peer.context.runtime().sleep(retry).await;
+            match self.shared.get(resumed_at.as_deref()).await {
+                Ok(body) => self.events.resume(body),
+                // Whatever this GET met, the request itself was dispatched.
+                Err(refused)
+                    if refused.status().is_some_and(|status| !status.is_server_error()) =>
+                {
+                    return Err(failure);
+                }
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+/// The legacy GET stream, for messages that belong to no request.
+struct Listener {
+    shared: Arc<Shared>,
+    events: Option<Events>,
+    failures: u32,
+}
+
+impl Listener {
+    /// `None` if the server offers no such stream.
+    async fn next(&mut self) -> Option<Message> {
+        let context = &self.shared.peer.context;
+        self.shared.handshake.1.recv().await.ok();
+        loop {
+            if let Some(events) = &mut self.events {
+                match events.next(&self.shared.peer).await {
+                    Heard::Message(message) => {
+                        self.failures = 0;
+                        return Some(message);
+                    }
+                    Heard::Endpoint(_) | Heard::Unreadable(_) => return None,
+                    Heard::Closed(_) => {}
+                }
+                let retry = events.decoder.retry().unwrap_or_default();
+                context.runtime().sleep(retry.max(backoff(self.failures))).await;
+                self.failures += 1;
+            }
+            let last_id = self.events.as_ref().and_then(|events| events.decoder.last_event_id());
+            match (self.shared.get(last_id).await, &mut self.events) {
+                (Ok(body), Some(events)) => {
+                    events.resume(body);
+                    // Anything may have changed while no stream was open.
+                    context.tools_changed();
+                }
+                (Ok(body), None) => {
+                    self.events = Some(Events::new(body, context.limits.message_bytes))
+                }
+                (Err(failure), Some(_))
+                    if failure.status().is_none_or(|status| status.is_server_error()) => {}
+                (Err(_), _) => return None,
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What every part of one server's client shares.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use async_lock::RwLock;
+use futures::future::{FutureExt, join_all};
+use serde_json::value::RawValue;
+
+use crate::failure::{Failure, Phase};
+use crate::limits::Limits;
+use crate::ports::{HttpClient, Interaction, Launcher, Question, Runtime, Transport};
+use crate::secrets::Secrets;
+use crate::task::{lock, within};
+use crate::text::one_line;
+use crate::wire::ClientIdentity;
+
+/// How long a message that nobody waits for, such as a cancellation, may take to go out.
+pub(super) const FAREWELL: Duration = Duration::from_secs(2);
+
+/// The adapters that a client runs on.
+#[derive(Clone)]
+pub(crate) struct Ports {
+    pub(crate) runtime: Arc<dyn Runtime>,
+    pub(crate) http: Option<Arc<dyn HttpClient>>,
+    pub(crate) launcher: Option<Arc<dyn Launcher>>,
+    pub(crate) interaction: Option<Arc<dyn Interaction>>,
+}
+
+pub(crate) struct Context {
+    pub(crate) label: Arc<str>,
+    pub(crate) ports: Ports,
+    pub(crate) limits: Limits,
+    pub(crate) secrets: Secrets,
+    pub(super) identity: ClientIdentity,
+    /// Whether to open a stream for change notifications where they need one.
+    pub(crate) watch: bool,
+    tools_epoch: AtomicU64,
+    transports: Mutex<Vec<Weak<dyn Transport>>>,
+    farewells: Arc<RwLock<()>>,
+}
+
+impl Context {
+    pub(crate) fn new(
+        label: Arc<str>,
+        ports: Ports,
+        limits: Limits,
+        secrets: Secrets,
+        watch: bool,
+    ) -> Self {
+        let can_answer =
+            |kind| ports.interaction.as_ref().is_some_and(|person| person.can_answer(kind));
+        Self {
+            identity: ClientIdentity::new("pegboard", env!("CARGO_PKG_VERSION"), can_answer),
+            label,
+            ports,
+            limits,
+            secrets,
+            watch,
+            tools_epoch: AtomicU64::new(0),
+            transports: Mutex::default(),
+            farewells: Arc::default(),
+        }
+    }
+
+    pub(crate) fn runtime(&self) -> &dyn Runtime {
+        &*self.ports.runtime
+    }
+
+    /// Changes whenever the server's tools may have: on each new connection and each notification.
+    pub(crate) fn tools_epoch(&self) -> u64 {
+        self.tools_epoch.load(Ordering::Acquire)
+    }
+
+    pub(super) fn tools_changed(&self) {
+        self.tools_epoch.fetch_add(1, Ordering::AcqRel);
+    }
+
+    /// The server's words as one line that is safe to log or show.
+    pub(crate) fn quote(&self, text: &str) -> String {
+        one_line(&self.secrets.redact(text), 500)
+    }
+
+    pub(crate) fn blame(&self, phase: Phase, failure: Failure) -> Failure {
+        failure.attributed(&self.label, phase, &self.secrets)
+    }
+
+    /// The question that a server's request puts, if there is someone to answer it.
+    pub(super) fn question(
+        &self,
+        method: &str,
+        params: Option<&RawValue>,
+    ) -> Option<(Question, &dyn Interaction)> {
+        let person = self.ports.interaction.as_deref()?;
+        let question = Question::new(&self.label, method, params)?;
+        person.can_answer(question.kind()).then_some((question, person))
+    }
+
+    /// Runs `work` in the background, but before the transports close.
+    pub(super) fn farewell(&self, work: impl Future<Output = ()> + Send + 'static) {
+        let (runtime, pending) = (Arc::clone(&self.ports.runtime), self.farewells.try_read_arc());
+        let task = async move {
+            within(&*runtime, FAREWELL, work).await;
+            drop(pending);
+        };
+        self.runtime().spawn(task.boxed());
+    }
+
+    pub(super) fn opened(&self, transport: &Arc<dyn Transport>) {
+        let mut transports = lock(&self.transports);
+        transports.retain(|transport| transport.strong_count() > 0);
+        transports.push(Arc::downgrade(transport));
+    }
+
+    /// Closes every transport that is open now, one in mid-handshake too.
+    pub(super) fn close_transports(&self) -> impl Future<Output = ()> + '_ {
+        let open: Vec<_> =
+            lock(&self.transports).drain(..).filter_map(|weak| weak.upgrade()).collect();
+        async move {
+            drop(self.farewells.write().await);
+            join_all(open.iter().map(|transport| transport.close())).await;
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! One request in flight: its timers, its progress and its cancellation.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt, stream};
+use http::HeaderMap;
+use serde_json::value::RawValue;
+
+use super::link::{Link, Role, Switchboard};
+use crate::failure::{Failure, FailureKind};
+use crate::model::Progress;
+use crate::ports::{Messages, Outgoing};
+use crate::task::within;
+use crate::wire::json::{self, MAX_DEPTH, Object, to_raw};
+use crate::wire::{Message, Notification, ProtocolVersion, Request, method};
+
+/// What a frame adds around its method and parameters, at most.
+const FRAME_BYTES: usize = 64;
+
+pub(crate) type OnProgress = dyn Fn(&Progress) + Send + Sync;
+
+/// The time that a request has left. It runs only while we wait for the server.
+pub(super) struct Patience {
+    idle: Duration,
+    total: Duration,
+    spent: Duration,
+    total_setting: &'static str,
+}
+
+impl Patience {
+    pub(super) fn new(idle: Duration, total: Duration) -> Self {
+        Self { idle, total, spent: Duration::ZERO, total_setting: "limits.total_timeout" }
+    }
+
+    pub(super) fn for_start(idle: Duration, total: Duration) -> Self {
+        Self { total_setting: "start_timeout", ..Self::new(idle, total) }
+    }
+
+    pub(super) fn spend(&mut self, time: Duration) {
+        self.spent = self.spent.saturating_add(time);
+    }
+
+    /// Waits for `work`, unless nothing has been heard for too long or all the time is used.
+    pub(super) async fn bear<F: Future>(
+        &mut self,
+        board: &Switchboard,
+        silent_for: Duration,
+        work: F,
+    ) -> Result<F::Output, Failure> {
+        let runtime = board.context.runtime();
+        let (idle_left, total_left) =
+            (self.idle.saturating_sub(silent_for), self.total.saturating_sub(self.spent));
+        let (began, left) = (runtime.now(), idle_left.min(total_left));
+        let output = if left.is_zero() { None } else { within(runtime, left, work).await };
+        self.spend(runtime.now().saturating_sub(began));
+        output.ok_or_else(|| {
+            let message = if total_left <= idle_left {
+                format!("not done after {} ms ({})", self.total.as_millis(), self.total_setting)
+            } else {
+                format!("no answer or progress for {} ms (timeout)", self.idle.as_millis())
+            };
+            Failure::new(FailureKind::Timeout, message).with_stderr(board.transport.last_words())
+        })
+    }
+}
+
+/// What a wait ended in.
+pub(super) enum Reply {
+    Result(Box<RawValue>),
+    /// A legacy server wants an answer first. The exchange goes on after it.
+    Asked(Request),
+}
+
+/// A request that has been sent. Dropping it before its response cancels it.
+pub(super) struct Exchange {
+    link: Arc<Link>,
+    id: u64,
+    messages: Messages,
+    cancel_on_drop: bool,
+}
+
+impl Exchange {
+    /// `version` is `None` for `initialize`.
+    pub(super) fn begin(
+        link: &Arc<Link>,
+        version: Option<ProtocolVersion>,
+        method: &str,
+        params: Object<'_>,
+        param_headers: HeaderMap,
+    ) -> Result<Self, Failure> {
+        let (board, context) = (&link.board, &link.board.context);
+        let role = match method {
+            method::DISCOVER => Role::Probe,
+            method::CALL_TOOL | method::READ_RESOURCE | method::GET_PROMPT => Role::Call,
+            _ => Role::Other,
+        };
+        let (id, inbox) = board.register(role)?;
+        let mut exchange = Self {
+            link: Arc::clone(link),
+            id,
+            messages: stream::empty().boxed(),
+            cancel_on_drop: false,
+        };
+
+        let mut meta = params.object("_meta").unwrap_or_default();
+        if role == Role::Call {
+            meta = meta.with("progressToken", &id);
+        }
+        if let Some(modern) = version.filter(|version| version.is_modern()) {
+            meta = context.identity.sign(meta, modern);
+        }
+        let meta = meta.members().next().is_some().then(|| to_raw(&meta));
+        let params = to_raw(&params.with_some("_meta", meta));
+        if params.get().len() + method.len() + FRAME_BYTES > context.limits.message_bytes {
+            return Err(Failure::too_large(context.limits.message_bytes).not_run());
+        }
+
+        tracing::debug!("{} request {id}: {method}", context.label);
+        let request = Request { id: id.into(), method: method.to_owned(), params: Some(params) };
+        let replies = board.transport.send(Outgoing {
+            message: Message::Request(request),
+            version,
+            param_headers,
+        });
+        exchange.messages = stream::select(replies, inbox).boxed();
+        // A handshake is never cancelled: a legacy server must hear nothing else before it ends.
+        exchange.cancel_on_drop = !matches!(method, method::DISCOVER | method::INITIALIZE);
+        Ok(exchange)
+    }
+
+    pub(super) fn board(&self) -> &Switchboard {
+        &self.link.board
+    }
+
+    /// Waits for the response, or for a question. Progress restarts the idle timer.
+    pub(super) async fn wait(
+        &mut self,
+        patience: &mut Patience,
+        on_progress: Option<&OnProgress>,
+    ) -> Result<Reply, Failure> {
+        let board = Arc::clone(&self.link.board);
+        let mut heard = board.context.runtime().now();
+        loop {
+            let silent_for = board.context.runtime().now().saturating_sub(heard);
+            match patience.bear(&board, silent_for, self.next()).await?? {
+                Message::Response(response) => {
+                    return Ok(Reply::Result(usable(response.outcome?)?));
+                }
+                Message::Request(request) if request.method == "ping" => {
+                    board.answer_unattended(request)
+                }
+                Message::Request(request) => return Ok(Reply::Asked(request)),
+                Message::Notification(notification) => match Progress::read(&notification) {
+                    Some(progress) => {
+                        heard = board.context.runtime().now();
+                        on_progress.inspect(|report| report(&progress));
+                    }
+                    None => board.notice(&notification),
+                },
+            }
+        }
+    }
+
+    /// Waits for the response to a request that has no business asking questions.
+    pub(super) async fn result(
+        &mut self,
+        patience: &mut Patience,
+    ) -> Result<Box<RawValue>, Failure> {
+        loop {
+            match self.wait(patience, None).await? {
+                Reply::Result(result) => return Ok(result),
+                Reply::Asked(request) => self.board().answer_unattended(request),
+            }
+        }
+    }
+
+    /// The next message, with no timer.
+    pub(super) async fn next(&mut self) -> Result<Message, Failure> {
+        let next = self.messages.next().await;
+        let next = next
+            .unwrap_or_else(|| Err(Failure::transport("the connection closed with no response")));
+        // A refusal leaves nothing running. A broken legacy stream does: that is no cancellation.
+        if matches!(next, Ok(Message::Response(_)))
+            || next.as_ref().is_err_and(|failure| !failure.may_have_run())
+        {
+            self.cancel_on_drop = false;
+        }
+        next
+    }
+}
+
+fn usable(result: Box<RawValue>) -> Result<Box<RawValue>, Failure> {
+    if !result.get().starts_with('{') {
+        Err(Failure::malformed("the response has no result object"))
+    } else if json::is_too_deep(&result) {
+        Err(Failure::malformed(format!(
+            "the result is nested deeper than the limit of {MAX_DEPTH}"
+        )))
+    } else {
+        Ok(result)
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        let board = &self.link.board;
+        board.unregister(self.id);
+        if self.cancel_on_drop && !board.is_closed() {
+            let params = Object::default().with("requestId", &self.id);
+            let cancel = Message::Notification(Notification::new(method::CANCELLED, Some(&params)));
+            board.context.farewell(board.post(cancel).map(drop));
+        }
+    }
+}

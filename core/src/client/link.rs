@@ -1,0 +1,203 @@
+//! A transport, and the routing of what comes over it to whoever is waiting.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use async_channel::{Receiver, Sender};
+use async_lock::Semaphore;
+use futures::StreamExt;
+use serde_json::value::RawValue;
+
+use super::context::Context;
+use crate::failure::Failure;
+use crate::ports::{Messages, Outgoing, Transport};
+use crate::task::{Task, lock};
+use crate::wire::json::{Object, to_raw};
+use crate::wire::{
+    Id, Message, Notification, ProtocolVersion, Request, Response, RpcError, method,
+};
+
+/// Past this many unread messages a request gets only its response, so a flood costs no memory.
+const INBOX: usize = 1024;
+/// Past this many undelivered answers a server's pings go unanswered, since it isn't reading.
+const ANSWERS_IN_FLIGHT: usize = 32;
+
+pub(super) struct Link {
+    pub(super) board: Arc<Switchboard>,
+    _pump: Task,
+}
+
+impl Link {
+    pub(super) fn new(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Arc<Self> {
+        context.opened(&transport);
+        let incoming = transport.incoming();
+        let board = Arc::new(Switchboard {
+            context: Arc::clone(context),
+            transport,
+            next_id: AtomicU64::new(1),
+            state: Mutex::default(),
+            answers: Arc::new(Semaphore::new(ANSWERS_IN_FLIGHT)),
+        });
+        let pump = Task::spawn(context.runtime(), Arc::clone(&board).pump(incoming));
+        Arc::new(Self { board, _pump: pump })
+    }
+}
+
+pub(super) struct Switchboard {
+    pub(super) context: Arc<Context>,
+    pub(super) transport: Arc<dyn Transport>,
+    next_id: AtomicU64,
+    state: Mutex<State>,
+    answers: Arc<Semaphore>,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: HashMap<u64, Waiter>,
+    /// The revision that the handshake agreed on.
+    version: Option<ProtocolVersion>,
+    closed: Option<Failure>,
+}
+
+struct Waiter {
+    role: Role,
+    inbox: Sender<Result<Message, Failure>>,
+}
+
+/// Which messages that name no request a waiting request may be given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// An error with no id, which is how some servers say that they couldn't read the probe.
+    Probe,
+    /// A legacy server's questions.
+    Call,
+    Other,
+}
+
+impl Switchboard {
+    /// A fresh request id, and the messages that the shared stream brings for it.
+    pub(super) fn register(
+        &self,
+        role: Role,
+    ) -> Result<(u64, Receiver<Result<Message, Failure>>), Failure> {
+        let mut state = lock(&self.state);
+        if let Some(failure) = &state.closed {
+            return Err(failure.clone().not_run());
+        }
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        // An unbounded channel allocates only as it fills; `route` keeps the bound.
+        let (inbox, receiver) = async_channel::unbounded();
+        state.waiting.insert(id, Waiter { role, inbox });
+        Ok((id, receiver))
+    }
+
+    pub(super) fn unregister(&self, id: u64) {
+        lock(&self.state).waiting.remove(&id);
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        lock(&self.state).closed.is_some()
+    }
+
+    pub(super) fn agree_on(&self, version: ProtocolVersion) {
+        lock(&self.state).version = Some(version);
+    }
+
+    /// Sends a message that gets no reply.
+    pub(super) fn post(
+        &self,
+        message: Message,
+    ) -> impl Future<Output = Result<(), Failure>> + use<> {
+        let version = lock(&self.state).version;
+        let mut sent = self.transport.send(Outgoing::new(message, version));
+        async move { sent.next().await.transpose().map(drop) }
+    }
+
+    /// Answers a request of the server's, without waiting for the answer to arrive.
+    pub(super) fn answer_unattended(&self, request: Request) {
+        let Some(permit) = self.answers.try_acquire_arc() else { return };
+        let outcome = match request.method.as_str() {
+            "ping" => Ok(to_raw(&Object::default())),
+            "elicitation/create" if self.context.ports.interaction.is_some() => {
+                Ok(crate::ports::Answer::decline().0)
+            }
+            _ => Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
+        };
+        let sent = self.answer(request.id, outcome);
+        self.context.farewell(async move {
+            sent.await.ok();
+            drop(permit);
+        });
+    }
+
+    pub(super) fn answer(
+        &self,
+        id: Id,
+        outcome: Result<Box<RawValue>, RpcError>,
+    ) -> impl Future<Output = Result<(), Failure>> + use<> {
+        self.post(Message::Response(Response { id: Some(id), outcome }))
+    }
+
+    /// Acts on a notification that is about the server rather than about one request.
+    pub(super) fn notice(&self, notification: &Notification) {
+        if notification.method == method::TOOLS_CHANGED {
+            self.context.tools_changed();
+        } else if notification.method == "notifications/message" {
+            let params = notification.params.as_deref().map_or("", RawValue::get);
+            tracing::debug!("{} log: {}", self.context.label, self.context.quote(params));
+        }
+    }
+
+    async fn pump(self: Arc<Self>, mut incoming: Messages) {
+        let failure = loop {
+            match incoming.next().await {
+                Some(Ok(message)) => self.route(message),
+                Some(Err(failure)) => break failure,
+                None => break Failure::transport("the server closed the connection"),
+            }
+        };
+        let mut state = lock(&self.state);
+        for (_, waiter) in state.waiting.drain() {
+            waiter.inbox.try_send(Err(failure.clone())).ok();
+        }
+        state.closed = Some(failure);
+    }
+
+    fn route(&self, message: Message) {
+        let mut state = lock(&self.state);
+        let owner = match &message {
+            Message::Response(Response { id: Some(id), .. }) => id.as_number(),
+            Message::Response(_) => state.only(Role::Probe),
+            // A question goes only to the call it belongs to, and with several that can't be known.
+            Message::Request(request) if request.method != "ping" => state.only(Role::Call),
+            Message::Request(_) => None,
+            Message::Notification(note) if note.method == method::TOOLS_CHANGED => None,
+            Message::Notification(note) => note.request_number(),
+        };
+        match (owner.and_then(|id| state.waiting.get(&id)), message) {
+            (Some(_), response @ Message::Response(_)) => {
+                owner
+                    .and_then(|id| state.waiting.remove(&id))
+                    .map(|waiter| waiter.inbox.try_send(Ok(response)));
+            }
+            (Some(waiter), message) if waiter.inbox.len() < INBOX => {
+                drop(waiter.inbox.try_send(Ok(message)))
+            }
+            (_, Message::Request(request)) => {
+                drop(state);
+                self.answer_unattended(request);
+            }
+            (_, Message::Notification(notification)) => self.notice(&notification),
+            (None, Message::Response(_)) => {}
+        }
+    }
+}
+
+impl State {
+    fn only(&self, role: Role) -> Option<u64> {
+        let mut ids =
+            self.waiting.iter().filter(|(_, waiter)| waiter.role == role).map(|(id, _)| *id);
+        ids.next().filter(|_| ids.next().is_none())
+    }
+}

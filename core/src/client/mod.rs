@@ -1,0 +1,141 @@
+//! One server, seen as if it spoke 2026-07-28.
+//!
+//! This is the only place on the client side that knows there are older revisions. From the bottom:
+//! a binding moves messages, a `Link` routes them, an `Exchange` is one request in flight, the
+//! handshake makes a link a `Connection`, and the [`Client`] keeps a connection alive and decides
+//! what may be sent again.
+
+mod bindings;
+mod connection;
+mod context;
+mod exchange;
+mod handshake;
+mod link;
+mod paging;
+mod remote;
+mod resend;
+mod rounds;
+mod spec;
+mod watch;
+
+use std::sync::{Arc, Mutex};
+
+use futures::channel::oneshot;
+use futures::future::{FutureExt, Shared};
+
+pub(crate) use connection::{Connection, Era};
+pub(crate) use context::{Context, Ports};
+pub(crate) use exchange::OnProgress;
+use handshake::Handshake;
+pub(crate) use paging::{List, Pages};
+pub use remote::{Remote, SpecError};
+pub(crate) use rounds::Call;
+pub(crate) use spec::Endpoint;
+pub use spec::{ServerSpec, TransportKind};
+
+use crate::failure::{Failure, Phase};
+use crate::ports::Auth;
+use crate::task::{Task, lock};
+
+type Started = Result<Arc<Connection>, Failure>;
+
+/// Starts its server on first use, and again after it has gone.
+pub(crate) struct Client {
+    pub(crate) context: Arc<Context>,
+    endpoint: Endpoint,
+    era: Arc<Mutex<Option<Era>>>,
+    start: Mutex<Option<Start>>,
+}
+
+/// The latest start. All who need a connection while it runs share it, and its outcome.
+struct Start {
+    outcome: Shared<oneshot::Receiver<Started>>,
+    /// A task of its own, so that the start goes on when the caller that caused it gives up.
+    _task: Task,
+}
+
+impl Client {
+    pub(crate) fn new(context: Context, endpoint: Endpoint) -> Self {
+        let expects_sse = matches!(&endpoint, Endpoint::Http(remote) if remote.expects_sse);
+        Self {
+            context: Arc::new(context),
+            endpoint,
+            era: Arc::new(Mutex::new(expects_sse.then_some(Era::LegacySse))),
+            start: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn era(&self) -> Option<Era> {
+        *lock(&self.era)
+    }
+
+    pub(crate) fn expect_era(&self, era: Option<Era>) {
+        *lock(&self.era) = era;
+    }
+
+    pub(crate) fn is_http(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Http(_))
+    }
+
+    pub(crate) fn auth(&self) -> Option<&dyn Auth> {
+        match &self.endpoint {
+            Endpoint::Http(remote) => remote.auth.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The connection that the latest start made, even if it has ended since.
+    pub(crate) fn latest(&self) -> Option<Arc<Connection>> {
+        lock(&self.start).as_ref()?.outcome.clone().now_or_never()?.ok()?.ok()
+    }
+
+    /// The connection, if the server is running now.
+    pub(crate) fn running(&self) -> Option<Arc<Connection>> {
+        self.latest().filter(|connection| connection.is_usable())
+    }
+
+    /// One attempt to get a connection. [`Self::connect`] also meets challenges.
+    async fn connection(&self) -> Started {
+        let outcome = {
+            let mut latest = lock(&self.start);
+            let serves = |start: &Start| match start.outcome.clone().now_or_never() {
+                None => true,
+                Some(outcome) => matches!(outcome, Ok(Ok(connection)) if connection.is_usable()),
+            };
+            let start = latest.take().filter(serves).unwrap_or_else(|| self.begin_start());
+            latest.insert(start).outcome.clone()
+        };
+        outcome.await.unwrap_or_else(|oneshot::Canceled| {
+            Err(self.context.blame(Phase::Start, Failure::transport("Pegboard is shutting down")))
+        })
+    }
+
+    fn begin_start(&self) -> Start {
+        let (context, endpoint, era) =
+            (Arc::clone(&self.context), self.endpoint.clone(), Arc::clone(&self.era));
+        let (done, outcome) = oneshot::channel();
+        let start = async move {
+            let known = *lock(&era);
+            let started =
+                match (Handshake { context: &context, endpoint: &endpoint }).run(known).await {
+                    Ok(mut connection) => {
+                        tracing::debug!("{} speaks {}", context.label, connection.version);
+                        *lock(&era) = connection.era;
+                        context.tools_changed();
+                        connection.watch_tools().await;
+                        Ok(Arc::new(connection))
+                    }
+                    Err(failure) => Err(context.blame(Phase::Start, failure)),
+                };
+            done.send(started).ok();
+        };
+        Start { outcome: outcome.shared(), _task: Task::spawn(self.context.runtime(), start) }
+    }
+
+    /// Ends the server in good order. The next request starts it again.
+    pub(crate) async fn stop(&self) {
+        let closed = self.context.close_transports();
+        drop(lock(&self.start).take());
+        closed.await;
+    }
+}

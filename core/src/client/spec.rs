@@ -1,0 +1,208 @@
+//! The description of one server: where it is, and how patient to be with it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Remote;
+use crate::ports::{Command, Transport};
+use crate::secrets::Secrets;
+use crate::server::Server;
+
+/// A server to add to a toolkit.
+///
+/// `name` becomes its label. A name that is not safe in a URI, is reserved or is taken gets a
+/// label derived from it.
+#[derive(Debug, Clone)]
+pub struct ServerSpec {
+    pub(crate) name: String,
+    pub(crate) source: Option<String>,
+    pub(crate) description: String,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) start_timeout: Option<Duration>,
+    pub(crate) disabled: bool,
+    pub(crate) kind: Option<TransportKind>,
+    /// Where the server is, or what is wrong with its entry.
+    pub(crate) endpoint: Result<Endpoint, String>,
+    pub(crate) secrets: Secrets,
+}
+
+#[derive(Clone)]
+pub(crate) enum Endpoint {
+    Stdio(Command),
+    Http(Box<Remote>),
+    Custom(Arc<dyn Transport>),
+}
+
+/// How messages reach a server.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TransportKind {
+    /// A child process's standard streams.
+    Stdio,
+    /// Streamable HTTP.
+    Http,
+    /// The HTTP+SSE transport of 2024-11-05.
+    Sse,
+    /// Function calls in this process.
+    InProcess,
+    /// An embedder's own [`Transport`].
+    Custom,
+}
+
+impl TransportKind {
+    /// The name used in JSON output, such as `stdio`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stdio => "stdio",
+            Self::Http => "http",
+            Self::Sse => "sse",
+            Self::InProcess => "in-process",
+            Self::Custom => "custom",
+        }
+    }
+}
+
+impl ServerSpec {
+    /// A server that `command` starts, and that speaks on its standard streams.
+    pub fn stdio(name: impl Into<String>, command: Command) -> Self {
+        let mut secrets = Secrets::default();
+        for (variable, value) in command.get_env() {
+            secrets.add(variable, value);
+        }
+        let words = std::iter::once(command.get_program())
+            .chain(command.get_args().iter().map(String::as_str));
+        // One argument may be a whole command line, as after `sh -c`.
+        secrets.add_from_command_line(words.clone());
+        secrets.add_from_command_line(words.flat_map(str::split_whitespace));
+        Self {
+            secrets,
+            ..Self::new(name, Some(TransportKind::Stdio), Ok(Endpoint::Stdio(command)))
+        }
+    }
+
+    /// A server at a URL.
+    pub fn http(name: impl Into<String>, remote: Remote) -> Self {
+        let kind = if remote.expects_sse { TransportKind::Sse } else { TransportKind::Http };
+        let secrets = remote.secrets.clone();
+        Self { secrets, ..Self::new(name, Some(kind), Ok(Endpoint::Http(Box::new(remote)))) }
+    }
+
+    /// Tools of your own.
+    pub fn in_process(name: impl Into<String>, server: Server) -> Self {
+        let transport = Arc::new(super::bindings::InProcess(server));
+        Self::new(name, Some(TransportKind::InProcess), Ok(Endpoint::Custom(transport)))
+    }
+
+    /// A server behind a transport of your own.
+    pub fn custom(name: impl Into<String>, transport: impl Transport) -> Self {
+        Self::new(name, Some(TransportKind::Custom), Ok(Endpoint::Custom(Arc::new(transport))))
+    }
+
+    /// A config entry that can't be used. The toolkit reports `reason` by name, and the rest works.
+    pub fn broken(
+        name: impl Into<String>,
+        kind: Option<TransportKind>,
+        reason: impl Into<String>,
+    ) -> Self {
+        Self::new(name, kind, Err(reason.into()))
+    }
+
+    fn new(
+        name: impl Into<String>,
+        kind: Option<TransportKind>,
+        endpoint: Result<Endpoint, String>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            source: None,
+            description: String::new(),
+            timeout: None,
+            start_timeout: None,
+            disabled: false,
+            kind,
+            endpoint,
+            secrets: Secrets::default(),
+        }
+    }
+
+    /// The name that it was given.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Says where the entry came from, usually a file's path.
+    #[must_use]
+    pub fn source(mut self, source: impl Into<String>) -> Self {
+        self.source = Some(source.into());
+        self
+    }
+
+    /// Says what the server is about, for search.
+    #[must_use]
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.description = description.into();
+        self
+    }
+
+    /// Overrides [`Limits::timeout`](crate::Limits::timeout) for this server.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// Overrides [`Limits::start_timeout`](crate::Limits::start_timeout) for this server.
+    #[must_use]
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.start_timeout = Some(timeout);
+        self
+    }
+
+    /// Keeps the server in the list, but never starts it.
+    #[must_use]
+    pub fn disabled(mut self, disabled: bool) -> Self {
+        self.disabled = disabled;
+        self
+    }
+
+    /// Keeps the value of the variable `name` out of logs, errors and the saved catalogue.
+    ///
+    /// Headers, environment values and a URL's password and query are treated so already. This is
+    /// for a secret that went anywhere else, such as into an argument.
+    #[must_use]
+    pub fn secret(mut self, name: &str, value: &str) -> Self {
+        self.secrets.add(name, value);
+        self
+    }
+
+    /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.
+    pub(crate) fn identity(&self) -> Option<Vec<u8>> {
+        let place = match self.endpoint.as_ref().ok()? {
+            Endpoint::Stdio(command) => {
+                let cwd = command.get_cwd().map(|cwd| cwd.to_string_lossy());
+                serde_json::json!([
+                    command.get_program(),
+                    command.get_args(),
+                    command.get_env(),
+                    cwd
+                ])
+            }
+            Endpoint::Http(remote) => remote.identity(),
+            Endpoint::Custom(_) => return None,
+        };
+        let secrets: Vec<_> = self.secrets.values().collect();
+        let entry = (&self.name, &self.source, &self.description, self.timeout, self.start_timeout);
+        serde_json::to_vec(&(entry, place, secrets)).ok()
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdio(command) => command.fmt(f),
+            Self::Http(remote) => remote.fmt(f),
+            Self::Custom(_) => f.write_str("Custom"),
+        }
+    }
+}

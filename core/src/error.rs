@@ -1,0 +1,136 @@
+//! Why the toolkit could not do what was asked.
+
+use crate::failure::Failure;
+use crate::ports::RankError;
+use crate::text::one_line;
+
+/// An error from a [`Toolkit`](crate::Toolkit).
+///
+/// Only [`Error::Server`] can mean that a request was sent. A tool that ran and reported a problem
+/// is no error here: see [`ToolResult::is_error`](crate::ToolResult::is_error).
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A server failed.
+    #[error(transparent)]
+    Server(#[from] Failure),
+    /// The server's entry in the config can't be used.
+    #[error("{server}: {reason}")]
+    #[non_exhaustive]
+    Config {
+        /// The server's label.
+        server: String,
+        /// What is wrong with the entry.
+        reason: String,
+    },
+    /// The server is switched off.
+    #[error("{server} is disabled. Remove `disabled` from its entry to use it.")]
+    #[non_exhaustive]
+    Disabled {
+        /// The server's label.
+        server: String,
+    },
+    /// Nothing has this name.
+    #[error("there is no {what} `{}`. {}", one_line(.name, 200), suggest(.what, .suggestions))]
+    #[non_exhaustive]
+    Unknown {
+        /// `server`, `tool` or `prompt`.
+        what: &'static str,
+        /// The name that was asked for.
+        name: String,
+        /// The server that was searched, if the name gave one.
+        server: Option<String>,
+        /// Names that are close to it.
+        suggestions: Vec<String>,
+    },
+    /// Several servers have something of this name.
+    #[error("`{}` is on several servers. Name one: {}", one_line(.name, 200), list(.candidates))]
+    #[non_exhaustive]
+    Ambiguous {
+        /// The name that was asked for.
+        name: String,
+        /// Each match, as `server/name`.
+        candidates: Vec<String>,
+    },
+    /// The policy forbids it.
+    #[error("`{}` is denied by policy. See [policy] in pegboard.toml.", one_line(.name, 200))]
+    #[non_exhaustive]
+    Denied {
+        /// The server's label.
+        server: String,
+        /// What was refused: a server's label, or `server/tool`.
+        name: String,
+    },
+    /// The arguments don't fit the tool or prompt, or can't be checked.
+    #[error("wrong arguments for {}: {}", one_line(.name, 200), one_line(&.reasons.join("; "), 2000))]
+    #[non_exhaustive]
+    Arguments {
+        /// The server's label.
+        server: String,
+        /// The tool or prompt, as `server/name`.
+        name: String,
+        /// Each thing that is wrong.
+        reasons: Vec<String>,
+    },
+    /// The request is past one of the [`Limits`](crate::Limits).
+    #[error("{what} is over the limit of {limit} (limits.{setting})")]
+    #[non_exhaustive]
+    Limit {
+        /// What was too large.
+        what: &'static str,
+        /// The field of `Limits`.
+        setting: &'static str,
+        /// Its value.
+        limit: usize,
+    },
+    /// The ranker failed.
+    #[error("search failed: {0}")]
+    Ranker(#[from] RankError),
+}
+
+impl Error {
+    /// A stable name for the kind of error, as in JSON output.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Server(failure) => failure.kind().as_str(),
+            Self::Config { .. } => "config",
+            Self::Disabled { .. } => "disabled",
+            Self::Unknown { .. } => "unknown-name",
+            Self::Ambiguous { .. } => "ambiguous-name",
+            Self::Denied { .. } => "denied",
+            Self::Arguments { .. } => "invalid-arguments",
+            Self::Limit { .. } => "limit",
+            Self::Ranker(_) => "ranker",
+        }
+    }
+
+    /// The label of the server that the error is about, if there is one.
+    pub fn server(&self) -> Option<&str> {
+        match self {
+            Self::Server(failure) => Some(failure.server()),
+            Self::Config { server, .. }
+            | Self::Disabled { server }
+            | Self::Denied { server, .. }
+            | Self::Arguments { server, .. } => Some(server),
+            Self::Unknown { server, .. } => server.as_deref(),
+            Self::Ambiguous { .. } | Self::Limit { .. } | Self::Ranker(_) => None,
+        }
+    }
+
+    /// Whether the request may have run, so that trying again could run it twice.
+    pub fn may_have_run(&self) -> bool {
+        matches!(self, Self::Server(failure) if failure.may_have_run())
+    }
+}
+
+fn suggest(what: &str, suggestions: &[String]) -> String {
+    if suggestions.is_empty() {
+        format!("List the {what}s to see their names.")
+    } else {
+        format!("Did you mean {}?", one_line(&suggestions.join(" or "), 600))
+    }
+}
+
+fn list(names: &[String]) -> String {
+    one_line(&names.join(", "), 600)
+}

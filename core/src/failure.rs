@@ -1,0 +1,272 @@
+//! How a request to one server goes wrong.
+
+use std::fmt;
+
+use http::StatusCode;
+use serde_json::value::RawValue;
+
+use crate::ports::{Challenge, Exit};
+use crate::secrets::Secrets;
+use crate::text::one_line;
+use crate::wire::RpcError;
+
+/// What kind of thing went wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The server could not be started or reached, or the connection was lost.
+    Transport,
+    /// The server took too long.
+    Timeout,
+    /// The server answered with an HTTP error; see [`Failure::status`].
+    HttpStatus,
+    /// The reply was not what the protocol allows, or was past a limit.
+    MalformedBody,
+    /// The server answered with a JSON-RPC error; see [`Failure::rpc_error`].
+    RpcError,
+    /// The server wants a credential that we don't have.
+    Auth,
+}
+
+impl FailureKind {
+    /// The name used in JSON output, such as `http-status`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Transport => "transport",
+            Self::Timeout => "timeout",
+            Self::HttpStatus => "http-status",
+            Self::MalformedBody => "malformed-body",
+            Self::RpcError => "rpc-error",
+            Self::Auth => "auth",
+        }
+    }
+}
+
+/// What Pegboard was doing when it failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Starting the server and agreeing on a protocol version.
+    Start,
+    /// Listing tools, resources or prompts.
+    List,
+    /// Calling a tool, reading a resource or getting a prompt.
+    Call,
+}
+
+/// A request that ended without a result.
+#[derive(Debug, Clone)]
+pub struct Failure(Box<Details>);
+
+#[derive(Debug, Clone)]
+struct Details {
+    kind: FailureKind,
+    message: String,
+    origin: Option<(String, Phase)>,
+    may_have_run: bool,
+    status: Option<StatusCode>,
+    rpc_error: Option<RpcError>,
+    exit: Option<Exit>,
+    stderr: Vec<String>,
+    refusal: Option<Refusal>,
+}
+
+/// A reason, read from HTTP, for which the server turned a request away before dispatch.
+#[derive(Debug, Clone)]
+pub(crate) enum Refusal {
+    Challenge(Challenge),
+    SessionExpired,
+}
+
+impl Failure {
+    /// A failure after which the request may have run. That is the safe thing to assume.
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            origin: None,
+            may_have_run: true,
+            status: None,
+            rpc_error: None,
+            exit: None,
+            stderr: Vec::new(),
+            refusal: None,
+        }))
+    }
+
+    /// Records that the request certainly did not run.
+    #[must_use]
+    pub fn not_run(mut self) -> Self {
+        self.0.may_have_run = false;
+        self
+    }
+
+    /// Records the HTTP status that came with the failure.
+    #[must_use]
+    pub fn with_status(mut self, status: StatusCode) -> Self {
+        self.0.status = Some(status);
+        self
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> FailureKind {
+        self.0.kind
+    }
+
+    /// What went wrong, without the server's name.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The server's label.
+    pub fn server(&self) -> &str {
+        self.0.origin.as_ref().map_or("", |(server, _)| server)
+    }
+
+    /// What Pegboard was doing.
+    pub fn phase(&self) -> Phase {
+        self.0.origin.as_ref().map_or(Phase::Call, |(_, phase)| *phase)
+    }
+
+    /// Whether the server may have run the caller's request. If so, sending it again may run it
+    /// twice. A failure to start or to list comes before the request is sent.
+    pub fn may_have_run(&self) -> bool {
+        self.0.may_have_run
+    }
+
+    /// The HTTP status, if the server answered with an error status.
+    pub fn status(&self) -> Option<StatusCode> {
+        self.0.status
+    }
+
+    /// The server's own code, message and data.
+    pub fn rpc_error(&self) -> Option<&RpcError> {
+        self.0.rpc_error.as_ref()
+    }
+
+    /// How the server's process ended, if it did.
+    pub fn exit(&self) -> Option<Exit> {
+        self.0.exit
+    }
+
+    /// The last lines that the server's process wrote to stderr.
+    pub fn stderr(&self) -> &[String] {
+        &self.0.stderr
+    }
+
+    pub(crate) fn transport(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Transport, message)
+    }
+
+    pub(crate) fn malformed(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::MalformedBody, message)
+    }
+
+    pub(crate) fn too_large(limit: usize) -> Self {
+        Self::malformed(format!(
+            "a message is over the limit of {limit} bytes (limits.message_bytes)"
+        ))
+    }
+
+    /// Records that part of the request reached the server earlier, whatever this step says.
+    pub(crate) fn after_dispatch(mut self) -> Self {
+        self.0.may_have_run = true;
+        self.0.refusal = None;
+        self
+    }
+
+    pub(crate) fn with_rpc_error(mut self, error: Option<RpcError>) -> Self {
+        self.0.rpc_error = error;
+        self
+    }
+
+    pub(crate) fn with_exit(mut self, exit: Option<Exit>) -> Self {
+        self.0.exit = exit;
+        self
+    }
+
+    pub(crate) fn with_stderr(mut self, lines: Vec<String>) -> Self {
+        if !lines.is_empty() {
+            self.0.stderr = lines;
+        }
+        self
+    }
+
+    pub(crate) fn refused(mut self, refusal: Refusal) -> Self {
+        self.0.refusal = Some(refusal);
+        self.not_run()
+    }
+
+    pub(crate) fn refusal(&self) -> Option<&Refusal> {
+        self.0.refusal.as_ref()
+    }
+
+    /// The JSON-RPC error, unless it came under a status that says a gateway or the server broke.
+    pub(crate) fn rpc_answer(&self) -> Option<&RpcError> {
+        self.rpc_error().filter(|_| self.kind() == FailureKind::RpcError)
+    }
+
+    pub(crate) fn redacted(mut self, secrets: &Secrets) -> Self {
+        self.0.message = secrets.redact(&self.0.message);
+        if let Some(error) = &mut self.0.rpc_error {
+            error.message = secrets.redact(&error.message);
+            let data = error.data.take().map(|data| secrets.redact(data.get()));
+            error.data = data.and_then(|data| RawValue::from_string(data).ok());
+        }
+        self
+    }
+
+    /// Names the server and the phase, and makes the message fit to show. The first call wins.
+    pub(crate) fn attributed(mut self, server: &str, phase: Phase, secrets: &Secrets) -> Self {
+        if self.0.origin.is_some() {
+            return self;
+        }
+        // Redacting comes before cutting, which could leave half a secret.
+        self = self.redacted(secrets);
+        self.0.message = one_line(&self.0.message, 1000);
+        self.0.origin = Some((server.to_owned(), phase));
+        self.0.may_have_run &= phase == Phase::Call;
+        self
+    }
+
+    fn next_step(&self) -> Option<&'static str> {
+        Some(match (self.kind(), self.phase()) {
+            (FailureKind::RpcError, _) => return None,
+            _ if self.may_have_run() => {
+                "It may have run, so it was not sent again. Check its effect before you retry."
+            }
+            (FailureKind::Auth, _) => "Check the credential in this server's `headers`.",
+            (FailureKind::Timeout, _) => "If the server is only slow, raise that setting.",
+            (_, Phase::Start) => "Check this server's entry in the config, and that it can run.",
+            _ => return None,
+        })
+    }
+}
+
+impl From<RpcError> for Failure {
+    fn from(error: RpcError) -> Self {
+        let mut failure = Self::new(FailureKind::RpcError, error.to_string());
+        failure.0.may_have_run = !error.precedes_dispatch();
+        failure.with_rpc_error(Some(error))
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((server, phase)) = &self.0.origin {
+            let doing = match phase {
+                Phase::Start => "could not start",
+                Phase::List => "listing failed",
+                Phase::Call => "the request failed",
+            };
+            write!(f, "{server}: {doing}: ")?;
+        }
+        f.write_str(self.message())?;
+        for line in self.stderr() {
+            write!(f, "\n  stderr: {line}")?;
+        }
+        self.next_step().map_or(Ok(()), |step| write!(f, "\n  {step}"))
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,38 @@
+//! Every rule of Pegboard, and none of its I/O.
+//!
+//! This crate opens no socket, starts no process and reads no file or clock. It asks for those
+//! through the traits in [`ports`], so the same protocol code runs on any runtime and HTTP stack,
+//! and its tests cover timeouts and crashes on a manual clock.
+//!
+//! Most programs want the `pegboard` crate, which wires adapters to the [`Toolkit`] defined here.
+//! Depend on this one to write an adapter.
+
+mod client;
+mod error;
+mod failure;
+mod limits;
+mod model;
+pub mod ports;
+#[cfg(test)]
+mod scenarios;
+pub mod schema;
+pub mod search;
+mod secrets;
+pub mod server;
+mod task;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+pub mod text;
+pub mod toolkit;
+pub mod wire;
+
+pub use client::{Remote, ServerSpec, SpecError, TransportKind};
+pub use error::Error;
+pub use failure::{Failure, FailureKind, Phase};
+pub use limits::Limits;
+pub use model::{
+    Media, Part, Progress, Prompt, PromptArgument, PromptResult, Resource, ResourceContents,
+    ToolDefinition, ToolResult,
+};
+pub use ports::Command;
+pub use toolkit::{Arguments, Policy, Toolkit};

@@ -1,0 +1,69 @@
+//! The sizes and times past which Pegboard refuses to go on.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// Bounds on what a server or a caller can make Pegboard hold or wait for.
+///
+/// The field names are the keys of `[limits]` in `pegboard.toml`, where times are milliseconds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Limits {
+    /// One message, in either direction.
+    pub message_bytes: usize,
+    /// The pages of one listing.
+    pub list_pages: usize,
+    /// The items of one listing.
+    pub list_items: usize,
+    /// All pages of one listing together.
+    pub list_bytes: usize,
+    /// A server's start. It is long because a first `npx` downloads the server.
+    #[serde(with = "millis")]
+    pub start_timeout: Duration,
+    /// How long a request may go without progress.
+    #[serde(with = "millis")]
+    pub timeout: Duration,
+    /// How long a request may take in all, not counting the time a person takes to answer.
+    #[serde(with = "millis")]
+    pub total_timeout: Duration,
+    /// How often one request may stop to ask for input.
+    pub input_rounds: usize,
+    /// The characters of one search query.
+    pub query_chars: usize,
+    /// The hits of one search.
+    pub hits: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            message_bytes: 64 << 20,
+            list_pages: 10_000,
+            list_items: 200_000,
+            list_bytes: 256 << 20,
+            start_timeout: Duration::from_secs(120),
+            timeout: Duration::from_secs(30),
+            total_timeout: Duration::from_secs(3600),
+            input_rounds: 8,
+            query_chars: 4096,
+            hits: 100,
+        }
+    }
+}
+
+mod millis {
+    use std::num::NonZeroU64;
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(time: &Duration, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_u64(u64::try_from(time.as_millis()).unwrap_or(u64::MAX))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
+        NonZeroU64::deserialize(from).map(|millis| Duration::from_millis(millis.get()))
+    }
+}

@@ -1,0 +1,37 @@
+//! What servers offer and return.
+//!
+//! Each type keeps the JSON as it was sent and serializes back to exactly that. Its accessors read
+//! only the members they need, so one odd member costs nothing else.
+
+mod content;
+mod progress;
+mod prompt;
+mod resource;
+mod result;
+mod tool;
+
+pub use content::{Media, Part};
+pub use progress::Progress;
+pub use prompt::{Prompt, PromptArgument, PromptResult};
+pub use resource::{Resource, ResourceContents};
+pub use result::ToolResult;
+pub use tool::ToolDefinition;
+
+use serde_json::value::RawValue;
+
+use crate::wire::json::Object;
+
+/// An item of a listing, and the member that identifies it there.
+pub(crate) trait Listed: Sized {
+    fn read(server: &std::sync::Arc<str>, raw: &RawValue) -> Result<Self, &'static str>;
+    fn identity(&self) -> &str;
+}
+
+fn fields(raw: &RawValue) -> Object<'_> {
+    Object::parse(raw).unwrap_or_default()
+}
+
+/// A listed item's JSON with a `server` member added.
+fn with_server(raw: &RawValue, server: &str) -> Box<RawValue> {
+    crate::wire::json::to_raw(&fields(raw).with("server", server))
+}

@@ -1,0 +1,79 @@
+//! Resources, their templates and their contents.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::content::join;
+use super::{Listed, Part, fields, with_server};
+
+/// A resource, or a template for the URIs of many. It serializes as the server sent it.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub struct Resource {
+    #[serde(skip)]
+    server: Arc<str>,
+    #[serde(skip)]
+    uri: String,
+    raw: Box<RawValue>,
+}
+
+impl Resource {
+    /// The label of its server.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// Its URI, or its URI template.
+    pub fn uri(&self) -> &str {
+        &self.uri
+    }
+
+    /// What it is: its description, or else its name. This may be empty.
+    pub fn summary(&self) -> String {
+        let resource = fields(&self.raw);
+        let description = resource.text("description").filter(|text| !text.is_empty());
+        description.or_else(|| resource.text("name")).unwrap_or_default()
+    }
+
+    /// The definition as sent, plus `server`.
+    pub fn raw_with_server(&self) -> Box<RawValue> {
+        with_server(&self.raw, &self.server)
+    }
+}
+
+impl Listed for Resource {
+    fn read(server: &Arc<str>, raw: &RawValue) -> Result<Self, &'static str> {
+        let resource = fields(raw);
+        let uri = resource.text("uri").or_else(|| resource.text("uriTemplate"));
+        Ok(Self { server: Arc::clone(server), uri: uri.ok_or("has no URI")?, raw: raw.to_owned() })
+    }
+
+    fn identity(&self) -> &str {
+        &self.uri
+    }
+}
+
+/// What reading a resource gave. It serializes as the server sent it.
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
+pub struct ResourceContents(pub(crate) Box<RawValue>);
+
+impl ResourceContents {
+    /// Each item of `contents`.
+    pub fn parts(&self) -> Vec<Part> {
+        let result = fields(&self.0);
+        result.array("contents").unwrap_or_default().into_iter().map(Part::from_resource).collect()
+    }
+
+    /// The parts joined by newlines, with binary ones named by type and size.
+    pub fn text(&self) -> String {
+        join(&self.parts())
+    }
+
+    /// The whole result, as sent.
+    pub fn raw(&self) -> &RawValue {
+        &self.0
+    }
+}

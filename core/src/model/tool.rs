@@ -1,0 +1,117 @@
+//! A tool, as its server describes it.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::{Listed, fields, with_server};
+use crate::schema::{Parameter, Schema};
+use crate::wire::json::{Object, to_raw};
+use crate::wire::{InvalidAnnotation, ParamHeaders};
+
+/// A tool on some server. Cloning is cheap.
+#[derive(Debug, Clone)]
+pub struct ToolDefinition(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    server: Arc<str>,
+    raw: Box<RawValue>,
+    name: String,
+    description: String,
+    input_schema: Box<RawValue>,
+    read_only: bool,
+    schema: OnceLock<Box<Schema>>,
+    param_headers: OnceLock<Result<ParamHeaders, InvalidAnnotation>>,
+}
+
+impl ToolDefinition {
+    /// The label of its server.
+    pub fn server(&self) -> &str {
+        &self.0.server
+    }
+
+    /// The server's own name for it.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// `server/tool`: the name that people and policies use.
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.server(), self.name())
+    }
+
+    /// What it does. This may be empty.
+    pub fn description(&self) -> &str {
+        &self.0.description
+    }
+
+    /// The JSON Schema of its arguments, or one that takes any object if the server gave none.
+    pub fn input_schema(&self) -> &RawValue {
+        &self.0.input_schema
+    }
+
+    /// The parameters that the schema names, in its order.
+    pub fn parameters(&self) -> Vec<Parameter> {
+        self.schema().parameters(self.input_schema())
+    }
+
+    /// Whether the server marks it as changing nothing. That is the server's word, not a proof.
+    pub fn is_read_only(&self) -> bool {
+        self.0.read_only
+    }
+
+    /// One of the boolean `annotations`, such as `destructiveHint`.
+    pub fn hint(&self, name: &str) -> Option<bool> {
+        fields(self.raw()).object("annotations")?.read(name)
+    }
+
+    /// The definition as sent.
+    pub fn raw(&self) -> &RawValue {
+        &self.0.raw
+    }
+
+    /// The definition as sent, plus `server`.
+    pub fn raw_with_server(&self) -> Box<RawValue> {
+        with_server(self.raw(), self.server())
+    }
+
+    pub(crate) fn schema(&self) -> &Schema {
+        self.0.schema.get_or_init(|| Box::new(Schema::new(self.input_schema())))
+    }
+
+    pub(crate) fn param_headers(&self) -> Result<&ParamHeaders, &InvalidAnnotation> {
+        self.0.param_headers.get_or_init(|| ParamHeaders::from_schema(self.input_schema())).as_ref()
+    }
+}
+
+impl Listed for ToolDefinition {
+    fn read(server: &Arc<str>, raw: &RawValue) -> Result<Self, &'static str> {
+        let tool = fields(raw);
+        let schema = tool.get("inputSchema").filter(|schema| schema.get().starts_with('{'));
+        let any_object = || to_raw(&Object::default().with("type", "object"));
+        Ok(Self(Arc::new(Inner {
+            server: Arc::clone(server),
+            raw: raw.to_owned(),
+            name: tool.text("name").filter(|name| !name.is_empty()).ok_or("has no name")?,
+            description: tool.text("description").unwrap_or_default(),
+            input_schema: schema.map_or_else(any_object, ToOwned::to_owned),
+            read_only: tool
+                .object("annotations")
+                .is_some_and(|hints| hints.is_true("readOnlyHint")),
+            schema: OnceLock::new(),
+            param_headers: OnceLock::new(),
+        })))
+    }
+
+    fn identity(&self) -> &str {
+        self.name()
+    }
+}
+
+impl Serialize for ToolDefinition {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.raw().serialize(to)
+    }
+}

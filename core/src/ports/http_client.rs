@@ -1,0 +1,58 @@
+//! One HTTP request, one streamed response.
+
+use std::error::Error;
+
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+
+/// A response body, chunk by chunk as it arrives. Dropping it closes the response.
+pub type Body = BoxStream<'static, Result<Bytes, HttpError>>;
+
+/// An HTTP stack.
+///
+/// Running a call at most once rests on this contract: an implementation never sends a request
+/// twice and never follows a redirect. It sets no timeout either, since an event stream may be
+/// quiet for hours; core drops the future or the body when time is up.
+pub trait HttpClient: Send + Sync + 'static {
+    /// Sends `request`, and completes when the response's headers have arrived. Any status is `Ok`.
+    fn send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> BoxFuture<'_, Result<http::Response<Body>, HttpError>>;
+}
+
+/// A request that got no response, or a body that broke off.
+///
+/// The message must not hold the URL's path or query, where some services put a key.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct HttpError {
+    message: String,
+    may_have_arrived: bool,
+}
+
+impl HttpError {
+    /// No byte of the request left: the name, the connection or TLS failed.
+    pub fn not_sent(cause: &dyn Error) -> Self {
+        Self { message: root_cause(cause), may_have_arrived: false }
+    }
+
+    /// The server may have received the request. When in doubt, use this.
+    pub fn lost(cause: &dyn Error) -> Self {
+        Self { message: root_cause(cause), may_have_arrived: true }
+    }
+
+    /// Whether the server may have received the request.
+    pub fn may_have_arrived(&self) -> bool {
+        self.may_have_arrived
+    }
+}
+
+/// The innermost error says what happened; the outer ones only say "error sending request".
+fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

@@ -1,0 +1,149 @@
+//! Child processes.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use futures::future::BoxFuture;
+use futures::io::{AsyncRead, AsyncWrite};
+
+/// Starts the processes of stdio servers.
+pub trait Launcher: Send + Sync + 'static {
+    /// Starts `command` with its three streams piped, as the root of a tree that can be ended as one.
+    ///
+    /// The program is found as the platform's shell would find it, but no shell reads the
+    /// arguments. The child gets each variable that [`Command::inherits`], then the command's own.
+    fn launch(&self, command: &Command) -> io::Result<Child>;
+}
+
+/// A running process and all that it has started. Dropping it kills them all.
+pub trait Process: Send + 'static {
+    /// Waits for the first process to end. The future may be dropped and asked for again.
+    fn wait(&mut self) -> BoxFuture<'_, io::Result<Exit>>;
+
+    /// Whether any process of the tree still exists.
+    fn is_alive(&mut self) -> bool;
+
+    /// Asks the whole tree to end: SIGTERM, or the nearest thing that the platform has.
+    fn terminate(&mut self);
+
+    /// Ends the whole tree at once.
+    fn kill(&mut self);
+}
+
+/// A started child.
+pub struct Child {
+    /// Its standard input. Dropping this closes it.
+    pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
+    /// Its standard output.
+    pub stdout: Box<dyn AsyncRead + Send + Unpin>,
+    /// Its standard error.
+    pub stderr: Box<dyn AsyncRead + Send + Unpin>,
+    /// The process itself.
+    pub process: Box<dyn Process>,
+}
+
+impl fmt::Debug for Child {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Child").finish_non_exhaustive()
+    }
+}
+
+/// How a process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exit {
+    /// It exited with this status.
+    Code(i32),
+    /// This signal ended it.
+    Signal(i32),
+}
+
+impl From<std::process::ExitStatus> for Exit {
+    fn from(status: std::process::ExitStatus) -> Self {
+        #[cfg(unix)]
+        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+            return Self::Signal(signal);
+        }
+        Self::Code(status.code().unwrap_or(-1))
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => write!(f, "was ended by signal {signal}"),
+        }
+    }
+}
+
+/// How to start a stdio server.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Command {
+    program: String,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    cwd: Option<PathBuf>,
+}
+
+impl Command {
+    /// A command that runs `program`, a path or a name on `PATH`.
+    pub fn new(program: impl Into<String>) -> Self {
+        Self { program: program.into(), args: Vec::new(), env: BTreeMap::new(), cwd: None }
+    }
+
+    /// Adds arguments.
+    #[must_use]
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets an environment variable.
+    #[must_use]
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Sets the working directory. By default it is this process's.
+    #[must_use]
+    pub fn cwd(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.cwd = Some(directory.into());
+        self
+    }
+
+    /// The program to run.
+    pub fn get_program(&self) -> &str {
+        &self.program
+    }
+
+    /// Its arguments.
+    pub fn get_args(&self) -> &[String] {
+        &self.args
+    }
+
+    /// The variables to set.
+    pub fn get_env(&self) -> &BTreeMap<String, String> {
+        &self.env
+    }
+
+    /// The working directory, if one is set.
+    pub fn get_cwd(&self) -> Option<&Path> {
+        self.cwd.as_deref()
+    }
+
+    /// Whether the child gets this process's variable `name`. Pegboard's own may hold a token.
+    pub fn inherits(&self, name: &OsStr) -> bool {
+        !name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"PEGBOARD_")
+    }
+}
+
+/// Leaves out the program, arguments and values, which may hold credentials.
+impl fmt::Debug for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Command").field("env", &self.env.keys()).finish_non_exhaustive()
+    }
+}

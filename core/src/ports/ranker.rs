@@ -1,0 +1,87 @@
+//! Scoring tools against a query.
+
+use serde_json::value::RawValue;
+
+/// A way to search. Its methods may block: core calls them off the async threads.
+pub trait Ranker: Send + Sync + 'static {
+    /// Indexes the whole catalogue, in which each server's documents are adjacent.
+    ///
+    /// This is called again whenever the catalogue changes. An earlier index may still be in use,
+    /// and must go on answering for the documents that it was built from.
+    fn index(&self, documents: &[Document<'_>]) -> Result<Box<dyn Index>, RankError>;
+}
+
+/// A searchable catalogue.
+pub trait Index: Send + Sync + 'static {
+    /// The best `limit` matches among the positions that `admit` accepts, best first.
+    ///
+    /// The query is free text with no syntax. Documents that don't match are left out, and equal
+    /// scores keep catalogue order.
+    fn search(
+        &self,
+        query: &str,
+        limit: usize,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Scored>, RankError>;
+}
+
+/// What a ranker knows of one tool.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Document<'a> {
+    /// The server's label.
+    pub server: &'a str,
+    /// What the config says the server is about. It may be empty.
+    pub server_description: &'a str,
+    /// The server's own name for the tool.
+    pub name: &'a str,
+    /// The tool's description. It may be empty.
+    pub description: &'a str,
+    /// The JSON Schema of its arguments.
+    pub input_schema: Option<&'a RawValue>,
+}
+
+impl<'a> Document<'a> {
+    /// A document with no schema and no server description.
+    pub fn new(server: &'a str, name: &'a str, description: &'a str) -> Self {
+        Self { server, server_description: "", name, description, input_schema: None }
+    }
+}
+
+/// A document that matched.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Scored {
+    /// Its place in the slice that was indexed.
+    pub position: usize,
+    /// How well it matched; higher is better. Scores compare only within one search.
+    pub score: f64,
+}
+
+impl Scored {
+    /// The best `limit` of `matches`, in the order that [`Index::search`] promises.
+    pub fn best(matches: impl IntoIterator<Item = Self>, limit: usize) -> Vec<Self> {
+        let order =
+            |a: &Self, b: &Self| b.score.total_cmp(&a.score).then(a.position.cmp(&b.position));
+        let mut matches: Vec<Self> = matches.into_iter().collect();
+        if matches.len() > limit {
+            matches.select_nth_unstable_by(limit, order);
+            matches.truncate(limit);
+        }
+        matches.sort_unstable_by(order);
+        matches
+    }
+}
+
+/// An index could not be built or read.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct RankError {
+    message: String,
+}
+
+impl RankError {
+    /// An error that says why.
+    pub fn new(cause: impl std::fmt::Display) -> Self {
+        Self { message: cause.to_string() }
+    }
+}

@@ -1,0 +1,66 @@
+//! Small records that outlive the process.
+
+use std::{fmt, io};
+
+use crate::text::digest;
+
+/// Keyed bytes, shared by tasks and processes. Its methods may block: core calls them off the
+/// async threads.
+pub trait RecordStore: Send + Sync + 'static {
+    /// The record, if there is one.
+    fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>>;
+
+    /// Replaces the record. A reader sees the old bytes or the new ones, never a mix.
+    fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()>;
+
+    /// Removes the record and returns it. Of callers that race, exactly one gets it.
+    fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>>;
+
+    /// Waits until no one else holds the lock on `key`. It stops only other calls of `lock`.
+    fn lock(&self, key: &RecordKey) -> io::Result<RecordLock>;
+}
+
+/// Names a record. Both parts are safe as file names on any platform.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct RecordKey {
+    kind: String,
+    id: String,
+}
+
+impl RecordKey {
+    /// The key of the record that `identity` describes. Only its hash is kept, so it may be secret.
+    ///
+    /// `kind` is a word such as `catalogue`; all but its lowercase ASCII letters become `-`.
+    pub fn new<P: AsRef<[u8]>>(kind: &str, identity: impl IntoIterator<Item = P>) -> Self {
+        Self { kind: kind.replace(|c: char| !c.is_ascii_lowercase(), "-"), id: digest(identity) }
+    }
+
+    /// The kind of record.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// Which record of that kind: 64 hex digits.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+}
+
+/// Holds a record's lock until it is dropped.
+#[must_use]
+pub struct RecordLock {
+    _guard: Box<dyn Send>,
+}
+
+impl RecordLock {
+    /// A lock that is released by dropping `guard`.
+    pub fn new(guard: impl Send + 'static) -> Self {
+        Self { _guard: Box::new(guard) }
+    }
+}
+
+impl fmt::Debug for RecordLock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RecordLock").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,59 @@
+//! Carrying JSON-RPC messages to one server and back.
+
+use futures::future::{self, BoxFuture, FutureExt};
+use futures::stream::{self, BoxStream, StreamExt};
+use http::HeaderMap;
+
+use crate::failure::Failure;
+use crate::wire::{Message, ProtocolVersion};
+
+/// Messages from a server. A failure is the last item.
+pub type Messages = BoxStream<'static, Result<Message, Failure>>;
+
+/// A connection to one server. Core brings stdio, HTTP and in-process ones; plug in another with
+/// [`ServerSpec::custom`](crate::ServerSpec::custom).
+///
+/// A transport only moves messages. Matching replies to requests, timeouts and versions are the
+/// client's work. Replies may come on either of two streams: the request's own, as with HTTP, or
+/// one that all requests share, as with stdio.
+pub trait Transport: Send + Sync + 'static {
+    /// Sends one message, once, when the stream is first polled, and gives what answers it.
+    ///
+    /// The stream ends empty if the message was delivered and needs no reply, or if its replies
+    /// will come through [`incoming`](Self::incoming). Dropping it abandons the message.
+    fn send(&self, outgoing: Outgoing) -> Messages;
+
+    /// The stream that all requests share. It is asked for once, and its end closes the connection.
+    fn incoming(&self) -> Messages {
+        stream::pending().boxed()
+    }
+
+    /// The last lines that the server logged, to explain a failure.
+    fn last_words(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Ends the connection in good order, within a few seconds.
+    fn close(&self) -> BoxFuture<'_, ()> {
+        future::ready(()).boxed()
+    }
+}
+
+/// A message on its way to a server.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outgoing {
+    /// The message.
+    pub message: Message,
+    /// The revision that it is written in. `initialize` has none, since it is what agrees on one.
+    pub version: Option<ProtocolVersion>,
+    /// The `Mcp-Param-*` headers of a tool call.
+    pub param_headers: HeaderMap,
+}
+
+impl Outgoing {
+    /// A message with no parameter headers.
+    pub fn new(message: Message, version: Option<ProtocolVersion>) -> Self {
+        Self { message, version, param_headers: HeaderMap::new() }
+    }
+}

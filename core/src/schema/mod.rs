@@ -1,0 +1,79 @@
+//! Reading a tool's input schema: which parameters it has, and whether arguments fit it.
+
+mod cost;
+mod parameters;
+mod typing;
+mod validate;
+
+use std::sync::OnceLock;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+pub use parameters::Parameter;
+pub(crate) use validate::Verdict;
+
+/// A parsed input schema. Its validator is compiled on first use.
+#[derive(Debug)]
+pub(crate) struct Schema {
+    root: Value,
+    validator: OnceLock<Result<jsonschema::Validator, Verdict>>,
+}
+
+impl Schema {
+    /// A schema that serde_json can't hold (a number such as `1e999`) reads as an invalid one.
+    pub(crate) fn new(raw: &RawValue) -> Self {
+        Self {
+            root: serde_json::from_str(raw.get()).unwrap_or_default(),
+            validator: OnceLock::new(),
+        }
+    }
+
+    /// The target of a `$ref` that is a pointer into this schema.
+    fn resolve(&self, reference: &Value) -> Option<&Value> {
+        let pointer = reference.as_str()?.strip_prefix('#')?;
+        self.root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
+    }
+}
+
+/// The schemas directly inside `schema`: the keyword that holds each, and its name if it has one.
+///
+/// `default`, `const`, `enum` and `examples` hold data, which may look like a schema and is none.
+pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Option<&str>, &Value)> {
+    let mut found = Vec::new();
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        let keyword = keyword.as_str();
+        match (keyword, value) {
+            (
+                "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs"
+                | "definitions",
+                Value::Object(named),
+            ) => found
+                .extend(named.iter().map(|(name, child)| (keyword, Some(name.as_str()), child))),
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
+                found.extend(listed.iter().map(|child| (keyword, None, child)));
+            }
+            (
+                "items"
+                | "additionalItems"
+                | "unevaluatedItems"
+                | "contains"
+                | "not"
+                | "if"
+                | "then"
+                | "else"
+                | "additionalProperties"
+                | "unevaluatedProperties"
+                | "propertyNames",
+                Value::Object(_),
+            ) => found.push((keyword, None, value)),
+            _ => {}
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+fn schema(value: &Value) -> Schema {
+    Schema::new(&crate::wire::json::to_raw(value))
+}

@@ -1,0 +1,107 @@
+//! Giving typed-in text the JSON type that its parameter has.
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Schema;
+use super::parameters::{type_of, types};
+use crate::wire::json::to_raw;
+
+impl Schema {
+    /// The value of parameter `name`, from the text given for it once or several times.
+    ///
+    /// Text that fits none of the parameter's types stays a string, for validation to refuse.
+    /// `None` if several were given for a parameter that is no array.
+    pub(crate) fn value_from_text(&self, name: &str, texts: &[&str]) -> Option<Box<RawValue>> {
+        let declared = self.properties().remove(name);
+        let shapes = self
+            .alternatives(&declared.unwrap_or_else(|| vec![&self.root["additionalProperties"]]));
+        let allowed = types(&shapes);
+        let as_items = || {
+            let allowed = types(&self.item_shapes(&shapes));
+            let item = |text: &&str| non_string(text, &allowed).unwrap_or_else(|| to_raw(text));
+            to_raw(&texts.iter().map(item).collect::<Vec<_>>())
+        };
+        let takes_array = allowed.contains(&"array");
+        let [text] = texts else {
+            return (takes_array || allowed.is_empty()).then(as_items);
+        };
+        // A mistyped JSON array must not pass as a list of one odd string.
+        let is_one_item =
+            takes_array && !allowed.contains(&"string") && !text.trim_start().starts_with('[');
+        Some(
+            non_string(text, &allowed)
+                .unwrap_or_else(|| if is_one_item { as_items() } else { to_raw(text) }),
+        )
+    }
+}
+
+/// `text` as JSON of one of the `allowed` types, with its digits as typed.
+fn non_string(text: &str, allowed: &[&str]) -> Option<Box<RawValue>> {
+    let may_be_string = allowed.is_empty() || allowed.contains(&"string");
+    let json = if may_be_string { text.to_owned() } else { as_people_mean(text.trim()) };
+    let kind = type_of(&serde_json::from_str::<Value>(&json).ok()?);
+    let fits = allowed.is_empty()
+        || allowed.contains(&kind)
+        || (kind == "integer" && allowed.contains(&"number"));
+    RawValue::from_string(json).ok().filter(|_| fits && kind != "string")
+}
+
+/// Where it can't be a string, `True`, `+5`, `07` and `.5` have one meaning each.
+fn as_people_mean(text: &str) -> String {
+    if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
+        return text.to_ascii_lowercase();
+    }
+    let (sign, unsigned) = match text.strip_prefix('-') {
+        Some(unsigned) => ("-", unsigned),
+        None => ("", text.strip_prefix('+').unwrap_or(text)),
+    };
+    if !unsigned.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
+        return text.to_owned();
+    }
+    let digits = unsigned.trim_start_matches('0');
+    let zero = if digits.starts_with(|first: char| first.is_ascii_digit()) { "" } else { "0" };
+    format!("{sign}{zero}{digits}")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::schema;
+
+    #[test]
+    fn the_schema_decides_the_type() {
+        let of = |kind: &str| json!({ "type": kind });
+        let big = "123456789012345678901234567890";
+        let integers = json!({ "type": "array", "items": of("integer") });
+        let strings = json!({ "type": "array", "items": of("string") });
+        for (parameter, texts, expected) in [
+            (of("string"), &["12345"][..], Some(r#""12345""#)),
+            (of("string"), &["01234"], Some(r#""01234""#)),
+            (of("string"), &["{\"a\":1}"], Some(r#""{\"a\":1}""#)),
+            (of("string"), &["a", "b"], None),
+            (of("integer"), &[big], Some(big)),
+            (of("integer"), &["007\n"], Some("7")),
+            (of("integer"), &["0"], Some("0")),
+            (of("integer"), &["seven"], Some(r#""seven""#)),
+            (of("number"), &["-.50"], Some("-0.50")),
+            (of("boolean"), &["True"], Some("true")),
+            (of("object"), &["{\"a\": 1}"], Some("{\"a\": 1}")),
+            (json!({ "enum": ["1", "2"] }), &["1"], Some(r#""1""#)),
+            (json!({ "anyOf": [of("string"), of("null")] }), &["42"], Some(r#""42""#)),
+            (json!({ "type": ["string", "integer"] }), &["42"], Some("42")),
+            (json!({ "type": ["string", "integer"] }), &["042"], Some(r#""042""#)),
+            (integers.clone(), &["1", "2"], Some("[1,2]")),
+            (integers, &["[3]"], Some("[3]")),
+            (strings.clone(), &["1"], Some(r#"["1"]"#)),
+            (strings, &["[a,b]"], Some(r#""[a,b]""#)),
+            (json!(true), &["1.5"], Some("1.5")),
+            (json!(true), &["01234"], Some(r#""01234""#)),
+        ] {
+            let value =
+                schema(&json!({ "properties": { "p": parameter } })).value_from_text("p", texts);
+            assert_eq!(value.as_ref().map(|value| value.get()), expected, "{parameter} {texts:?}");
+        }
+    }
+}

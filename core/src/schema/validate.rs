@@ -1,0 +1,131 @@
+//! Checking arguments against a schema.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ReferencingError, ValidationError, Validator};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Schema;
+
+const MAX_REASONS: usize = 8;
+const TOO_COMPLEX: &str = "its schema is too complex to check";
+
+/// What a schema says of some arguments.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Fits,
+    /// They must not be used, for these reasons.
+    Refused(Vec<String>),
+    /// The schema is broken, so nothing is known about them.
+    Unchecked(String),
+}
+
+impl Schema {
+    pub(crate) fn check(&self, arguments: &RawValue) -> Verdict {
+        let validator = match self.validator.get_or_init(|| self.compile()) {
+            Ok(validator) => validator,
+            Err(verdict) => return verdict.clone(),
+        };
+        let instance: Value = match serde_json::from_str(arguments.get()) {
+            Ok(instance) => instance,
+            Err(error) => return Verdict::Refused(vec![error.to_string()]),
+        };
+        if !self.is_cheap_to_apply(&instance, arguments.get().len()) {
+            return Verdict::Unchecked(TOO_COMPLEX.to_owned());
+        }
+        let reasons: Vec<_> =
+            validator.iter_errors(&instance).take(MAX_REASONS).map(reason).collect();
+        if reasons.is_empty() { Verdict::Fits } else { Verdict::Refused(reasons) }
+    }
+
+    fn compile(&self) -> Result<Validator, Verdict> {
+        if !self.is_cheap_to_compile() {
+            return Err(Verdict::Unchecked(TOO_COMPLEX.to_owned()));
+        }
+        // `format` is an annotation in 2020-12, and servers that name older drafts mean the same.
+        let options = jsonschema::options().offline().should_validate_formats(false);
+        options.build(&self.root).map_err(|error| match error.kind() {
+            // The specification forbids treating these two as "anything goes".
+            ValidationErrorKind::Referencing(ReferencingError::Unretrievable { uri, .. }) => {
+                Verdict::Refused(vec![format!(
+                    "its schema refers to {uri}, which Pegboard won't fetch"
+                )])
+            }
+            ValidationErrorKind::Referencing(ReferencingError::UnknownSpecification {
+                specification,
+            }) => Verdict::Refused(vec![format!(
+                "its schema's dialect, {specification}, is not supported"
+            )]),
+            _ => Verdict::Unchecked(format!("its schema is not valid ({})", reason(error))),
+        })
+    }
+}
+
+/// Names the place and leaves out the value, which may be huge or secret.
+fn reason(error: ValidationError<'_>) -> String {
+    let path = error.instance_path().as_str().trim_start_matches('/');
+    let place =
+        if path.is_empty() { "the arguments object".to_owned() } else { format!("`{path}`") };
+    let reason = error.masked_with(place.as_str()).to_string();
+    if path.is_empty() || reason.contains(&place) {
+        reason
+    } else {
+        format!("in {place}, {reason}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Map, json};
+
+    use super::super::schema;
+    use super::*;
+    use crate::wire::json::raw;
+
+    #[test]
+    fn reasons_name_the_place_and_not_the_value() {
+        let schema =
+            schema(&json!({ "required": ["path"], "properties": { "n": { "type": "integer" } } }));
+        assert_eq!(
+            schema.check(&raw(r#"{"path":1,"n":123456789012345678901234567890}"#)),
+            Verdict::Fits
+        );
+        let Verdict::Refused(mut reasons) = schema.check(&raw(r#"{"n":"hunter2"}"#)) else {
+            panic!()
+        };
+        reasons.sort();
+        assert_eq!(
+            reasons,
+            [r#""path" is a required property"#, r#"`n` is not of type "integer""#]
+        );
+    }
+
+    #[test]
+    fn a_broken_schema_checks_nothing_and_a_foreign_one_is_refused() {
+        let verdict = |value| schema(&value).check(&raw("{}"));
+        assert!(matches!(verdict(json!({ "required": true })), Verdict::Unchecked(_)));
+        assert!(matches!(verdict(json!({ "$ref": "#/missing" })), Verdict::Unchecked(_)));
+        assert!(matches!(verdict(json!({ "$ref": "https://example.com/s" })), Verdict::Refused(_)));
+        assert!(matches!(
+            verdict(json!({ "$schema": "https://example.com/d" })),
+            Verdict::Refused(_)
+        ));
+    }
+
+    #[test]
+    fn a_schema_that_would_never_finish_is_not_run() {
+        let chain = |length: usize, link: &dyn Fn(Value) -> Value| {
+            let to = |n| json!({ "$ref": format!("#/$defs/d{n}") });
+            let mut definitions: Map<_, _> =
+                (0..length).map(|n| (format!("d{n}"), link(to(n + 1)))).collect();
+            definitions.insert(format!("d{length}"), json!({ "required": ["a"] }));
+            schema(&json!({ "$ref": "#/$defs/d0", "$defs": definitions })).check(&raw("{}"))
+        };
+        let unchecked = Verdict::Unchecked(TOO_COMPLEX.to_owned());
+        let nest = |next| (0..30).fold(next, |inner, _| json!({ "allOf": [inner] }));
+        assert!(matches!(chain(3, &|next| json!({ "anyOf": [next, next] })), Verdict::Refused(_)));
+        assert_eq!(chain(60, &|next| json!({ "anyOf": [next, next] })), unchecked);
+        assert_eq!(chain(20_000, &|next| next), unchecked);
+        assert_eq!(chain(490, &nest), unchecked);
+    }
+}

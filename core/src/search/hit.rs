@@ -1,0 +1,49 @@
+//! One result of a search.
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use crate::model::ToolDefinition;
+use crate::wire::json::SortedKeys;
+
+/// A tool that matched a query.
+///
+/// It serializes as what a model needs to call the tool: `name`, `description`, `inputSchema` and
+/// `server`, in that order. The schema's keys are sorted, so that the same tool is always the same
+/// bytes to a prompt cache.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Hit {
+    /// The tool.
+    pub tool: ToolDefinition,
+    /// How well it matched. Scores compare only within one search.
+    pub score: f64,
+}
+
+impl Serialize for Hit {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut hit = to.serialize_map(Some(4))?;
+        hit.serialize_entry("name", self.tool.name())?;
+        hit.serialize_entry("description", self.tool.description())?;
+        hit.serialize_entry("inputSchema", &SortedKeys(self.tool.input_schema()))?;
+        hit.serialize_entry("server", self.tool.server())?;
+        hit.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Listed;
+    use crate::wire::json::raw;
+
+    #[test]
+    fn a_hit_is_four_keys_with_a_sorted_schema() {
+        let sent = raw(r#"{"title": "T", "name": "t", "inputSchema":
+                {"z": [{"b": 1.0, "a": 123456789012345678901234567890}], "a": "x y"}}"#);
+        let hit = Hit { tool: ToolDefinition::read(&"s".into(), &sent).unwrap(), score: 1.0 };
+        assert_eq!(
+            serde_json::to_string(&hit).unwrap(),
+            r#"{"name":"t","description":"","inputSchema":{"a":"x y","z":[{"a":123456789012345678901234567890,"b":1.0}]},"server":"s"}"#
+        );
+    }
+}

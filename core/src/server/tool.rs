@@ -1,0 +1,107 @@
+//! What a tool is, and what it can do while it runs.
+
+use async_channel::Sender;
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::model::{Progress, ToolResult};
+use crate::wire::json::{Object, to_raw};
+use crate::wire::{Message, Notification, method};
+
+/// Any error. The caller gets its message as a result with `isError` set.
+pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A tool that runs in this process.
+pub trait Tool: Send + Sync + 'static {
+    /// Its name, which is unique on its server.
+    fn name(&self) -> &str;
+
+    /// What it does and when to use it. Search and models both go by this.
+    fn description(&self) -> &str;
+
+    /// The JSON Schema of its arguments. By default it takes none.
+    fn input_schema(&self) -> Value {
+        json!({ "type": "object", "additionalProperties": false })
+    }
+
+    /// The JSON Schema of its `structuredContent`, if it returns any.
+    fn output_schema(&self) -> Option<Value> {
+        None
+    }
+
+    /// What it does to the world.
+    fn annotations(&self) -> Annotations {
+        Annotations::default()
+    }
+
+    /// Runs it, with arguments that fit [`input_schema`](Self::input_schema).
+    ///
+    /// The future is dropped if the call is cancelled. A panic fails this call only.
+    fn call<'a>(
+        &'a self,
+        arguments: &'a RawValue,
+        context: Context,
+    ) -> BoxFuture<'a, Result<ToolResult, ToolError>>;
+}
+
+/// Hints about a tool's effects. One that is not set is left for the client to assume.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Annotations {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    read_only_hint: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    destructive_hint: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    idempotent_hint: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open_world_hint: Option<bool>,
+}
+
+impl Annotations {
+    /// Whether it changes nothing.
+    #[must_use]
+    pub fn read_only(self, hint: bool) -> Self {
+        Self { read_only_hint: Some(hint), ..self }
+    }
+
+    /// Whether it may overwrite or delete.
+    #[must_use]
+    pub fn destructive(self, hint: bool) -> Self {
+        Self { destructive_hint: Some(hint), ..self }
+    }
+
+    /// Whether running it twice is the same as once.
+    #[must_use]
+    pub fn idempotent(self, hint: bool) -> Self {
+        Self { idempotent_hint: Some(hint), ..self }
+    }
+
+    /// Whether it reaches outside a closed set of things, as a web search does.
+    #[must_use]
+    pub fn open_world(self, hint: bool) -> Self {
+        Self { open_world_hint: Some(hint), ..self }
+    }
+}
+
+/// A running call's way back to its caller.
+#[derive(Debug, Clone)]
+pub struct Context {
+    pub(super) progress_token: Option<Box<RawValue>>,
+    pub(super) caller: Sender<Message>,
+}
+
+impl Context {
+    /// Tells the caller how far the call has come, which also restarts its timeout.
+    pub fn progress(&self, progress: Progress) {
+        let Some(token) = &self.progress_token else { return };
+        let progress = to_raw(&progress);
+        let params = Object::parse(&progress).unwrap_or_default().with("progressToken", token);
+        // A caller that has fallen behind loses the oldest report, and the tool never waits.
+        self.caller
+            .force_send(Message::Notification(Notification::new(method::PROGRESS, Some(&params))))
+            .ok();
+    }
+}

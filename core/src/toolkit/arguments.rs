@@ -1,0 +1,105 @@
+//! The arguments of a tool call.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::schema::Schema;
+use crate::wire::json::{self, MAX_DEPTH, Object, to_raw};
+
+/// A JSON object, text that takes its types from the tool's schema, or both.
+///
+/// It converts from a [`Value`], a [`RawValue`], or `()` for none. JSON that is given as text keeps
+/// every digit, which a `Value` can't.
+///
+/// ```
+/// use pegboard_core::Arguments;
+///
+/// let arguments = Arguments::from_json(r#"{"id": 123456789012345678901234567890}"#)?.text("zip", "01234");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Arguments {
+    json: Option<Box<RawValue>>,
+    texts: BTreeMap<String, Vec<String>>,
+}
+
+impl Arguments {
+    /// No arguments.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The JSON object in `text`.
+    pub fn from_json(text: &str) -> serde_json::Result<Self> {
+        serde_json::from_str::<Box<RawValue>>(text).map(Self::from)
+    }
+
+    /// Sets the parameter `name` from what a person typed, as the type that the schema gives it.
+    /// Repeating a name builds an array. It replaces a member of the JSON.
+    #[must_use]
+    pub fn text(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.texts.entry(name.into()).or_default().push(value.into());
+        self
+    }
+
+    /// The object to send, or what is wrong.
+    pub(super) fn build(self, schema: &Schema) -> Result<Box<RawValue>, String> {
+        let given = self
+            .json
+            .filter(|json| json.get() != "null")
+            .unwrap_or_else(|| to_raw(&Object::default()));
+        let mut object = Object::parse(&given).ok_or("they must be a JSON object")?;
+        // What was checked must be what the server reads, and parsers differ on duplicates.
+        let mut names = HashSet::new();
+        if let Some((name, _)) = object.members().find(|(name, _)| !names.insert(*name)) {
+            return Err(format!("`{name}` is given twice"));
+        }
+        for (name, texts) in &self.texts {
+            let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
+            let value = schema.value_from_text(name, &texts);
+            object = object.with(
+                name,
+                &value.ok_or_else(|| format!("`{name}` is given twice, and is no array"))?,
+            );
+        }
+        let built = if self.texts.is_empty() { given } else { to_raw(&object) };
+        if json::is_too_deep(&built) {
+            return Err(format!("they are nested deeper than the limit of {MAX_DEPTH}"));
+        }
+        Ok(built)
+    }
+}
+
+impl From<Box<RawValue>> for Arguments {
+    fn from(json: Box<RawValue>) -> Self {
+        Self { json: Some(json), texts: BTreeMap::new() }
+    }
+}
+
+impl From<&RawValue> for Arguments {
+    fn from(json: &RawValue) -> Self {
+        json.to_owned().into()
+    }
+}
+
+impl From<Value> for Arguments {
+    fn from(json: Value) -> Self {
+        to_raw(&json).into()
+    }
+}
+
+impl From<()> for Arguments {
+    fn from((): ()) -> Self {
+        Self::new()
+    }
+}
+
+/// Leaves out the values, which may be secret.
+impl fmt::Debug for Arguments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arguments").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,113 @@
+//! Many servers behind one search box.
+
+mod arguments;
+mod call;
+mod catalogue;
+mod listing;
+mod names;
+mod policy;
+mod primitives;
+mod report;
+mod resolve;
+mod saved;
+mod search;
+mod setup;
+mod snapshot;
+mod upstream;
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use futures::future::join_all;
+
+pub use arguments::Arguments;
+pub use call::CallTool;
+pub use listing::{ListTools, Listing, Problem};
+pub use names::flat_names;
+pub use policy::{Policy, Writes};
+pub use report::{ServerReport, ServerStatus};
+pub use search::Search;
+pub use setup::Setup;
+use snapshot::Snapshot;
+use upstream::Upstream;
+
+use crate::error::Error;
+use crate::limits::Limits;
+use crate::ports::{Ranker, Runtime};
+use crate::text::near_misses;
+
+/// The tools, resources and prompts of many servers.
+///
+/// A server starts when it is first needed, and again after it dies. Clones share everything, and
+/// any number of requests may run at once. Dropping a request's future cancels it on the server.
+#[derive(Clone)]
+pub struct Toolkit(Arc<Inner>);
+
+struct Inner {
+    upstreams: Vec<Upstream>,
+    runtime: Arc<dyn Runtime>,
+    ranker: Arc<dyn Ranker>,
+    limits: Limits,
+    snapshot: Mutex<Arc<Snapshot>>,
+}
+
+impl Toolkit {
+    /// Starts nothing and reads nothing yet.
+    pub fn new(setup: Setup) -> Self {
+        let labels = names::labels(setup.servers.iter().map(|spec| spec.name()));
+        let upstream = |(spec, label): (_, String)| Upstream::new(spec, label.into(), &setup);
+        Self(Arc::new(Inner {
+            upstreams: setup.servers.iter().zip(labels).map(upstream).collect(),
+            runtime: setup.runtime,
+            ranker: setup.ranker,
+            limits: setup.limits,
+            snapshot: Mutex::default(),
+        }))
+    }
+
+    /// Ends every running server in good order, which takes a few seconds at most.
+    ///
+    /// Call this before the program exits: otherwise children are killed without warning. The
+    /// toolkit stays usable, and starts servers again as it needs them.
+    pub async fn shutdown(&self) {
+        join_all(self.0.upstreams.iter().map(Upstream::stop)).await;
+    }
+
+    /// The server with this label, or else with this name in its config.
+    fn find_server(&self, name: &str) -> Option<&Upstream> {
+        let all = || self.0.upstreams.iter();
+        all()
+            .find(|upstream| *upstream.label == *name)
+            .or_else(|| all().find(|upstream| upstream.name == name))
+    }
+
+    /// The server called `name`, if it may be used.
+    fn server(&self, name: &str) -> Result<&Upstream, Error> {
+        let upstream = self.find_server(name).ok_or_else(|| Error::Unknown {
+            what: "server",
+            name: name.to_owned(),
+            server: None,
+            suggestions: near_misses(name, self.visible().map(|upstream| &*upstream.label)),
+        })?;
+        upstream.client().map(|_| upstream)
+    }
+
+    /// The one server that was asked for, or else all that are switched on.
+    fn scope(&self, server: Option<&str>) -> Result<Vec<&Upstream>, Error> {
+        match server {
+            Some(name) => Ok(vec![self.server(name)?]),
+            None => Ok(self.visible().filter(|upstream| !upstream.disabled).collect()),
+        }
+    }
+
+    fn visible(&self) -> impl Iterator<Item = &Upstream> {
+        self.0.upstreams.iter().filter(|upstream| !upstream.hidden)
+    }
+}
+
+impl fmt::Debug for Toolkit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let servers: Vec<_> = self.visible().map(|upstream| &upstream.label).collect();
+        f.debug_struct("Toolkit").field("servers", &servers).finish_non_exhaustive()
+    }
+}

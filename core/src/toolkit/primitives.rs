@@ -1,0 +1,115 @@
+//! Resources and prompts. Their lists are never saved: they change too often.
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+
+use super::{Listing, Problem, Toolkit, Upstream};
+use crate::client::{Call, List, Pages};
+use crate::error::Error;
+use crate::model::{Listed, Prompt, PromptResult, Resource, ResourceContents};
+use crate::text::near_misses;
+use crate::wire::json::Object;
+use crate::wire::method;
+
+impl Toolkit {
+    /// The resources of `server`, or of every server.
+    pub async fn resources(&self, server: Option<&str>) -> Result<Listing<Resource>, Error> {
+        self.list_all(server, List::RESOURCES).await
+    }
+
+    /// The resource templates of `server`, or of every server.
+    pub async fn resource_templates(
+        &self,
+        server: Option<&str>,
+    ) -> Result<Listing<Resource>, Error> {
+        self.list_all(server, List::TEMPLATES).await
+    }
+
+    /// The prompts of `server`, or of every server.
+    pub async fn prompts(&self, server: Option<&str>) -> Result<Listing<Prompt>, Error> {
+        self.list_all(server, List::PROMPTS).await
+    }
+
+    /// Reads a resource, listed or not.
+    pub async fn read(&self, server: &str, uri: &str) -> Result<ResourceContents, Error> {
+        let client = self.server(server)?.running_client().await?;
+        let call = Call::new(method::READ_RESOURCE, Object::default().with("uri", uri));
+        Ok(ResourceContents(client.call(call).await?))
+    }
+
+    /// Fills in a prompt. `name` is `server/prompt`, or the prompt's own name if no other has it.
+    pub async fn prompt(
+        &self,
+        name: &str,
+        arguments: &[(&str, &str)],
+    ) -> Result<PromptResult, Error> {
+        let prompt = self.find_prompt(name).await?;
+        let given: BTreeMap<&str, &str> = arguments.iter().copied().collect();
+        let mut reasons: Vec<String> = (prompt.arguments().into_iter())
+            .filter(|argument| argument.required && !given.contains_key(argument.name.as_str()))
+            .map(|argument| format!("`{}` is required", argument.name))
+            .collect();
+        reasons.extend(
+            (given.len() < arguments.len()).then(|| "an argument is given twice".to_owned()),
+        );
+        if !reasons.is_empty() {
+            return Err(Error::Arguments {
+                server: prompt.server().to_owned(),
+                name: prompt.full_name(),
+                reasons,
+            });
+        }
+        let params = Object::default().with("name", prompt.name()).with("arguments", &given);
+        let client = self.server(prompt.server())?.client()?;
+        Ok(PromptResult(client.call(Call::new(method::GET_PROMPT, params)).await?))
+    }
+
+    async fn find_prompt(&self, name: &str) -> Result<Prompt, Error> {
+        let (server, own_name) = match self.split_full_name(name) {
+            Some((upstream, own_name)) => (Some(&*upstream.label), own_name),
+            None => (None, name),
+        };
+        let prompts = self.prompts(server).await?.or_failure_if(true)?;
+        let named: Vec<_> = prompts.iter().filter(|prompt| prompt.name() == own_name).collect();
+        match named[..] {
+            [prompt] => Ok(prompt.clone()),
+            [] => Err(Error::Unknown {
+                what: "prompt",
+                name: name.to_owned(),
+                server: server.map(str::to_owned),
+                suggestions: near_misses(name, prompts.iter().map(Prompt::full_name)),
+            }),
+            _ => Err(Error::Ambiguous {
+                name: name.to_owned(),
+                candidates: named.iter().map(|prompt| prompt.full_name()).collect(),
+            }),
+        }
+    }
+
+    async fn list_all<T: Listed + Send + 'static>(
+        &self,
+        server: Option<&str>,
+        list: List,
+    ) -> Result<Listing<T>, Error> {
+        let scope = self.scope(server)?;
+        let each = join_all(scope.iter().map(|upstream| upstream.list(list))).await;
+        let mut listing = Listing::default();
+        for (upstream, pages) in scope.into_iter().zip(each) {
+            match pages {
+                Ok(pages) => {
+                    listing.answered(&upstream.label, &pages.warnings);
+                    listing.items.extend(pages.items);
+                }
+                Err(error) => listing.problems.push(Problem::Unavailable(error)),
+            }
+        }
+        listing.or_failure_if(server.is_some())
+    }
+}
+
+impl Upstream {
+    async fn list<T: Listed + Send + 'static>(&self, list: List) -> Result<Pages<T>, Error> {
+        Ok(self.running_client().await?.list(list).await?)
+    }
+}

@@ -1,0 +1,118 @@
+//! Finding tools by what they do.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::future::{BoxFuture, FutureExt};
+
+use super::catalogue::{Moment, Need};
+use super::{Listing, Snapshot, Toolkit};
+use crate::error::Error;
+use crate::ports::{Document, Index, RankError, Scored};
+use crate::search::Hit;
+use crate::task::blocking;
+
+const DEFAULT_HITS: usize = 5;
+
+impl Toolkit {
+    /// Finds the tools that best match `query`. A server with a saved catalogue is not started.
+    pub fn search(&self, query: impl Into<String>) -> Search {
+        Search {
+            toolkit: self.clone(),
+            query: query.into(),
+            limit: None,
+            server: None,
+            need: Need::Recent,
+        }
+    }
+
+    fn build_index(&self, snapshot: &Snapshot) -> Result<Arc<dyn Index>, RankError> {
+        let about: HashMap<&str, &str> =
+            self.visible().map(|upstream| (&*upstream.label, &*upstream.description)).collect();
+        let documents: Vec<Document<'_>> = (snapshot.permitted.iter())
+            .map(|tool| Document {
+                server_description: about.get(tool.server()).copied().unwrap_or_default(),
+                input_schema: Some(tool.input_schema()),
+                ..Document::new(tool.server(), tool.name(), tool.description())
+            })
+            .collect();
+        self.0.ranker.index(&documents).map(Arc::from)
+    }
+}
+
+/// A search for tools. Await it.
+#[derive(Debug)]
+#[must_use = "nothing happens until it is awaited"]
+pub struct Search {
+    toolkit: Toolkit,
+    query: String,
+    limit: Option<usize>,
+    server: Option<String>,
+    need: Need,
+}
+
+impl Search {
+    /// Returns at most this many hits, instead of five.
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+
+    /// Searches only this server's tools, and fails if it does.
+    pub fn server(self, label: impl Into<String>) -> Self {
+        Self { server: Some(label.into()), ..self }
+    }
+
+    /// Whether to ask the servers even where a saved catalogue would serve.
+    pub fn refresh(self, refresh: bool) -> Self {
+        Self { need: if refresh { Need::Renewed } else { Need::Recent }, ..self }
+    }
+
+    async fn run(self) -> Result<Listing<Hit>, Error> {
+        let Self { toolkit, query, limit, server, need } = self;
+        let (limits, runtime) = (&toolkit.0.limits, &*toolkit.0.runtime);
+        let limit = limit.unwrap_or(DEFAULT_HITS.min(limits.hits));
+        if query.chars().nth(limits.query_chars).is_some() {
+            return Err(Error::Limit {
+                what: "the query's length",
+                setting: "query_chars",
+                limit: limits.query_chars,
+            });
+        } else if limit > limits.hits {
+            return Err(Error::Limit {
+                what: "the number of hits",
+                setting: "hits",
+                limit: limits.hits,
+            });
+        }
+        let only = server.as_deref().map(|name| toolkit.server(name)).transpose()?;
+        let (snapshot, listing) = toolkit.snapshot(only, need, Moment::now()).await?;
+        let build = || {
+            let (toolkit, snapshot) = (toolkit.clone(), Arc::clone(&snapshot));
+            blocking(runtime, move || toolkit.build_index(&snapshot))
+        };
+        let index = Arc::clone(snapshot.index.get_or_try_init(build).await?);
+        let only = only.map(|only| Arc::clone(&only.label));
+        let search = move || {
+            let tool_at = |position: usize| {
+                snapshot
+                    .permitted
+                    .get(position)
+                    .filter(|tool| only.as_deref().is_none_or(|only| only == tool.server()))
+            };
+            let hit =
+                |Scored { position, score }| Some(Hit { tool: tool_at(position)?.clone(), score });
+            let scored = index.search(&query, limit, &|position| tool_at(position).is_some());
+            scored.map(|scored| scored.into_iter().filter_map(hit).take(limit).collect())
+        };
+        Ok(listing.with_items(blocking(runtime, search).await?))
+    }
+}
+
+impl IntoFuture for Search {
+    type Output = Result<Listing<Hit>, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        self.run().boxed()
+    }
+}

@@ -1,0 +1,62 @@
+//! Everything that a toolkit is made from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Policy;
+use crate::client::ServerSpec;
+use crate::limits::Limits;
+use crate::ports::{HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime};
+
+/// The adapters, servers and rules of a [`Toolkit`](super::Toolkit). The `pegboard` crate's
+/// builder fills one in with defaults.
+#[non_exhaustive]
+pub struct Setup {
+    /// Timers and tasks.
+    pub runtime: Arc<dyn Runtime>,
+    /// Search.
+    pub ranker: Arc<dyn Ranker>,
+    /// Without it, HTTP servers fail to start.
+    pub http: Option<Arc<dyn HttpClient>>,
+    /// Without it, stdio servers fail to start.
+    pub launcher: Option<Arc<dyn Launcher>>,
+    /// Where catalogues are saved. Without it, each process lists every server again.
+    pub store: Option<Arc<dyn RecordStore>>,
+    /// Without it, servers are told that no question can be answered.
+    pub interaction: Option<Arc<dyn Interaction>>,
+    /// The servers, in catalogue order.
+    pub servers: Vec<ServerSpec>,
+    /// What may be used.
+    pub policy: Policy,
+    /// Sizes and times.
+    pub limits: Limits,
+    /// Whether to keep a stream open to each running server, to hear when its tools change.
+    pub watch: bool,
+}
+
+impl Setup {
+    /// No servers, no restrictions, and none of the optional adapters.
+    pub fn new(runtime: Arc<dyn Runtime>, ranker: Arc<dyn Ranker>) -> Self {
+        Self {
+            runtime,
+            ranker,
+            http: None,
+            launcher: None,
+            store: None,
+            interaction: None,
+            servers: Vec::new(),
+            policy: Policy::default(),
+            limits: Limits::default(),
+            watch: true,
+        }
+    }
+}
+
+impl fmt::Debug for Setup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Setup")
+            .field("servers", &self.servers)
+            .field("policy", &self.policy)
+            .finish_non_exhaustive()
+    }
+}

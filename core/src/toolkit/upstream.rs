@@ -1,0 +1,109 @@
+//! One server as the toolkit holds it: its names, its client, its catalogue and its gate.
+
+use std::sync::Arc;
+
+use super::catalogue::{Catalogue, Moment, Need, Served};
+use super::saved::Shelf;
+use super::{Policy, Setup};
+use crate::client::{Client, Context, Ports, ServerSpec, TransportKind};
+use crate::error::Error;
+use crate::failure::Phase;
+use crate::model::ToolDefinition;
+use crate::text::one_line;
+
+pub(super) struct Upstream {
+    pub(super) label: Arc<str>,
+    /// The name in its config.
+    pub(super) name: String,
+    pub(super) source: Option<String>,
+    pub(super) description: String,
+    pub(super) kind: Option<TransportKind>,
+    pub(super) disabled: bool,
+    /// The policy denies all of it.
+    pub(super) hidden: bool,
+    policy: Policy,
+    /// Or what is wrong with its entry.
+    client: Result<Client, String>,
+    catalogue: Catalogue,
+}
+
+impl Upstream {
+    pub(super) fn new(spec: &ServerSpec, label: Arc<str>, setup: &Setup) -> Self {
+        let ports = Ports {
+            runtime: Arc::clone(&setup.runtime),
+            http: setup.http.clone(),
+            launcher: setup.launcher.clone(),
+            interaction: setup.interaction.clone(),
+        };
+        let mut limits = setup.limits.clone();
+        limits.timeout = spec.timeout.unwrap_or(limits.timeout);
+        limits.start_timeout = spec.start_timeout.unwrap_or(limits.start_timeout);
+        let context =
+            Context::new(Arc::clone(&label), ports, limits, spec.secrets.clone(), setup.watch);
+        let shelf =
+            setup.store.clone().and_then(|store| Some(Shelf { store, entry: spec.identity()? }));
+        Self {
+            name: spec.name.clone(),
+            source: spec.source.clone(),
+            description: spec.description.clone(),
+            kind: spec.kind,
+            disabled: spec.disabled,
+            hidden: setup.policy.hides(&label) || setup.policy.hides(&spec.name),
+            policy: setup.policy.clone(),
+            client: spec.endpoint.clone().map(|endpoint| Client::new(context, endpoint)),
+            catalogue: Catalogue::new(shelf),
+            label,
+        }
+    }
+
+    /// The only way to the server, so that nothing reaches one that is denied or disabled.
+    pub(super) fn client(&self) -> Result<&Client, Error> {
+        let server = || self.label.to_string();
+        match &self.client {
+            _ if self.hidden => Err(Error::Denied { server: server(), name: server() }),
+            _ if self.disabled => Err(Error::Disabled { server: server() }),
+            Err(reason) => {
+                let place =
+                    self.source.as_ref().map_or(String::new(), |source| format!(" (in {source})"));
+                Err(Error::Config {
+                    server: server(),
+                    reason: one_line(&format!("{reason}{place}"), 1000),
+                })
+            }
+            Ok(client) => Ok(client),
+        }
+    }
+
+    /// The client, with its server running. The catalogue is renewed on the way, while that is cheap.
+    pub(super) async fn running_client(&self) -> Result<&Client, Error> {
+        let client = self.client()?;
+        if client.running().is_none() {
+            let failure = self.tools(Need::Running, Moment::now()).await?.failure;
+            failure.filter(|failure| failure.phase() == Phase::Start).map_or(Ok(()), Err)?;
+        }
+        Ok(client)
+    }
+
+    pub(super) async fn tools(&self, need: Need, asked: Moment) -> Result<Served, Error> {
+        Ok(self.catalogue.get(self.client()?, need, asked).await)
+    }
+
+    pub(super) fn permits(&self, tool: &ToolDefinition) -> bool {
+        self.permits_name(tool.name(), tool.is_read_only())
+    }
+
+    pub(super) fn permits_name(&self, tool: &str, read_only: bool) -> bool {
+        let aliases = [format!("{}/{tool}", self.label), format!("{}/{tool}", self.name)];
+        self.policy.permits_any_of(&[&aliases[0], &aliases[1]], read_only)
+    }
+
+    pub(super) fn denied(&self, tool: &str) -> Error {
+        Error::Denied { server: self.label.to_string(), name: format!("{}/{tool}", self.label) }
+    }
+
+    pub(super) async fn stop(&self) {
+        if let Ok(client) = &self.client {
+            client.stop().await;
+        }
+    }
+}

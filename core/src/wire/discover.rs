@@ -1,0 +1,158 @@
+//! What the reply to `server/discover` says about a server.
+
+use serde_json::value::RawValue;
+
+use super::json::Object;
+use super::{ProtocolVersion, RpcError};
+use crate::failure::{Failure, FailureKind};
+
+/// What to do after the first request to a server.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum DiscoverOutcome {
+    /// The server speaks 2026-07-28, and this is its result.
+    Modern(Box<RawValue>),
+    /// It refused our version and yet lists it: ask once more.
+    AskAgain,
+    /// It shares only older revisions: send `initialize` with this one, the newest.
+    Legacy(ProtocolVersion),
+    /// It doesn't know the request: send `initialize`.
+    Fallback,
+    /// It answered 5xx, as some legacy servers do to an unknown method: send `initialize`, but
+    /// don't remember the era, since this may be a passing fault.
+    FallbackForNow,
+    /// It can't be used.
+    Failed(Failure),
+}
+
+/// Decides the era from the reply to `server/discover`.
+pub fn discover_outcome(reply: Result<Box<RawValue>, Failure>) -> DiscoverOutcome {
+    let failure = match reply {
+        Ok(result) => {
+            let offered = Object::parse(&result)
+                .and_then(|fields| fields.read::<Vec<String>>("supportedVersions"));
+            // Some servers answer every unknown method with an empty result.
+            return offered.map_or(DiscoverOutcome::Fallback, |offered| {
+                choose(&offered, DiscoverOutcome::Modern(result))
+            });
+        }
+        Err(failure) => failure,
+    };
+    let status = failure.status().map(|status| status.as_u16());
+    match (failure.kind(), failure.rpc_answer()) {
+        (_, Some(error)) => match (error.code, offered_versions(error)) {
+            (_, Some(offered)) => choose(&offered, DiscoverOutcome::AskAgain),
+            (RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY, _) => {
+                DiscoverOutcome::Failed(failure)
+            }
+            _ => DiscoverOutcome::Fallback,
+        },
+        (FailureKind::MalformedBody, _) => DiscoverOutcome::Fallback,
+        _ if matches!(status, Some(400 | 404 | 405 | 406 | 415)) => DiscoverOutcome::Fallback,
+        _ if matches!(status, Some(500..)) => DiscoverOutcome::FallbackForNow,
+        _ => DiscoverOutcome::Failed(failure),
+    }
+}
+
+fn choose(offered: &[String], if_modern: DiscoverOutcome) -> DiscoverOutcome {
+    match ProtocolVersion::newest_shared(offered) {
+        Some(version) if version.is_modern() => if_modern,
+        Some(version) => DiscoverOutcome::Legacy(version),
+        None => DiscoverOutcome::Failed(no_shared_version(offered)),
+    }
+}
+
+/// The versions that a -32022 error lists.
+pub(crate) fn offered_versions(error: &RpcError) -> Option<Vec<String>> {
+    let data = error.data.as_deref().filter(|_| error.code == RpcError::UNSUPPORTED_VERSION)?;
+    Object::parse(data)?.read("supported")
+}
+
+pub(crate) fn no_shared_version(offered: &[String]) -> Failure {
+    let ours: Vec<_> = ProtocolVersion::ALL.iter().map(|version| version.as_str()).collect();
+    let message = format!(
+        "no shared protocol version: Pegboard speaks {}; the server speaks {}",
+        ours.join(", "),
+        offered.join(", ")
+    );
+    RpcError::new(RpcError::UNSUPPORTED_VERSION, message).into()
+}
+
+/// What a server calls itself. Nothing verifies it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServerInfo {
+    /// The software's name.
+    pub name: String,
+    /// Its version, which may be empty.
+    pub version: String,
+}
+
+/// The `serverInfo` of a discover or initialize result: at the top, or else in `_meta`.
+pub fn server_info(result: &RawValue) -> Option<ServerInfo> {
+    let read = |info: Object<'_>| {
+        Some(ServerInfo {
+            name: info.text("name")?,
+            version: info.text("version").unwrap_or_default(),
+        })
+    };
+    let result = Object::parse(result)?;
+    result
+        .object("serverInfo")
+        .and_then(read)
+        .or_else(|| read(result.object("_meta")?.object("io.modelcontextprotocol/serverInfo")?))
+}
+
+#[cfg(test)]
+mod tests {
+    use http::StatusCode;
+
+    use super::*;
+    use crate::wire::json::raw;
+
+    #[test]
+    fn each_reply_has_its_outcome() {
+        let offering = |versions: &str| Ok(raw(&format!(r#"{{"supportedVersions":{versions}}}"#)));
+        let error = |code, data| {
+            Err(RpcError { code, message: String::new(), data: Some(raw(data)) }.into())
+        };
+        let status = |code| {
+            let status = StatusCode::from_u16(code).unwrap();
+            Err(Failure::new(FailureKind::HttpStatus, "").with_status(status))
+        };
+        for (reply, expected) in [
+            (offering(r#"["2025-11-25","2026-07-28"]"#), "Modern"),
+            (
+                offering(r#"["2025-03-26","2025-06-18","2099-01-01"]"#),
+                "Legacy(ProtocolVersion(\"2025-06-18",
+            ),
+            (offering(r#"["2099-01-01"]"#), "Failed"),
+            (Ok(raw("{}")), "Fallback."),
+            (error(-32022, r#"{"supported":["2025-11-25"]}"#), "Legacy"),
+            (error(-32022, r#"{"supported":["2026-07-28"]}"#), "AskAgain"),
+            (error(-32022, r#"{"supported":[]}"#), "Failed"),
+            (error(-32020, "{}"), "Failed"),
+            (error(-32021, "{}"), "Failed"),
+            (error(-32601, "{}"), "Fallback."),
+            (Err(Failure::malformed("")), "Fallback."),
+            (status(400), "Fallback."),
+            (status(415), "Fallback."),
+            (status(500), "FallbackForNow"),
+            (status(401), "Failed"),
+            (status(429), "Failed"),
+            (Err(Failure::transport("")), "Failed"),
+            (Err(Failure::new(FailureKind::Timeout, "")), "Failed"),
+        ] {
+            let outcome = format!("{:?}.", discover_outcome(reply));
+            assert!(outcome.starts_with(expected), "{outcome} is not {expected}");
+        }
+    }
+
+    #[test]
+    fn server_info_is_read_from_the_top_first() {
+        let meta = r#""_meta":{"io.modelcontextprotocol/serverInfo":{"name":"meta"}}"#;
+        let name = |json: String| server_info(&raw(&json)).unwrap().name;
+        assert_eq!(name(format!(r#"{{"serverInfo":{{"name":"top"}},{meta}}}"#)), "top");
+        assert_eq!(name(format!("{{{meta}}}")), "meta");
+    }
+}

@@ -1,0 +1,117 @@
+//! The HTTP headers that mirror a request's body.
+
+use std::borrow::Cow;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+
+use super::json::Object;
+use super::{Message, ProtocolVersion, method};
+use crate::ports::Outgoing;
+
+pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+const NAME: HeaderName = HeaderName::from_static("mcp-name");
+pub(super) const PARAM_PREFIX: &str = "mcp-param-";
+
+/// Encodes `value` so that a header carries it unchanged.
+///
+/// ```
+/// use pegboard_core::wire::encode_header;
+/// assert_eq!(encode_header("us-west1"), "us-west1");
+/// assert_eq!(encode_header(" padded "), "=?base64?IHBhZGRlZCA=?=");
+/// ```
+pub fn encode_header(value: &str) -> Cow<'_, str> {
+    let is_plain = value.bytes().all(|byte| matches!(byte, 0x20..=0x7e))
+        && value.trim() == value
+        && !(value.starts_with("=?base64?") && value.ends_with("?="));
+    if is_plain {
+        Cow::Borrowed(value)
+    } else {
+        Cow::Owned(format!("=?base64?{}?=", BASE64_STANDARD.encode(value)))
+    }
+}
+
+/// Undoes [`encode_header`]. `None` if the encoded part is not padded base64 of UTF-8.
+pub fn decode_header(header: &str) -> Option<Cow<'_, str>> {
+    match header.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(encoded) => {
+            String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok().map(Cow::Owned)
+        }
+        None => Some(Cow::Borrowed(header)),
+    }
+}
+
+#[expect(clippy::expect_used, reason = "the encoded form is printable ASCII")]
+pub(super) fn header_value(text: &str) -> HeaderValue {
+    HeaderValue::from_str(&encode_header(text)).expect("a valid header value")
+}
+
+/// The protocol's headers for a message: `MCP-Protocol-Version`, and from 2026-07-28 on
+/// `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*`.
+pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    if let Some(version) = outgoing.version {
+        headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(version.as_str()));
+    }
+    if let Message::Request(request) = &outgoing.message
+        && outgoing.version.is_some_and(ProtocolVersion::is_modern)
+    {
+        headers.insert(METHOD, header_value(&request.method));
+        let named_by = match request.method.as_str() {
+            method::CALL_TOOL | method::GET_PROMPT => Some("name"),
+            method::READ_RESOURCE => Some("uri"),
+            _ => None,
+        };
+        let name = named_by.and_then(|key| Object::parse(request.params.as_deref()?)?.text(key));
+        headers.extend(name.map(|name| (NAME, header_value(&name))));
+        headers.extend(outgoing.param_headers.clone());
+    }
+    headers
+}
+
+/// Whether the protocol or HTTP's framing owns this header, so that a config can't set it.
+pub(crate) fn is_reserved(name: &HeaderName) -> bool {
+    let framing =
+        [header::ACCEPT, header::CONTENT_TYPE, header::CONTENT_LENGTH, header::TRANSFER_ENCODING];
+    [PROTOCOL_VERSION, SESSION_ID, LAST_EVENT_ID, METHOD, NAME].contains(name)
+        || framing.contains(name)
+        || name.as_str().starts_with(PARAM_PREFIX)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn the_specifications_examples_encode_as_listed() {
+        assert_eq!(encode_header("Hello, 世界"), "=?base64?SGVsbG8sIOS4lueVjA==?=");
+        assert_eq!(encode_header("line1\nline2"), "=?base64?bGluZTEKbGluZTI=?=");
+        assert_eq!(encode_header("=?base64?literal?="), "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=");
+        assert_eq!(encode_header("two words"), "two words");
+    }
+
+    #[test]
+    fn a_broken_encoding_is_refused() {
+        assert_eq!(decode_header("=?base64?SGk?="), None);
+        assert_eq!(decode_header("=?base64?/w==?="), None);
+        assert_eq!(decode_header("=?BASE64?SGk=?=").unwrap(), "=?BASE64?SGk=?=");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_text_crosses_a_header_unchanged(text in "(=\\?base64\\?)?([ -~]{0,9}|(?s:.){0,9})(\\?=)?") {
+            let header = header_value(&text);
+            // HTTP strips white space around a value.
+            let received = header.to_str().unwrap().trim();
+            prop_assert_eq!(decode_header(received).unwrap(), text);
+        }
+    }
+}

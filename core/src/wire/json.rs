@@ -1,0 +1,253 @@
+//! Reading and editing JSON without decoding the parts that only pass through.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::{self, DeserializeOwned, Deserializer as _, MapAccess, Visitor};
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// The deepest nesting that Pegboard accepts.
+pub(crate) const MAX_DEPTH: usize = 128;
+
+/// An object's members in their written order, with the values left as text.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, RawValue>)>);
+
+impl<'a> Object<'a> {
+    pub(crate) fn parse(raw: &'a RawValue) -> Option<Self> {
+        Self::parse_text(raw.get())
+    }
+
+    pub(crate) fn parse_text(text: &'a str) -> Option<Self> {
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let object = reader.deserialize_map(Members).ok()?;
+        reader.end().ok().map(|()| object)
+    }
+
+    /// A member's value. Of duplicates the last counts, as in JavaScript and Python.
+    pub(crate) fn get(&self, key: &str) -> Option<&RawValue> {
+        self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| &**value)
+    }
+
+    /// A member's value, unless it is `null`.
+    pub(crate) fn present(&self, key: &str) -> Option<&RawValue> {
+        self.get(key).filter(|value| value.get() != "null")
+    }
+
+    /// A member's value, if it has the type `T`.
+    pub(crate) fn read<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.get(key)?.get()).ok()
+    }
+
+    pub(crate) fn is_true(&self, key: &str) -> bool {
+        self.read(key) == Some(true)
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Option<String> {
+        text(self.get(key)?)
+    }
+
+    pub(crate) fn object(&self, key: &str) -> Option<Object<'_>> {
+        Object::parse(self.get(key)?)
+    }
+
+    pub(crate) fn array(&self, key: &str) -> Option<Vec<&RawValue>> {
+        array(self.get(key)?)
+    }
+
+    pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &RawValue)> {
+        self.0.iter().map(|(name, value)| (&**name, &**value))
+    }
+
+    /// Sets a member, which goes last.
+    #[must_use]
+    pub(crate) fn with(self, key: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        let mut object = self.without(key);
+        object.0.push((Cow::Owned(key.to_owned()), Cow::Owned(to_raw(value))));
+        object
+    }
+
+    /// Like [`Self::with`], without copying a large value.
+    #[must_use]
+    pub(crate) fn with_raw(self, key: &'a str, value: &'a RawValue) -> Self {
+        let mut object = self.without(key);
+        object.0.push((Cow::Borrowed(key), Cow::Borrowed(value)));
+        object
+    }
+
+    #[must_use]
+    pub(crate) fn with_some(self, key: &str, value: Option<impl Serialize>) -> Self {
+        match value {
+            Some(value) => self.with(key, &value),
+            None => self,
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn without(mut self, key: &str) -> Self {
+        self.0.retain(|(name, _)| name != key);
+        self
+    }
+}
+
+impl Serialize for Object<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(self.members())
+    }
+}
+
+struct Members;
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Object<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut members = Vec::new();
+        while let Some((name, value)) = map.next_entry::<Text<'de>, &RawValue>()? {
+            members.push((name.0, Cow::Borrowed(value)));
+        }
+        Ok(Object(members))
+    }
+}
+
+/// A string that may hold half a surrogate pair, as JavaScript leaves when it cuts an emoji.
+/// serde_json refuses those as strings but not as bytes.
+struct Text<'a>(Cow<'a, str>);
+
+impl<'de> de::Deserialize<'de> for Text<'de> {
+    fn deserialize<D: de::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_bytes(Text(Cow::Borrowed("")))
+    }
+}
+
+impl<'de> Visitor<'de> for Text<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self, E> {
+        Ok(Self(String::from_utf8_lossy(bytes)))
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
+        Ok(Self(Cow::Owned(String::from_utf8_lossy(bytes).into_owned())))
+    }
+}
+
+pub(crate) fn text(raw: &RawValue) -> Option<String> {
+    serde_json::from_str::<Text<'_>>(raw.get()).ok().map(|text| text.0.into_owned())
+}
+
+pub(crate) fn array(raw: &RawValue) -> Option<Vec<&RawValue>> {
+    serde_json::from_str(raw.get()).ok()
+}
+
+#[expect(
+    clippy::expect_used,
+    reason = "only maps with keys that aren't strings fail, and we have none"
+)]
+pub(crate) fn to_raw(value: &(impl Serialize + ?Sized)) -> Box<RawValue> {
+    serde_json::value::to_raw_value(value).expect("the value is JSON")
+}
+
+/// Whether valid JSON nests deeper than [`MAX_DEPTH`]. Check this before recursing into it.
+pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
+    let mut depth = 0_usize;
+    outside_strings(raw.get()).any(|(_, byte)| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > MAX_DEPTH
+    })
+}
+
+/// The same JSON with no white space between its tokens.
+pub(crate) fn compact(raw: &RawValue) -> String {
+    let text = raw.get();
+    let mut compact = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (at, _) in outside_strings(text).filter(|(_, byte)| byte.is_ascii_whitespace()) {
+        compact.push_str(&text[copied..at]);
+        copied = at + 1;
+    }
+    compact + &text[copied..]
+}
+
+fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
+    let (mut in_string, mut escaped) = (false, false);
+    json.bytes().enumerate().filter(move |&(_, byte)| {
+        match (escaped, byte) {
+            (true, _) => escaped = false,
+            (false, b'\\') => escaped = true,
+            (false, b'"') => in_string = !in_string,
+            _ => {}
+        }
+        !in_string
+    })
+}
+
+/// Serializes JSON with the keys of every object sorted, and every other token as written.
+pub(crate) struct SortedKeys<'a>(pub(crate) &'a RawValue);
+
+impl Serialize for SortedKeys<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if let Some(object) = Object::parse(self.0) {
+            let sorted: BTreeMap<_, _> = object.members().collect();
+            to.collect_map(sorted.into_iter().map(|(key, value)| (key, SortedKeys(value))))
+        } else if let Some(items) = array(self.0) {
+            to.collect_seq(items.into_iter().map(SortedKeys))
+        } else {
+            self.0.serialize(to)
+        }
+    }
+}
+
+#[cfg(test)]
+pub(crate) fn raw(text: &str) -> Box<RawValue> {
+    serde_json::from_str(text).unwrap()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn editing_leaves_the_other_members_as_written() {
+        let original = raw(r#"{"z":123456789012345678901234567890,"a":1.10,"k":0}"#);
+        let edited = Object::parse(&original).unwrap().with("k", "new");
+        assert_eq!(
+            to_raw(&edited).get(),
+            r#"{"z":123456789012345678901234567890,"a":1.10,"k":"new"}"#
+        );
+    }
+
+    #[test]
+    fn half_an_emoji_costs_only_itself() {
+        let text = text(&raw(r#""cut \ud83d""#)).unwrap();
+        assert!(text.starts_with("cut \u{fffd}"), "{text}");
+    }
+
+    #[test]
+    fn strings_hide_their_brackets_and_spaces() {
+        assert_eq!(compact(&raw("{ \"a b\\\\\" :\n [ \"\\\" [\" ] }")), r#"{"a b\\":["\" ["]}"#);
+        assert!(!is_too_deep(&raw(&format!("\"{}\"", "[".repeat(200)))));
+    }
+
+    #[test]
+    fn the_depth_limit_is_exact() {
+        let nested = |depth| raw(&("[".repeat(depth) + &"]".repeat(depth)));
+        assert!(!is_too_deep(&nested(128)));
+        assert!(is_too_deep(&nested(129)));
+        assert!(is_too_deep(&nested(1_000_000)));
+    }
+}

@@ -1,0 +1,274 @@
+//! JSON-RPC 2.0 frames.
+
+use std::fmt;
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::value::RawValue;
+
+use super::json::{self, Object, to_raw};
+
+/// One JSON-RPC message.
+#[derive(Debug, Clone)]
+pub enum Message {
+    /// Asks for a response.
+    Request(Request),
+    /// Asks for nothing.
+    Notification(Notification),
+    /// Answers a request.
+    Response(Response),
+}
+
+/// A message that asks for a response.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// What the response will carry to match it.
+    pub id: Id,
+    /// The method, such as `tools/call`.
+    pub method: String,
+    /// Its parameters.
+    pub params: Option<Box<RawValue>>,
+}
+
+/// A message that gets no response.
+#[derive(Debug, Clone)]
+pub struct Notification {
+    /// The method, such as `notifications/progress`.
+    pub method: String,
+    /// Its parameters.
+    pub params: Option<Box<RawValue>>,
+}
+
+/// The answer to a request.
+#[derive(Debug, Clone)]
+pub struct Response {
+    /// The request's id. An error has none if the request could not be read.
+    pub id: Option<Id>,
+    /// The result or the error.
+    pub outcome: Result<Box<RawValue>, RpcError>,
+}
+
+/// A request id, kept as it was written so that it can be echoed exactly.
+#[derive(Debug, Clone, serde::Serialize)]
+#[serde(transparent)]
+pub struct Id(Box<RawValue>);
+
+impl Id {
+    /// The id as a number. Some servers echo `7` as `"7"` or `7.0`, so those count too.
+    pub fn as_number(&self) -> Option<u64> {
+        number_in(&self.0)
+    }
+}
+
+impl From<u64> for Id {
+    fn from(number: u64) -> Self {
+        Self(to_raw(&number))
+    }
+}
+
+fn number_in(id: &RawValue) -> Option<u64> {
+    let digits = id.get().trim_matches('"');
+    digits.strip_suffix(".0").unwrap_or(digits).parse().ok()
+}
+
+/// The error of a JSON-RPC response.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct RpcError {
+    /// The error's code.
+    pub code: i64,
+    /// What the server said.
+    pub message: String,
+    /// Whatever else it attached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Box<RawValue>>,
+}
+
+impl RpcError {
+    /// The message is no JSON.
+    pub const PARSE_ERROR: i64 = -32700;
+    /// The message is no request.
+    pub const INVALID_REQUEST: i64 = -32600;
+    /// The receiver has no such method.
+    pub const METHOD_NOT_FOUND: i64 = -32601;
+    /// The parameters are wrong, or name something that doesn't exist.
+    pub const INVALID_PARAMS: i64 = -32602;
+    /// The receiver failed while it handled the request.
+    pub const INTERNAL_ERROR: i64 = -32603;
+    /// The HTTP headers don't match the body.
+    pub const HEADER_MISMATCH: i64 = -32020;
+    /// The request needs a capability that the client did not declare.
+    pub const MISSING_CAPABILITY: i64 = -32021;
+    /// The server doesn't speak the requested revision.
+    pub const UNSUPPORTED_VERSION: i64 = -32022;
+
+    /// An error with no data.
+    pub fn new(code: i64, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: None }
+    }
+
+    /// Whether the code says that the request never reached a handler. Handlers raise -32602 and
+    /// -32021 themselves, possibly after doing something, so those don't count.
+    pub(crate) fn precedes_dispatch(&self) -> bool {
+        matches!(
+            self.code,
+            Self::PARSE_ERROR
+                | Self::INVALID_REQUEST
+                | Self::METHOD_NOT_FOUND
+                | Self::HEADER_MISMATCH
+                | Self::UNSUPPORTED_VERSION
+        )
+    }
+
+    /// An error of the wrong shape is still an error, and its text is all there is to show.
+    fn read(error: &RawValue) -> Self {
+        let fields = Object::parse(error).unwrap_or_default();
+        Self {
+            code: fields.read("code").unwrap_or_default(),
+            message: fields.text("message").unwrap_or_else(|| error.get().to_owned()),
+            data: fields
+                .present("data")
+                .filter(|data| !json::is_too_deep(data))
+                .map(ToOwned::to_owned),
+        }
+    }
+}
+
+impl fmt::Display for RpcError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (JSON-RPC error {})", self.message, self.code)
+    }
+}
+
+impl std::error::Error for RpcError {}
+
+impl Message {
+    /// The messages in `text`: one, several if it is a 2025-03-26 batch, or none if it is
+    /// anything else.
+    pub fn parse(text: &str) -> Vec<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim_start();
+        if text.starts_with('[') {
+            let batch: Vec<&RawValue> = serde_json::from_str(text).unwrap_or_default();
+            batch.into_iter().filter_map(|item| Self::parse_one(item.get())).collect()
+        } else {
+            Self::parse_one(text).into_iter().collect()
+        }
+    }
+
+    fn parse_one(text: &str) -> Option<Self> {
+        let frame = Object::parse_text(text)?;
+        let id = frame.present("id").map(|id| Id(id.to_owned()));
+        // Structured log lines have `method`, `id` and `error` members too.
+        let says_jsonrpc = frame.get("jsonrpc").is_some();
+        if let Some(method) = frame.text("method").filter(|_| says_jsonrpc) {
+            let params = frame.present("params").map(ToOwned::to_owned);
+            return Some(match id {
+                Some(id) => Self::Request(Request { id, method, params }),
+                None => Self::Notification(Notification { method, params }),
+            });
+        }
+        let outcome = match (frame.present("error"), frame.get("result")) {
+            (Some(error), _) if says_jsonrpc => Err(RpcError::read(error)),
+            (None, Some(result)) if says_jsonrpc || id.is_some() => Ok(result.to_owned()),
+            // The request's owner should hear that its reply is empty, and not wait for another.
+            (None, None) if says_jsonrpc && id.is_some() => Ok(RawValue::NULL.to_owned()),
+            _ => return None,
+        };
+        Some(Self::Response(Response { id, outcome }))
+    }
+
+    /// The message as JSON on one line, even if a payload came pretty-printed.
+    pub fn to_line(&self) -> String {
+        let line = String::from(Box::<str>::from(to_raw(self)));
+        // JSON can hold a raw line break only as white space between tokens.
+        if line.contains(['\n', '\r']) { line.replace(['\n', '\r'], " ") } else { line }
+    }
+
+    /// The method of a request or a notification.
+    pub fn method(&self) -> Option<&str> {
+        match self {
+            Self::Request(Request { method, .. })
+            | Self::Notification(Notification { method, .. }) => Some(method),
+            Self::Response(_) => None,
+        }
+    }
+}
+
+impl Notification {
+    pub(crate) fn new(method: &str, params: Option<&Object<'_>>) -> Self {
+        Self { method: method.to_owned(), params: params.map(to_raw) }
+    }
+
+    pub(crate) fn fields(&self) -> Object<'_> {
+        self.params.as_deref().and_then(Object::parse).unwrap_or_default()
+    }
+
+    /// The request that this is about. Ours use their id as their progress token.
+    pub(crate) fn request_number(&self) -> Option<u64> {
+        let fields = self.fields();
+        match fields.get("progressToken") {
+            Some(token) => number_in(token),
+            None => number_in(fields.object("_meta")?.get(super::SUBSCRIPTION_ID)?),
+        }
+    }
+}
+
+impl Serialize for Message {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let (id, payload) = match self {
+            Self::Request(Request { id, params, .. }) => (Some(id), params.as_ref()),
+            Self::Notification(Notification { params, .. }) => (None, params.as_ref()),
+            Self::Response(Response { id, .. }) => (id.as_ref(), None),
+        };
+        let mut frame = to.serialize_map(None)?;
+        frame.serialize_entry("jsonrpc", "2.0")?;
+        id.map(|id| frame.serialize_entry("id", id)).transpose()?;
+        self.method().map(|method| frame.serialize_entry("method", method)).transpose()?;
+        payload.map(|params| frame.serialize_entry("params", params)).transpose()?;
+        match self {
+            Self::Response(Response { outcome: Ok(result), .. }) => {
+                frame.serialize_entry("result", result)?
+            }
+            Self::Response(Response { outcome: Err(error), .. }) => {
+                frame.serialize_entry("error", error)?
+            }
+            _ => {}
+        }
+        frame.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(text: &str) -> Vec<String> {
+        Message::parse(text).iter().map(Message::to_line).collect()
+    }
+
+    #[test]
+    fn each_kind_of_frame_survives_a_round_trip() {
+        for frame in [
+            r#"{"jsonrpc":"2.0","id":"a","method":"ping"}"#,
+            r#"{"jsonrpc":"2.0","method":"n","params":{"big":9007199254740993}}"#,
+            r#"{"jsonrpc":"2.0","id":1,"result":{"z":1,"a":2}}"#,
+            r#"{"jsonrpc":"2.0","error":{"code":-1,"message":"no","data":[1]}}"#,
+        ] {
+            assert_eq!(lines(frame), [frame]);
+            assert_eq!(lines(&format!("\u{feff}[{frame}, 7, {frame}]")), [frame, frame]);
+        }
+    }
+
+    #[test]
+    fn a_pretty_payload_stays_on_one_line() {
+        let pretty = "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{\r\n\"a\":\"x\\ny\"\n}}";
+        assert_eq!(lines(pretty), [r#"{"jsonrpc":"2.0","id":1,"result":{  "a":"x\ny" }}"#]);
+    }
+
+    #[test]
+    fn log_lines_are_not_messages() {
+        for line in
+            ["ready", "[info] up", r#"{"id":1,"method":"GET"}"#, r#"{"id":1,"error":"x"}"#, "{"]
+        {
+            assert_eq!(lines(line), [""; 0], "{line}");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! What the protocol looks like as bytes: frames, the `_meta` envelope, headers and reply bodies.
+//!
+//! Everything here is a pure function. Payloads stay [`RawValue`](serde_json::value::RawValue)s,
+//! so unknown fields and long numbers arrive as they left.
+
+mod body;
+mod discover;
+mod envelope;
+mod headers;
+pub(crate) mod json;
+mod message;
+mod param_headers;
+mod version;
+
+pub use body::parse_body;
+pub(crate) use body::{Event, EventDecoder};
+pub use discover::{DiscoverOutcome, ServerInfo, discover_outcome, server_info};
+pub(crate) use discover::{no_shared_version, offered_versions};
+pub(crate) use envelope::SUBSCRIPTION_ID;
+pub use envelope::{ClientIdentity, envelope};
+pub(crate) use headers::{LAST_EVENT_ID, PROTOCOL_VERSION, SESSION_ID, is_reserved};
+pub use headers::{decode_header, encode_header, request_headers};
+pub use message::{Id, Message, Notification, Request, Response, RpcError};
+pub use param_headers::{InvalidAnnotation, ParamHeaders};
+pub use version::ProtocolVersion;
+
+/// The method names that more than one module needs.
+pub(crate) mod method {
+    pub(crate) const DISCOVER: &str = "server/discover";
+    pub(crate) const INITIALIZE: &str = "initialize";
+    pub(crate) const INITIALIZED: &str = "notifications/initialized";
+    pub(crate) const CANCELLED: &str = "notifications/cancelled";
+    pub(crate) const PROGRESS: &str = "notifications/progress";
+    pub(crate) const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+    pub(crate) const LIST_TOOLS: &str = "tools/list";
+    pub(crate) const CALL_TOOL: &str = "tools/call";
+    pub(crate) const READ_RESOURCE: &str = "resources/read";
+    pub(crate) const GET_PROMPT: &str = "prompts/get";
+}
