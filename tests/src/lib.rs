@@ -1,1 +1,17 @@
-//! x
+//! Servers to test against. Each listens on loopback, on a thread of its own, and stops when it is
+//! dropped, so a test can drive it from any runtime.
+
+#![expect(clippy::unwrap_used, reason = "a fixture that can't start should fail its test")]
+
+mod counting;
+mod listener;
+mod rmcp_server;
+
+pub use counting::{CountingServer, Fault};
+pub use listener::Listener;
+pub use rmcp_server::{Era, RmcpServer};
+
+/// Compiles the Rust in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -1,0 +1,39 @@
+//! A loopback port with a server behind it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use futures::channel::oneshot;
+use tokio::net::TcpListener;
+
+/// A running server. Dropping it closes the port and every connection.
+#[derive(Debug)]
+pub struct Listener {
+    address: SocketAddr,
+    _stop: oneshot::Sender<()>,
+}
+
+impl Listener {
+    /// Runs `serve` on a free port.
+    pub fn start<F: Future>(serve: impl FnOnce(TcpListener) -> F + Send + 'static) -> Self {
+        let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        socket.set_nonblocking(true).unwrap();
+        let address = socket.local_addr().unwrap();
+        let (stop, stopped) = oneshot::channel();
+        std::thread::spawn(move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
+                async {
+                    tokio::select! {
+                        _ = serve(TcpListener::from_std(socket).unwrap()) => {}
+                        _ = stopped => {}
+                    }
+                },
+            );
+        });
+        Self { address, _stop: stop }
+    }
+
+    /// The URL of its MCP endpoint.
+    pub fn url(&self) -> String {
+        format!("http://{}/mcp", self.address)
+    }
+}
