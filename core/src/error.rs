@@ -65,9 +65,9 @@ pub enum Error {
     #[error("wrong arguments for {}: {}", one_line(.name, 200), one_line(&.reasons.join("; "), 2000))]
     #[non_exhaustive]
     Arguments {
-        /// The server's label.
-        server: String,
-        /// The tool or prompt, as `server/name`.
+        /// The server's label, if the mistake came after it was known.
+        server: Option<String>,
+        /// The tool or prompt.
         name: String,
         /// Each thing that is wrong.
         reasons: Vec<String>,
@@ -110,9 +110,8 @@ impl Error {
             Self::Server(failure) => Some(failure.server()),
             Self::Config { server, .. }
             | Self::Disabled { server }
-            | Self::Denied { server, .. }
-            | Self::Arguments { server, .. } => Some(server),
-            Self::Unknown { server, .. } => server.as_deref(),
+            | Self::Denied { server, .. } => Some(server),
+            Self::Unknown { server, .. } | Self::Arguments { server, .. } => server.as_deref(),
             Self::Ambiguous { .. } | Self::Limit { .. } | Self::Ranker(_) => None,
         }
     }

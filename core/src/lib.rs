@@ -35,4 +35,4 @@ pub use model::{
     ToolDefinition, ToolResult,
 };
 pub use ports::Command;
-pub use toolkit::{Arguments, Policy, Toolkit};
+pub use toolkit::{Arguments, Mode, Policy, Provider, Toolkit};

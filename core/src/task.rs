@@ -50,6 +50,19 @@ pub(crate) async fn blocking<T: Send + 'static>(
     }
 }
 
+/// Lets other tasks and timers run. A loop over a peer that never pauses would starve them.
+pub(crate) async fn yield_now() {
+    let mut yielded = false;
+    poll_fn(|cx| {
+        if std::mem::replace(&mut yielded, true) {
+            return Poll::Ready(());
+        }
+        cx.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
+
 /// A background task that ends when this handle is dropped.
 #[derive(Debug)]
 pub(crate) struct Task(AbortHandle);

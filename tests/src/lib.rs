@@ -6,12 +6,15 @@
 mod counting;
 mod listener;
 mod rmcp_server;
+mod tls;
 
 pub use counting::{CountingServer, Fault};
 pub use listener::Listener;
 pub use rmcp_server::{Era, RmcpServer};
+pub use tls::TestCa;
 
 /// Compiles the Rust in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
-struct Readme;
+#[doc = include_str!("../../docs/embedding.md")]
+struct Manual;

@@ -8,7 +8,8 @@ use tokio::net::TcpListener;
 /// A running server. Dropping it closes the port and every connection.
 #[derive(Debug)]
 pub struct Listener {
-    address: SocketAddr,
+    pub(crate) address: SocketAddr,
+    pub(crate) scheme: &'static str,
     _stop: oneshot::Sender<()>,
 }
 
@@ -29,11 +30,11 @@ impl Listener {
                 },
             );
         });
-        Self { address, _stop: stop }
+        Self { address, scheme: "http", _stop: stop }
     }
 
     /// The URL of its MCP endpoint.
     pub fn url(&self) -> String {
-        format!("http://{}/mcp", self.address)
+        format!("{}://{}/mcp", self.scheme, self.address)
     }
 }

@@ -9,7 +9,7 @@ use pegboard_core::{Limits, Policy, ServerSpec};
 use serde::Deserialize;
 
 use crate::error::{ConfigError, Source};
-use crate::toml_file::{self, Layer};
+use crate::toml_file::{self, Layer, SearchTable};
 use crate::{Folders, json_file, read_text_file};
 
 pub(crate) const FILE_NAME: &str = "pegboard.toml";
@@ -24,6 +24,8 @@ pub struct Config {
     pub policy: Policy,
     /// Sizes and times.
     pub limits: Limits,
+    /// The name of the ranker, if one is set.
+    pub ranker: Option<String>,
     /// Things that are probably mistakes, for the person who wrote the files.
     pub warnings: Vec<String>,
 }
@@ -32,6 +34,7 @@ pub struct Config {
 #[serde(default)]
 struct Settings {
     limits: Limits,
+    search: SearchTable,
 }
 
 impl Config {
@@ -119,7 +122,7 @@ impl Layers {
 
     /// `PEGBOARD_LIMITS_START_TIMEOUT` sets `limits.start_timeout`. Servers and policy can't be set so.
     fn with_environment(mut self) -> Self {
-        let nested = |name: &str| name.to_ascii_lowercase().replacen("limits_", "limits.", 1);
+        let nested = |name: &str| name.to_ascii_lowercase().replacen('_', ".", 1);
         self.settings = self
             .settings
             .merge(Env::prefixed("PEGBOARD_").map(move |name| nested(name.as_str()).into()));
@@ -128,13 +131,13 @@ impl Layers {
 
     fn finish(self) -> Result<Config, ConfigError> {
         // The files were checked as they were read, so a mistake here is a variable's.
-        let Settings { limits } = self.settings.extract().map_err(|error| {
+        let Settings { limits, search } = self.settings.extract().map_err(|error| {
             ConfigError::Environment(format!(
                 "PEGBOARD_{}: {}",
                 error.path.join("_").to_ascii_uppercase(),
                 error.kind
             ))
         })?;
-        Ok(Config { limits, ..self.config })
+        Ok(Config { limits, ranker: search.ranker, ..self.config })
     }
 }

@@ -30,9 +30,17 @@ struct File {
     servers: Table<Table<Value>>,
     #[serde(default)]
     policy: PolicyTable,
-    /// Read here for its mistakes, which figment would report without a line.
+    /// These two are read here for their mistakes, which figment would report without a line.
     #[serde(default, rename = "limits")]
     _limits: Limits,
+    #[serde(default, rename = "search")]
+    _search: SearchTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SearchTable {
+    pub(crate) ranker: Option<String>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,16 +1,18 @@
 //! The [`HttpClient`] port on reqwest.
 //!
 //! reqwest's retries and redirects are switched off, because only core knows whether a request is
-//! safe to send twice. It needs a tokio runtime.
+//! safe to send twice.
 
 use std::net::IpAddr;
 use std::sync::OnceLock;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use pegboard_core::ports::{Body, BoxFuture, HttpClient, HttpError};
 use reqwest::{Certificate, Client, redirect, retry};
+use tokio::runtime::Handle;
 
 /// Node and uvicorn close an idle connection after five seconds. A request that meets the close
 /// can't be told from one that ran, so we stop using the connection first.
@@ -18,8 +20,11 @@ const IDLE: Duration = Duration::from_secs(4);
 
 /// An HTTP/1.1 and HTTP/2 client that trusts the platform's certificates and honours its proxy
 /// settings, except on loopback.
-#[derive(Debug, Default)]
+///
+/// Its connections live on the tokio runtime that it was made in, or else on the caller's.
+#[derive(Debug)]
 pub struct ReqwestClient {
+    runtime: Option<Handle>,
     extra_roots: Vec<Certificate>,
     /// One for each [`Route`], built on first use: loading certificates would slow every start.
     clients: [OnceLock<Result<Client, HttpError>>; 3],
@@ -35,7 +40,11 @@ enum Route {
 impl ReqwestClient {
     /// A client with the platform's settings.
     pub fn new() -> Self {
-        Self::default()
+        Self {
+            runtime: Handle::try_current().ok(),
+            extra_roots: Vec::new(),
+            clients: Default::default(),
+        }
     }
 
     /// Also trusts the certificate authorities in `pem`.
@@ -48,7 +57,7 @@ impl ReqwestClient {
             )));
         }
         self.extra_roots.extend(roots);
-        Ok(Self { extra_roots: self.extra_roots, ..Self::default() })
+        Ok(Self { clients: Default::default(), ..self })
     }
 
     fn client(&self, route: Route) -> Result<&Client, HttpError> {
@@ -82,12 +91,31 @@ impl ReqwestClient {
     }
 }
 
+impl Default for ReqwestClient {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl HttpClient for ReqwestClient {
     fn send(
         &self,
         request: http::Request<Bytes>,
     ) -> BoxFuture<'_, Result<http::Response<Body>, HttpError>> {
-        self.exchange(request).boxed()
+        let mut exchange = self.exchange(request).boxed();
+        // reqwest panics outside a runtime, and a toolkit's handle may be used from any executor.
+        let in_runtime = move |cx: &mut Context<'_>| match self
+            .runtime
+            .clone()
+            .map_or_else(Handle::try_current, Ok)
+        {
+            Ok(runtime) => {
+                let _entered = runtime.enter();
+                exchange.poll_unpin(cx)
+            }
+            Err(error) => Poll::Ready(Err(HttpError::not_sent(&error))),
+        };
+        std::future::poll_fn(in_runtime).boxed()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Children in a process group or job object of their own, so that the whole tree can be ended.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::io;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 use std::process::Stdio;
 
 use futures::{FutureExt, TryFutureExt};
@@ -16,19 +16,17 @@ impl Launcher for TokioRuntime {
     fn launch(&self, command: &Command) -> io::Result<Child> {
         let cwd = path::absolute(command.get_cwd().unwrap_or(Path::new(".")))?;
         if !cwd.is_dir() {
-            return Err(io::Error::new(
-                io::ErrorKind::NotADirectory,
-                format!("its `cwd`, {}, is no folder", cwd.display()),
-            ));
+            return Err(io::ErrorKind::NotADirectory.into());
         }
-        let mut tree = CommandWrap::with_new(find_program(command, &cwd)?, |process| {
-            process.args(command.get_args()).current_dir(&cwd);
-            process
-                .env_clear()
-                .envs(std::env::vars_os().filter(|(name, _)| command.inherits(name)))
-                .envs(command.get_env());
-            process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        });
+        let environment = command.environment(std::env::vars_os());
+        // On Windows this finds `npx.cmd` for `npx`, as a shell does.
+        let program =
+            which::which_in(command.get_program(), environment.get(OsStr::new("PATH")), &cwd);
+        let mut tree =
+            CommandWrap::with_new(program.map_err(|_| io::ErrorKind::NotFound)?, |process| {
+                process.args(command.get_args()).current_dir(&cwd).env_clear().envs(&environment);
+                process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+            });
         #[cfg(unix)]
         tree.wrap(process_wrap::tokio::ProcessGroup::leader());
         #[cfg(windows)]
@@ -47,17 +45,6 @@ impl Launcher for TokioRuntime {
             process: Box::new(tree),
         })
     }
-}
-
-/// Looks on the child's own `PATH`. On Windows this also finds `npx.cmd` for `npx`, as a shell does.
-fn find_program(command: &Command, cwd: &Path) -> io::Result<PathBuf> {
-    let own_path = command
-        .get_env()
-        .iter()
-        .find(|(name, _)| *name == "PATH" || (cfg!(windows) && name.eq_ignore_ascii_case("PATH")));
-    let path = own_path.map(|(_, path)| OsString::from(path)).or_else(|| std::env::var_os("PATH"));
-    which::which_in(command.get_program(), path, cwd)
-        .map_err(|_| io::Error::new(io::ErrorKind::NotFound, "no executable file has that name"))
 }
 
 struct Tree {

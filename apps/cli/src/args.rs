@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::error::{CliError, Exit};
 use crate::output::Output;
@@ -94,6 +95,15 @@ pub(crate) enum Command {
     },
 }
 
+impl Command {
+    pub(crate) fn ranker(&self) -> Option<&str> {
+        match self {
+            Self::Search(search) => search.ranker.as_deref(),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Args)]
 pub(crate) struct Tools {
     /// Only this server's
@@ -101,6 +111,29 @@ pub(crate) struct Tools {
     /// Ask the servers, even where a saved catalogue would do
     #[arg(long)]
     pub(crate) refresh: bool,
+    /// Print function declarations for this provider's API, as JSON
+    #[arg(long, value_name = "PROVIDER")]
+    pub(crate) format: Option<Format>,
+    /// What to declare [default: direct]
+    #[arg(long, requires = "format")]
+    pub(crate) mode: Option<Mode>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Format {
+    /// Chat Completions
+    Openai,
+    OpenaiResponses,
+    Anthropic,
+    Gemini,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Mode {
+    /// Every tool, under its flat name
+    Direct,
+    /// Only search_tools and call_tool
+    Search,
 }
 
 #[derive(Args)]
@@ -111,6 +144,9 @@ pub(crate) struct Search {
     /// Show at most N tools [default: 5]
     #[arg(long, value_name = "N")]
     pub(crate) limit: Option<usize>,
+    /// Rank with this, instead of the setting search.ranker
+    #[arg(long, value_parser = PossibleValuesParser::new(["auto"].iter().chain(pegboard::RANKERS)))]
+    pub(crate) ranker: Option<String>,
     /// Search only this server
     #[arg(long)]
     pub(crate) server: Option<String>,

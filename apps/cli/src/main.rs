@@ -30,7 +30,7 @@ async fn main() -> ExitCode {
 
 async fn run(cli: Cli, output: &Output) -> Exit {
     let report = |error: CliError| output.fail(&error);
-    let session = match Session::open(&cli.global, output) {
+    let session = match Session::open(&cli, output) {
         Ok(session) => session,
         Err(error) => return report(error),
     };

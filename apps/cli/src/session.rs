@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use pegboard::adapters::FsStore;
 use pegboard::config::{Config, Folders};
 use pegboard::{Error, Limits, Toolkit};
 
-use crate::args::Global;
+use crate::args::Cli;
 use crate::error::CliError;
 use crate::output::Output;
 use crate::signals;
@@ -21,7 +20,10 @@ pub(crate) struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub(crate) fn open(global: &Global, output: &'a Output) -> Result<Self, CliError> {
+    pub(crate) fn open(
+        Cli { global, command }: &Cli,
+        output: &'a Output,
+    ) -> Result<Self, CliError> {
         let folders = Folders::locate()?;
         let discovers = global.config.is_empty() && !global.demo;
         let config = if discovers {
@@ -38,13 +40,15 @@ impl<'a> Session<'a> {
             ));
         }
         let limits = config.limits.clone();
-        let mut builder =
-            pegboard::builder().config(config).store(FsStore::new(&folders.state)).watch(false);
+        let mut builder = pegboard::builder().config(config).folders(&folders).watch(false);
         let mut flags: Vec<String> = global
             .config
             .iter()
             .flat_map(|file| ["--config".to_owned(), file.display().to_string()])
             .collect();
+        if let Some(ranker) = command.ranker() {
+            builder = builder.ranker_named(ranker);
+        }
         if global.demo {
             builder = builder.server(pegboard::demo::server());
             flags.push("--demo".to_owned());

@@ -1,6 +1,7 @@
 //! Wiring adapters to a toolkit.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pegboard_core::ports::{HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime};
@@ -9,7 +10,7 @@ use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
 
 /// Builds a [`Toolkit`]. An adapter that is not given comes from the Cargo features that are on.
 ///
-/// Nothing is read from or written to disk unless a [`store`](Self::store) is given.
+/// Nothing is read from or written to disk unless it is given a place for that.
 #[derive(Default)]
 #[must_use]
 pub struct Builder {
@@ -17,6 +18,8 @@ pub struct Builder {
     launcher: Option<Arc<dyn Launcher>>,
     http: Option<Arc<dyn HttpClient>>,
     ranker: Option<Arc<dyn Ranker>>,
+    ranker_name: Option<String>,
+    cache: Option<PathBuf>,
     store: Option<Arc<dyn RecordStore>>,
     interaction: Option<Arc<dyn Interaction>>,
     servers: Vec<ServerSpec>,
@@ -25,25 +28,29 @@ pub struct Builder {
     watch: Option<bool>,
 }
 
-/// An adapter that a toolkit can't do without is missing.
+/// A toolkit can't be built as asked.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum BuildError {
     /// There is no runtime.
     #[error(
-        "no runtime: build inside a tokio runtime with the `tokio` feature on, or call `Builder::runtime`"
+        "no runtime: build inside a tokio runtime with the `tokio` feature on, turn on `async-std`, or call `Builder::runtime`"
     )]
     NoRuntime,
     /// There is no ranker.
     #[error("no ranker: turn on the `bm25` feature, or call `Builder::ranker`")]
     NoRanker,
+    /// No ranker has this name, or its feature is off.
+    #[error("there is no ranker `{}`. Choose auto, {}.", crate::text::one_line(.0, 80), crate::RANKERS.join(", "))]
+    UnknownRanker(String),
 }
 
 impl Builder {
-    /// Adds a config's servers and policy, and takes its limits.
+    /// Adds a config's servers and policy, and takes its limits and its choice of ranker.
     #[cfg(feature = "config")]
     pub fn config(mut self, config: crate::config::Config) -> Self {
         self.servers.extend(config.servers);
+        self.ranker_name = config.ranker.or(self.ranker_name);
         self.policy(config.policy).limits(config.limits)
     }
 
@@ -74,12 +81,26 @@ impl Builder {
         Self { store: Some(Arc::new(store)), ..self }
     }
 
+    /// Keeps catalogues and search indexes where the command line does, and so shares them with it.
+    #[cfg(all(feature = "config", feature = "fs"))]
+    pub fn folders(self, folders: &crate::config::Folders) -> Self {
+        Self {
+            cache: Some(folders.cache.clone()),
+            ..self.store(crate::adapters::FsStore::new(&folders.state))
+        }
+    }
+
     /// Puts servers' questions to `interaction`.
     pub fn interaction(self, interaction: impl Interaction) -> Self {
         Self { interaction: Some(Arc::new(interaction)), ..self }
     }
 
-    /// Searches with `ranker`.
+    /// Searches with one of the built-in [`RANKERS`](crate::RANKERS).
+    pub fn ranker_named(self, name: impl Into<String>) -> Self {
+        Self { ranker_name: Some(name.into()), ..self }
+    }
+
+    /// Searches with `ranker`, whatever name was chosen.
     pub fn ranker(self, ranker: impl Ranker) -> Self {
         Self { ranker: Some(Arc::new(ranker)), ..self }
     }
@@ -102,10 +123,14 @@ impl Builder {
     /// Makes the toolkit. No server starts yet.
     pub fn build(self) -> Result<Toolkit, BuildError> {
         let wired = self.with_defaults();
-        let mut setup = Setup::new(
-            wired.runtime.ok_or(BuildError::NoRuntime)?,
-            wired.ranker.ok_or(BuildError::NoRanker)?,
-        );
+        let named = || {
+            crate::rankers::by_name(
+                wired.ranker_name.as_deref().unwrap_or("auto"),
+                wired.cache.as_deref(),
+            )
+        };
+        let ranker = wired.ranker.map_or_else(named, Ok)?;
+        let mut setup = Setup::new(wired.runtime.ok_or(BuildError::NoRuntime)?, ranker);
         setup.launcher = wired.launcher;
         setup.http = wired.http;
         setup.store = wired.store;
@@ -121,14 +146,19 @@ impl Builder {
     fn with_defaults(mut self) -> Self {
         #[cfg(feature = "tokio")]
         if let Some(tokio) = crate::adapters::TokioRuntime::current().map(Arc::new) {
-            self.runtime.get_or_insert_with(|| tokio.clone());
-            self.launcher.get_or_insert(tokio);
-            // reqwest works only on tokio.
+            self.launcher.get_or_insert_with(|| tokio.clone());
             #[cfg(feature = "reqwest")]
             self.http.get_or_insert_with(|| Arc::new(crate::adapters::ReqwestClient::new()));
+            self.runtime.get_or_insert(tokio);
         }
-        #[cfg(feature = "bm25")]
-        self.ranker.get_or_insert_with(|| Arc::new(crate::adapters::Bm25::new()));
+        #[cfg(feature = "async-std")]
+        {
+            let async_std = Arc::new(crate::adapters::AsyncStdRuntime::new());
+            self.launcher.get_or_insert_with(|| async_std.clone());
+            self.runtime.get_or_insert(async_std);
+        }
+        #[cfg(feature = "surf")]
+        self.http.get_or_insert_with(|| Arc::new(crate::adapters::SurfClient::new()));
         self
     }
 }

@@ -23,19 +23,27 @@
 mod builder;
 #[cfg(feature = "demo")]
 pub mod demo;
+mod rankers;
 
 pub use builder::{BuildError, Builder};
 #[cfg(feature = "config")]
 pub use pegboard_config as config;
 pub use pegboard_core::*;
+pub use rankers::RANKERS;
 pub use serde_json::json;
 
 /// The adapters whose features are on.
 pub mod adapters {
     #[cfg(feature = "reqwest")]
     pub use pegboard_http_reqwest::ReqwestClient;
+    #[cfg(feature = "surf")]
+    pub use pegboard_http_surf::SurfClient;
     #[cfg(feature = "bm25")]
     pub use pegboard_rank_bm25::Bm25;
+    #[cfg(feature = "tantivy")]
+    pub use pegboard_rank_tantivy::Tantivy;
+    #[cfg(feature = "async-std")]
+    pub use pegboard_runtime_async_std::AsyncStdRuntime;
     #[cfg(feature = "tokio")]
     pub use pegboard_runtime_tokio::TokioRuntime;
     #[cfg(feature = "fs")]

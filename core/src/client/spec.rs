@@ -90,7 +90,7 @@ impl ServerSpec {
 
     /// Tools of your own.
     pub fn in_process(name: impl Into<String>, server: Server) -> Self {
-        let transport = Arc::new(super::bindings::InProcess(server));
+        let transport = Arc::new(server);
         Self::new(name, Some(TransportKind::InProcess), Ok(Endpoint::Custom(transport)))
     }
 

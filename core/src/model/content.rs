@@ -33,6 +33,10 @@ pub struct Media {
 }
 
 impl Part {
+    pub(crate) fn join(parts: &[Self]) -> String {
+        parts.iter().map(Self::to_string).collect::<Vec<_>>().join("\n")
+    }
+
     /// Reads an item of a `content` array.
     pub(super) fn from_block(raw: &RawValue) -> Self {
         let block = fields(raw);
@@ -67,10 +71,6 @@ impl fmt::Display for Part {
             Self::Other(raw) => f.write_str(&compact(raw)),
         }
     }
-}
-
-pub(super) fn join(parts: &[Part]) -> String {
-    parts.iter().map(Part::to_string).collect::<Vec<_>>().join("\n")
 }
 
 impl Media {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::content::join;
 use super::{Listed, Part, fields, with_server};
 
 /// A resource, or a template for the URIs of many. It serializes as the server sent it.
@@ -69,7 +68,7 @@ impl ResourceContents {
 
     /// The parts joined by newlines, with binary ones named by type and size.
     pub fn text(&self) -> String {
-        join(&self.parts())
+        Part::join(&self.parts())
     }
 
     /// The whole result, as sent.

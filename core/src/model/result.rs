@@ -4,7 +4,6 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::content::join;
 use super::{Part, fields};
 use crate::wire::json::{Object, compact, to_raw};
 
@@ -59,7 +58,7 @@ impl ToolResult {
     /// The result as text for a model: its [`parts`](Self::parts) joined by newlines, with images,
     /// sounds and files named by type and size.
     pub fn text(&self) -> String {
-        join(&self.parts())
+        Part::join(&self.parts())
     }
 
     /// The `structuredContent`, as sent.

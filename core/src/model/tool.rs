@@ -23,6 +23,7 @@ struct Inner {
     input_schema: Box<RawValue>,
     read_only: bool,
     schema: OnceLock<Box<Schema>>,
+    plain_schema: OnceLock<Box<RawValue>>,
     param_headers: OnceLock<Result<ParamHeaders, InvalidAnnotation>>,
 }
 
@@ -81,6 +82,11 @@ impl ToolDefinition {
         self.0.schema.get_or_init(|| Box::new(Schema::new(self.input_schema())))
     }
 
+    /// The input schema in a form that model providers accept.
+    pub(crate) fn plain_schema(&self) -> &RawValue {
+        self.0.plain_schema.get_or_init(|| self.schema().with_plain_root(self.input_schema()))
+    }
+
     pub(crate) fn param_headers(&self) -> Result<&ParamHeaders, &InvalidAnnotation> {
         self.0.param_headers.get_or_init(|| ParamHeaders::from_schema(self.input_schema())).as_ref()
     }
@@ -101,6 +107,7 @@ impl Listed for ToolDefinition {
                 .object("annotations")
                 .is_some_and(|hints| hints.is_true("readOnlyHint")),
             schema: OnceLock::new(),
+            plain_schema: OnceLock::new(),
             param_headers: OnceLock::new(),
         })))
     }

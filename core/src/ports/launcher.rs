@@ -1,7 +1,7 @@
 //! Child processes.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
@@ -13,7 +13,9 @@ pub trait Launcher: Send + Sync + 'static {
     /// Starts `command` with its three streams piped, as the root of a tree that can be ended as one.
     ///
     /// The program is found as the platform's shell would find it, but no shell reads the
-    /// arguments. The child gets each variable that [`Command::inherits`], then the command's own.
+    /// arguments. The child gets [`Command::environment`]. A program that is not there is
+    /// [`NotFound`](io::ErrorKind::NotFound), and a bad working directory
+    /// [`NotADirectory`](io::ErrorKind::NotADirectory).
     fn launch(&self, command: &Command) -> io::Result<Child>;
 }
 
@@ -135,9 +137,20 @@ impl Command {
         self.cwd.as_deref()
     }
 
-    /// Whether the child gets this process's variable `name`. Pegboard's own may hold a token.
-    pub fn inherits(&self, name: &OsStr) -> bool {
-        !name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"PEGBOARD_")
+    /// The child's whole environment: the `inherited` one, then the command's own variables.
+    /// Pegboard's settings are left out, since one of them may be a token.
+    pub fn environment(
+        &self,
+        inherited: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> BTreeMap<OsString, OsString> {
+        let is_ours = |name: &OsString| {
+            name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"PEGBOARD_")
+        };
+        let inherited = inherited.into_iter().filter(|(name, _)| !is_ours(name));
+        let own = self.env.iter().map(|(name, value)| (name.into(), value.into()));
+        // Windows ignores case, and spells it `Path`.
+        let spelt = |name: OsString| if cfg!(windows) { name.to_ascii_uppercase() } else { name };
+        inherited.chain(own).map(|(name, value)| (spelt(name), value)).collect()
     }
 }
 

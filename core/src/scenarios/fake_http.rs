@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::future::{self, BoxFuture, FutureExt};
+use futures::future::{BoxFuture, FutureExt};
 use futures::{Stream, StreamExt, stream};
 use http::{Method, Request, Response};
 use serde_json::Value;
 
 use super::{Log, World, method};
 use crate::ports::{Body, HttpClient, HttpError};
+use crate::task::yield_now;
 use crate::toolkit::Setup;
 use crate::{Remote, ServerSpec, Toolkit};
 
@@ -111,11 +112,6 @@ impl HttpClient for Site {
         self.log.push(&what);
         let reply = (self.answer)(&Seen { request, message, what, log: self.log.clone() });
         // Yielding once lets concurrent requests overlap, as they do on a network.
-        let mut yielded = false;
-        let pause = future::poll_fn(move |cx| {
-            cx.waker().wake_by_ref();
-            if std::mem::replace(&mut yielded, true) { ().into() } else { std::task::Poll::Pending }
-        });
-        pause.map(|()| reply).boxed()
+        yield_now().map(|()| reply).boxed()
     }
 }

@@ -6,6 +6,7 @@ mod fake_http;
 mod gate;
 mod http;
 mod lists;
+mod models;
 mod own_tools;
 mod processes;
 mod questions;

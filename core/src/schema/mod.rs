@@ -2,6 +2,7 @@
 
 mod cost;
 mod parameters;
+mod repair;
 mod typing;
 mod validate;
 

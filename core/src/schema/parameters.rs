@@ -1,6 +1,6 @@
 //! A schema as a flat list of parameters, for people.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -33,11 +33,7 @@ pub struct Parameter {
 impl Schema {
     /// `written` is this schema as text, which still has the order of its properties.
     pub(crate) fn parameters(&self, written: &RawValue) -> Vec<Parameter> {
-        let required: HashSet<&str> = (self.shapes(&[&self.root], &["allOf"]).into_iter())
-            .filter_map(|shape| shape["required"].as_array())
-            .flatten()
-            .filter_map(Value::as_str)
-            .collect();
+        let required = self.required();
         let mut parameters: Vec<Parameter> = (self.properties().into_iter())
             .map(|(name, schemas)| {
                 let shapes = self.alternatives(&schemas);
@@ -67,6 +63,16 @@ impl Schema {
             order.get(parameter.name.as_str()).copied().unwrap_or(usize::MAX)
         });
         parameters
+    }
+
+    /// The top-level properties that every alternative needs.
+    pub(super) fn required(&self) -> BTreeSet<&str> {
+        let shapes = self.shapes(&[&self.root], &["allOf"]).into_iter();
+        shapes
+            .filter_map(|shape| shape["required"].as_array())
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect()
     }
 
     /// The schemas given for each top-level property, by any alternative of the root.

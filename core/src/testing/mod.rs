@@ -1,5 +1,6 @@
 //! Help for testing code that is built on core, and adapters for it.
 
+pub mod contract;
 mod manual_runtime;
 
 pub use manual_runtime::ManualRuntime;

@@ -45,18 +45,24 @@ impl Arguments {
         self
     }
 
+    /// What was checked must be what the server reads, and parsers differ on a repeated name.
+    pub(super) fn members(json: &RawValue) -> Result<Object<'_>, String> {
+        let object = Object::parse(json).ok_or("they must be a JSON object")?;
+        let mut names = HashSet::new();
+        let repeated = object
+            .members()
+            .find(|(name, _)| !names.insert(*name))
+            .map(|(name, _)| format!("`{name}` is given twice"));
+        repeated.map_or(Ok(object), Err)
+    }
+
     /// The object to send, or what is wrong.
     pub(super) fn build(self, schema: &Schema) -> Result<Box<RawValue>, String> {
         let given = self
             .json
             .filter(|json| json.get() != "null")
             .unwrap_or_else(|| to_raw(&Object::default()));
-        let mut object = Object::parse(&given).ok_or("they must be a JSON object")?;
-        // What was checked must be what the server reads, and parsers differ on duplicates.
-        let mut names = HashSet::new();
-        if let Some((name, _)) = object.members().find(|(name, _)| !names.insert(*name)) {
-            return Err(format!("`{name}` is given twice"));
-        }
+        let mut object = Self::members(&given)?;
         for (name, texts) in &self.texts {
             let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
             let value = schema.value_from_text(name, &texts);

@@ -72,7 +72,7 @@ impl CallTool {
         let (upstream, tool) = self.toolkit.resolve(&self.name, Need::Running).await?;
         let client = upstream.client()?;
         let wrong = |reasons| Error::Arguments {
-            server: tool.server().to_owned(),
+            server: Some(tool.server().to_owned()),
             name: tool.full_name(),
             reasons,
         };

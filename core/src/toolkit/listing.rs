@@ -1,11 +1,12 @@
 //! What many servers gave, and what went wrong with some of them.
 
 use std::fmt;
+use std::sync::Arc;
 
-use futures::future::{BoxFuture, FutureExt};
+use futures::future::{BoxFuture, FutureExt, TryFutureExt};
 
-use super::Toolkit;
 use super::catalogue::{Moment, Need};
+use super::{Snapshot, Toolkit};
 use crate::error::Error;
 use crate::model::ToolDefinition;
 
@@ -131,8 +132,8 @@ impl Toolkit {
 #[derive(Debug)]
 #[must_use = "nothing happens until it is awaited"]
 pub struct ListTools {
-    toolkit: Toolkit,
-    server: Option<String>,
+    pub(super) toolkit: Toolkit,
+    pub(super) server: Option<String>,
     need: Need,
 }
 
@@ -146,6 +147,15 @@ impl ListTools {
     pub fn refresh(self, refresh: bool) -> Self {
         Self { need: if refresh { Need::Renewed } else { Need::Recent }, ..self }
     }
+
+    pub(super) async fn run(self) -> Result<(Arc<Snapshot>, Listing<ToolDefinition>), Error> {
+        let only = self.server.as_deref().map(|name| self.toolkit.server(name)).transpose()?;
+        let (snapshot, listing) = self.toolkit.snapshot(only, self.need, Moment::now()).await?;
+        let in_scope =
+            |tool: &&ToolDefinition| only.is_none_or(|only| *only.label == *tool.server());
+        let tools = snapshot.permitted.iter().filter(in_scope).cloned().collect();
+        Ok((snapshot, listing.with_items(tools)))
+    }
 }
 
 impl IntoFuture for ListTools {
@@ -153,14 +163,6 @@ impl IntoFuture for ListTools {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        async move {
-            let Self { toolkit, server, need } = self;
-            let only = server.as_deref().map(|name| toolkit.server(name)).transpose()?;
-            let (snapshot, listing) = toolkit.snapshot(only, need, Moment::now()).await?;
-            let in_scope =
-                |tool: &&ToolDefinition| only.is_none_or(|only| *only.label == *tool.server());
-            Ok(listing.with_items(snapshot.permitted.iter().filter(in_scope).cloned().collect()))
-        }
-        .boxed()
+        self.run().map_ok(|(_, tools)| tools).boxed()
     }
 }

@@ -3,7 +3,9 @@
 mod arguments;
 mod call;
 mod catalogue;
+mod declarations;
 mod listing;
+mod model_call;
 mod names;
 mod policy;
 mod primitives;
@@ -11,6 +13,7 @@ mod report;
 mod resolve;
 mod saved;
 mod search;
+mod search_functions;
 mod setup;
 mod snapshot;
 mod upstream;
@@ -22,7 +25,9 @@ use futures::future::join_all;
 
 pub use arguments::Arguments;
 pub use call::CallTool;
+pub use declarations::{Declaration, Declare, Mode, Provider};
 pub use listing::{ListTools, Listing, Problem};
+pub use model_call::ModelReply;
 pub use names::flat_names;
 pub use policy::{Policy, Writes};
 pub use report::{ServerReport, ServerStatus};

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::search_functions::{CALL_TOOL, SEARCH_TOOLS};
 use crate::text::digest;
 
 const RESERVED: [&str; 2] = ["local", "diagnostics"];
@@ -58,8 +59,8 @@ fn derive_label(name: &str) -> String {
 /// One name for each `(server, tool)`, for models that can't take a `/`.
 ///
 /// It is `server_tool`, with each character outside `[A-Za-z0-9_-]` made `_`. A name that is
-/// longer than 48 characters, or that two tools would share, is cut and given a hash of
-/// `server/tool`. A flat name can't be split back: keep a table.
+/// longer than 48 characters, or that would be shared with another tool or with `search_tools` or
+/// `call_tool`, is cut and given a hash of `server/tool`. A flat name can't be split back: keep a table.
 ///
 /// ```
 /// let names = pegboard_core::toolkit::flat_names(&[("files", "read.text")]);
@@ -72,7 +73,7 @@ pub fn flat_names(tools: &[(&str, &str)]) -> Vec<String> {
         .map(|(server, tool)| format!("{server}_{tool}").replace(is_unsafe, "_"))
         .collect();
     let mut uses = HashMap::<&str, usize>::new();
-    for name in &plain {
+    for name in plain.iter().map(String::as_str).chain([SEARCH_TOOLS, CALL_TOOL]) {
         *uses.entry(name).or_default() += 1;
     }
     let mut hashed = HashSet::new();
@@ -118,6 +119,7 @@ mod tests {
         let names = flat_names(&[("a_b", "c"), ("a", "b_c"), ("a", "d")]);
         assert!(names[..2].iter().all(|name| name.starts_with("a_b_c_")));
         assert_eq!(names[2], "a_d");
+        assert_ne!(flat_names(&[("call", "tool")]), [CALL_TOOL]);
         let impostor = names[0].strip_prefix("a_").unwrap();
         let with_impostor = flat_names(&[("a_b", "c"), ("a", "b_c"), ("a", impostor)]);
         assert_ne!(with_impostor[0], with_impostor[2]);

@@ -55,7 +55,7 @@ impl Toolkit {
         );
         if !reasons.is_empty() {
             return Err(Error::Arguments {
-                server: prompt.server().to_owned(),
+                server: Some(prompt.server().to_owned()),
                 name: prompt.full_name(),
                 reasons,
             });

@@ -86,8 +86,13 @@ impl<'a> Object<'a> {
     }
 
     #[must_use]
-    pub(crate) fn without(mut self, key: &str) -> Self {
-        self.0.retain(|(name, _)| name != key);
+    pub(crate) fn without(self, key: &str) -> Self {
+        self.retaining(|name| name != key)
+    }
+
+    #[must_use]
+    pub(crate) fn retaining(mut self, is_kept: impl Fn(&str) -> bool) -> Self {
+        self.0.retain(|(name, _)| is_kept(name));
         self
     }
 }

@@ -72,3 +72,20 @@ fn no_build_changes_how_an_embedders_serde_json_behaves() {
         "{features}"
     );
 }
+
+#[test]
+fn each_stack_leaves_the_other_out() {
+    let default = linked("--package pegboard");
+    let async_std = linked(
+        "--package pegboard --no-default-features --features async-std,surf,tantivy,bm25,config,fs,memory,demo",
+    );
+    for (present, absent, names) in [
+        (&default, &async_std, ["tokio", "reqwest"]),
+        (&async_std, &default, ["async-std", "surf"]),
+    ] {
+        for name in names {
+            assert!(present.contains(name) && !absent.contains(name), "{name}");
+        }
+    }
+    assert!(!linked("--package pegboard-cli").contains("async-std"));
+}

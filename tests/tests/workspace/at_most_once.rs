@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use pegboard::{Error, FailureKind};
-use pegboard_tests::{CountingServer, Era, Fault};
+use pegboard_tests::{CountingServer, Era, Fault, TestCa};
+
+use crate::stack::Stack;
 
 const SHORT_BODY: &str = "HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{\"jsonrpc\":";
 const NO_JSON: &str = "HTTP/1.1 200 OK\r\ncontent-length: 6\r\n\r\n<html>";
@@ -36,15 +38,24 @@ const FAULTS: &[(Fault, FailureKind, bool)] = &[
     (Fault::Status("401 Unauthorized\r\nwww-authenticate: Bearer"), FailureKind::Auth, false),
 ];
 
-#[tokio::test]
-async fn a_call_runs_once_under_every_fault() {
+#[test]
+fn a_call_runs_once_under_every_fault() {
+    Stack::each(async |stack| under_every_fault(stack, None).await);
+}
+
+#[test]
+fn a_call_runs_once_under_every_fault_behind_tls() {
+    Stack::each(async |stack| under_every_fault(stack, Some(&TestCa::new())).await);
+}
+
+async fn under_every_fault(stack: Stack, ca: Option<&TestCa>) {
     let cases = [Era::Modern, Era::Legacy]
         .into_iter()
         .flat_map(|era| FAULTS.iter().map(move |case| (era, *case)));
     futures::future::join_all(cases.map(async |(era, (fault, kind, may_have_run))| {
         let server = CountingServer::start(era, fault);
-        let toolkit =
-            pegboard::builder().server(crate::http(&server.listener.url())).build().unwrap();
+        let front = ca.map(|ca| ca.front(&server.listener));
+        let toolkit = stack.toolkit(crate::http(front.as_ref().unwrap_or(&server.listener)), ca);
         let seconds = if kind == FailureKind::Timeout { 2 } else { 60 };
         let outcome = toolkit.call("s/work", ()).timeout(Duration::from_secs(seconds)).await;
         toolkit.shutdown().await;

@@ -1,58 +1,78 @@
-//! Pegboard as the client of rmcp, in both eras and on both transports.
+//! Pegboard as the client of rmcp: both stacks, both eras, and stdio, HTTP and HTTPS.
 
-use futures::StreamExt;
-use futures::channel::mpsc;
-use futures::future::{Either, join_all, select};
-use pegboard::{Arguments, Command, ServerSpec, json};
-use pegboard_tests::{Era, RmcpServer};
+use pegboard::testing::contract;
+use pegboard::{Command, Remote, ServerSpec, Toolkit, json};
+use pegboard_tests::{Era, RmcpServer, TestCa};
 
-async fn exercise(server: ServerSpec, era: Era) {
-    let toolkit = pegboard::builder().server(server).build().unwrap();
+use crate::stack::Stack;
+
+const ERAS: [Era; 2] = [Era::Modern, Era::Legacy];
+
+async fn exercise(toolkit: Toolkit, era: Era) {
     let report = toolkit.servers().await.remove(0);
     assert_eq!(
-        (report.protocol.map(|version| version.is_modern()), report.tools),
-        (Some(era == Era::Modern), 3),
+        report.protocol.map(|version| version.is_modern()),
+        Some(era == Era::Modern),
         "{report:?}"
     );
     assert_eq!(toolkit.search("integers").await.unwrap()[0].tool.full_name(), "s/add");
-
-    let typed = Arguments::new().text("a", "9007199254740993").text("b", "2");
-    assert_eq!(toolkit.call("s/add", typed).await.unwrap().text(), "9007199254740995");
-    let sums =
-        join_all((0..20).map(|n| toolkit.call("s/add", json!({ "a": n, "b": n })).into_future()))
-            .await;
-    assert!(
-        sums.into_iter().map(|sum| sum.unwrap().text()).eq((0..20).map(|n| (2 * n).to_string()))
+    contract::transport(&toolkit).await;
+    assert_eq!(
+        toolkit.call("s/add", json!({ "a": 1, "b": 1 })).await.unwrap().text(),
+        "2",
+        "it starts again after a shutdown"
     );
-
-    let (report, mut reports) = mpsc::unbounded();
-    let waiting = toolkit
-        .call("s/wait", ())
-        .on_progress(move |progress| report.unbounded_send(progress.progress).unwrap());
-    let Either::Right((Some(1.0), waiting)) = select(waiting.into_future(), reports.next()).await
-    else {
-        panic!("no progress")
-    };
-    drop(waiting);
-    assert_eq!(toolkit.call("s/await_cancellation", ()).await.unwrap().text(), "cancelled");
-
-    toolkit.shutdown().await;
-    assert_eq!(toolkit.call("s/add", json!({ "a": 1, "b": 1 })).await.unwrap().text(), "2");
     toolkit.shutdown().await;
 }
 
-#[tokio::test]
-async fn rmcp_on_stdio() {
-    for era in [Era::Modern, Era::Legacy] {
-        let command = Command::new(env!("CARGO_BIN_EXE_rmcp-server")).args([format!("{era:?}")]);
-        exercise(ServerSpec::stdio("s", command), era).await;
+#[test]
+fn rmcp_on_stdio() {
+    Stack::each(async |stack| {
+        for era in ERAS {
+            let command =
+                Command::new(env!("CARGO_BIN_EXE_rmcp-server")).args([format!("{era:?}")]);
+            exercise(stack.toolkit(ServerSpec::stdio("s", command), None), era).await;
+        }
+    });
+}
+
+#[test]
+fn rmcp_on_http_and_https() {
+    Stack::each(async |stack| {
+        for era in ERAS {
+            let (plain, ca) = (RmcpServer::new(era).listen(), TestCa::new());
+            exercise(stack.toolkit(crate::http(&plain), None), era).await;
+            let secure = ca.front(&plain);
+            exercise(stack.toolkit(crate::http(&secure), Some(&ca)), era).await;
+        }
+    });
+}
+
+#[test]
+fn a_certificate_from_a_stranger_or_for_another_name_is_refused() {
+    Stack::each(async |stack| {
+        let (plain, ca) = (RmcpServer::new(Era::Modern).listen(), TestCa::new());
+        let secure = ca.front(&plain);
+        let by_another_name = Remote::new(&secure.url().replace("127.0.0.1", "localhost")).unwrap();
+        for (server, trusted) in
+            [(crate::http(&secure), &TestCa::new()), (ServerSpec::http("s", by_another_name), &ca)]
+        {
+            let error = stack.toolkit(server, Some(trusted)).call("s/add", ()).await.unwrap_err();
+            assert!(error.to_string().contains("certificate") && !error.may_have_run(), "{error}");
+        }
+    });
+}
+
+#[test]
+fn a_handle_works_from_any_thread_and_executor() {
+    fn shared<T: Clone + Send + Sync + 'static>(handle: &T) -> T {
+        handle.clone()
     }
-}
-
-#[tokio::test]
-async fn rmcp_on_http() {
-    for era in [Era::Modern, Era::Legacy] {
-        let listener = RmcpServer::new(era).listen();
-        exercise(crate::http(&listener.url()), era).await;
+    let listener = RmcpServer::new(Era::Modern).listen();
+    let tokio = tokio::runtime::Runtime::new().unwrap();
+    let build = || pegboard::builder().server(crate::http(&listener)).build().unwrap();
+    for toolkit in [build(), tokio.block_on(async { build() })] {
+        let call = shared(&toolkit).run_model_call("s_add", json!({ "a": 2, "b": 3 }));
+        assert_eq!(async_std::task::block_on(async_std::task::spawn(call)).text, "5");
     }
 }

@@ -4,12 +4,16 @@
 
 mod architecture;
 mod at_most_once;
+mod contracts;
 mod interop;
 #[cfg(unix)]
 mod process_tree;
+mod stack;
+mod tantivy_folder;
 
 use pegboard::{Remote, ServerSpec};
+use pegboard_tests::Listener;
 
-fn http(url: &str) -> ServerSpec {
-    ServerSpec::http("s", Remote::new(url).unwrap())
+fn http(listener: &Listener) -> ServerSpec {
+    ServerSpec::http("s", Remote::new(&listener.url()).unwrap())
 }

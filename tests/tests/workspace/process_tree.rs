@@ -5,55 +5,63 @@ use std::os::unix::fs::PermissionsExt;
 
 use pegboard::{Command, ServerSpec};
 
+use crate::stack::Stack;
+
 const SERVER: &str = env!("CARGO_BIN_EXE_rmcp-server");
 
-#[tokio::test]
-async fn a_grandchild_that_ignores_eof_and_term_is_killed() {
-    let folder = tempfile::tempdir().unwrap();
-    // The helper holds the pipe `alive` open until it dies. It gives up by itself after a minute.
-    let helper =
-        "trap 'echo TERM >> log' TERM; echo ready > ready; for i in $(seq 600); do sleep 0.1; done";
-    let script =
-        r#"mkfifo ready; sh -c "$1" 3> alive > /dev/null 2>&1 & read line < ready; exec "$0""#;
-    std::process::Command::new("mkfifo").arg(folder.path().join("alive")).status().unwrap();
-    let alive = folder.path().join("alive");
-    let helper_ended = std::thread::spawn(move || fs::read(alive).unwrap());
-    let command = Command::new("sh")
-        .args(["-c", script, SERVER, &format!("{helper}; echo survived >&3")])
-        .cwd(folder.path());
-    let toolkit = pegboard::builder().server(ServerSpec::stdio("s", command)).build().unwrap();
-    assert_eq!(toolkit.servers().await[0].tools, 3);
-    toolkit.shutdown().await;
-    assert_eq!(helper_ended.join().unwrap(), b"");
-    assert_eq!(fs::read_to_string(folder.path().join("log")).unwrap(), "TERM\n");
+#[test]
+fn a_grandchild_that_ignores_eof_and_term_is_killed() {
+    Stack::each(async |stack| {
+        let folder = tempfile::tempdir().unwrap();
+        // The helper holds the pipe `alive` open until it dies. It gives up by itself after a minute.
+        let helper = "trap 'echo TERM >> log' TERM; echo ready > ready; for i in $(seq 600); do sleep 0.1; done";
+        let script =
+            r#"mkfifo ready; sh -c "$1" 3> alive > /dev/null 2>&1 & read line < ready; exec "$0""#;
+        std::process::Command::new("mkfifo").arg(folder.path().join("alive")).status().unwrap();
+        let alive = folder.path().join("alive");
+        let helper_ended = std::thread::spawn(move || fs::read(alive).unwrap());
+        let command = Command::new("sh")
+            .args(["-c", script, SERVER, &format!("{helper}; echo survived >&3")])
+            .cwd(folder.path());
+        let toolkit = stack.toolkit(ServerSpec::stdio("s", command), None);
+        assert_eq!(toolkit.servers().await[0].tools, 3);
+        toolkit.shutdown().await;
+        assert_eq!(helper_ended.join().unwrap(), b"");
+        assert_eq!(fs::read_to_string(folder.path().join("log")).unwrap(), "TERM\n");
+    });
 }
 
-#[tokio::test]
-async fn a_program_is_found_as_a_shell_would_find_it() {
-    let root = tempfile::tempdir().unwrap();
-    let folder = root.path().join("my tools");
-    let program = folder.join("my server");
-    fs::create_dir(&folder).unwrap();
-    std::os::unix::fs::symlink(SERVER, &program).unwrap();
-    fs::write(folder.join("notes"), "").unwrap();
-    fs::set_permissions(folder.join("notes"), fs::Permissions::from_mode(0o644)).unwrap();
-    for (command, error) in [
-        (Command::new(program.to_str().unwrap()), None),
-        (Command::new("my server").env("PATH", folder.to_str().unwrap()), None),
-        (Command::new("./my server").cwd(&folder), None),
-        (Command::new("./notes").cwd(&folder), Some("no executable file")),
-        (Command::new("npx -y some-server"), Some("its arguments go in `args`")),
-        (Command::new(SERVER).cwd(folder.join("missing")), Some("is no folder")),
-    ] {
-        let toolkit = pegboard::builder().server(ServerSpec::stdio("s", command)).build().unwrap();
-        match (toolkit.servers().await.remove(0).error, error) {
-            (Some(actual), Some(expected)) => {
-                assert!(actual.to_string().contains(expected), "{actual}")
+#[test]
+fn a_program_is_found_as_a_shell_would_find_it() {
+    Stack::each(async |stack| {
+        let root = tempfile::tempdir().unwrap();
+        let folder = root.path().join("my tools");
+        let program = folder.join("my server");
+        fs::create_dir(&folder).unwrap();
+        std::os::unix::fs::symlink(SERVER, &program).unwrap();
+        fs::write(folder.join("notes"), "").unwrap();
+        fs::set_permissions(folder.join("notes"), fs::Permissions::from_mode(0o644)).unwrap();
+        for (command, error) in [
+            (Command::new(program.to_str().unwrap()), None),
+            (Command::new("my server").env("PATH", folder.to_str().unwrap()), None),
+            (Command::new("./my server").cwd(&folder), None),
+            (Command::new("./notes").cwd(&folder), Some("no executable file")),
+            (Command::new("npx -y some-server"), Some("its arguments go in `args`")),
+            (Command::new(SERVER).cwd(folder.join("missing")), Some("is no folder")),
+        ] {
+            let toolkit = stack.toolkit(ServerSpec::stdio("s", command), None);
+            match (toolkit.servers().await.remove(0).error, error) {
+                (Some(actual), Some(expected)) => {
+                    assert!(actual.to_string().contains(expected), "{actual}")
+                }
+                (actual, expected) => {
+                    assert!(
+                        actual.is_none() && expected.is_none(),
+                        "{actual:?} is not {expected:?}"
+                    )
+                }
             }
-            (actual, expected) => {
-                assert!(actual.is_none() && expected.is_none(), "{actual:?} is not {expected:?}")
-            }
+            toolkit.shutdown().await;
         }
-        toolkit.shutdown().await;
-    }
+    });
 }

@@ -1,6 +1,6 @@
 //! `tools` and `search`.
 
-use pegboard::ToolDefinition;
+use pegboard::{Mode, Provider, ToolDefinition};
 
 use super::signature;
 use crate::args;
@@ -9,6 +9,9 @@ use crate::session::Session;
 use crate::table::Cell;
 
 pub(crate) async fn tools(session: &Session<'_>, args: args::Tools) -> Result<Exit, CliError> {
+    if let Some(format) = args.format {
+        return declarations(session, format, args).await;
+    }
     let output = session.output;
     let mut request = session.toolkit.tools().refresh(args.refresh);
     if let Some(server) = args.server {
@@ -22,6 +25,31 @@ pub(crate) async fn tools(session: &Session<'_>, args: args::Tools) -> Result<Ex
     } else {
         output.print_table(&tools.iter().map(row).collect())?;
     }
+    Ok(Exit::Done)
+}
+
+async fn declarations(
+    session: &Session<'_>,
+    format: args::Format,
+    args: args::Tools,
+) -> Result<Exit, CliError> {
+    let provider = match format {
+        args::Format::Openai => Provider::OpenAi,
+        args::Format::OpenaiResponses => Provider::OpenAiResponses,
+        args::Format::Anthropic => Provider::Anthropic,
+        args::Format::Gemini => Provider::Gemini,
+    };
+    let mode = match args.mode {
+        None | Some(args::Mode::Direct) => Mode::Direct,
+        Some(args::Mode::Search) => Mode::Search,
+    };
+    let mut request = session.toolkit.declarations(provider, mode).refresh(args.refresh);
+    if let Some(server) = args.server {
+        request = request.server(server);
+    }
+    let declared = session.wait("listing tools", request).await?;
+    session.output.check(&declared)?;
+    session.output.print_json(&declared)?;
     Ok(Exit::Done)
 }
 

@@ -59,6 +59,61 @@ fn listings_have_their_documented_shapes() {
 }
 
 #[test]
+fn the_ranker_comes_from_a_flag_a_variable_or_a_file() {
+    let uses_tantivy = |file: &str, variable: Option<&str>, flag: &str| {
+        let scratch = Scratch::new();
+        scratch.write("home/pegboard.toml", file);
+        let mut search = scratch.command(&format!("--demo search prime factors --json{flag}"));
+        assert_eq!(
+            Ran::of(search.envs(variable.map(|name| ("PEGBOARD_SEARCH_RANKER", name))))
+                .column("name")[0],
+            "factorize"
+        );
+        scratch.path("home/cache").exists()
+    };
+    assert!(!uses_tantivy("", None, ""));
+    assert!(uses_tantivy("search.ranker = 'tantivy'", None, ""));
+    assert!(!uses_tantivy("search.ranker = 'tantivy'", Some("bm25"), ""));
+    assert!(uses_tantivy("", Some("bm25"), " --ranker tantivy"));
+    Ran::of(Scratch::new().command("--demo search x").env("PEGBOARD_SEARCH_RANKER", "best"))
+        .exits(2)
+        .says("no ranker `best`");
+}
+
+#[test]
+fn processes_with_different_catalogues_share_one_tantivy_folder() {
+    let scratch = Scratch::new();
+    scratch.write("all.toml", "");
+    scratch.write("fewer.toml", "policy.deny = ['demo/add', 'demo/count_*']");
+    std::thread::scope(|scope| {
+        for (config, expected) in
+            [("all", &["count_words", "sort_lines"][..]), ("fewer", &["sort_lines"])].repeat(4)
+        {
+            let search = format!(
+                "--demo --config {config}.toml search count text --ranker tantivy --json -v"
+            );
+            let scratch = &scratch;
+            scope.spawn(move || {
+                assert_eq!(scratch.run(&search).never_shows(" again: ").column("name"), expected)
+            });
+        }
+    });
+}
+
+#[test]
+fn tools_are_declared_under_flat_names_or_behind_search() {
+    let scratch = Scratch::new();
+    assert_eq!(
+        scratch.run("--demo tools demo --format anthropic").column("name")[..2],
+        ["demo_add", "demo_count_words"]
+    );
+    assert_eq!(
+        scratch.run("--demo tools --format gemini --mode search").column("name"),
+        ["search_tools", "call_tool"]
+    );
+}
+
+#[test]
 fn the_call_that_describe_suggests_runs() {
     let scratch = Scratch::new();
     let page = scratch.run("--demo describe convert_temperature").stdout;

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 
-use crate::Scratch;
+use crate::{Ran, Scratch};
 
 fn installed(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("REAL_SERVERS").expect("REAL_SERVERS is set by .ci/run"))
@@ -89,6 +89,24 @@ fn the_official_servers_are_listed_searched_and_called() {
     let uris = run("resources everything --json").column("uri");
     assert!(!run(&format!("read everything {}", uris[0].as_str().unwrap())).stdout.is_empty());
     assert!(run("prompt everything/args-prompt city=Oslo").stdout.contains("Oslo"));
+
+    for format in ["openai", "openai-responses", "anthropic", "gemini"] {
+        for mode in ["direct", "search"] {
+            scratch.write(
+                "declared.json",
+                run(&format!("tools --format {format} --mode {mode}")).stdout,
+            );
+            let script =
+                PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/check_declarations.py");
+            Ran::of(
+                Command::new(installed("venv/bin/python"))
+                    .arg(script)
+                    .arg(format)
+                    .arg(scratch.path("declared.json")),
+            )
+            .exits(0);
+        }
+    }
 
     for server in ["http", "sse", "stdio"] {
         run(&format!("call {server}/locate region=zürich shard=9007199254740991"))

@@ -8,6 +8,7 @@ use futures::StreamExt;
 use super::http_peer::HttpPeer;
 use crate::failure::Failure;
 use crate::ports::Body;
+use crate::task::yield_now;
 use crate::wire::{Event, EventDecoder, Message};
 
 pub(super) enum Heard {
@@ -22,6 +23,7 @@ pub(super) enum Heard {
 pub(super) struct Events {
     pub(super) decoder: EventDecoder,
     body: Option<Body>,
+    has_read: bool,
     chunk: Bytes,
     parsed: VecDeque<Message>,
 }
@@ -31,6 +33,7 @@ impl Events {
         Self {
             decoder: EventDecoder::new(limit),
             body: Some(body),
+            has_read: false,
             chunk: Bytes::new(),
             parsed: VecDeque::new(),
         }
@@ -68,6 +71,9 @@ impl Events {
                     "the event stream closed with no response",
                 ));
             };
+            if std::mem::replace(&mut self.has_read, true) {
+                yield_now().await;
+            }
             match body.next().await {
                 Some(Ok(chunk)) => self.chunk = chunk,
                 Some(Err(error)) => {

@@ -6,12 +6,10 @@ use crate::ports::{Messages, Outgoing, Transport};
 use crate::server::Server;
 use crate::wire::Message;
 
-pub(in crate::client) struct InProcess(pub(in crate::client) Server);
-
-impl Transport for InProcess {
+impl Transport for Server {
     fn send(&self, outgoing: Outgoing) -> Messages {
         match outgoing.message {
-            Message::Request(request) => self.0.respond(request).map(Ok).boxed(),
+            Message::Request(request) => self.respond(request).map(Ok).boxed(),
             // Dropping a request's stream has cancelled it already.
             Message::Notification(_) | Message::Response(_) => stream::empty().boxed(),
         }

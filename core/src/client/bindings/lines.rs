@@ -2,6 +2,11 @@
 
 use futures::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
+use crate::task::yield_now;
+
+/// Few enough that their reader drains them before its inbox is full.
+const LINES_PER_TURN: usize = 64;
+
 pub(super) struct Line {
     pub(super) text: String,
     /// The line reached the limit, and the next one read is the rest of it.
@@ -11,15 +16,20 @@ pub(super) struct Line {
 pub(super) struct Lines {
     reader: BufReader<Box<dyn AsyncRead + Send + Unpin>>,
     limit: usize,
+    count: usize,
 }
 
 impl Lines {
     pub(super) fn new(reader: Box<dyn AsyncRead + Send + Unpin>, limit: usize) -> Self {
-        Self { reader: BufReader::with_capacity(64 << 10, reader), limit }
+        Self { reader: BufReader::with_capacity(64 << 10, reader), limit, count: 0 }
     }
 
     /// `None` at the end of the stream. A pipe that can't be read has ended.
     pub(super) async fn next(&mut self) -> Option<Line> {
+        self.count = (self.count + 1) % LINES_PER_TURN;
+        if self.count == 0 {
+            yield_now().await;
+        }
         let mut bytes = Vec::new();
         let with_newline = (self.limit as u64).saturating_add(1);
         let length =

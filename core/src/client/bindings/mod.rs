@@ -9,7 +9,6 @@ mod lines;
 mod stdio;
 mod streamable_http;
 
-pub(super) use in_process::InProcess;
 pub(super) use legacy_sse::LegacySse;
 pub(super) use stdio::Stdio;
 pub(super) use streamable_http::StreamableHttp;

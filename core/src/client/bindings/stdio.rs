@@ -44,12 +44,15 @@ impl Stdio {
         })?;
         let child = launcher.launch(command).map_err(|error| {
             let program = command.get_program();
-            let hint = if error.kind() == ErrorKind::NotFound && program.contains(' ') {
-                ". `command` is the program alone; its arguments go in `args`"
-            } else {
-                ""
+            let reason = match (error.kind(), command.get_cwd()) {
+                (ErrorKind::NotFound, _) if program.contains(' ') => {
+                    "no executable file has that name. `command` is the program alone; its arguments go in `args`".to_owned()
+                }
+                (ErrorKind::NotFound, _) => "no executable file has that name".to_owned(),
+                (ErrorKind::NotADirectory, Some(cwd)) => format!("its `cwd`, {}, is no folder", cwd.display()),
+                _ => error.to_string(),
             };
-            Failure::transport(format!("can't run `{program}`: {error}{hint}"))
+            Failure::transport(format!("can't run `{program}`: {reason}"))
         })?;
         let (lines, queued) = async_channel::bounded(QUEUED_LINES);
         let (stop, stopped) = async_channel::bounded(1);

@@ -1,0 +1,93 @@
+//! Answering queries from one state of an index.
+
+use pegboard_core::ports::{self, RankError, Scored};
+use pegboard_core::search::tokens;
+use tantivy::error::DataCorruption;
+use tantivy::query::{BooleanQuery, BoostQuery, EnableScoring, Query, TermQuery};
+use tantivy::schema::IndexRecordOption;
+use tantivy::{Index, ReloadPolicy, SegmentReader, Term};
+
+use crate::fields::{Fields, GROUP, ORDINAL};
+use crate::update::Catalogue;
+
+pub(crate) struct Searcher {
+    inner: tantivy::Searcher,
+    fields: Fields,
+    /// The catalogue position of each document of each segment. A deleted one has none.
+    positions: Vec<Vec<Option<usize>>>,
+}
+
+impl Searcher {
+    pub(crate) fn open(index: &Index, catalogue: &Catalogue<'_>) -> tantivy::Result<Self> {
+        let inner =
+            index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?.searcher();
+        let positions = inner.segment_readers().iter().map(|segment| positions(segment, catalogue));
+        let positions: Vec<Vec<_>> = positions.collect::<tantivy::Result<_>>()?;
+        if positions.iter().flatten().flatten().count() != catalogue.documents.len() {
+            return Err(DataCorruption::comment_only(
+                "the index doesn't hold what its commit says",
+            )
+            .into());
+        }
+        Ok(Self { inner, fields: Fields::new(), positions })
+    }
+
+    /// Built from terms, since tantivy's parser would read quotes, colons and `AND` as syntax.
+    fn query(&self, text: &str) -> BooleanQuery {
+        let mut clauses: Vec<Box<dyn Query>> = Vec::new();
+        for word in tokens(text) {
+            for (field, weight) in self.fields.text {
+                let term = TermQuery::new(
+                    Term::from_field_text(field, &word),
+                    IndexRecordOption::WithFreqs,
+                );
+                clauses.push(Box::new(BoostQuery::new(Box::new(term), weight)));
+            }
+        }
+        BooleanQuery::union(clauses)
+    }
+}
+
+impl ports::Index for Searcher {
+    fn search(
+        &self,
+        query: &str,
+        limit: usize,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Scored>, RankError> {
+        // A collector must be `Send` and `'static`, and `admit` is neither.
+        let weight = self
+            .query(query)
+            .weight(EnableScoring::enabled_from_searcher(&self.inner))
+            .map_err(RankError::new)?;
+        let mut matches = Vec::new();
+        for (segment, positions) in self.inner.segment_readers().iter().zip(&self.positions) {
+            let mut keep = |document: u32, score: f32| {
+                let position = positions
+                    .get(document as usize)
+                    .copied()
+                    .flatten()
+                    .filter(|position| admit(*position));
+                matches.extend(position.map(|position| Scored { position, score: score.into() }));
+            };
+            weight.for_each(segment, &mut keep).map_err(RankError::new)?;
+        }
+        Ok(Scored::best(matches, limit))
+    }
+}
+
+fn positions(
+    segment: &SegmentReader,
+    catalogue: &Catalogue<'_>,
+) -> tantivy::Result<Vec<Option<usize>>> {
+    let (groups, ordinals) =
+        (segment.fast_fields().u64(GROUP)?, segment.fast_fields().u64(ORDINAL)?);
+    let position = |document| {
+        let group = catalogue
+            .groups
+            .get(&groups.first(document)?)
+            .filter(|_| !segment.is_deleted(document))?;
+        group.get(usize::try_from(ordinals.first(document)?).ok()?).copied()
+    };
+    Ok((0..segment.max_doc()).map(position).collect())
+}

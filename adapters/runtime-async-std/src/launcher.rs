@@ -1,0 +1,116 @@
+//! Children through async-process, the crate behind `async_std::process`.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::{self, Path};
+use std::process::Stdio;
+
+use futures::{FutureExt, TryFutureExt};
+use pegboard_core::ports::{BoxFuture, Child, Command, Exit, Launcher, Process};
+
+use crate::AsyncStdRuntime;
+
+impl Launcher for AsyncStdRuntime {
+    fn launch(&self, command: &Command) -> io::Result<Child> {
+        let cwd = Some(path::absolute(command.get_cwd().unwrap_or(Path::new(".")))?)
+            .filter(|cwd| cwd.is_dir());
+        let (cwd, environment) =
+            (cwd.ok_or(io::ErrorKind::NotADirectory)?, command.environment(std::env::vars_os()));
+        // On Windows this finds `npx.cmd` for `npx`, as a shell does.
+        let program =
+            which::which_in(command.get_program(), environment.get(OsStr::new("PATH")), &cwd);
+        let mut process = std::process::Command::new(program.map_err(|_| io::ErrorKind::NotFound)?);
+        process.args(command.get_args()).current_dir(cwd).env_clear().envs(environment);
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut process, 0);
+        let mut process = async_process::Command::from(process);
+        let child =
+            process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut tree = Tree { child, is_gone: false };
+        match (tree.child.stdin.take(), tree.child.stdout.take(), tree.child.stderr.take()) {
+            (Some(stdin), Some(stdout), Some(stderr)) => Ok(Child {
+                stdin: Box::new(stdin),
+                stdout: Box::new(stdout),
+                stderr: Box::new(stderr),
+                process: Box::new(tree),
+            }),
+            _ => Err(io::Error::other("the child has no pipes")),
+        }
+    }
+}
+
+struct Tree {
+    child: async_process::Child,
+    /// Once the tree has been seen to be empty, its number may be someone else's.
+    is_gone: bool,
+}
+
+impl Process for Tree {
+    fn wait(&mut self) -> BoxFuture<'_, io::Result<Exit>> {
+        self.child.status().map_ok(Exit::from).boxed()
+    }
+
+    fn is_alive(&mut self) -> bool {
+        // This also reaps a dead leader, which would otherwise count as a member.
+        let leader_has_ended = matches!(self.child.try_status(), Ok(Some(_)));
+        self.is_gone =
+            self.is_gone || (leader_has_ended && !platform::has_members(self.child.id()));
+        !self.is_gone
+    }
+
+    fn terminate(&mut self) {
+        if self.is_alive() {
+            platform::terminate(self.child.id());
+        }
+    }
+
+    fn kill(&mut self) {
+        if self.is_alive() {
+            platform::kill(self.child.id());
+        }
+    }
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+#[cfg(unix)]
+mod platform {
+    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+    fn group(leader: u32) -> Option<Pid> {
+        Pid::from_raw(leader.try_into().ok()?)
+    }
+
+    pub(super) fn has_members(leader: u32) -> bool {
+        group(leader).is_some_and(|group| test_kill_process_group(group).is_ok())
+    }
+
+    pub(super) fn terminate(leader: u32) {
+        group(leader).map(|group| kill_process_group(group, Signal::TERM));
+    }
+
+    pub(super) fn kill(leader: u32) {
+        group(leader).map(|group| kill_process_group(group, Signal::KILL));
+    }
+}
+
+/// async-process has no job objects, so a tree can be found only while its leader lives.
+#[cfg(not(unix))]
+mod platform {
+    pub(super) use kill as terminate;
+
+    pub(super) fn has_members(_: u32) -> bool {
+        false
+    }
+
+    pub(super) fn kill(leader: u32) {
+        std::process::Command::new("taskkill")
+            .args(["/T", "/F", "/PID", &leader.to_string()])
+            .output()
+            .ok();
+    }
+}

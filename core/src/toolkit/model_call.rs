@@ -1,0 +1,144 @@
+//! Running what a model asked for, and telling it what happened.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+
+use serde_json::value::RawValue;
+
+use super::declarations::without_prefix;
+use super::search_functions::{CALL_SCHEMA, CALL_TOOL, SEARCH_SCHEMA, SEARCH_TOOLS};
+use super::{Arguments, Toolkit};
+use crate::error::Error;
+use crate::model::{Media, Part, ToolResult};
+use crate::schema::{Schema, Verdict};
+use crate::wire::json::{self, Object, to_raw};
+
+/// What to give a model after its tool call.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ModelReply {
+    /// The result as in [`ToolResult::text`], or what went wrong in words that a model can act on.
+    pub text: String,
+    /// Whether the call failed, or the tool reported an error.
+    pub is_error: bool,
+    /// The images, sounds and files that the text names, for a model that takes them.
+    pub media: Vec<Media>,
+    /// Why there was no result, for your own logs.
+    pub error: Option<Error>,
+}
+
+impl Toolkit {
+    /// Runs a model's call of any function from [`declarations`](Self::declarations).
+    ///
+    /// `arguments` is JSON: the text that OpenAI gives, or a `serde_json::Value`. This never fails,
+    /// since a model can often correct its own mistake once it is told.
+    pub fn run_model_call<A: Display>(
+        &self,
+        name: &str,
+        arguments: A,
+    ) -> impl Future<Output = ModelReply> + Send + use<A> {
+        let (toolkit, name, arguments) =
+            (self.clone(), without_prefix(name).to_owned(), arguments.to_string());
+        async move {
+            toolkit
+                .dispatch(&name, &arguments)
+                .await
+                .map_or_else(ModelReply::from, ModelReply::from)
+        }
+    }
+
+    async fn dispatch(&self, name: &str, arguments: &str) -> Result<ToolResult, Error> {
+        let arguments = parse(name, arguments)?;
+        match name {
+            SEARCH_TOOLS => self.search_tools(&arguments).await,
+            CALL_TOOL => self.call_tool(&arguments).await,
+            _ => self.call(name, arguments).await,
+        }
+    }
+
+    async fn search_tools(&self, given: &RawValue) -> Result<ToolResult, Error> {
+        let given = without_nulls(SEARCH_TOOLS, given)?;
+        check(SEARCH_TOOLS, &SEARCH_SCHEMA, &given)?;
+        let mut search = self.search(given.text("query").unwrap_or_default());
+        // Gemini writes every number with a fraction.
+        if let Some(limit) = given.read::<f64>("limit") {
+            search = search.limit((limit as usize).min(self.0.limits.hits));
+        }
+        if let Some(server) = given.text("server").filter(|server| !server.is_empty()) {
+            search = search.server(server);
+        }
+        Ok(ToolResult::from_text(to_raw(&search.await?.or_failure_if(true)?).get()))
+    }
+
+    async fn call_tool(&self, given: &RawValue) -> Result<ToolResult, Error> {
+        let given = without_nulls(CALL_TOOL, given)?;
+        check(CALL_TOOL, &CALL_SCHEMA, &given.clone().without("arguments"))?;
+        let name = given.text("name").unwrap_or_default();
+        let name = match given.text("server").filter(|server| !server.is_empty()) {
+            Some(server) => {
+                let prefix = format!("{}/", self.server(&server)?.label);
+                if name.starts_with(&prefix) { name } else { prefix + &name }
+            }
+            None => name,
+        };
+        self.call(name, parse(CALL_TOOL, given.get("arguments").map_or("", RawValue::get))?).await
+    }
+}
+
+fn wrong(function: &str, reasons: Vec<String>) -> Error {
+    Error::Arguments { server: None, name: function.to_owned(), reasons }
+}
+
+/// Models give nothing for no arguments, and sometimes an object inside a string.
+fn parse(function: &str, text: &str) -> Result<Box<RawValue>, Error> {
+    let read = |text: &str| {
+        let parsed =
+            serde_json::from_str::<Box<RawValue>>(if text.trim().is_empty() { "{}" } else { text });
+        parsed.map_err(|error| wrong(function, vec![format!("they are not valid JSON: {error}")]))
+    };
+    let parsed = read(text)?;
+    json::text(&parsed).map_or(Ok(parsed), |inner| read(&inner))
+}
+
+/// Models write `null` for an optional parameter that they mean to leave out.
+fn without_nulls<'a>(function: &str, given: &'a RawValue) -> Result<Object<'a>, Error> {
+    let all = Arguments::members(given).map_err(|reason| wrong(function, vec![reason]))?;
+    let nulls: HashSet<String> = all
+        .members()
+        .filter(|(_, value)| value.get() == "null")
+        .map(|(name, _)| name.to_owned())
+        .collect();
+    Ok(all.retaining(|name| !nulls.contains(name)))
+}
+
+fn check(function: &str, schema: &RawValue, given: &Object<'_>) -> Result<(), Error> {
+    match Schema::new(schema).check(&to_raw(given)) {
+        Verdict::Fits => Ok(()),
+        Verdict::Refused(reasons) => Err(wrong(function, reasons)),
+        Verdict::Unchecked(reason) => Err(wrong(function, vec![reason])),
+    }
+}
+
+impl From<ToolResult> for ModelReply {
+    fn from(result: ToolResult) -> Self {
+        let parts = result.parts();
+        let text = Part::join(&parts);
+        let media = parts
+            .into_iter()
+            .filter_map(|part| if let Part::Media(media) = part { Some(media) } else { None });
+        Self { text, is_error: result.is_error(), media: media.collect(), error: None }
+    }
+}
+
+impl From<Error> for ModelReply {
+    fn from(error: Error) -> Self {
+        let text = match &error {
+            // The usual message says which file to edit, and that is not for a model to do.
+            Error::Denied { name, .. } | Error::Disabled { server: name } => {
+                format!("`{name}` may not be used.")
+            }
+            other => other.to_string(),
+        };
+        Self { text, is_error: true, media: Vec::new(), error: Some(error) }
+    }
+}
