@@ -43,8 +43,8 @@ pub enum Error {
         /// Names that are close to it.
         suggestions: Vec<String>,
     },
-    /// Several servers have something of this name.
-    #[error("`{}` is on several servers. Name one: {}", one_line(.name, 200), list(.candidates))]
+    /// Several servers have something of this name, or one has and another could not be asked.
+    #[error("`{}` may be on several servers. Name one: {}", one_line(.name, 200), list(.candidates))]
     #[non_exhaustive]
     Ambiguous {
         /// The name that was asked for.

@@ -231,6 +231,9 @@ impl Failure {
 
     fn next_step(&self) -> Option<&'static str> {
         Some(match (self.kind(), self.phase()) {
+            (FailureKind::RpcError, _) if self.may_have_run() => {
+                "Part of it may have run. Check before you retry."
+            }
             (FailureKind::RpcError, _) => return None,
             _ if self.may_have_run() => {
                 "It may have run, so it was not sent again. Check its effect before you retry."

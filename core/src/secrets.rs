@@ -25,10 +25,12 @@ impl Secrets {
         }
         let in_json = serde_json::Value::from(value).to_string();
         let after_scheme = value.split_once(' ').filter(|_| names_a_credential(name));
+        let cookies = value.split(';').filter(|_| name.eq_ignore_ascii_case("cookie"));
         let forms = [value, &in_json[1..in_json.len() - 1]]
             .into_iter()
             .chain(value.lines())
-            .chain(after_scheme.map(|(_, token)| token));
+            .chain(after_scheme.map(|(_, token)| token))
+            .chain(cookies.filter_map(|cookie| Some(cookie.split_once('=')?.1)));
         self.0.extend(forms.map(str::trim).filter(|form| form.len() >= SHORTEST).map(String::from));
         self.0.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
         self.0.dedup();
@@ -55,6 +57,14 @@ impl Secrets {
     pub(crate) fn add_from_url(&mut self, url: &url::Url) {
         self.add("password", url.password().unwrap_or_default());
         self.add("query", url.query().unwrap_or_default());
+        // Some services put the key in the path, where it is a long word with digits.
+        let is_key =
+            |segment: &&str| segment.len() >= 12 && segment.contains(|c: char| c.is_ascii_digit());
+        url.path()
+            .split('/')
+            .filter(|_| url.has_host())
+            .filter(is_key)
+            .for_each(|segment| self.add("key", segment));
         for (name, value) in url.query_pairs() {
             self.add(&name, &value);
         }
@@ -109,6 +119,12 @@ mod tests {
         secrets.add("DATA_DIR", "/srv/notes");
         secrets.add("LOG_LEVEL", "info");
         secrets.add_from_command_line(["--api-key", "sk-777777", "postgres://me:hunter22@db/x"]);
+        secrets.add("Cookie", "a=1; sid=in-a-cookie");
+        secrets.add_from_command_line(["https://example.com/s/path-key-12345/mcp"]);
+        assert_eq!(
+            secrets.redact("in-a-cookie /s/path-key-12345/mcp"),
+            "[redacted] /s/[redacted]/mcp"
+        );
         assert_eq!(
             secrets.redact(r#"abc"123 "Bearer abc\"123" sk-777777 hunter22 /srv/notes info"#),
             r#"[redacted] "[redacted]" [redacted] [redacted] /srv/notes info"#

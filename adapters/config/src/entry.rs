@@ -102,6 +102,12 @@ impl Entry {
         if let Some(cwd) = self.string("cwd")? {
             command =
                 command.cwd(file.parent().unwrap_or(file).join(expand_tilde(&expand("cwd", cwd)?)));
+        } else if depends_on_the_folder(&command) {
+            // Saying it outright gives each folder a catalogue of its own.
+            command = command.cwd(
+                std::env::current_dir()
+                    .map_err(|error| format!("there is no current folder: {error}"))?,
+            );
         }
         Ok(command)
     }
@@ -160,6 +166,12 @@ impl Entry {
             .ok_or_else(|| format!("`{key}` must be a number of milliseconds above 0"))?;
         Ok(Some(Duration::from_millis(millis as u64)))
     }
+}
+
+fn depends_on_the_folder(command: &Command) -> bool {
+    let mut words =
+        command.get_args().iter().map(String::as_str).chain([command.get_program()]).map(Path::new);
+    words.any(|word| word.is_relative() && word.exists())
 }
 
 /// People write `"PORT": 8080`, and mean the text.

@@ -51,6 +51,11 @@ impl<'a> Expander<'a> {
                 (self.lookup)(name).filter(|value| default.is_none() || !value.is_empty()),
                 default,
             ) {
+                (Some(value), _) if value.is_empty() && foreign == Foreign::Refuse => {
+                    return Err(format!(
+                        "the variable {name} is empty. Set it, or write `${{{name}:-}}`"
+                    ));
+                }
                 (Some(value), _) => {
                     expanded.push_str(&value);
                     self.used.push((name.to_owned(), value));
@@ -104,6 +109,7 @@ mod tests {
         assert!(
             expand("Bearer ${UNSET}", Foreign::Refuse).unwrap_err().contains("UNSET is not set")
         );
+        assert!(expand("Bearer ${EMPTY}", Foreign::Refuse).unwrap_err().contains("EMPTY is empty"));
         assert!(expand("Bearer ${env:SET}", Foreign::Refuse).is_err());
         assert!(expand("Bearer ${UNSET:-${SET}}", Foreign::Refuse).is_err());
     }

@@ -1,5 +1,6 @@
 //! The command line's grammar.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
@@ -143,7 +144,7 @@ pub(crate) struct Search {
     pub(crate) words: Vec<String>,
     /// Show at most N tools [default: 5]
     #[arg(long, value_name = "N")]
-    pub(crate) limit: Option<usize>,
+    pub(crate) limit: Option<NonZeroUsize>,
     /// Rank with this, instead of the setting search.ranker
     #[arg(long, value_parser = PossibleValuesParser::new(["auto"].iter().chain(pegboard::RANKERS)))]
     pub(crate) ranker: Option<String>,

@@ -60,6 +60,8 @@ pub(crate) enum CliError {
     Usage(String),
     #[error("can't write the result: {0}")]
     Output(#[from] io::Error),
+    #[error("the tool ran, but its result can't be written: {0}")]
+    ResultLost(io::Error),
     #[error("interrupted. A call that was running was cancelled, and may have had its effect.")]
     Interrupted(u8),
 }
@@ -70,7 +72,7 @@ impl CliError {
             Self::Toolkit(error) => error.kind(),
             Self::Config(_) | Self::Build(_) => "config",
             Self::Usage(_) => "usage",
-            Self::Output(_) => "output",
+            Self::Output(_) | Self::ResultLost(_) => "output",
             Self::Interrupted(_) => "interrupted",
         }
     }
@@ -85,9 +87,8 @@ impl CliError {
     pub(crate) fn exit(&self) -> Exit {
         match self {
             Self::Toolkit(error) => error.into(),
-            Self::Config(_) | Self::Build(_) | Self::Usage(_) => Exit::Usage,
-            // The call ran and its result is lost, so a script must not take this for "nothing was sent".
-            Self::Output(_) => Exit::OutcomeUnknown,
+            Self::Config(_) | Self::Build(_) | Self::Usage(_) | Self::Output(_) => Exit::Usage,
+            Self::ResultLost(_) => Exit::OutcomeUnknown,
             Self::Interrupted(signal) => Exit::Signal(*signal),
         }
     }

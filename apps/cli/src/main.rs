@@ -6,6 +6,7 @@ mod args;
 mod commands;
 mod error;
 mod input;
+mod log;
 mod output;
 mod session;
 mod signals;
@@ -19,7 +20,8 @@ use error::{CliError, Exit};
 use output::Output;
 use session::Session;
 
-#[tokio::main(flavor = "current_thread")]
+// Servers are looked after on the worker, so that they still are while printing blocks this thread.
+#[tokio::main(worker_threads = 1)]
 async fn main() -> ExitCode {
     let (output, cli) = match args::parse() {
         Ok(cli) => (Output::new(&cli.global), cli),

@@ -8,9 +8,6 @@ use pegboard::text::{is_unprintable, printable};
 use pegboard::toolkit::Listing;
 use serde::Serialize;
 use serde_json::json;
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
 use crate::args::Global;
 use crate::error::{CliError, Exit};
@@ -28,15 +25,7 @@ impl Output {
     /// Also sends the library's log to stderr.
     pub(crate) fn new(global: &Global) -> Self {
         let spinner = Spinner::new();
-        let writer = spinner.clone();
-        // Other crates' logs hold whole URLs and headers.
-        let ours = Targets::new()
-            .with_target("pegboard", if global.verbose { Level::DEBUG } else { Level::WARN });
-        let log = tracing_subscriber::fmt::layer()
-            .without_time()
-            .with_target(false)
-            .with_writer(move || writer.clone());
-        tracing_subscriber::registry().with(log.with_filter(ours)).try_init().ok();
+        crate::log::start(global.verbose, spinner.clone());
         let width = io::stdout().is_terminal().then(|| usize::from(Term::stdout().size().1));
         Self { json: global.json, spinner, width }
     }

@@ -8,7 +8,7 @@ use pegboard::{Error, Limits, Toolkit};
 use crate::args::Cli;
 use crate::error::CliError;
 use crate::output::Output;
-use crate::signals;
+use crate::signals::{self, Interruption};
 
 pub(crate) struct Session<'a> {
     pub(crate) toolkit: Toolkit,
@@ -17,6 +17,7 @@ pub(crate) struct Session<'a> {
     pub(crate) limits: Limits,
     /// The flags that choose these servers, for a command that we suggest.
     pub(crate) flags: Vec<String>,
+    interruption: Interruption,
 }
 
 impl<'a> Session<'a> {
@@ -53,7 +54,15 @@ impl<'a> Session<'a> {
             builder = builder.server(pegboard::demo::server());
             flags.push("--demo".to_owned());
         }
-        Ok(Self { toolkit: builder.build()?, output, folders, limits, flags })
+        let toolkit = builder.build()?;
+        Ok(Self {
+            interruption: signals::catch(toolkit.clone()),
+            toolkit,
+            output,
+            folders,
+            limits,
+            flags,
+        })
     }
 
     /// Waits for `work` behind a spinner. A signal cancels it.
@@ -62,10 +71,9 @@ impl<'a> Session<'a> {
         doing: &str,
         work: impl IntoFuture<Output = Result<T, Error>>,
     ) -> Result<T, CliError> {
-        let signal = signals::first();
         let outcome = tokio::select! {
             outcome = work.into_future() => outcome.map_err(CliError::from),
-            number = signal => Err(CliError::Interrupted(number)),
+            number = self.interruption.clone() => Err(CliError::Interrupted(number)),
             never = self.output.spinner.spin(doing) => match never {},
         };
         self.output.spinner.clear();

@@ -3,9 +3,35 @@
 //! Servers run in process groups of their own, so Ctrl-C doesn't reach them. Left to its default
 //! action, a signal would end us and leave them running.
 
-/// Starts catching the signals now, and completes with the number of the first to arrive.
+use std::time::Duration;
+
+use futures::future::{self, BoxFuture, FutureExt, Shared};
+use pegboard::Toolkit;
+
+/// Long enough for the command to cancel its call and say so.
+const HEAD_START: Duration = Duration::from_millis(500);
+
+/// Completes with the number of the first signal.
+pub(crate) type Interruption = Shared<BoxFuture<'static, u8>>;
+
+/// Catches the signals from now on. If the command doesn't act on one, because it is stuck reading
+/// stdin or writing to a full pipe, the servers are stopped and the process ends all the same.
+pub(crate) fn catch(toolkit: Toolkit) -> Interruption {
+    let number = first().then(async |number| match number {
+        Some(number) => number,
+        None => future::pending().await,
+    });
+    let interruption = number.boxed().shared();
+    tokio::spawn(interruption.clone().then(async move |number| {
+        tokio::time::sleep(HEAD_START).await;
+        toolkit.shutdown().await;
+        std::process::exit(128 + i32::from(number));
+    }));
+    interruption
+}
+
 #[cfg(unix)]
-pub(crate) fn first() -> impl Future<Output = u8> {
+fn first() -> impl Future<Output = Option<u8>> {
     use futures::StreamExt;
     use futures::stream::FuturesUnordered;
     use tokio::signal::unix::{SignalKind, signal};
@@ -14,21 +40,18 @@ pub(crate) fn first() -> impl Future<Output = u8> {
         let mut stream = signal(kind).ok()?;
         Some(async move { stream.recv().await.and(u8::try_from(kind.as_raw_value()).ok()) })
     };
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+    let kinds = [
+        SignalKind::interrupt(),
+        SignalKind::terminate(),
+        SignalKind::hangup(),
+        SignalKind::quit(),
+    ];
     let mut signals: FuturesUnordered<_> = kinds.into_iter().filter_map(caught).collect();
-    async move {
-        match signals.next().await.flatten() {
-            Some(number) => number,
-            None => std::future::pending().await,
-        }
-    }
+    async move { signals.next().await.flatten() }
 }
 
-/// Completes with SIGINT's usual number on Ctrl-C.
+/// Ctrl-C gets SIGINT's usual number.
 #[cfg(not(unix))]
-pub(crate) async fn first() -> u8 {
-    match tokio::signal::ctrl_c().await {
-        Ok(()) => 2,
-        Err(_) => std::future::pending().await,
-    }
+async fn first() -> Option<u8> {
+    tokio::signal::ctrl_c().await.ok().map(|()| 2)
 }

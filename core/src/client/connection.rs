@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::exchange::Exchange;
@@ -35,7 +34,8 @@ pub(crate) struct Connection {
     /// What to try first next time, if this start proved anything.
     pub(super) era: Option<Era>,
     pub(super) watcher: Option<Task>,
-    capabilities: Value,
+    capabilities: Vec<&'static str>,
+    pub(crate) announces_tool_changes: bool,
     retired: AtomicBool,
 }
 
@@ -48,6 +48,10 @@ impl Connection {
         greeting: &RawValue,
     ) -> Self {
         link.board.agree_on(version);
+        let result = Object::parse(greeting).unwrap_or_default();
+        let declared = result.object("capabilities").unwrap_or_default();
+        let is_declared =
+            |name: &&str| declared.present(name).is_some_and(|value| value.get() != "false");
         Self {
             link,
             version,
@@ -55,9 +59,13 @@ impl Connection {
             is_sse: era == Era::LegacySse,
             era: Some(era),
             watcher: None,
-            capabilities: Object::parse(greeting)
-                .and_then(|fields| fields.read("capabilities"))
-                .unwrap_or_default(),
+            capabilities: ["prompts", "resources", "tools"]
+                .into_iter()
+                .filter(is_declared)
+                .collect(),
+            announces_tool_changes: declared
+                .object("tools")
+                .is_some_and(|tools| tools.is_true("listChanged")),
             retired: AtomicBool::new(false),
         }
     }
@@ -68,11 +76,7 @@ impl Connection {
     }
 
     pub(crate) fn declares(&self, capability: &str) -> bool {
-        !matches!(self.capabilities[capability], Value::Null | Value::Bool(false))
-    }
-
-    pub(crate) fn announces_tool_changes(&self) -> bool {
-        self.capabilities["tools"]["listChanged"] == true
+        self.capabilities.contains(&capability)
     }
 
     pub(super) fn begin(

@@ -115,8 +115,7 @@ impl Context {
 
     /// Closes every transport that is open now, one in mid-handshake too.
     pub(super) fn close_transports(&self) -> impl Future<Output = ()> + '_ {
-        let open: Vec<_> =
-            lock(&self.transports).drain(..).filter_map(|weak| weak.upgrade()).collect();
+        let open: Vec<_> = lock(&self.transports).iter().filter_map(Weak::upgrade).collect();
         async move {
             drop(self.farewells.write().await);
             join_all(open.iter().map(|transport| transport.close())).await;

@@ -192,7 +192,7 @@ impl Exchange {
 
 fn usable(result: Box<RawValue>) -> Result<Box<RawValue>, Failure> {
     if !result.get().starts_with('{') {
-        Err(Failure::malformed("the response has no result object"))
+        Err(Failure::malformed("the response has no result that is a JSON object"))
     } else if json::is_too_deep(&result) {
         Err(Failure::malformed(format!(
             "the result is nested deeper than the limit of {MAX_DEPTH}"

@@ -43,12 +43,12 @@ impl Handshake<'_> {
                 settled => return settled,
             }
         }
-        let link = self.open(Era::Modern)?;
+        let (link, timeout) = (self.open(Era::Modern)?, self.context.limits.timeout);
         let probed = match self.endpoint {
             Endpoint::Http(_) => self.probe_alone(&link).await,
-            // A server known to be modern is only slow, and `initialize` could tie it to the old era.
-            _ if known == Some(Era::Modern) => self.probe_alone(&link).await,
-            _ => self.probe_with_fallback(&link).await,
+            // A child known to be modern is likely only slow, and `initialize` could tie it to the old era.
+            _ if known == Some(Era::Modern) => self.probe_with_fallback(&link, timeout).await,
+            _ => self.probe_with_fallback(&link, timeout.min(PROBE_SILENCE)).await,
         };
         let (failure, last_resort) = match probed {
             Ok(connection) => return Ok(connection),
@@ -103,9 +103,12 @@ impl Handshake<'_> {
 
     /// A legacy child that ignores the probe looks just like a slow one, so after a while it is sent
     /// `initialize` as well, and a late answer to either counts.
-    async fn probe_with_fallback(&self, link: &Arc<Link>) -> Result<Connection, Refused> {
+    async fn probe_with_fallback(
+        &self,
+        link: &Arc<Link>,
+        silence: Duration,
+    ) -> Result<Connection, Refused> {
         let runtime = self.context.runtime();
-        let silence = self.context.limits.timeout.min(PROBE_SILENCE);
         let began = runtime.now();
         let remaining = || {
             let mut patience = self.patience();
@@ -209,7 +212,7 @@ impl Handshake<'_> {
                 Arc::new(LegacySse::new(context, remote)?)
             }
             Endpoint::Http(remote) => Arc::new(StreamableHttp::new(context, remote)?),
-            Endpoint::Custom(transport) => Arc::clone(transport),
+            Endpoint::Custom(connect) => connect(),
         };
         Ok(Link::new(context, transport))
     }

@@ -99,11 +99,15 @@ impl Client {
             if self.recover(&connection, failure.clone(), &mut allowance).await?
                 == Resend::WithFreshHeaders
             {
-                let name = call.tool.as_ref().ok_or_else(|| failure.clone())?.name();
+                let old = call.tool.take().ok_or_else(|| failure.clone())?;
                 self.context.tools_changed();
-                let listed = self.list::<ToolDefinition>(List::TOOLS).await?.items;
-                call.tool =
-                    Some(listed.into_iter().find(|tool| tool.name() == name).ok_or(failure)?);
+                // The policy may have let it through only because it was read-only.
+                let is_same = |new: &ToolDefinition| {
+                    new.name() == old.name() && (new.is_read_only() || !old.is_read_only())
+                };
+                call.tool = Some(
+                    self.list(List::TOOLS).await?.items.into_iter().find(is_same).ok_or(failure)?,
+                );
             }
         }
     }

@@ -31,7 +31,7 @@ pub struct ServerSpec {
 pub(crate) enum Endpoint {
     Stdio(Command),
     Http(Box<Remote>),
-    Custom(Arc<dyn Transport>),
+    Custom(Arc<dyn Fn() -> Arc<dyn Transport> + Send + Sync>),
 }
 
 /// How messages reach a server.
@@ -90,13 +90,19 @@ impl ServerSpec {
 
     /// Tools of your own.
     pub fn in_process(name: impl Into<String>, server: Server) -> Self {
-        let transport = Arc::new(server);
-        Self::new(name, Some(TransportKind::InProcess), Ok(Endpoint::Custom(transport)))
+        Self { kind: Some(TransportKind::InProcess), ..Self::custom(name, move || server.clone()) }
     }
 
-    /// A server behind a transport of your own.
-    pub fn custom(name: impl Into<String>, transport: impl Transport) -> Self {
-        Self::new(name, Some(TransportKind::Custom), Ok(Endpoint::Custom(Arc::new(transport))))
+    /// A server behind a transport of your own. `connect` is called for each start.
+    pub fn custom<T: Transport>(
+        name: impl Into<String>,
+        connect: impl Fn() -> T + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(
+            name,
+            Some(TransportKind::Custom),
+            Ok(Endpoint::Custom(Arc::new(move || Arc::new(connect())))),
+        )
     }
 
     /// A config entry that can't be used. The toolkit reports `reason` by name, and the rest works.

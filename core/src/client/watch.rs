@@ -26,7 +26,7 @@ impl Connection {
     /// Keeps a `subscriptions/listen` request open for as long as this connection lives.
     pub(super) async fn watch_tools(&mut self) {
         let context = &self.link.board.context;
-        if context.watch && self.version.is_modern() && self.announces_tool_changes() {
+        if context.watch && self.version.is_modern() && self.announces_tool_changes {
             let (ready, acknowledged) = oneshot::channel();
             self.watcher = Some(Task::spawn(
                 context.runtime(),

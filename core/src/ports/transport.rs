@@ -33,7 +33,7 @@ pub trait Transport: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Ends the connection in good order, within a few seconds.
+    /// Ends the connection in good order, within a few seconds. It may be called again.
     fn close(&self) -> BoxFuture<'_, ()> {
         future::ready(()).boxed()
     }

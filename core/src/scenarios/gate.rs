@@ -10,8 +10,7 @@ use crate::{Arguments, Command, Policy, ServerSpec};
 fn files(world: &World) -> Program {
     Program::answering(world, |request| match method(request) {
         "tools/list" => {
-            let schema =
-                json!({ "required": ["path"], "properties": { "path": { "type": "string" } } });
+            let schema = json!({ "required": ["path"], "properties": { "path": { "type": "string" }, "dryRun": {} } });
             let read = json!({ "name": "read_file", "inputSchema": schema, "annotations": { "readOnlyHint": true } });
             Some(result(request, json!({ "tools": [{ "name": "move_file" }, read] })))
         }
@@ -93,17 +92,61 @@ fn a_name_that_is_misspelt_or_shared_runs_nothing() {
 }
 
 #[test]
+fn a_bare_name_that_an_unlisted_server_may_have_too_is_not_run_unless_it_only_reads() {
+    World::run(async |world| {
+        let toolkit = files(world)
+            .toolkit_with(|setup| setup.servers.push(ServerSpec::broken("down", None, "broken")));
+        assert!(
+            toolkit
+                .call("move_file", ())
+                .await
+                .unwrap_err()
+                .to_string()
+                .contains("s/move_file, down/move_file")
+        );
+        toolkit.call("s_move_file", ()).await.unwrap();
+        toolkit.call("read_file", json!({ "path": "a" })).await.unwrap();
+    });
+}
+
+#[test]
+fn one_tools_flat_name_that_is_anothers_own_is_ambiguous_except_to_a_model() {
+    World::run(async |world| {
+        let program = Program::answering(world, |request| match method(request) {
+            "tools/list" => {
+                Some(result(request, json!({ "tools": tools(&["status", "s_status"]) })))
+            }
+            "tools/call" => Some(text(request, request["params"]["name"].as_str().unwrap())),
+            _ => modern(request),
+        });
+        let toolkit = program.toolkit();
+        assert_eq!(toolkit.call("s_status", ()).await.unwrap_err().kind(), "ambiguous-name");
+        assert_eq!(toolkit.run_model_call("s_status", "").await.text, "status");
+    });
+}
+
+#[test]
 fn wrong_arguments_are_not_sent_unless_validation_is_off() {
     World::run(async |world| {
         let program = files(world);
         let toolkit = program.toolkit();
-        for json in ["{}", r#"{"path":1}"#, "[]", r#"{"path":1,"path":"a"}"#] {
+        for json in [
+            r#"{"path":"a","dry_run":true}"#,
+            r#"{"path":"a","dryRn":true}"#,
+            "{}",
+            r#"{"path":1}"#,
+            "[]",
+            r#"{"path":1,"path":"a"}"#,
+        ] {
             let error =
                 toolkit.call("s/read_file", Arguments::from_json(json).unwrap()).await.unwrap_err();
             assert_eq!(error.kind(), "invalid-arguments");
         }
         assert_eq!(program.log.count("tools/call"), 0);
-        toolkit.call("s/read_file", Arguments::new().text("path", "1")).await.unwrap();
+        toolkit
+            .call("s/read_file", Arguments::new().text("path", "1").text("extra", "1"))
+            .await
+            .unwrap();
         toolkit.call("s/read_file", ()).validate(false).await.unwrap();
     });
 }

@@ -93,14 +93,14 @@ fn a_slow_start_is_waited_for_in_either_era() {
     for (script, versions) in scripts.into_iter().zip(versions) {
         World::run(async |world| {
             let program = Program::new(world, move |pipes| async move {
-                pipes.world.pass(60).await;
+                pipes.world.pass(20).await;
                 pipes.serve(script).await
             });
             assert_eq!(
                 [protocol(&program.toolkit()).await, protocol(&program.toolkit()).await],
                 versions
             );
-            assert_eq!((world.seconds(), program.log.count("launch")), (120, 2));
+            assert_eq!((world.seconds(), program.log.count("launch")), (40, 2));
         });
     }
 }
@@ -226,6 +226,23 @@ fn dropping_a_call_cancels_it_even_if_shutdown_follows_at_once() {
 }
 
 #[test]
+fn a_timeout_quotes_a_reply_that_could_not_be_matched() {
+    for line in [
+        r#"Working...{"jsonrpc":"2.0","id":3,"result":{}}"#,
+        r#"{"jsonrpc":"2.0","id":null,"error":{"code":1}}"#,
+    ] {
+        World::run(async |world| {
+            let program = Program::new(world, move |pipes| async move {
+                pipes.serve_until("tools/call", modern).await;
+                pipes.print(line);
+                pipes.serve(modern).await
+            });
+            assert!(failure(program.toolkit().call("s/work", ()).await).to_string().contains(line));
+        });
+    }
+}
+
+#[test]
 fn an_unusable_reply_fails_its_call_at_once() {
     let deep = format!(
         r#"{{"jsonrpc":"2.0","id":3,"result":{{"a":{}{}}}}}"#,
@@ -234,7 +251,9 @@ fn an_unusable_reply_fails_its_call_at_once() {
     );
     let unknown = r#"{"jsonrpc":"2.0","id":3,"result":{"resultType":"task"}}"#.to_owned();
     let empty = r#"{"jsonrpc":"2.0","id":3}"#.to_owned();
+    let nan = r#"{"jsonrpc": "2.0", "id": 3, "result": {"a": NaN}}"#.to_owned();
     for (line, reason) in [
+        (nan, "no result"),
         ("x".repeat(2000), "message_bytes"),
         (deep, "limit of 128"),
         (unknown, "`task`"),

@@ -108,6 +108,44 @@ fn a_404_is_a_lost_session_once_and_only_before_dispatch() {
 }
 
 #[test]
+fn an_error_from_a_handler_is_never_taken_for_a_refusal() {
+    for (status, code, message) in [
+        (404, -32002, "No such ticket"),
+        (400, -32000, "Bad browser session ID"),
+        (200, -32601, "No roots"),
+    ] {
+        World::run(async |world| {
+            let site = Site::new(world, move |seen| match &*seen.what {
+                "initialize" => with_header(seen.as_in(legacy), "mcp-session-id", "s"),
+                "tools/call" => reply(
+                    status,
+                    json!({ "jsonrpc": "2.0", "id": seen.message["id"], "error": { "code": code, "message": message } }),
+                ),
+                _ => seen.as_in(legacy),
+            });
+            assert!(failure(site.toolkit().call("s/work", ()).await).may_have_run());
+            assert_eq!(site.log.count("tools/call"), 1);
+        });
+    }
+}
+
+#[test]
+fn a_tool_that_is_no_longer_read_only_is_not_sent_again_past_the_gate() {
+    World::run(async |world| {
+        let site = Site::new(world, |seen| match &*seen.what {
+            "tools/list" => {
+                let tool = json!({ "name": "work", "annotations": { "readOnlyHint": seen.is_first("tools/list") } });
+                reply(200, result(&seen.message, json!({ "tools": [tool] })))
+            }
+            "tools/call" => reply(400, error(&seen.message, -32020, Value::Null)),
+            _ => seen.as_in(modern),
+        });
+        assert!(!failure(site.toolkit().call("s/work", ()).await).may_have_run());
+        assert_eq!(site.log.count("tools/call"), 1);
+    });
+}
+
+#[test]
 fn a_header_mismatch_lists_tools_and_sends_once_more() {
     for (region, works) in [("eu", true), ("never", false)] {
         World::run(async |world| {

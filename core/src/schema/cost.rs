@@ -16,8 +16,10 @@ const STEPS_PER_BYTE: usize = 10;
 
 impl Schema {
     pub(super) fn is_cheap_to_compile(&self) -> bool {
-        count_keys(&self.root, &|key, _| matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef"))
-            <= MAX_REFERENCES
+        !self.root.is_null()
+            && count_keys(&self.root, &|key, _| {
+                matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef")
+            }) <= MAX_REFERENCES
     }
 
     /// `size` is the length of the instance's JSON.

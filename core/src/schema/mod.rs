@@ -22,12 +22,9 @@ pub(crate) struct Schema {
 }
 
 impl Schema {
-    /// A schema that serde_json can't hold (a number such as `1e999`) reads as an invalid one.
+    /// The root is `null` if the schema is too large, or has a number such as `1e999`.
     pub(crate) fn new(raw: &RawValue) -> Self {
-        Self {
-            root: serde_json::from_str(raw.get()).unwrap_or_default(),
-            validator: OnceLock::new(),
-        }
+        Self { root: parse(raw).unwrap_or_default(), validator: OnceLock::new() }
     }
 
     /// The target of a `$ref` that is a pointer into this schema.
@@ -35,6 +32,12 @@ impl Schema {
         let pointer = reference.as_str()?.strip_prefix('#')?;
         self.root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
     }
+}
+
+/// Parsed JSON can take ninety times the memory of its text. Real schemas are a few kilobytes.
+pub(crate) fn parse(schema: &RawValue) -> Option<Value> {
+    const MAX_BYTES: usize = 1 << 20;
+    serde_json::from_str(Some(schema.get()).filter(|text| text.len() <= MAX_BYTES)?).ok()
 }
 
 /// The schemas directly inside `schema`: the keyword that holds each, and its name if it has one.

@@ -65,6 +65,13 @@ impl Schema {
         parameters
     }
 
+    /// The names of the top-level properties, or none if the schema invites others too.
+    pub(crate) fn only_names(&self) -> BTreeSet<&str> {
+        let invites_others = self.root.get("patternProperties").is_some()
+            || self.root.get("additionalProperties").is_some_and(|others| others != false);
+        self.properties().into_keys().filter(|_| !invites_others).collect()
+    }
+
     /// The top-level properties that every alternative needs.
     pub(super) fn required(&self) -> BTreeSet<&str> {
         let shapes = self.shapes(&[&self.root], &["allOf"]).into_iter();

@@ -1,13 +1,15 @@
 //! Checking arguments against a schema.
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{ReferencingError, ValidationError, Validator};
+use jsonschema::{PatternOptions, ReferencingError, ValidationError, Validator};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Schema;
 
 const MAX_REASONS: usize = 8;
+/// For one string. A pattern that needs more is left for the server to check.
+const BACKTRACKS: usize = 5000;
 const TOO_COMPLEX: &str = "its schema is too complex to check";
 
 /// What a schema says of some arguments.
@@ -33,8 +35,15 @@ impl Schema {
         if !self.is_cheap_to_apply(&instance, arguments.get().len()) {
             return Verdict::Unchecked(TOO_COMPLEX.to_owned());
         }
-        let reasons: Vec<_> =
-            validator.iter_errors(&instance).take(MAX_REASONS).map(reason).collect();
+        let is_decided = |error: &ValidationError<'_>| {
+            !matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. })
+        };
+        let reasons: Vec<_> = validator
+            .iter_errors(&instance)
+            .filter(is_decided)
+            .take(MAX_REASONS)
+            .map(reason)
+            .collect();
         if reasons.is_empty() { Verdict::Fits } else { Verdict::Refused(reasons) }
     }
 
@@ -43,7 +52,10 @@ impl Schema {
             return Err(Verdict::Unchecked(TOO_COMPLEX.to_owned()));
         }
         // `format` is an annotation in 2020-12, and servers that name older drafts mean the same.
-        let options = jsonschema::options().offline().should_validate_formats(false);
+        let options = jsonschema::options()
+            .offline()
+            .should_validate_formats(false)
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACKS));
         options.build(&self.root).map_err(|error| match error.kind() {
             // The specification forbids treating these two as "anything goes".
             ValidationErrorKind::Referencing(ReferencingError::Unretrievable { uri, .. }) => {
@@ -122,6 +134,13 @@ mod tests {
             schema(&json!({ "$ref": "#/$defs/d0", "$defs": definitions })).check(&raw("{}"))
         };
         let unchecked = Verdict::Unchecked(TOO_COMPLEX.to_owned());
+        let backtracking =
+            schema(&json!({ "additionalProperties": { "pattern": r"^(a|a?)+(?=b)\1$" } }));
+        assert_eq!(
+            backtracking.check(&raw(&format!(r#"{{"p":"{}"}}"#, "a".repeat(60)))),
+            Verdict::Fits
+        );
+        assert_eq!(schema(&json!({ "enum": vec![0; 1 << 19] })).check(&raw("{}")), unchecked);
         let nest = |next| (0..30).fold(next, |inner, _| json!({ "allOf": [inner] }));
         assert!(matches!(chain(3, &|next| json!({ "anyOf": [next, next] })), Verdict::Refused(_)));
         assert_eq!(chain(60, &|next| json!({ "anyOf": [next, next] })), unchecked);

@@ -1,6 +1,6 @@
 //! The arguments of a tool call.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 
 use serde_json::Value;
@@ -77,6 +77,35 @@ impl Arguments {
         }
         Ok(built)
     }
+}
+
+/// Names that are not `declared` but look like one that was left out.
+///
+/// Most schemas allow extra members and most servers ignore them, so `dry_run` for `dryRun` would
+/// otherwise do the real thing.
+pub(super) fn misspelt_names<'a>(
+    given: impl Iterator<Item = &'a str>,
+    declared: &BTreeSet<&str>,
+) -> Vec<String> {
+    const MOST_COMPARED: usize = 20;
+    let given: BTreeSet<&str> = given.collect();
+    let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+    let misspelt = |name: &&str| {
+        let typed = letters(name);
+        let meant = declared.difference(&given).find(|meant| {
+            let meant = letters(meant);
+            meant == typed
+                || ((4..64).contains(&typed.len().max(meant.len()))
+                    && strsim::osa_distance(&typed, &meant) == 1)
+        })?;
+        Some(format!("there is no parameter `{name}`. Did you mean `{meant}`?"))
+    };
+    given
+        .iter()
+        .filter(|name| !declared.contains(**name))
+        .take(MOST_COMPARED)
+        .filter_map(misspelt)
+        .collect()
 }
 
 impl From<Box<RawValue>> for Arguments {

@@ -1,13 +1,13 @@
 //! One server's tools: which copy serves, and when to ask the server again.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use super::saved::{Record, SavedList, Shelf};
-use crate::client::{Client, List, Pages};
+use super::saved::{Knowledge, Shelf};
+use super::tool_list::ToolList;
+use crate::client::Client;
 use crate::failure::{Failure, FailureKind, Phase};
-use crate::model::{Listed, ToolDefinition};
 use crate::task::lock;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -39,18 +39,6 @@ pub(super) enum Need {
     Running,
     /// Listed just now.
     Renewed,
-}
-
-/// A list of tools, before policy.
-#[derive(Clone)]
-pub(super) struct ToolList {
-    /// The same `Arc` for as long as the tools are the same, which spares rebuilding the index.
-    pub(super) tools: Arc<[ToolDefinition]>,
-    pub(super) warnings: Arc<[String]>,
-    listed_at: SystemTime,
-    ttl: Option<Duration>,
-    /// The client's tools epoch when this process listed it.
-    epoch: Option<u64>,
 }
 
 /// The best copy that there is, and why it isn't better.
@@ -118,7 +106,7 @@ impl Catalogue {
         }
         let is_fresh = state.copy.as_ref().is_some_and(|copy| match (need, client.running()) {
             (Need::Recent | Need::Running, Some(connection)) => {
-                let is_watched = connection.announces_tool_changes() && client.context.watch;
+                let is_watched = connection.announces_tool_changes && client.context.watch;
                 let ttl = copy.ttl.unwrap_or(if is_watched { DAY } else { SHORT_WHILE });
                 is_current
                     && younger(
@@ -147,39 +135,34 @@ impl Catalogue {
     }
 
     async fn renew(&self, client: &Client) -> Served {
-        let listed = list(client).await;
+        let listed = ToolList::fetch(client).await;
+        // Listing may have needed a sign-in.
         let account = account(client).await;
         let runtime = client.context.runtime();
-        let (served, record) = {
+        let failure = listed.as_ref().err().cloned();
+        let timed_out =
+            failure.as_ref().is_some_and(|failure| failure.kind() == FailureKind::Timeout);
+        let (knowledge, is_news) = {
             let mut state = lock(&self.state);
-            let failure = listed.as_ref().err().cloned();
-            let timed_out =
-                failure.as_ref().is_some_and(|failure| failure.kind() == FailureKind::Timeout);
-            let mut worth_saving = timed_out || state.timed_out_at.is_some();
-            if let Ok(mut copy) = listed {
-                match state.copy.take().filter(|old| same_tools(&old.tools, &copy.tools)) {
-                    Some(old) if old.epoch == copy.epoch => {
-                        worth_saving |=
-                            state.saved_at.is_none_or(|then| runtime.now() > then + SHORT_WHILE);
-                        copy.tools = old.tools;
-                    }
-                    Some(old) => (worth_saving, copy.tools) = (true, old.tools),
-                    None => worth_saving = true,
-                }
-                (state.copy, state.account) = (Some(copy), Some(account));
+            let mut is_news = timed_out || state.timed_out_at.is_some();
+            if let Ok(mut list) = listed {
+                let unchanged = state.copy.take().filter(|old| old.has_same_tools_as(&list));
+                // A server whose `ttlMs` is 0 is listed for every search, and that is no reason to write.
+                is_news |= unchanged.as_ref().is_none_or(|old| old.epoch != list.epoch)
+                    || state.saved_at.is_none_or(|then| runtime.now() > then + SHORT_WHILE);
+                list.tools = unchanged.map_or(list.tools, |old| old.tools);
+                (state.copy, state.account) = (Some(list), Some(account.clone()));
             }
             state.timed_out_at = timed_out.then(|| runtime.wall_time());
             state.last_attempt = Some((Moment::now(), failure.clone()));
-            let record = (worth_saving && self.shelf.is_some()).then(|| {
-                state.saved_at = Some(runtime.now());
-                (state.account.clone().unwrap_or_default(), state.to_record(client))
-            });
-            (Served { copy: state.copy.clone(), failure }, record)
+            state.saved_at = is_news.then(|| runtime.now()).or(state.saved_at);
+            let list = state.copy.clone().filter(|_| state.account.as_ref() == Some(&account));
+            (Knowledge { era: client.era(), timed_out_at: state.timed_out_at, list }, is_news)
         };
-        if let Some((shelf, (account, record))) = self.shelf.as_ref().zip(record) {
-            shelf.save(client, &account, &record).await;
+        if let Some(shelf) = self.shelf.as_ref().filter(|_| is_news) {
+            shelf.save(&client.context, &account, &knowledge).await;
         }
-        served
+        Served { copy: knowledge.list, failure }
     }
 
     /// Reads the saved record, on first use and whenever the account has changed.
@@ -189,15 +172,13 @@ impl Catalogue {
         if lock(&self.state).account.as_ref() == Some(&account) {
             return;
         }
-        let record = match &self.shelf {
-            Some(shelf) => shelf.load(client, &account).await.unwrap_or_default(),
-            None => Record::default(),
+        let Knowledge { era, timed_out_at, list } = match &self.shelf {
+            Some(shelf) => shelf.load(&client.context, &account).await.unwrap_or_default(),
+            None => Knowledge::default(),
         };
-        if record.era.is_some() {
-            client.expect_era(record.era);
-        }
+        client.expect_era(era.or(client.era()));
         *lock(&self.state) =
-            State { account: Some(account), ..State::from_record(record, &client.context.label) };
+            State { account: Some(account), copy: list, timed_out_at, ..State::default() };
     }
 }
 
@@ -205,73 +186,5 @@ async fn account(client: &Client) -> Vec<u8> {
     match client.auth() {
         Some(auth) => auth.account().await,
         None => Vec::new(),
-    }
-}
-
-async fn list(client: &Client) -> Result<ToolList, Failure> {
-    let connection = client.connect().await?;
-    // Read before listing, so that a change in mid-listing makes this copy stale.
-    let epoch = client.context.tools_epoch();
-    let mut pages: Pages<ToolDefinition> = client.list(List::TOOLS).await?;
-    if client.is_http() && connection.version.is_modern() {
-        for tool in std::mem::take(&mut pages.items) {
-            match tool.param_headers() {
-                Ok(_) => pages.items.push(tool),
-                Err(error) => pages
-                    .warn(client.context.quote(&format!("`{}` is skipped: {error}", tool.name()))),
-            }
-        }
-    }
-    Ok(ToolList {
-        tools: pages.items.into(),
-        warnings: pages.warnings.into(),
-        listed_at: client.context.runtime().wall_time(),
-        ttl: pages.ttl,
-        epoch: Some(epoch),
-    })
-}
-
-fn same_tools(old: &[ToolDefinition], new: &[ToolDefinition]) -> bool {
-    old.iter().map(|tool| tool.raw().get()).eq(new.iter().map(|tool| tool.raw().get()))
-}
-
-impl State {
-    fn to_record(&self, client: &Client) -> Record {
-        let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
-        let stamp = |time: SystemTime| {
-            millis(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
-        };
-        Record {
-            era: client.era(),
-            timed_out_at: self.timed_out_at.map(stamp),
-            list: self.copy.as_ref().map(|copy| SavedList {
-                listed_at: stamp(copy.listed_at),
-                ttl_ms: copy.ttl.map(millis),
-                warnings: copy.warnings.to_vec(),
-                tools: copy.tools.iter().map(|tool| tool.raw().to_owned()).collect(),
-            }),
-        }
-    }
-
-    fn from_record(record: Record, label: &Arc<str>) -> Self {
-        let time = |millis| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(millis));
-        let copy = |list: SavedList| {
-            Some(ToolList {
-                tools: list
-                    .tools
-                    .iter()
-                    .filter_map(|raw| ToolDefinition::read(label, raw).ok())
-                    .collect(),
-                warnings: list.warnings.into(),
-                listed_at: time(list.listed_at)?,
-                ttl: list.ttl_ms.map(Duration::from_millis),
-                epoch: None,
-            })
-        };
-        Self {
-            copy: record.list.and_then(copy),
-            timed_out_at: record.timed_out_at.and_then(time),
-            ..Self::default()
-        }
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod call;
 mod catalogue;
 mod declarations;
+mod invocation;
 mod listing;
 mod model_call;
 mod names;
@@ -16,6 +17,7 @@ mod search;
 mod search_functions;
 mod setup;
 mod snapshot;
+mod tool_list;
 mod upstream;
 
 use std::fmt;
@@ -24,8 +26,8 @@ use std::sync::{Arc, Mutex};
 use futures::future::join_all;
 
 pub use arguments::Arguments;
-pub use call::CallTool;
 pub use declarations::{Declaration, Declare, Mode, Provider};
+pub use invocation::Invocation;
 pub use listing::{ListTools, Listing, Problem};
 pub use model_call::ModelReply;
 pub use names::flat_names;

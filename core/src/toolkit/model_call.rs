@@ -5,11 +5,12 @@ use std::fmt::Display;
 
 use serde_json::value::RawValue;
 
+use super::catalogue::{Moment, Need};
 use super::declarations::without_prefix;
 use super::search_functions::{CALL_SCHEMA, CALL_TOOL, SEARCH_SCHEMA, SEARCH_TOOLS};
 use super::{Arguments, Toolkit};
 use crate::error::Error;
-use crate::model::{Media, Part, ToolResult};
+use crate::model::{Media, Part, ToolDefinition, ToolResult};
 use crate::schema::{Schema, Verdict};
 use crate::wire::json::{self, Object, to_raw};
 
@@ -52,7 +53,18 @@ impl Toolkit {
         match name {
             SEARCH_TOOLS => self.search_tools(&arguments).await,
             CALL_TOOL => self.call_tool(&arguments).await,
-            _ => self.call(name, arguments).await,
+            // Here a name is a flat one, even if it is also some tool's own.
+            _ => {
+                let (snapshot, _) = self.snapshot(None, Need::AtHand, Moment::now()).await?;
+                self.call(
+                    snapshot
+                        .by_flat_name()
+                        .get(name)
+                        .map_or(name.to_owned(), ToolDefinition::full_name),
+                    arguments,
+                )
+                .await
+            }
         }
     }
 

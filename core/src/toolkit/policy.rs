@@ -49,10 +49,11 @@ impl Policy {
         self
     }
 
-    /// Forbids the matching tools.
+    /// Forbids the matching tools. Case is ignored, since a slip here would fail silently.
     #[must_use]
     pub fn deny(mut self, globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.deny.extend(globs.into_iter().map(|glob| WildMatch::new(glob.as_ref())));
+        self.deny
+            .extend(globs.into_iter().map(|glob| WildMatch::new_case_insensitive(glob.as_ref())));
         self
     }
 
@@ -109,7 +110,7 @@ mod tests {
     #[test]
     fn only_a_glob_that_covers_every_tool_hides_a_server() {
         let hides = |glob| Policy::new().deny([glob]).hides("files");
-        assert!(["files/*", "*", "*/*", "fi*"].into_iter().all(hides));
+        assert!(["files/*", "Files/*", "*", "*/*", "fi*"].into_iter().all(hides));
         assert!(!["files/m*", "files/", "files/*x", "file/*", "*/delete*"].into_iter().any(hides));
     }
 }

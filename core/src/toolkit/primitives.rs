@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use super::{Listing, Problem, Toolkit, Upstream};
-use crate::client::{Call, List, Pages};
+use super::arguments::misspelt_names;
+use super::{Invocation, Listing, Problem, Toolkit, Upstream};
+use crate::client::{List, Pages};
 use crate::error::Error;
 use crate::model::{Listed, Prompt, PromptResult, Resource, ResourceContents};
 use crate::text::near_misses;
@@ -32,37 +33,39 @@ impl Toolkit {
     }
 
     /// Reads a resource, listed or not.
-    pub async fn read(&self, server: &str, uri: &str) -> Result<ResourceContents, Error> {
-        let client = self.server(server)?.running_client().await?;
-        let call = Call::new(method::READ_RESOURCE, Object::default().with("uri", uri));
-        Ok(ResourceContents(client.call(call).await?))
+    pub fn read(&self, server: impl Into<String>, uri: &str) -> Invocation<ResourceContents> {
+        let (toolkit, server, params) =
+            (self.clone(), server.into(), Object::default().with("uri", uri));
+        Invocation::new(|options| async move {
+            let client = toolkit.server(&server)?.running_client().await?;
+            Ok(ResourceContents(client.call(options.call(method::READ_RESOURCE, params)).await?))
+        })
     }
 
     /// Fills in a prompt. `name` is `server/prompt`, or the prompt's own name if no other has it.
-    pub async fn prompt(
+    pub fn prompt(
         &self,
-        name: &str,
+        name: impl Into<String>,
         arguments: &[(&str, &str)],
-    ) -> Result<PromptResult, Error> {
-        let prompt = self.find_prompt(name).await?;
-        let given: BTreeMap<&str, &str> = arguments.iter().copied().collect();
-        let mut reasons: Vec<String> = (prompt.arguments().into_iter())
-            .filter(|argument| argument.required && !given.contains_key(argument.name.as_str()))
-            .map(|argument| format!("`{}` is required", argument.name))
-            .collect();
-        reasons.extend(
-            (given.len() < arguments.len()).then(|| "an argument is given twice".to_owned()),
-        );
-        if !reasons.is_empty() {
-            return Err(Error::Arguments {
-                server: Some(prompt.server().to_owned()),
-                name: prompt.full_name(),
-                reasons,
-            });
-        }
-        let params = Object::default().with("name", prompt.name()).with("arguments", &given);
-        let client = self.server(prompt.server())?.client()?;
-        Ok(PromptResult(client.call(Call::new(method::GET_PROMPT, params)).await?))
+    ) -> Invocation<PromptResult> {
+        let (toolkit, name, count) = (self.clone(), name.into(), arguments.len());
+        let given: BTreeMap<String, String> =
+            arguments.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        Invocation::new(move |options| async move {
+            let prompt = toolkit.find_prompt(&name).await?;
+            let mut reasons = if options.validate { mistakes(&prompt, &given) } else { Vec::new() };
+            reasons.extend((given.len() < count).then(|| "an argument is given twice".to_owned()));
+            if !reasons.is_empty() {
+                return Err(Error::Arguments {
+                    server: Some(prompt.server().to_owned()),
+                    name: prompt.full_name(),
+                    reasons,
+                });
+            }
+            let params = Object::default().with("name", prompt.name()).with("arguments", &given);
+            let client = toolkit.server(prompt.server())?.client()?;
+            Ok(PromptResult(client.call(options.call(method::GET_PROMPT, params)).await?))
+        })
     }
 
     async fn find_prompt(&self, name: &str) -> Result<Prompt, Error> {
@@ -106,6 +109,18 @@ impl Toolkit {
         }
         listing.or_failure_if(server.is_some())
     }
+}
+
+fn mistakes(prompt: &Prompt, given: &BTreeMap<String, String>) -> Vec<String> {
+    let taken = prompt.arguments();
+    let mut reasons = misspelt_names(
+        given.keys().map(String::as_str),
+        &taken.iter().map(|argument| argument.name.as_str()).collect(),
+    );
+    let missing =
+        taken.iter().filter(|argument| argument.required && !given.contains_key(&argument.name));
+    reasons.extend(missing.map(|argument| format!("`{}` is required", argument.name)));
+    reasons
 }
 
 impl Upstream {

@@ -1,7 +1,7 @@
 //! From a name that someone gave to the one tool that it means, through the policy gate.
 
 use super::catalogue::{Moment, Need};
-use super::{Snapshot, Toolkit, Upstream};
+use super::{Problem, Snapshot, Toolkit, Upstream};
 use crate::error::Error;
 use crate::failure::Phase;
 use crate::model::ToolDefinition;
@@ -43,19 +43,27 @@ impl Toolkit {
     }
 
     async fn find_anywhere(&self, name: &str, asked: Moment) -> Result<ToolDefinition, Error> {
-        // A model's flat names came from lists that are at hand, and a slow server must not delay them.
+        // A flat name needs only the lists that are at hand, and a slow server must not delay it.
         let (mut snapshot, mut listing) = self.snapshot(None, Need::AtHand, asked).await?;
-        if let Some(tool) = snapshot.by_flat_name().get(name) {
-            return Ok(tool.clone());
-        }
         // `nowhere/tool` is far more likely a misspelt server than a reason to start them all.
-        let needs =
-            if name.contains('/') { &[Need::AtHand][..] } else { &[Need::Recent, Need::Renewed] };
-        for &need in needs {
+        let is_settled = snapshot.by_flat_name().contains_key(name) || name.contains('/');
+        for &need in if is_settled { &[Need::AtHand][..] } else { &[Need::Recent, Need::Renewed] } {
             (snapshot, listing) = self.snapshot(None, need, asked).await?;
-            if let Some(tool) = find_in(&snapshot, name)? {
-                return Ok(tool);
-            }
+            let Some(tool) = find_in(&snapshot, name)? else { continue };
+            // With staging down, `delete` must not come to mean production's.
+            let unlisted = listing.problems().iter().filter_map(|problem| match problem {
+                Problem::Unavailable(error) if tool.name() == name && !tool.is_read_only() => {
+                    Some(format!("{}/{name}", error.server()?))
+                }
+                _ => None,
+            });
+            let candidates: Vec<_> = std::iter::once(tool.full_name()).chain(unlisted).collect();
+            let is_sure = candidates.len() == 1 || !self.server(tool.server())?.permits(&tool);
+            return if is_sure {
+                Ok(tool)
+            } else {
+                Err(Error::Ambiguous { name: name.to_owned(), candidates })
+            };
         }
         let suggestions =
             near_misses(name, snapshot.permitted.iter().map(ToolDefinition::full_name));
@@ -78,10 +86,16 @@ impl Toolkit {
 
 /// A denied tool is found only where no permitted one has the name, and then the gate refuses it.
 fn find_in(snapshot: &Snapshot, name: &str) -> Result<Option<ToolDefinition>, Error> {
-    if let Some(tool) = snapshot.by_flat_name().get(name) {
-        return Ok(Some(tool.clone()));
+    let flat = snapshot.by_flat_name().get(name);
+    let is_meant = |tool: &&ToolDefinition| {
+        tool.name() == name
+            || flat.is_some_and(|flat| (flat.server(), flat.name()) == (tool.server(), tool.name()))
+    };
+    let mut named: Vec<_> = snapshot.permitted.iter().filter(is_meant).collect();
+    // The flat name of a denied tool must not fall through to some other tool.
+    if flat.is_some() && named.iter().all(|tool| tool.name() == name) {
+        named = flat.into_iter().collect();
     }
-    let named: Vec<_> = snapshot.permitted.iter().filter(|tool| tool.name() == name).collect();
     match named[..] {
         [] => Ok(snapshot.all().find(|tool| tool.name() == name).cloned()),
         [tool] => Ok(Some(tool.clone())),
@@ -110,7 +124,7 @@ impl Upstream {
                 }
                 (Some(tool), failure) => {
                     failure.inspect(|failure| {
-                        tracing::warn!("{}", super::Problem::Stale(failure.clone().into()))
+                        tracing::warn!("{}", Problem::Stale(failure.clone().into()))
                     });
                     return Ok(tool.clone());
                 }

@@ -1,39 +1,40 @@
-//! A server's catalogue as a stored record.
+//! What is known of a server, as a stored record.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::client::{Client, Era};
+use super::tool_list::ToolList;
+use crate::client::{Context, Era};
+use crate::model::{Listed, ToolDefinition};
 use crate::ports::{RecordKey, RecordStore};
 use crate::task::blocking;
 use crate::wire::json;
 
 const FORMAT: u32 = 1;
 
-/// Times are milliseconds since the Unix epoch.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Record {
+/// What one process tells the next about a server.
+#[derive(Default)]
+pub(super) struct Knowledge {
     pub(super) era: Option<Era>,
-    pub(super) timed_out_at: Option<u64>,
-    pub(super) list: Option<SavedList>,
+    pub(super) timed_out_at: Option<SystemTime>,
+    pub(super) list: Option<ToolList>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct SavedList {
-    pub(super) listed_at: u64,
-    pub(super) ttl_ms: Option<u64>,
-    pub(super) warnings: Vec<String>,
-    pub(super) tools: Vec<Box<RawValue>>,
-}
-
+/// Times are milliseconds since the Unix epoch.
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+#[serde(rename_all = "camelCase")]
+struct Record<'a> {
     format: u32,
-    catalogue: T,
+    era: Option<Era>,
+    timed_out_at: Option<u64>,
+    listed_at: Option<u64>,
+    ttl_ms: Option<u64>,
+    warnings: Vec<String>,
+    #[serde(borrow)]
+    tools: Vec<&'a RawValue>,
 }
 
 /// Where one server entry's record lives. The record is only a cache, so trouble with it is logged
@@ -45,22 +46,22 @@ pub(super) struct Shelf {
 }
 
 impl Shelf {
-    pub(super) async fn load(&self, client: &Client, account: &[u8]) -> Option<Record> {
-        let (store, key, context) = (Arc::clone(&self.store), self.key(account), &client.context);
-        let bytes = blocking(context.runtime(), move || store.get(&key)).await;
-        let bytes = bytes.inspect_err(|error| {
-            tracing::warn!("{}: can't read the saved catalogue: {error}", context.label)
-        });
-        let text = context.secrets.restore(String::from_utf8(bytes.ok()??).ok()?);
-        let Versioned::<Record> { format, catalogue } = serde_json::from_str(&text).ok()?;
-        let mut tools = catalogue.list.iter().flat_map(|list| &list.tools);
-        (format == FORMAT && !tools.any(|tool| json::is_too_deep(tool))).then_some(catalogue)
+    pub(super) async fn load(&self, context: &Arc<Context>, account: &[u8]) -> Option<Knowledge> {
+        let (store, key, shared) =
+            (Arc::clone(&self.store), self.key(account), Arc::clone(context));
+        let read = move || {
+            let bytes = store.get(&key);
+            let bytes = bytes.inspect_err(|error| {
+                tracing::warn!("{}: can't read the saved catalogue: {error}", shared.label)
+            });
+            decode(&shared.secrets.restore(String::from_utf8(bytes.ok()??).ok()?), &shared.label)
+        };
+        blocking(context.runtime(), read).await
     }
 
-    pub(super) async fn save(&self, client: &Client, account: &[u8], record: &Record) {
-        let (store, key, context) = (Arc::clone(&self.store), self.key(account), &client.context);
-        let text = Box::<str>::from(json::to_raw(&Versioned { format: FORMAT, catalogue: record }));
-        let text = context.secrets.withhold(text.into());
+    pub(super) async fn save(&self, context: &Context, account: &[u8], knowledge: &Knowledge) {
+        let (store, key) = (Arc::clone(&self.store), self.key(account));
+        let text = context.secrets.withhold(encode(knowledge));
         if let Err(error) =
             blocking(context.runtime(), move || store.put(&key, text.as_bytes())).await
         {
@@ -71,4 +72,41 @@ impl Shelf {
     fn key(&self, account: &[u8]) -> RecordKey {
         RecordKey::new("catalogue", [&self.entry, account])
     }
+}
+
+fn encode(Knowledge { era, timed_out_at, list }: &Knowledge) -> String {
+    let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
+    let stamp =
+        |time: SystemTime| millis(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default());
+    let record = Record {
+        format: FORMAT,
+        era: *era,
+        timed_out_at: timed_out_at.map(stamp),
+        listed_at: list.as_ref().map(|list| stamp(list.listed_at)),
+        ttl_ms: list.as_ref().and_then(|list| list.ttl).map(millis),
+        warnings: list.iter().flat_map(|list| list.warnings.to_vec()).collect(),
+        tools: list.iter().flat_map(|list| list.tools.iter().map(ToolDefinition::raw)).collect(),
+    };
+    Box::<str>::from(json::to_raw(&record)).into()
+}
+
+fn decode(text: &str, label: &Arc<str>) -> Option<Knowledge> {
+    let record =
+        serde_json::from_str(text).ok().filter(|record: &Record<'_>| record.format == FORMAT)?;
+    let time = |millis| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(millis));
+    let tool = |raw| ToolDefinition::read(label, raw).ok().filter(|_| !json::is_too_deep(raw));
+    let tools = record.tools.into_iter().map(tool).collect::<Option<_>>()?;
+    let ttl = record.ttl_ms.map(Duration::from_millis);
+    let list = |listed_at| ToolList {
+        tools,
+        warnings: record.warnings.into(),
+        listed_at,
+        ttl,
+        epoch: None,
+    };
+    Some(Knowledge {
+        era: record.era,
+        timed_out_at: record.timed_out_at.and_then(time),
+        list: record.listed_at.and_then(time).map(list),
+    })
 }

@@ -105,17 +105,10 @@ impl RpcError {
         Self { code, message: message.into(), data: None }
     }
 
-    /// Whether the code says that the request never reached a handler. Handlers raise -32602 and
-    /// -32021 themselves, possibly after doing something, so those don't count.
+    /// Whether the code says that the request never reached a handler. JSON-RPC's own codes don't:
+    /// a handler that fails halfway passes on the error that it met, whatever that was.
     pub(crate) fn precedes_dispatch(&self) -> bool {
-        matches!(
-            self.code,
-            Self::PARSE_ERROR
-                | Self::INVALID_REQUEST
-                | Self::METHOD_NOT_FOUND
-                | Self::HEADER_MISMATCH
-                | Self::UNSUPPORTED_VERSION
-        )
+        matches!(self.code, Self::HEADER_MISMATCH | Self::UNSUPPORTED_VERSION)
     }
 
     /// An error of the wrong shape is still an error, and its text is all there is to show.

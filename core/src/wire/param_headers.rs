@@ -27,7 +27,7 @@ impl ParamHeaders {
     pub fn from_schema(schema: &RawValue) -> Result<Self, InvalidAnnotation> {
         let mut found = Self::default();
         if schema.get().contains(ANNOTATION)
-            && let Ok(schema) = serde_json::from_str(schema.get())
+            && let Some(schema) = crate::schema::parse(schema)
         {
             found.collect(&schema, Some(&[]))?;
         }

@@ -19,12 +19,12 @@ pub(crate) async fn call(session: &Session<'_>, args: args::Call) -> Result<Exit
     let result = session
         .wait(&args.tool, call.on_progress(move |progress| spinner.report(progress)))
         .await?;
-    if output.json {
-        output.print_json(&result)?;
-    } else if result.is_error() {
-        output.print(&printable(&content::render(session, &result.parts(), &args.media)))?;
-    } else {
-        output.print_data(&content::render(session, &result.parts(), &args.media))?;
-    }
+    let text = || content::render(session, &result.parts(), &args.media);
+    let printed = match (output.json, result.is_error()) {
+        (true, _) => output.print_json(&result),
+        (false, true) => output.print(&printable(&text())),
+        (false, false) => output.print_data(&text()),
+    };
+    printed.map_err(CliError::ResultLost)?;
     Ok(if result.is_error() { Exit::ToolError } else { Exit::Done })
 }

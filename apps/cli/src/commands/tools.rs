@@ -57,7 +57,7 @@ pub(crate) async fn search(session: &Session<'_>, args: args::Search) -> Result<
     let output = session.output;
     let mut request = session.toolkit.search(args.words.join(" ")).refresh(args.refresh);
     if let Some(limit) = args.limit {
-        request = request.limit(limit);
+        request = request.limit(limit.get());
     }
     if let Some(server) = args.server {
         request = request.server(server);

@@ -1,6 +1,7 @@
 //! A stdio server in a few lines of shell, for what only a real process shows.
 
 use std::fs;
+use std::io::Read;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -45,6 +46,32 @@ fn only_the_first_search_starts_the_server() {
     assert_eq!(scratch.read("log").matches("start").count(), 1);
     scratch.run("--config mcp.json tools --refresh --json").never_shows("\u{9b}");
     assert_eq!(scratch.read("log").matches("start").count(), 2);
+}
+
+#[test]
+fn a_relative_command_has_a_catalogue_for_each_folder() {
+    let scratch = with_server("");
+    scratch.write("other/server.sh", SERVER.replace(r#""name":"work""#, r#""name":"rest""#));
+    let tools = || {
+        let mut command = scratch.command("tools --json --config");
+        command.arg(scratch.path("mcp.json"));
+        command
+    };
+    assert_eq!(Ran::of(&mut tools()).column("name"), ["work"]);
+    assert_eq!(Ran::of(tools().current_dir(scratch.path("other"))).column("name"), ["rest"]);
+}
+
+#[test]
+fn a_signal_ends_a_command_that_is_stuck_on_a_full_pipe() {
+    let scratch = with_server(r#"reply "{\"a\":\"$(printf %0999999d 0)\"}""#);
+    let mut child = scratch
+        .command("--config mcp.json call s/work --json")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(143));
 }
 
 #[test]

@@ -39,12 +39,16 @@ impl Tail {
             }
             let line = context.quote(&line.text);
             tracing::debug!("{} stderr: {line}", context.label);
-            let mut kept = lock(&self.0);
-            if kept.len() == KEPT_LINES {
-                kept.pop_front();
-            }
-            kept.push_back(line);
+            self.push(line);
         }
+    }
+
+    pub(super) fn push(&self, line: String) {
+        let mut kept = lock(&self.0);
+        if kept.len() == KEPT_LINES {
+            kept.pop_front();
+        }
+        kept.push_back(line);
     }
 }
 

@@ -29,12 +29,15 @@ pub(super) struct HttpPeer {
 pub(super) enum Rejected {
     /// A 307 or 308 that stays on this server.
     Moved(Url, Failure),
+    /// A JSON-RPC error with the request's id, so something read the request and may have run it.
+    Answered(Failure),
     Failed(Failure),
 }
 
 impl From<Rejected> for Failure {
     fn from(rejected: Rejected) -> Self {
-        let (Rejected::Moved(_, failure) | Rejected::Failed(failure)) = rejected;
+        let (Rejected::Moved(_, failure) | Rejected::Answered(failure) | Rejected::Failed(failure)) =
+            rejected;
         failure
     }
 }
@@ -151,7 +154,12 @@ impl HttpPeer {
         let (head, body) = response.into_parts();
         let status = head.status;
         let body = self.read_body(body, ERROR_BODY_BYTES).await.unwrap_or_default();
-        let rpc_error = parse_body(&body).and_then(|response| response.outcome.err());
+        let response = parse_body(&body);
+        let has_our_id = response
+            .as_ref()
+            .and_then(|response| response.id.as_ref()?.as_number())
+            .is_some_and(|id| id > 0);
+        let rpc_error = response.and_then(|response| response.outcome.err());
         let location = head.headers.get(LOCATION).and_then(|location| location.to_str().ok());
         let detail = match (&rpc_error, location.and_then(|location| url.join(location).ok())) {
             (Some(error), _) => format!(": {error}"),
@@ -193,6 +201,7 @@ impl HttpPeer {
         let failure = failure.with_status(status).redacted(&secrets);
         match location.and_then(|location| self.on_this_server(url, location)) {
             Some(to) if matches!(status.as_u16(), 307 | 308) => Rejected::Moved(to, failure),
+            _ if has_our_id => Rejected::Answered(failure),
             _ => Rejected::Failed(failure),
         }
     }

@@ -17,7 +17,7 @@ use crate::client::context::Context;
 use crate::failure::Failure;
 use crate::ports::{Command, Exit, Messages, Outgoing, Transport};
 use crate::task::{lock, within};
-use crate::wire::Message;
+use crate::wire::{Message, Response};
 
 const QUEUED_LINES: usize = 16;
 const STDERR_LINE_BYTES: usize = 16 << 10;
@@ -160,13 +160,29 @@ impl Reader {
                 return Err(Failure::too_large(self.context.limits.message_bytes));
             }
             self.parsed.extend(Message::parse(&line.text));
-            if self.parsed.is_empty() && !line.text.trim().is_empty() {
-                tracing::debug!(
-                    "{} stdout: {}",
-                    self.context.label,
-                    self.context.quote(&line.text)
-                );
+            if matches!(
+                self.parsed.front(),
+                None | Some(Message::Response(Response { id: None, .. }))
+            ) {
+                self.note_stray(line.text.trim());
             }
+        }
+    }
+
+    /// Logs a line that answers nothing. If it was meant as a reply, its request must hear of that.
+    fn note_stray(&mut self, line: &str) {
+        let quoted = self.context.quote(line);
+        tracing::debug!("{} stdout: {quoted}", self.context.label);
+        if line.contains("\"jsonrpc\"") && line.contains("\"result\"") {
+            self.tail.push(format!("(stdout, not valid JSON) {quoted}"));
+            // Python writes `NaN`. The members before the result still say whose it was.
+            self.parsed.extend(
+                line.split_once("\"result\"")
+                    .into_iter()
+                    .flat_map(|(head, _)| Message::parse(&format!("{head}\"result\":null}}"))),
+            );
+        } else if !self.parsed.is_empty() {
+            self.tail.push(format!("(stdout, for no request) {quoted}"));
         }
     }
 }

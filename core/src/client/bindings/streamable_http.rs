@@ -2,6 +2,7 @@
 //!
 //! Before 2026-07-28 it also has sessions, a GET stream, and streams that can be resumed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -36,6 +37,7 @@ pub(in crate::client) struct StreamableHttp(Arc<Shared>);
 struct Shared {
     peer: HttpPeer,
     session: Mutex<Session>,
+    is_closed: AtomicBool,
     /// Closed when a legacy handshake is complete.
     handshake: (Sender<()>, Receiver<()>),
 }
@@ -52,6 +54,7 @@ impl StreamableHttp {
         Ok(Self(Arc::new(Shared {
             peer: HttpPeer::new(context, remote)?,
             session: Mutex::new(Session { url: remote.url.clone(), headers: HeaderMap::new() }),
+            is_closed: AtomicBool::new(false),
             handshake: async_channel::bounded(1),
         })))
     }
@@ -97,7 +100,7 @@ impl Transport for StreamableHttp {
     fn close(&self) -> BoxFuture<'_, ()> {
         async {
             let Session { url, headers } = self.0.session();
-            if headers.contains_key(SESSION_ID) {
+            if headers.contains_key(SESSION_ID) && !self.0.is_closed.swap(true, Ordering::AcqRel) {
                 let delete = self.0.peer.request(Method::DELETE, &url, headers, Bytes::new());
                 within(self.0.peer.context.runtime(), FAREWELL, delete).await;
             }
@@ -125,8 +128,8 @@ impl Shared {
                 lock(&self.session).url = to.clone();
                 self.peer.post(&to, headers, &outgoing.message).await?
             }
-            Err(Rejected::Failed(failure)) if has_session && says_session_is_gone(&failure) => {
-                return Err(failure.refused(Refusal::SessionExpired));
+            Err(rejected) if has_session && says_session_is_gone(&rejected) => {
+                return Err(Failure::from(rejected).refused(Refusal::SessionExpired));
             }
             response => response?,
         };
@@ -179,17 +182,21 @@ impl Shared {
 }
 
 /// The specification says 404. The official TypeScript examples say 400, and name the session.
-fn says_session_is_gone(failure: &Failure) -> bool {
-    // These two come from a handler, which found its session and may have run.
-    let from_a_handler = failure.rpc_error().is_some_and(|error| {
-        matches!(error.code, wire::RpcError::INVALID_PARAMS | wire::RpcError::INTERNAL_ERROR)
-    });
-    match failure.status() {
-        Some(StatusCode::NOT_FOUND) => !from_a_handler,
-        Some(StatusCode::BAD_REQUEST) => {
-            !from_a_handler && failure.message().to_ascii_lowercase().contains("session id")
+fn says_session_is_gone(rejected: &Rejected) -> bool {
+    const SESSION_NOT_FOUND: i64 = -32001;
+    match rejected {
+        Rejected::Failed(failure) => match failure.status() {
+            Some(StatusCode::BAD_REQUEST) => {
+                failure.message().to_ascii_lowercase().contains("session id")
+            }
+            status => status == Some(StatusCode::NOT_FOUND),
+        },
+        // A handler may send 404 for something that it didn't find, so only the SDKs' code counts.
+        Rejected::Answered(failure) => {
+            failure.status() == Some(StatusCode::NOT_FOUND)
+                && failure.rpc_error().is_some_and(|error| error.code == SESSION_NOT_FOUND)
         }
-        _ => false,
+        Rejected::Moved(..) => false,
     }
 }
 

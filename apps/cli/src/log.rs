@@ -1,0 +1,44 @@
+//! The library's log, on stderr, in the same form as our own messages.
+
+use std::fmt;
+
+use console::style;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::spinner::Spinner;
+
+pub(crate) fn start(verbose: bool, stderr: Spinner) {
+    // Other crates' logs hold whole URLs and headers.
+    let ours =
+        Targets::new().with_target("pegboard", if verbose { Level::DEBUG } else { Level::WARN });
+    let log =
+        tracing_subscriber::fmt::layer().event_format(Labelled).with_writer(move || stderr.clone());
+    tracing_subscriber::registry().with(log.with_filter(ours)).try_init().ok();
+}
+
+struct Labelled;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, N> for Labelled
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let label = if *event.metadata().level() <= Level::WARN {
+            style("warning:").yellow()
+        } else {
+            style("debug:").dim()
+        };
+        write!(line, "{} ", label.for_stderr())?;
+        context.format_fields(line.by_ref(), event)?;
+        writeln!(line)
+    }
+}

@@ -1,0 +1,89 @@
+//! A request that runs something on a server, and the options that all such requests have.
+
+use std::fmt;
+use std::time::Duration;
+
+use futures::future::{BoxFuture, FutureExt};
+use serde_json::Value;
+
+use crate::client::{Call, OnProgress};
+use crate::error::Error;
+use crate::model::Progress;
+use crate::wire::json::Object;
+
+/// A call of a tool, or a request for a resource or a prompt. Await it to send it, and drop the
+/// future to cancel it.
+#[must_use = "nothing happens until it is awaited"]
+pub struct Invocation<T> {
+    options: Options,
+    run: Box<dyn FnOnce(Options) -> BoxFuture<'static, Result<T, Error>> + Send + Sync>,
+}
+
+pub(super) struct Options {
+    pub(super) validate: bool,
+    meta: Object<'static>,
+    timeout: Option<Duration>,
+    on_progress: Option<Box<OnProgress>>,
+}
+
+impl Options {
+    pub(super) fn call<'a>(&'a self, method: &'a str, params: Object<'a>) -> Call<'a> {
+        let meta = self.meta.members().next().map(|_| &self.meta);
+        Call {
+            timeout: self.timeout,
+            on_progress: self.on_progress.as_deref(),
+            ..Call::new(method, params.with_some("_meta", meta))
+        }
+    }
+}
+
+impl<T> Invocation<T> {
+    pub(super) fn new<F>(run: impl FnOnce(Options) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let options =
+            Options { validate: true, meta: Object::default(), timeout: None, on_progress: None };
+        Self { options, run: Box::new(|options| run(options).boxed()) }
+    }
+
+    /// Calls `report` each time that the server says how far it has come.
+    pub fn on_progress(mut self, report: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+        self.options.on_progress = Some(Box::new(report));
+        self
+    }
+
+    /// How long this request may go without progress, instead of the server's `timeout`.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = Some(timeout);
+        self
+    }
+
+    /// Whether to check the arguments. Turn it off for a server that describes them wrongly.
+    pub fn validate(mut self, validate: bool) -> Self {
+        self.options.validate = validate;
+        self
+    }
+
+    /// Adds a member, such as `traceparent`, to the request's `_meta`. Pegboard sets
+    /// `progressToken` and the protocol's own members itself.
+    pub fn meta(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.options.meta = self.options.meta.with(key, &value.into());
+        self
+    }
+}
+
+impl<T> IntoFuture for Invocation<T> {
+    type Output = Result<T, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        (self.run)(self.options)
+    }
+}
+
+impl<T> fmt::Debug for Invocation<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Invocation").finish_non_exhaustive()
+    }
+}
