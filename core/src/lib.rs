@@ -35,4 +35,7 @@ pub use model::{
     ToolDefinition, ToolResult,
 };
 pub use ports::Command;
+#[cfg(feature = "schemars")]
+pub use schemars;
 pub use toolkit::{Arguments, Mode, Policy, Provider, Toolkit};
+pub use {bytes, futures, http, serde_json};

@@ -100,8 +100,7 @@ impl Entry {
             command = command.env(*name, expand("env", value)?);
         }
         if let Some(cwd) = self.string("cwd")? {
-            command =
-                command.cwd(file.parent().unwrap_or(file).join(expand_tilde(&expand("cwd", cwd)?)));
+            command = command.cwd(beside(file, &expand("cwd", cwd)?));
         } else if depends_on_the_folder(&command) {
             // Saying it outright gives each folder a catalogue of its own.
             command = command.cwd(
@@ -181,6 +180,11 @@ fn scalar(value: &Value) -> Option<String> {
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
         _ => None,
     }
+}
+
+/// A path in a config file is relative to that file.
+pub(crate) fn beside(file: &Path, path: &str) -> PathBuf {
+    file.parent().unwrap_or(file).join(expand_tilde(path))
 }
 
 /// No shell runs the command, so nothing else would.

@@ -39,6 +39,11 @@ impl Folders {
         Self { state: home.join("state"), cache: home.join("cache"), config: home }
     }
 
+    /// Where the embedding model is kept, unless a setting names another folder.
+    pub fn model(&self) -> PathBuf {
+        self.cache.join("models").join("all-MiniLM-L6-v2")
+    }
+
     /// The user's `pegboard.toml`, which need not exist.
     pub fn user_file(&self) -> PathBuf {
         self.config.join(crate::layers::FILE_NAME)

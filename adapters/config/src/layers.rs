@@ -26,6 +26,8 @@ pub struct Config {
     pub limits: Limits,
     /// The name of the ranker, if one is set.
     pub ranker: Option<String>,
+    /// The folder of the embedding model, if one is set.
+    pub model_dir: Option<PathBuf>,
     /// Things that are probably mistakes, for the person who wrote the files.
     pub warnings: Vec<String>,
 }
@@ -138,6 +140,6 @@ impl Layers {
                 error.kind
             ))
         })?;
-        Ok(Config { limits, ranker: search.ranker, ..self.config })
+        Ok(Config { limits, ranker: search.ranker, model_dir: search.model_dir, ..self.config })
     }
 }

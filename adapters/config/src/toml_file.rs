@@ -1,6 +1,7 @@
 //! `pegboard.toml`. It is our own file, so an unknown key is a mistake and is reported with its place.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use pegboard_core::toolkit::Writes;
 use pegboard_core::{Limits, Policy};
@@ -41,6 +42,7 @@ struct File {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SearchTable {
     pub(crate) ranker: Option<String>,
+    pub(crate) model_dir: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,6 +61,12 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
     let mut settings: serde_json::Map<String, Value> =
         toml::from_str(source.text).map_err(located)?;
     settings.retain(|key, _| !matches!(key.as_str(), "servers" | "policy"));
+
+    if let Some(Value::String(folder)) =
+        settings.get_mut("search").and_then(|search| search.get_mut("model_dir"))
+    {
+        *folder = entry::beside(source.path, folder).display().to_string();
+    }
 
     let mut servers: Vec<_> = file.servers.into_iter().collect();
     servers.sort_by_key(|(name, _)| name.span().start);

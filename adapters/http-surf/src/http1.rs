@@ -2,7 +2,10 @@
 //! and reads all that servers send: HTTP/1.0, interim responses, and bodies that end with the connection.
 
 use std::io::{self, Error, ErrorKind};
+use std::pin::pin;
 
+use futures::future::{Either, select};
+use futures::io::ReadHalf;
 use futures::{AsyncReadExt, AsyncWriteExt, Stream, stream};
 use ureq_proto::BodyMode;
 use ureq_proto::client::state::{RecvBody, RecvResponse};
@@ -38,28 +41,23 @@ pub(crate) fn encode(
 }
 
 pub(crate) async fn exchange(
-    mut socket: Box<dyn Socket>,
+    socket: Box<dyn Socket>,
     mut call: Call<RecvResponse>,
     request: [&[u8]; 2],
 ) -> io::Result<(http::Response<()>, impl Stream<Item = io::Result<Vec<u8>>> + Send + Sync + use<>)>
 {
-    // A server may refuse a large request before it has read it all, and that answer is worth more
-    // than the broken pipe. If there is none, reading fails too.
+    let (reader, mut writer) = socket.split();
+    let mut input = Input { socket: reader, unparsed: Vec::new() };
+    // A server may refuse a large request without reading it all, so we listen while we write. If
+    // writing fails and there is no such answer, reading fails too.
     let send = async {
-        socket.write_all(request[0]).await?;
-        socket.write_all(request[1]).await?;
-        socket.flush().await
+        writer.write_all(request[0]).await?;
+        writer.write_all(request[1]).await?;
+        writer.flush().await
     };
-    send.await.ok();
-    let mut input = Input { socket, unparsed: Vec::new() };
-    let head = loop {
-        let (used, head) = call.try_response(&input.unparsed, false).map_err(Error::other)?;
-        input.unparsed.drain(..used);
-        match head {
-            Some(head) => break head,
-            None if used == 0 && !input.fill().await? => return Err(cut_short()),
-            None => {}
-        }
+    let head = match select(pin!(send), pin!(input.head(&mut call))).await {
+        Either::Left((_, head)) => head.await?,
+        Either::Right((head, _)) => head?,
     };
     let call = match call.proceed() {
         Some(RecvResponseResult::RecvBody(call)) => Some(call),
@@ -73,11 +71,23 @@ pub(crate) async fn exchange(
 }
 
 struct Input {
-    socket: Box<dyn Socket>,
+    socket: ReadHalf<Box<dyn Socket>>,
     unparsed: Vec<u8>,
 }
 
 impl Input {
+    async fn head(&mut self, call: &mut Call<RecvResponse>) -> io::Result<http::Response<()>> {
+        loop {
+            let (used, head) = call.try_response(&self.unparsed, false).map_err(Error::other)?;
+            self.unparsed.drain(..used);
+            match head {
+                Some(head) => return Ok(head),
+                None if used == 0 && !self.fill().await? => return Err(cut_short()),
+                None => {}
+            }
+        }
+    }
+
     async fn next_chunk(&mut self, call: &mut Call<RecvBody>) -> io::Result<Option<Vec<u8>>> {
         let ends_with_connection = matches!(call.body_mode(), BodyMode::CloseDelimited);
         while ends_with_connection || !call.can_proceed() {

@@ -1,9 +1,10 @@
 //! An index on disk: sharing it between processes, and noticing damage.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
+use tantivy::Index;
 use tantivy::directory::MmapDirectory;
 use tantivy::error::DataCorruption;
 
@@ -18,16 +19,17 @@ use crate::update::Catalogue;
 pub(crate) fn open(folder: &Path, catalogue: &Catalogue<'_>) -> tantivy::Result<Searcher> {
     // Only this subfolder is ever removed, since `folder` may hold other things.
     let ours = folder.join(format!("tantivy-{}", fields::FORMAT));
-    fs::create_dir_all(&ours)?;
+    fs::create_dir_all(folder)?;
     let lock = File::create(ours.with_extension("lock"))?;
     lock.lock()?;
     let attempt = || {
-        fs::create_dir_all(&ours)?;
+        // Tool descriptions may be private to an account.
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&ours)?;
         let index = fields::builder().open_or_create(MmapDirectory::open(&ours)?)?;
-        // A flipped bit would otherwise give wrong hits and no error.
-        if let Some(path) = index.validate_checksum()?.into_iter().next() {
-            return Err(DataCorruption::new(path, "wrong checksum".to_owned()).into());
-        }
+        verify(&index, &ours)?;
         catalogue.apply(&index)
     };
     // tantivy trusts its own metadata, which has no checksum, and may panic where that is wrong.
@@ -36,6 +38,23 @@ pub(crate) fn open(folder: &Path, catalogue: &Catalogue<'_>) -> tantivy::Result<
         Ok(Err(error)) => tracing::debug!("building {} again: {error}", ours.display()),
         Err(_) => {}
     }
-    fs::remove_dir_all(&ours)?;
+    if ours.is_dir() { fs::remove_dir_all(&ours) } else { fs::remove_file(&ours) }?;
     attempt()
+}
+
+/// A flipped bit would otherwise give wrong hits, or a panic in mid-search. tantivy's own check
+/// covers only the files that its list names, and that list may be what is damaged.
+fn verify(index: &Index, folder: &Path) -> tantivy::Result<()> {
+    const SMALLEST_FOOTER: u64 = 8;
+    for entry in fs::read_dir(folder)? {
+        let (name, length) =
+            entry.and_then(|entry| Ok((entry.file_name(), entry.metadata()?.len())))?;
+        let is_segment = name != "meta.json" && !name.as_encoded_bytes().starts_with(b".");
+        if is_segment
+            && (length < SMALLEST_FOOTER || !index.directory().validate_checksum(name.as_ref())?)
+        {
+            return Err(DataCorruption::new(name.into(), "wrong checksum".to_owned()).into());
+        }
+    }
+    Ok(())
 }

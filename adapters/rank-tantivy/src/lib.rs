@@ -12,8 +12,9 @@ mod update;
 use std::path::PathBuf;
 
 use pegboard_core::ports::{Document, Index, RankError, Ranker};
+use pegboard_core::search::NamesFirst;
 
-/// Search with tantivy's BM25, over the same words as core's.
+/// Search with tantivy's BM25, over the same fields, stems and synonyms as `bm25f`.
 #[derive(Debug, Clone)]
 pub struct Tantivy {
     folder: Option<PathBuf>,
@@ -44,6 +45,6 @@ impl Ranker for Tantivy {
                 .and_then(|index| catalogue.apply(&index))
                 .map_err(RankError::new),
         };
-        Ok(Box::new(searcher?))
+        Ok(Box::new(NamesFirst::new(documents, searcher?)))
     }
 }

@@ -1,13 +1,15 @@
 //! Answering queries from one state of an index.
 
 use pegboard_core::ports::{self, RankError, Scored};
-use pegboard_core::search::tokens;
+use pegboard_core::search::query_terms;
 use tantivy::error::DataCorruption;
-use tantivy::query::{BooleanQuery, BoostQuery, EnableScoring, Query, TermQuery};
-use tantivy::schema::IndexRecordOption;
+use tantivy::query::{
+    Bm25StatisticsProvider, BooleanQuery, BoostQuery, EnableScoring, Occur, Query, TermQuery,
+};
+use tantivy::schema::{Field, IndexRecordOption};
 use tantivy::{Index, ReloadPolicy, SegmentReader, Term};
 
-use crate::fields::{Fields, GROUP, ORDINAL};
+use crate::fields::{Fields, GROUP, ORDINAL, term_text};
 use crate::update::Catalogue;
 
 pub(crate) struct Searcher {
@@ -34,17 +36,48 @@ impl Searcher {
 
     /// Built from terms, since tantivy's parser would read quotes, colons and `AND` as syntax.
     fn query(&self, text: &str) -> BooleanQuery {
-        let mut clauses: Vec<Box<dyn Query>> = Vec::new();
-        for word in tokens(text) {
-            for (field, weight) in self.fields.text {
-                let term = TermQuery::new(
-                    Term::from_field_text(field, &word),
+        let (mut telling, mut others) =
+            (Vec::<Box<dyn Query>>::new(), Vec::<Box<dyn Query>>::new());
+        for term in query_terms(text) {
+            for &(field, weight) in &self.fields.text {
+                let query = TermQuery::new(
+                    Term::from_field_text(field, &term_text(&term)),
                     IndexRecordOption::WithFreqs,
                 );
-                clauses.push(Box::new(BoostQuery::new(Box::new(term), weight)));
+                let clauses = if term.is_telling { &mut telling } else { &mut others };
+                clauses.push(Box::new(BoostQuery::new(Box::new(query), weight * term.weight)));
             }
         }
-        BooleanQuery::union(clauses)
+        let clause =
+            |occur, queries| (occur, Box::new(BooleanQuery::union(queries)) as Box<dyn Query>);
+        BooleanQuery::new(vec![clause(Occur::Must, telling), clause(Occur::Should, others)])
+    }
+}
+
+/// A word's rarity is that of its commonest field. Otherwise `file` would be a rare and precious
+/// word wherever it is a server's name.
+impl Bm25StatisticsProvider for Searcher {
+    fn total_num_tokens(&self, field: Field) -> tantivy::Result<u64> {
+        self.inner.total_num_tokens(field)
+    }
+
+    fn total_num_docs(&self) -> tantivy::Result<u64> {
+        self.inner.total_num_docs()
+    }
+
+    fn doc_freq(&self, term: &Term) -> tantivy::Result<u64> {
+        let value = term.value();
+        let Some(text) =
+            value.as_str().filter(|_| self.inner.doc_freq(term).is_ok_and(|count| count > 0))
+        else {
+            return Ok(0);
+        };
+        let mut counts = self
+            .fields
+            .text
+            .iter()
+            .map(|(field, _)| self.inner.doc_freq(&Term::from_field_text(*field, text)));
+        counts.try_fold(0, |most, count| Ok(most.max(count?)))
     }
 }
 
@@ -56,10 +89,8 @@ impl ports::Index for Searcher {
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
         // A collector must be `Send` and `'static`, and `admit` is neither.
-        let weight = self
-            .query(query)
-            .weight(EnableScoring::enabled_from_searcher(&self.inner))
-            .map_err(RankError::new)?;
+        let scoring = EnableScoring::enabled_from_statistics_provider(self, &self.inner);
+        let weight = self.query(query).weight(scoring).map_err(RankError::new)?;
         let mut matches = Vec::new();
         for (segment, positions) in self.inner.segment_readers().iter().zip(&self.positions) {
             let mut keep = |document: u32, score: f32| {

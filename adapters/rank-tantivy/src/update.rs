@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use tantivy::indexer::NoMergePolicy;
 use tantivy::{Index, IndexWriter, Term};
 
-use crate::fields::{self, Fields};
+use crate::fields::Fields;
 use crate::searcher::Searcher;
 
 const WRITER_BYTES: usize = 32 << 20;
@@ -24,7 +24,14 @@ impl<'a> Catalogue<'a> {
         let mut servers = BTreeMap::<&str, (Sha256, Vec<usize>)>::new();
         for (position, document) in documents.iter().enumerate() {
             let (hasher, positions) = servers.entry(document.server).or_default();
-            for text in std::iter::once(document.server).chain(fields::texts(document)) {
+            let schema = document.input_schema.map_or("", |schema| schema.get());
+            for text in [
+                document.server,
+                document.server_description,
+                document.name,
+                document.description,
+                schema,
+            ] {
                 hasher.update((text.len() as u64).to_le_bytes());
                 hasher.update(text);
             }

@@ -94,14 +94,24 @@ pub(crate) enum Command {
         #[command(flatten)]
         media: Media,
     },
+    /// Compare the rankers' quality and speed
+    Bench(Bench),
+    /// Manage the embedding model that the ranker `hybrid` uses
+    #[command(subcommand)]
+    Model(Model),
 }
 
 impl Command {
+    /// The ranker to use instead of the setting's. A missing model must not stop other commands.
     pub(crate) fn ranker(&self) -> Option<&str> {
         match self {
             Self::Search(search) => search.ranker.as_deref(),
-            _ => None,
+            _ => Some("bm25f"),
         }
+    }
+
+    pub(crate) fn uses_servers(&self) -> bool {
+        !matches!(self, Self::Model(_) | Self::Bench(Bench { tools: Some(_), .. }))
     }
 }
 
@@ -146,7 +156,7 @@ pub(crate) struct Search {
     #[arg(long, value_name = "N")]
     pub(crate) limit: Option<NonZeroUsize>,
     /// Rank with this, instead of the setting search.ranker
-    #[arg(long, value_parser = PossibleValuesParser::new(["auto"].iter().chain(pegboard::RANKERS)))]
+    #[arg(long, value_parser = rankers())]
     pub(crate) ranker: Option<String>,
     /// Search only this server
     #[arg(long)]
@@ -172,6 +182,32 @@ pub(crate) struct Call {
     pub(crate) no_validate: bool,
     #[command(flatten)]
     pub(crate) media: Media,
+}
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// Search these tools instead of your own: one {server, name, description, inputSchema} a line
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tools: Option<PathBuf>,
+    /// One {query, relevant: ["server/name", …]} a line. Without it, only speed is measured
+    #[arg(long, value_name = "FILE")]
+    pub(crate) queries: Option<PathBuf>,
+    /// Measure only this ranker (repeatable)
+    #[arg(long, value_parser = rankers())]
+    pub(crate) ranker: Vec<String>,
+    /// Write each query's best ten tools here, one {ranker, query, hits} a line
+    #[arg(long, value_name = "FILE")]
+    pub(crate) hits: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Model {
+    /// Download all-MiniLM-L6-v2 (23 MB) from huggingface.co, or from $HF_ENDPOINT, and check it
+    Pull,
+}
+
+fn rankers() -> PossibleValuesParser {
+    PossibleValuesParser::new(["auto"].iter().chain(pegboard::RANKERS))
 }
 
 #[derive(Args)]

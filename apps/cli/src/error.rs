@@ -3,6 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
+use pegboard::adapters::minilm::DownloadError;
 use pegboard::config::ConfigError;
 use pegboard::{BuildError, Error, FailureKind};
 
@@ -56,6 +57,8 @@ pub(crate) enum CliError {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Build(#[from] BuildError),
+    #[error(transparent)]
+    Download(#[from] DownloadError),
     #[error("{0}")]
     Usage(String),
     #[error("can't write the result: {0}")]
@@ -71,6 +74,7 @@ impl CliError {
         match self {
             Self::Toolkit(error) => error.kind(),
             Self::Config(_) | Self::Build(_) => "config",
+            Self::Download(_) => "download",
             Self::Usage(_) => "usage",
             Self::Output(_) | Self::ResultLost(_) => "output",
             Self::Interrupted(_) => "interrupted",
@@ -88,6 +92,9 @@ impl CliError {
         match self {
             Self::Toolkit(error) => error.into(),
             Self::Config(_) | Self::Build(_) | Self::Usage(_) | Self::Output(_) => Exit::Usage,
+            Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
+            Self::Download(DownloadError::Disk(_)) => Exit::Usage,
+            Self::Download(_) => Exit::Unreachable,
             Self::ResultLost(_) => Exit::OutcomeUnknown,
             Self::Interrupted(signal) => Exit::Signal(*signal),
         }

@@ -13,6 +13,7 @@ mod signals;
 mod spinner;
 mod table;
 
+use std::io;
 use std::process::ExitCode;
 
 use args::{Cli, Command};
@@ -20,14 +21,21 @@ use error::{CliError, Exit};
 use output::Output;
 use session::Session;
 
-// Servers are looked after on the worker, so that they still are while printing blocks this thread.
-#[tokio::main(worker_threads = 1)]
-async fn main() -> ExitCode {
+fn main() -> io::Result<ExitCode> {
     let (output, cli) = match args::parse() {
         Ok(cli) => (Output::new(&cli.global), cli),
-        Err(exit) => return exit.into(),
+        Err(exit) => return Ok(exit.into()),
     };
-    run(cli, &output).await.into()
+    // Servers are looked after on the worker, so that they still are while printing blocks this thread.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .max_blocking_threads(4)
+        .enable_all()
+        .build()?;
+    let exit = runtime.block_on(run(cli, &output));
+    // After Ctrl-C an index may still be building, and no one wants it.
+    runtime.shutdown_background();
+    Ok(exit.into())
 }
 
 async fn run(cli: Cli, output: &Output) -> Exit {
@@ -46,6 +54,8 @@ async fn run(cli: Cli, output: &Output) -> Exit {
 
 async fn dispatch(command: Command, session: &Session<'_>) -> Result<Exit, CliError> {
     match command {
+        Command::Bench(args) => commands::bench(session, args).await,
+        Command::Model(args::Model::Pull) => commands::model::pull(session).await,
         Command::Servers => commands::servers(session).await,
         Command::Tools(args) => commands::tools(session, args).await,
         Command::Describe { tool } => commands::describe(session, &tool).await,

@@ -1,9 +1,9 @@
 //! The toolkit that the flags describe, and how a command waits for it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pegboard::config::{Config, Folders};
-use pegboard::{Error, Limits, Toolkit};
+use pegboard::{Limits, Toolkit};
 
 use crate::args::Cli;
 use crate::error::CliError;
@@ -14,6 +14,8 @@ pub(crate) struct Session<'a> {
     pub(crate) toolkit: Toolkit,
     pub(crate) output: &'a Output,
     pub(crate) folders: Folders,
+    /// The folder of the embedding model.
+    pub(crate) model: PathBuf,
     pub(crate) limits: Limits,
     /// The flags that choose these servers, for a command that we suggest.
     pub(crate) flags: Vec<String>,
@@ -33,7 +35,7 @@ impl<'a> Session<'a> {
             Config::with_files(&folders, &global.config)?
         };
         config.warnings.iter().for_each(|warning| output.warn(warning));
-        if config.servers.is_empty() && discovers {
+        if config.servers.is_empty() && discovers && command.uses_servers() {
             let user_file = folders.user_file();
             output.warn(format_args!(
                 "no servers are set up. Add one to {} or ./pegboard.toml, name a client's file with --config, or try --demo.",
@@ -41,7 +43,12 @@ impl<'a> Session<'a> {
             ));
         }
         let limits = config.limits.clone();
-        let mut builder = pegboard::builder().config(config).folders(&folders).watch(false);
+        let model = config.model_dir.clone().unwrap_or_else(|| folders.model());
+        let mut builder = pegboard::builder()
+            .config(config)
+            .folders(&folders)
+            .watch(false)
+            .wait_for_vectors(output.spinner.counter("tools embedded"));
         let mut flags: Vec<String> = global
             .config
             .iter()
@@ -60,19 +67,20 @@ impl<'a> Session<'a> {
             toolkit,
             output,
             folders,
+            model,
             limits,
             flags,
         })
     }
 
     /// Waits for `work` behind a spinner. A signal cancels it.
-    pub(crate) async fn wait<T>(
+    pub(crate) async fn wait<T, E: Into<CliError>>(
         &self,
         doing: &str,
-        work: impl IntoFuture<Output = Result<T, Error>>,
+        work: impl IntoFuture<Output = Result<T, E>>,
     ) -> Result<T, CliError> {
         let outcome = tokio::select! {
-            outcome = work.into_future() => outcome.map_err(CliError::from),
+            outcome = work.into_future() => outcome.map_err(Into::into),
             number = self.interruption.clone() => Err(CliError::Interrupted(number)),
             never = self.output.spinner.spin(doing) => match never {},
         };

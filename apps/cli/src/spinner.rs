@@ -42,6 +42,21 @@ impl Spinner {
         self.0.set_message(one_line(progress.message.as_deref().unwrap_or_default(), 200));
     }
 
+    /// A callback that shows `done` of `total` of some `unit`.
+    pub(crate) fn counter(
+        &self,
+        unit: &'static str,
+    ) -> impl Fn(usize, usize) + Send + Sync + use<> {
+        let spinner = self.clone();
+        move |done, total| {
+            spinner.report(
+                &Progress::new(done as f64)
+                    .of(total as f64)
+                    .with_message(format!("{done} of {total} {unit}")),
+            )
+        }
+    }
+
     pub(crate) fn clear(&self) {
         self.0.finish_and_clear();
         self.0.set_draw_target(ProgressDrawTarget::hidden());

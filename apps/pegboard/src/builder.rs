@@ -8,6 +8,8 @@ use pegboard_core::ports::{HttpClient, Interaction, Launcher, Ranker, RecordStor
 use pegboard_core::toolkit::Setup;
 use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
 
+use crate::rankers::Means;
+
 /// Builds a [`Toolkit`]. An adapter that is not given comes from the Cargo features that are on.
 ///
 /// Nothing is read from or written to disk unless it is given a place for that.
@@ -19,7 +21,7 @@ pub struct Builder {
     http: Option<Arc<dyn HttpClient>>,
     ranker: Option<Arc<dyn Ranker>>,
     ranker_name: Option<String>,
-    cache: Option<PathBuf>,
+    means: Means,
     store: Option<Arc<dyn RecordStore>>,
     interaction: Option<Arc<dyn Interaction>>,
     servers: Vec<ServerSpec>,
@@ -43,6 +45,12 @@ pub enum BuildError {
     /// No ranker has this name, or its feature is off.
     #[error("there is no ranker `{}`. Choose auto, {}.", crate::text::one_line(.0, 80), crate::RANKERS.join(", "))]
     UnknownRanker(String),
+    /// `hybrid` was asked for, and its model is not in this folder, or no folder was given.
+    #[error("the ranker `hybrid` needs its model{}", match .0 {
+        Some(folder) => format!(" in {}. `pegboard model pull` fetches it.", folder.display()),
+        None => ": call `Builder::folders` or `Builder::model`".to_owned(),
+    })]
+    NoModel(Option<PathBuf>),
 }
 
 impl Builder {
@@ -50,6 +58,7 @@ impl Builder {
     #[cfg(feature = "config")]
     pub fn config(mut self, config: crate::config::Config) -> Self {
         self.servers.extend(config.servers);
+        self.means.model = config.model_dir.or(self.means.model);
         self.ranker_name = config.ranker.or(self.ranker_name);
         self.policy(config.policy).limits(config.limits)
     }
@@ -81,13 +90,12 @@ impl Builder {
         Self { store: Some(Arc::new(store)), ..self }
     }
 
-    /// Keeps catalogues and search indexes where the command line does, and so shares them with it.
+    /// Keeps catalogues, indexes and the model where the command line does, and so shares them with it.
     #[cfg(all(feature = "config", feature = "fs"))]
-    pub fn folders(self, folders: &crate::config::Folders) -> Self {
-        Self {
-            cache: Some(folders.cache.clone()),
-            ..self.store(crate::adapters::FsStore::new(&folders.state))
-        }
+    pub fn folders(mut self, folders: &crate::config::Folders) -> Self {
+        self.means.cache = Some(folders.cache.clone());
+        self.means.model.get_or_insert_with(|| folders.model());
+        self.store(crate::adapters::FsStore::new(&folders.state))
     }
 
     /// Puts servers' questions to `interaction`.
@@ -98,6 +106,23 @@ impl Builder {
     /// Searches with one of the built-in [`RANKERS`](crate::RANKERS).
     pub fn ranker_named(self, name: impl Into<String>) -> Self {
         Self { ranker_name: Some(name.into()), ..self }
+    }
+
+    /// Looks for the model of the ranker `hybrid` in `folder`.
+    pub fn model(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.means.model = Some(folder.into());
+        self
+    }
+
+    /// Makes a search wait until `hybrid` has embedded every new tool, and calls `report(done, total)`
+    /// meanwhile. Otherwise that is done in the background while `bm25f` answers, which suits a
+    /// program that keeps running.
+    pub fn wait_for_vectors(
+        mut self,
+        report: impl Fn(usize, usize) + Send + Sync + 'static,
+    ) -> Self {
+        self.means.on_progress = Some(Arc::new(report));
+        self
     }
 
     /// Searches with `ranker`, whatever name was chosen.
@@ -123,14 +148,11 @@ impl Builder {
     /// Makes the toolkit. No server starts yet.
     pub fn build(self) -> Result<Toolkit, BuildError> {
         let wired = self.with_defaults();
-        let named = || {
-            crate::rankers::by_name(
-                wired.ranker_name.as_deref().unwrap_or("auto"),
-                wired.cache.as_deref(),
-            )
-        };
-        let ranker = wired.ranker.map_or_else(named, Ok)?;
-        let mut setup = Setup::new(wired.runtime.ok_or(BuildError::NoRuntime)?, ranker);
+        let runtime = wired.runtime.ok_or(BuildError::NoRuntime)?;
+        let background = wired.means.on_progress.is_none().then(|| Arc::clone(&runtime));
+        let means = Means { store: wired.store.clone(), background, ..wired.means };
+        let named = || means.ranker(wired.ranker_name.as_deref().unwrap_or("auto"));
+        let mut setup = Setup::new(runtime, wired.ranker.map_or_else(named, Ok)?);
         setup.launcher = wired.launcher;
         setup.http = wired.http;
         setup.store = wired.store;

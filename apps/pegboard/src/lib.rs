@@ -20,6 +20,8 @@
 //! }
 //! ```
 
+#[cfg(feature = "bench")]
+pub mod bench;
 mod builder;
 #[cfg(feature = "demo")]
 pub mod demo;
@@ -34,12 +36,14 @@ pub use serde_json::json;
 
 /// The adapters whose features are on.
 pub mod adapters {
+    #[cfg(feature = "minilm")]
+    pub use pegboard_embed_minilm::{self as minilm, MiniLm};
     #[cfg(feature = "reqwest")]
     pub use pegboard_http_reqwest::ReqwestClient;
     #[cfg(feature = "surf")]
     pub use pegboard_http_surf::SurfClient;
     #[cfg(feature = "bm25")]
-    pub use pegboard_rank_bm25::Bm25;
+    pub use pegboard_rank_bm25::{Bm25, Bm25f};
     #[cfg(feature = "tantivy")]
     pub use pegboard_rank_tantivy::Tantivy;
     #[cfg(feature = "async-std")]

@@ -1,33 +1,85 @@
 //! The built-in rankers, by the names that settings and flags use.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use pegboard_core::ports::Ranker;
+use pegboard_core::ports::{Ranker, RecordStore, Runtime};
 
 use crate::BuildError;
 
-/// The names of the rankers whose features are on, the best first. `auto` also works, and means
-/// the best that can be used.
+/// The names of the rankers whose features are on. `auto` also works: it is `hybrid` where the
+/// model is present, and otherwise `bm25f`.
 pub const RANKERS: &[&str] = &[
     #[cfg(feature = "bm25")]
     "bm25",
+    #[cfg(feature = "bm25")]
+    "bm25f",
     #[cfg(feature = "tantivy")]
     "tantivy",
+    #[cfg(feature = "minilm")]
+    "hybrid",
 ];
 
-/// `cache` is where a ranker may keep its index.
-#[allow(unused_variables, reason = "only some features keep an index")]
-pub(crate) fn by_name(name: &str, cache: Option<&Path>) -> Result<Arc<dyn Ranker>, BuildError> {
-    match name {
-        "auto" => by_name(RANKERS.first().ok_or(BuildError::NoRanker)?, cache),
-        #[cfg(feature = "bm25")]
-        "bm25" => Ok(Arc::new(crate::adapters::Bm25::new())),
-        #[cfg(feature = "tantivy")]
-        "tantivy" => {
-            use crate::adapters::Tantivy;
-            Ok(Arc::new(cache.map_or_else(Tantivy::in_memory, Tantivy::in_folder)))
+pub(crate) type OnProgress = dyn Fn(usize, usize) + Send + Sync;
+
+/// What a built-in ranker may use.
+#[derive(Clone, Default)]
+#[allow(dead_code, reason = "each feature reads its own")]
+pub(crate) struct Means {
+    /// A folder for an index.
+    pub(crate) cache: Option<PathBuf>,
+    pub(crate) model: Option<PathBuf>,
+    pub(crate) store: Option<Arc<dyn RecordStore>>,
+    /// Where to embed in the background. Without it, a search waits.
+    pub(crate) background: Option<Arc<dyn Runtime>>,
+    pub(crate) on_progress: Option<Arc<OnProgress>>,
+}
+
+impl Means {
+    pub(crate) fn ranker(&self, name: &str) -> Result<Arc<dyn Ranker>, BuildError> {
+        match name {
+            #[cfg(feature = "minilm")]
+            "auto" if let Some(hybrid) = self.hybrid() => Ok(Arc::new(hybrid.optional())),
+            "auto" => self.ranker(
+                ["bm25f", "tantivy"]
+                    .iter()
+                    .find(|name| RANKERS.contains(name))
+                    .ok_or(BuildError::NoRanker)?,
+            ),
+            #[cfg(feature = "bm25")]
+            "bm25" => Ok(Arc::new(crate::adapters::Bm25::new())),
+            #[cfg(feature = "bm25")]
+            "bm25f" => Ok(Arc::new(crate::adapters::Bm25f::new())),
+            #[cfg(feature = "tantivy")]
+            "tantivy" => {
+                use crate::adapters::Tantivy;
+                Ok(Arc::new(
+                    self.cache.as_ref().map_or_else(Tantivy::in_memory, Tantivy::in_folder),
+                ))
+            }
+            #[cfg(feature = "minilm")]
+            "hybrid" => {
+                Ok(Arc::new(self.hybrid().ok_or_else(|| BuildError::NoModel(self.model.clone()))?))
+            }
+            _ => Err(BuildError::UnknownRanker(name.to_owned())),
         }
-        _ => Err(BuildError::UnknownRanker(name.to_owned())),
+    }
+
+    #[cfg(feature = "minilm")]
+    fn hybrid(&self) -> Option<crate::search::Hybrid> {
+        use crate::adapters::{Bm25f, MiniLm};
+
+        let model = Some(MiniLm::new(self.model.as_ref()?)).filter(MiniLm::is_present)?;
+        let mut hybrid = crate::search::Hybrid::new(Bm25f::new(), model);
+        if let Some(store) = self.store.clone() {
+            hybrid = hybrid.saving_in(store);
+        }
+        if let Some(runtime) = self.background.clone() {
+            hybrid = hybrid.in_background(runtime);
+        }
+        if let Some(report) = self.on_progress.clone() {
+            hybrid = hybrid.on_progress(move |done, total| report(done, total));
+        }
+        Some(hybrid)
     }
 }

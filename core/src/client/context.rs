@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use crate::failure::{Failure, Phase};
 use crate::limits::Limits;
+use crate::model::Origin;
 use crate::ports::{HttpClient, Interaction, Launcher, Question, Runtime, Transport};
 use crate::secrets::Secrets;
 use crate::task::{lock, within};
@@ -30,6 +31,7 @@ pub(crate) struct Ports {
 
 pub(crate) struct Context {
     pub(crate) label: Arc<str>,
+    pub(crate) origin: Arc<Origin>,
     pub(crate) ports: Ports,
     pub(crate) limits: Limits,
     pub(crate) secrets: Secrets,
@@ -43,7 +45,7 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(
-        label: Arc<str>,
+        origin: Origin,
         ports: Ports,
         limits: Limits,
         secrets: Secrets,
@@ -53,7 +55,8 @@ impl Context {
             |kind| ports.interaction.as_ref().is_some_and(|person| person.can_answer(kind));
         Self {
             identity: ClientIdentity::new("pegboard", env!("CARGO_PKG_VERSION"), can_answer),
-            label,
+            label: Arc::clone(&origin.label),
+            origin: Arc::new(origin),
             ports,
             limits,
             secrets,

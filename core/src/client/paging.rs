@@ -103,7 +103,7 @@ impl Client {
                 return Err(over(limits.list_bytes, "list_bytes"));
             }
             for raw in items {
-                match T::read(&self.context.label, raw) {
+                match T::read(&self.context.origin, raw) {
                     Ok(item) if identities.insert(item.identity().to_owned()) => {
                         pages.items.push(item)
                     }

@@ -17,13 +17,23 @@ pub use resource::{Resource, ResourceContents};
 pub use result::ToolResult;
 pub use tool::ToolDefinition;
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 
 use crate::wire::json::Object;
 
+/// The server that an item came from.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub(crate) label: Arc<str>,
+    /// What its config says it is about.
+    pub(crate) description: String,
+}
+
 /// An item of a listing, and the member that identifies it there.
 pub(crate) trait Listed: Sized {
-    fn read(server: &std::sync::Arc<str>, raw: &RawValue) -> Result<Self, &'static str>;
+    fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str>;
     fn identity(&self) -> &str;
 }
 

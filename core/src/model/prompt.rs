@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Listed, Part, fields, with_server};
+use super::{Listed, Origin, Part, fields, with_server};
 
 /// A prompt on some server. It serializes as the server sent it.
 #[derive(Debug, Clone, Serialize)]
@@ -69,9 +69,9 @@ impl Prompt {
 }
 
 impl Listed for Prompt {
-    fn read(server: &Arc<str>, raw: &RawValue) -> Result<Self, &'static str> {
+    fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str> {
         let name = fields(raw).text("name").filter(|name| !name.is_empty()).ok_or("has no name")?;
-        Ok(Self { server: Arc::clone(server), name, raw: raw.to_owned() })
+        Ok(Self { server: Arc::clone(&server.label), name, raw: raw.to_owned() })
     }
 
     fn identity(&self) -> &str {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Listed, Part, fields, with_server};
+use super::{Listed, Origin, Part, fields, with_server};
 
 /// A resource, or a template for the URIs of many. It serializes as the server sent it.
 #[derive(Debug, Clone, Serialize)]
@@ -43,10 +43,14 @@ impl Resource {
 }
 
 impl Listed for Resource {
-    fn read(server: &Arc<str>, raw: &RawValue) -> Result<Self, &'static str> {
+    fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str> {
         let resource = fields(raw);
         let uri = resource.text("uri").or_else(|| resource.text("uriTemplate"));
-        Ok(Self { server: Arc::clone(server), uri: uri.ok_or("has no URI")?, raw: raw.to_owned() })
+        Ok(Self {
+            server: Arc::clone(&server.label),
+            uri: uri.ok_or("has no URI")?,
+            raw: raw.to_owned(),
+        })
     }
 
     fn identity(&self) -> &str {

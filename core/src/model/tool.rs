@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Listed, fields, with_server};
+use super::{Listed, Origin, fields, with_server};
 use crate::schema::{Parameter, Schema};
 use crate::wire::json::{Object, to_raw};
 use crate::wire::{InvalidAnnotation, ParamHeaders};
@@ -16,7 +16,7 @@ pub struct ToolDefinition(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
-    server: Arc<str>,
+    server: Arc<Origin>,
     raw: Box<RawValue>,
     name: String,
     description: String,
@@ -30,7 +30,12 @@ struct Inner {
 impl ToolDefinition {
     /// The label of its server.
     pub fn server(&self) -> &str {
-        &self.0.server
+        &self.0.server.label
+    }
+
+    /// What the config says its server is about. This may be empty.
+    pub fn server_description(&self) -> &str {
+        &self.0.server.description
     }
 
     /// The server's own name for it.
@@ -93,7 +98,7 @@ impl ToolDefinition {
 }
 
 impl Listed for ToolDefinition {
-    fn read(server: &Arc<str>, raw: &RawValue) -> Result<Self, &'static str> {
+    fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str> {
         let tool = fields(raw);
         let schema = tool.get("inputSchema").filter(|schema| schema.get().starts_with('{'));
         let any_object = || to_raw(&Object::default().with("type", "object"));

@@ -15,7 +15,8 @@ pub type Body = BoxStream<'static, Result<Bytes, HttpError>>;
 /// twice and never follows a redirect. It sets no timeout either, since an event stream may be
 /// quiet for hours; core drops the future or the body when time is up.
 pub trait HttpClient: Send + Sync + 'static {
-    /// Sends `request`, and completes when the response's headers have arrived. Any status is `Ok`.
+    /// Sends `request` with a `Content-Length`, and completes when the response's headers have arrived.
+    /// Any status is `Ok`.
     fn send(
         &self,
         request: http::Request<Bytes>,

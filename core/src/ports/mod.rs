@@ -1,6 +1,7 @@
 //! What core asks of the outside world. Each trait is dyn-compatible, and an adapter implements it.
 
 mod auth;
+mod embedder;
 mod http_client;
 mod interaction;
 mod launcher;
@@ -10,6 +11,7 @@ mod runtime;
 mod transport;
 
 pub use auth::{Auth, AuthError, Challenge};
+pub use embedder::Embedder;
 pub use futures::future::BoxFuture;
 pub use futures::stream::BoxStream;
 pub use http_client::{Body, HttpClient, HttpError};

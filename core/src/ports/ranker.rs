@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 /// A way to search. Its methods may block: core calls them off the async threads.
 pub trait Ranker: Send + Sync + 'static {
-    /// Indexes the whole catalogue, in which each server's documents are adjacent.
+    /// Indexes the whole catalogue.
     ///
     /// This is called again whenever the catalogue changes. An earlier index may still be in use,
     /// and must go on answering for the documents that it was built from.

@@ -102,7 +102,7 @@ fn a_bare_name_that_an_unlisted_server_may_have_too_is_not_run_unless_it_only_re
                 .await
                 .unwrap_err()
                 .to_string()
-                .contains("s/move_file, down/move_file")
+                .contains("s/move_file, down/…")
         );
         toolkit.call("s_move_file", ()).await.unwrap();
         toolkit.call("read_file", json!({ "path": "a" })).await.unwrap();

@@ -111,12 +111,35 @@ fn a_model_can_search_and_call_however_it_writes_its_arguments() {
 }
 
 #[test]
+fn a_flat_name_is_not_run_while_another_server_that_could_own_it_is_down() {
+    World::run(async |world| {
+        let program = Program::answering(world, modern);
+        let servers = vec![
+            ServerSpec::stdio("a_b", Command::new("server")),
+            ServerSpec::broken("a", None, "broken"),
+        ];
+        let toolkit = program.toolkit_with(|setup| setup.servers = servers);
+        assert_eq!(
+            toolkit.run_model_call("search_tools", json!({ "query": "work" })).await.problems.len(),
+            1
+        );
+        assert_eq!(
+            toolkit.run_model_call("a_b_work", "").await.text,
+            "a is unavailable. Nothing ran."
+        );
+        assert_eq!(toolkit.call("a_b_work", ()).await.unwrap_err().kind(), "ambiguous-name");
+        assert_eq!(program.log.count("tools/call"), 0);
+    });
+}
+
+#[test]
 fn a_models_mistake_is_told_to_it_and_runs_nothing() {
     World::run(async |world| {
         let (program, toolkit) = echoing(world);
         for (function, arguments, told) in [
             ("1s_echo", r#"{"a":"#, "not valid JSON"),
-            ("1s_ecko", "{}", "Did you mean 1s/echo?"),
+            ("1s_ecko", "{}", "Did you mean 1s_echo?"),
+            ("echo", "{}", "no tool `echo`"),
             ("1s_wipe", "{}", "`1s/wipe` may not be used."),
             ("search_tools", "{}", r#""query" is a required property"#),
             ("call_tool", r#"{"name":"wipe"}"#, "may not be used"),

@@ -3,13 +3,11 @@
 //! A provider refuses a whole request for one tool's schema, so one odd tool would cost them all.
 //! The repaired schema may accept more than the real one, which is still what calls are checked by.
 
-use std::collections::BTreeMap;
-
 use jsonschema::draft202012::meta;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::Schema;
+use super::{Schema, subschemas};
 use crate::wire::json::{Object, compact, to_raw};
 
 const REFUSED_AT_THE_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "const", "enum", "not", "oneOf"];
@@ -18,47 +16,92 @@ impl Schema {
     /// `written`, which is this schema as text, as a valid one whose root is a plain object with
     /// `properties`. A schema that is one already stays as written.
     pub(crate) fn with_plain_root(&self, written: &RawValue) -> Box<RawValue> {
-        let is_valid = meta::is_valid(&self.root);
-        let has_plain_properties = self.root["properties"]
-            .as_object()
-            .is_some_and(|all| all.values().all(Value::is_object));
-        let is_composite =
-            REFUSED_AT_THE_ROOT.iter().any(|keyword| self.root.get(keyword).is_some());
-        let mut root = Object::parse(written).unwrap_or_default();
-        if !is_valid || is_composite || !has_plain_properties {
-            let is_kept = |keyword: &str| {
-                !REFUSED_AT_THE_ROOT.contains(&keyword)
-                    && meta::is_valid(&json!({ keyword: self.root[keyword] }))
-            };
-            let properties: BTreeMap<_, _> = self
-                .properties()
-                .into_iter()
-                .map(|(name, schemas)| (name, one_of(&schemas)))
-                .collect();
-            let required = Some(self.required()).filter(|required| !required.is_empty());
-            root = root
-                .retaining(is_kept)
-                .with("properties", &properties)
-                .with_some("required", required);
+        let Some(repaired) = self.repaired() else {
+            return to_raw(&Object::parse(written).unwrap_or_default().with("type", "object"));
+        };
+        RawValue::from_string(compact(written))
+            .ok()
+            .filter(|_| repaired == self.root)
+            .unwrap_or_else(|| to_raw(&repaired))
+    }
+
+    /// `None` if the schema could not be parsed.
+    fn repaired(&self) -> Option<Value> {
+        let mut root = self.root.as_object()?.clone();
+        root.retain(|keyword, _| !REFUSED_AT_THE_ROOT.contains(&keyword.as_str()));
+        root.insert("type".to_owned(), "object".into());
+        root.insert(
+            "properties".to_owned(),
+            self.properties().into_iter().map(|(name, schemas)| (name, one_of(schemas))).collect(),
+        );
+        let required = self.required();
+        if required.len() > self.root["required"].as_array().map_or(0, Vec::len) {
+            root.insert("required".to_owned(), json!(required));
         }
-        if self.root["type"] != "object" {
-            root = root.with("type", "object");
-        }
-        let root = to_raw(&root);
-        RawValue::from_string(compact(&root)).unwrap_or(root)
+        let mut root = Value::Object(root);
+        let is_valid = meta::is_valid(&root);
+        visit(&mut root, &mut |schema| tidy(schema, is_valid));
+        let targets = Self { root: root.clone(), validator: Default::default() };
+        visit(&mut root, &mut |schema| {
+            schema.retain(|keyword, to| keyword != "$ref" || targets.resolve(to).is_some())
+        });
+        Some(root)
     }
 }
 
 /// One schema for a property that the root's alternatives each describe.
-fn one_of(schemas: &[&Value]) -> Value {
-    let usable = |schema: &&Value| match schema["description"].as_str() {
-        _ if schema.is_object() && meta::is_valid(schema) => (*schema).clone(),
-        Some(description) => json!({ "description": description }),
-        None => json!({}),
-    };
-    let mut schemas: Vec<Value> = schemas.iter().map(usable).collect();
+fn one_of(mut schemas: Vec<&Value>) -> Value {
     schemas.dedup();
-    if schemas.len() == 1 { schemas.remove(0) } else { json!({ "anyOf": schemas }) }
+    match schemas[..] {
+        [schema] if schema.is_object() => schema.clone(),
+        [_] => json!({}),
+        _ => json!({ "anyOf": schemas }),
+    }
+}
+
+/// Calls `each` on every schema in `schema`, the innermost first.
+fn visit(schema: &mut Value, each: &mut dyn FnMut(&mut Map<String, Value>)) {
+    let mut holders: Vec<(String, bool)> = subschemas(schema)
+        .into_iter()
+        .map(|(keyword, name, _)| (keyword.to_owned(), name.is_some()))
+        .collect();
+    holders.dedup();
+    for (keyword, has_names) in holders {
+        match &mut schema[keyword] {
+            Value::Object(named) if has_names => {
+                named.values_mut().for_each(|child| visit(child, each))
+            }
+            Value::Array(listed) => listed.iter_mut().for_each(|child| visit(child, each)),
+            child => visit(child, each),
+        }
+    }
+    schema.as_object_mut().map(each);
+}
+
+/// Mends one schema whose children have been mended. Only the keyword that is wrong is dropped.
+fn tidy(schema: &mut Map<String, Value>, is_valid: bool) {
+    if !is_valid {
+        // Draft 7 wrote a tuple so.
+        if let Some(tuple) = schema.get("items").filter(|items| items.is_array()).cloned() {
+            schema.insert("prefixItems".to_owned(), tuple);
+        }
+        for keyword in ["properties", "$defs", "definitions"] {
+            let named = schema
+                .get_mut(keyword)
+                .and_then(Value::as_object_mut)
+                .into_iter()
+                .flat_map(Map::values_mut);
+            named.filter(|child| !child.is_object()).for_each(|child| *child = json!({}));
+        }
+        schema.retain(|keyword, value| meta::is_valid(&json!({ keyword: value })));
+    }
+    // OpenAI refuses an array that doesn't say what it holds.
+    let is_array = |kind: &Value| {
+        kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&"array".into()))
+    };
+    if schema.get("type").is_some_and(is_array) {
+        schema.entry("items").or_insert_with(|| json!({}));
+    }
 }
 
 #[cfg(test)]
@@ -66,31 +109,57 @@ mod tests {
     use super::*;
     use crate::wire::json::raw;
 
+    fn repair(written: &str) -> String {
+        let written = raw(written);
+        Schema::new(&written).with_plain_root(&written).get().to_owned()
+    }
+
     #[test]
-    fn only_what_a_provider_would_refuse_is_changed() {
-        let untouched = r#"{"type":"object","properties":{"z":{"maximum":123456789012345678901234567890},"a":{}}}"#;
+    fn a_good_schema_and_an_unreadable_one_stay_as_written() {
+        for written in [
+            r#"{"type":"object","required":["z","a"],"properties":{"z":{"maximum":123456789012345678901234567890},"a":{}}}"#,
+            r#"{"properties":{"a":{"maximum":1e999}},"type":"object"}"#,
+        ] {
+            assert_eq!(repair(written), written);
+        }
+    }
+
+    #[test]
+    fn a_root_becomes_a_plain_object() {
         for (written, expected) in [
-            (untouched, untouched),
             ("{}", r#"{"properties":{},"type":"object"}"#),
-            (
-                r#"{"type": "object", "properties": {"x": true}}"#,
-                r#"{"type":"object","properties":{"x":{}}}"#,
-            ),
-            (
-                r#"{"required":true,"title":"T","properties":{"x":{"type":"any","description":"d"}}}"#,
-                r#"{"title":"T","properties":{"x":{"description":"d"}},"type":"object"}"#,
-            ),
             (
                 r#"{"anyOf":[{"required":["k"],"properties":{"k":{"const":1}}},{"properties":{"k":{"const":2}}}]}"#,
                 r#"{"properties":{"k":{"anyOf":[{"const":1},{"const":2}]}},"type":"object"}"#,
             ),
             (
-                r##"{"$ref":"#/$defs/a","$defs":{"a":{"required":["k"],"properties":{"k":{}}}}}"##,
-                r#"{"$defs":{"a":{"required":["k"],"properties":{"k":{}}}},"properties":{"k":{}},"required":["k"],"type":"object"}"#,
+                r##"{"$ref":"#/$defs/a","$defs":{"a":{"properties":{"k":{}},"required":["k"]}}}"##,
+                r#"{"$defs":{"a":{"properties":{"k":{}},"required":["k"]}},"properties":{"k":{}},"required":["k"],"type":"object"}"#,
             ),
         ] {
-            let written = raw(written);
-            assert_eq!(Schema::new(&written).with_plain_root(&written).get(), expected);
+            assert_eq!(repair(written), expected);
+        }
+    }
+
+    #[test]
+    fn only_the_keyword_that_a_provider_would_refuse_is_changed() {
+        for (property, expected) in [
+            ("true", "{}"),
+            (r#"{"description":"d","type":"any"}"#, r#"{"description":"d"}"#),
+            (r#"{"type":["array","null"]}"#, r#"{"items":{},"type":["array","null"]}"#),
+            (
+                r#"{"items":[{"const":1}],"type":"array"}"#,
+                r#"{"items":{},"prefixItems":[{"const":1}],"type":"array"}"#,
+            ),
+            (
+                r#"{"properties":{"a":"text","b":{"required":true,"title":"B"}}}"#,
+                r#"{"properties":{"a":{},"b":{"title":"B"}}}"#,
+            ),
+            (r##"{"$ref":"#/components/Gone","title":"T"}"##, r#"{"title":"T"}"#),
+        ] {
+            let whole =
+                |property| format!(r#"{{"properties":{{"p":{property}}},"type":"object"}}"#);
+            assert_eq!(repair(&whole(property)), whole(expected));
         }
     }
 }

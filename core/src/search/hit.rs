@@ -33,14 +33,21 @@ impl Serialize for Hit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Listed;
+    use crate::model::{Listed, Origin};
     use crate::wire::json::raw;
 
     #[test]
     fn a_hit_is_four_keys_with_a_sorted_schema() {
         let sent = raw(r#"{"title": "T", "name": "t", "inputSchema":
                 {"z": [{"b": 1.0, "a": 123456789012345678901234567890}], "a": "x y"}}"#);
-        let hit = Hit { tool: ToolDefinition::read(&"s".into(), &sent).unwrap(), score: 1.0 };
+        let hit = Hit {
+            tool: ToolDefinition::read(
+                &Origin { label: "s".into(), description: String::new() }.into(),
+                &sent,
+            )
+            .unwrap(),
+            score: 1.0,
+        };
         assert_eq!(
             serde_json::to_string(&hit).unwrap(),
             r#"{"name":"t","description":"","inputSchema":{"a":"x y","z":[{"a":123456789012345678901234567890,"b":1.0}]},"server":"s"}"#

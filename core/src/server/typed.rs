@@ -57,7 +57,10 @@ impl TypedTool {
         let mut schema = settings.into_generator().into_root_schema_for::<Input>();
         // The Rust type's name would only cost a model tokens.
         schema.remove("title");
-        let run = move |arguments: &RawValue, context| match serde_json::from_str(arguments.get()) {
+        if schema.get("type").is_some_and(|kind| kind == "null") {
+            schema = schemars::json_schema!({ "type": "object", "additionalProperties": false });
+        }
+        let run = move |arguments: &RawValue, context| match read(arguments) {
             Ok(input) => function(input, context).map_ok(Into::into).boxed(),
             Err(error) => future::err(error.into()).boxed(),
         };
@@ -75,6 +78,29 @@ impl TypedTool {
     pub fn annotated(self, annotations: Annotations) -> Self {
         Self { annotations, ..self }
     }
+}
+
+/// To JSON Schema `12.0` is an integer, and Gemini writes them all so. To serde it isn't, and
+/// neither is `{}` the `()` of a tool that takes nothing.
+fn read<Input: DeserializeOwned>(arguments: &RawValue) -> serde_json::Result<Input> {
+    fn drop_fractions(value: &mut Value) {
+        const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(drop_fractions),
+            Value::Object(members) => members.values_mut().for_each(drop_fractions),
+            _ => {
+                let whole =
+                    value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < EXACT);
+                whole.into_iter().for_each(|number| *value = (number as i64).into());
+            }
+        }
+    }
+    serde_json::from_str(arguments.get()).or_else(|error| {
+        let mut value: Value = serde_json::from_str(arguments.get())?;
+        drop_fractions(&mut value);
+        let is_empty = value.as_object().is_some_and(serde_json::Map::is_empty);
+        serde_json::from_value(if is_empty { Value::Null } else { value }).map_err(|_| error)
+    })
 }
 
 impl Tool for TypedTool {
@@ -102,5 +128,24 @@ impl Tool for TypedTool {
 impl fmt::Debug for TypedTool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TypedTool").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::wire::json::raw;
+
+    #[test]
+    fn what_the_schema_accepts_the_type_does_too() {
+        assert_eq!(read::<BTreeMap<String, Vec<u8>>>(&raw(r#"{"n":[12.0]}"#)).unwrap()["n"], [12]);
+        assert!(read::<BTreeMap<String, u8>>(&raw(r#"{"n":1.5}"#)).is_err());
+        read::<()>(&raw("{}")).unwrap();
+        assert_eq!(
+            TypedTool::new("t", "", async |(): (), _| Ok("")).input_schema()["type"],
+            "object"
+        );
     }
 }

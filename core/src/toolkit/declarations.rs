@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{ListTools, Listing, Toolkit};
 use crate::error::Error;
-use crate::wire::json::Object;
+use crate::wire::json::{Object, to_raw};
 
 /// The API that declarations are for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,7 +58,11 @@ impl Declaration {
             provider,
             name,
             description: description.to_owned(),
-            parameters: parameters.to_owned(),
+            parameters: if provider == Provider::Anthropic {
+                with_plain_names(parameters)
+            } else {
+                parameters.to_owned()
+            },
         }
     }
 
@@ -76,6 +80,29 @@ impl Declaration {
     pub fn parameters(&self) -> &RawValue {
         &self.parameters
     }
+}
+
+/// Leaves out the parameters whose names Anthropic refuses.
+fn with_plain_names(schema: &RawValue) -> Box<RawValue> {
+    let is_plain = |name: &str| {
+        (1..=64).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+    };
+    let root = Object::parse(schema).unwrap_or_default();
+    let Some(properties) =
+        root.object("properties").filter(|all| !all.members().all(|(name, _)| is_plain(name)))
+    else {
+        return schema.to_owned();
+    };
+    let required = root
+        .read::<Vec<String>>("required")
+        .map(|names| names.into_iter().filter(|name| is_plain(name)).collect::<Vec<_>>());
+    to_raw(
+        &root
+            .clone()
+            .with("properties", &properties.retaining(is_plain))
+            .with_some("required", required),
+    )
 }
 
 /// The flat name behind one that was declared.
@@ -169,5 +196,20 @@ impl IntoFuture for Declare {
 
     fn into_future(self) -> Self::IntoFuture {
         self.run().boxed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::json::raw;
+
+    #[test]
+    fn only_anthropic_loses_a_parameter_with_an_odd_name() {
+        let schema = raw(r#"{"properties":{"$top":{},"q":{}},"required":["$top","q"]}"#);
+        let declared =
+            |provider| Declaration::new(provider, "t", "", &schema).parameters().get().to_owned();
+        assert_eq!(declared(Provider::Anthropic), r#"{"properties":{"q":{}},"required":["q"]}"#);
+        assert_eq!(declared(Provider::OpenAi), schema.get());
     }
 }

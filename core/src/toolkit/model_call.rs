@@ -5,12 +5,11 @@ use std::fmt::Display;
 
 use serde_json::value::RawValue;
 
-use super::catalogue::{Moment, Need};
 use super::declarations::without_prefix;
 use super::search_functions::{CALL_SCHEMA, CALL_TOOL, SEARCH_SCHEMA, SEARCH_TOOLS};
-use super::{Arguments, Toolkit};
+use super::{Arguments, Problem, Toolkit};
 use crate::error::Error;
-use crate::model::{Media, Part, ToolDefinition, ToolResult};
+use crate::model::{Media, Part, ToolResult};
 use crate::schema::{Schema, Verdict};
 use crate::wire::json::{self, Object, to_raw};
 
@@ -26,6 +25,8 @@ pub struct ModelReply {
     pub media: Vec<Media>,
     /// Why there was no result, for your own logs.
     pub error: Option<Error>,
+    /// The servers that a search had to do without, for your own logs.
+    pub problems: Vec<Problem>,
 }
 
 impl Toolkit {
@@ -40,35 +41,19 @@ impl Toolkit {
     ) -> impl Future<Output = ModelReply> + Send + use<A> {
         let (toolkit, name, arguments) =
             (self.clone(), without_prefix(name).to_owned(), arguments.to_string());
-        async move {
-            toolkit
-                .dispatch(&name, &arguments)
-                .await
-                .map_or_else(ModelReply::from, ModelReply::from)
-        }
+        async move { toolkit.dispatch(&name, &arguments).await.unwrap_or_else(ModelReply::from) }
     }
 
-    async fn dispatch(&self, name: &str, arguments: &str) -> Result<ToolResult, Error> {
+    async fn dispatch(&self, name: &str, arguments: &str) -> Result<ModelReply, Error> {
         let arguments = parse(name, arguments)?;
         match name {
             SEARCH_TOOLS => self.search_tools(&arguments).await,
-            CALL_TOOL => self.call_tool(&arguments).await,
-            // Here a name is a flat one, even if it is also some tool's own.
-            _ => {
-                let (snapshot, _) = self.snapshot(None, Need::AtHand, Moment::now()).await?;
-                self.call(
-                    snapshot
-                        .by_flat_name()
-                        .get(name)
-                        .map_or(name.to_owned(), ToolDefinition::full_name),
-                    arguments,
-                )
-                .await
-            }
+            CALL_TOOL => Ok(self.call_tool(&arguments).await?.into()),
+            _ => Ok(self.call(self.find_flat(name).await?.full_name(), arguments).await?.into()),
         }
     }
 
-    async fn search_tools(&self, given: &RawValue) -> Result<ToolResult, Error> {
+    async fn search_tools(&self, given: &RawValue) -> Result<ModelReply, Error> {
         let given = without_nulls(SEARCH_TOOLS, given)?;
         check(SEARCH_TOOLS, &SEARCH_SCHEMA, &given)?;
         let mut search = self.search(given.text("query").unwrap_or_default());
@@ -79,7 +64,11 @@ impl Toolkit {
         if let Some(server) = given.text("server").filter(|server| !server.is_empty()) {
             search = search.server(server);
         }
-        Ok(ToolResult::from_text(to_raw(&search.await?.or_failure_if(true)?).get()))
+        let hits = search.await?.or_failure_if(true)?;
+        Ok(ModelReply {
+            problems: hits.problems().to_vec(),
+            ..ToolResult::from_text(to_raw(&hits).get()).into()
+        })
     }
 
     async fn call_tool(&self, given: &RawValue) -> Result<ToolResult, Error> {
@@ -138,19 +127,39 @@ impl From<ToolResult> for ModelReply {
         let media = parts
             .into_iter()
             .filter_map(|part| if let Part::Media(media) = part { Some(media) } else { None });
-        Self { text, is_error: result.is_error(), media: media.collect(), error: None }
+        Self {
+            text,
+            is_error: result.is_error(),
+            media: media.collect(),
+            error: None,
+            problems: Vec::new(),
+        }
     }
 }
 
 impl From<Error> for ModelReply {
     fn from(error: Error) -> Self {
         let text = match &error {
-            // The usual message says which file to edit, and that is not for a model to do.
+            // The usual messages say which file to edit or command to run, which a model can't.
+            Error::Server(failure) if failure.may_have_run() => {
+                format!(
+                    "{} failed: {}. The call may have had its effect, so check before you repeat it.",
+                    failure.server(),
+                    failure.message()
+                )
+            }
+            Error::Server(failure) => {
+                format!("{} is unavailable: {}. Nothing ran.", failure.server(), failure.message())
+            }
+            Error::Config { server, .. } => format!("{server} is unavailable. Nothing ran."),
+            Error::Unknown { what, name, suggestions, .. } if suggestions.is_empty() => {
+                format!("there is no {what} `{name}`.")
+            }
             Error::Denied { name, .. } | Error::Disabled { server: name } => {
                 format!("`{name}` may not be used.")
             }
             other => other.to_string(),
         };
-        Self { text, is_error: true, media: Vec::new(), error: Some(error) }
+        Self { text, is_error: true, media: Vec::new(), error: Some(error), problems: Vec::new() }
     }
 }

@@ -95,6 +95,13 @@ pub fn flat_names(tools: &[(&str, &str)]) -> Vec<String> {
     plain.iter().zip(tools).map(flat).collect()
 }
 
+/// Whether some tool of the server `label` could have this flat name.
+pub(super) fn may_be_flat_name_on(label: &str, name: &str) -> bool {
+    let mut start = label.replace('.', "_") + "_";
+    start.truncate(FLAT_CHARS - HASH_CHARS - 1);
+    name.starts_with(&start)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

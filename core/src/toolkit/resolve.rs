@@ -42,18 +42,49 @@ impl Toolkit {
         Some((self.find_server(server)?, rest))
     }
 
+    /// The tool with this flat name. Every server that could have it is asked, and no other
+    /// reading of the name is tried, so that it never comes to mean another tool.
+    pub(super) async fn find_flat(&self, name: &str) -> Result<ToolDefinition, Error> {
+        let asked = Moment::now();
+        let mut suggestions = Vec::new();
+        for need in [Need::AtHand, Need::Recent, Need::Renewed] {
+            let mut are_all_known = true;
+            for upstream in
+                self.visible().filter(|upstream| !upstream.disabled && upstream.may_own(name))
+            {
+                let served = upstream.tools(need, asked).await?;
+                are_all_known &= served.copy.is_some();
+                served.failure.filter(|_| served.copy.is_none()).map_or(Ok(()), Err)?;
+            }
+            let (snapshot, _) = self.snapshot(None, Need::AtHand, asked).await?;
+            if let Some(tool) = snapshot.by_flat_name().get(name).filter(|_| are_all_known) {
+                return Ok(tool.clone());
+            }
+            let is_permitted = |tool: &ToolDefinition| {
+                self.server(tool.server()).is_ok_and(|upstream| upstream.permits(tool))
+            };
+            suggestions = near_misses(name, snapshot.by_flat_name().keys());
+            suggestions.retain(|flat| snapshot.by_flat_name().get(flat).is_some_and(is_permitted));
+        }
+        Err(Error::Unknown { what: "tool", name: name.to_owned(), server: None, suggestions })
+    }
+
     async fn find_anywhere(&self, name: &str, asked: Moment) -> Result<ToolDefinition, Error> {
         // A flat name needs only the lists that are at hand, and a slow server must not delay it.
         let (mut snapshot, mut listing) = self.snapshot(None, Need::AtHand, asked).await?;
         // `nowhere/tool` is far more likely a misspelt server than a reason to start them all.
-        let is_settled = snapshot.by_flat_name().contains_key(name) || name.contains('/');
+        let has_one_owner = self.visible().filter(|upstream| upstream.may_own(name)).count() == 1;
+        let is_settled =
+            (has_one_owner && snapshot.by_flat_name().contains_key(name)) || name.contains('/');
         for &need in if is_settled { &[Need::AtHand][..] } else { &[Need::Recent, Need::Renewed] } {
             (snapshot, listing) = self.snapshot(None, need, asked).await?;
             let Some(tool) = find_in(&snapshot, name)? else { continue };
             // With staging down, `delete` must not come to mean production's.
             let unlisted = listing.problems().iter().filter_map(|problem| match problem {
-                Problem::Unavailable(error) if tool.name() == name && !tool.is_read_only() => {
-                    Some(format!("{}/{name}", error.server()?))
+                Problem::Unavailable(error) if !tool.is_read_only() => {
+                    let upstream = self.find_server(error.server()?)?;
+                    (tool.name() == name || upstream.may_own(name))
+                        .then(|| format!("{}/…", upstream.label))
                 }
                 _ => None,
             });
@@ -70,10 +101,7 @@ impl Toolkit {
         if let Some((server, _)) = name.split_once('/').filter(|_| suggestions.is_empty()) {
             self.server(server)?;
         }
-        let may_own_it = |upstream: &&Upstream| {
-            name.starts_with(&format!("{}_", upstream.label.replace('.', "_")))
-        };
-        for upstream in self.0.upstreams.iter().filter(may_own_it) {
+        for upstream in self.0.upstreams.iter().filter(|upstream| upstream.may_own(name)) {
             if let Some(failure) = upstream.tools(Need::Renewed, asked).await?.failure {
                 return Err(failure.into());
             }
@@ -107,6 +135,10 @@ fn find_in(snapshot: &Snapshot, name: &str) -> Result<Option<ToolDefinition>, Er
 }
 
 impl Upstream {
+    fn may_own(&self, flat_name: &str) -> bool {
+        super::names::may_be_flat_name_on(&self.label, flat_name)
+    }
+
     async fn find(&self, name: &str, need: Need, asked: Moment) -> Result<ToolDefinition, Error> {
         // What is denied even if it is read-only needs no server started to say so.
         if !self.permits_name(name, true) {

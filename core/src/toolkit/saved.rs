@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::tool_list::ToolList;
 use crate::client::{Context, Era};
-use crate::model::{Listed, ToolDefinition};
+use crate::model::{Listed, Origin, ToolDefinition};
 use crate::ports::{RecordKey, RecordStore};
 use crate::task::blocking;
 use crate::wire::json;
@@ -54,7 +54,7 @@ impl Shelf {
             let bytes = bytes.inspect_err(|error| {
                 tracing::warn!("{}: can't read the saved catalogue: {error}", shared.label)
             });
-            decode(&shared.secrets.restore(String::from_utf8(bytes.ok()??).ok()?), &shared.label)
+            decode(&shared.secrets.restore(String::from_utf8(bytes.ok()??).ok()?), &shared.origin)
         };
         blocking(context.runtime(), read).await
     }
@@ -90,11 +90,11 @@ fn encode(Knowledge { era, timed_out_at, list }: &Knowledge) -> String {
     Box::<str>::from(json::to_raw(&record)).into()
 }
 
-fn decode(text: &str, label: &Arc<str>) -> Option<Knowledge> {
+fn decode(text: &str, origin: &Arc<Origin>) -> Option<Knowledge> {
     let record =
         serde_json::from_str(text).ok().filter(|record: &Record<'_>| record.format == FORMAT)?;
     let time = |millis| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(millis));
-    let tool = |raw| ToolDefinition::read(label, raw).ok().filter(|_| !json::is_too_deep(raw));
+    let tool = |raw| ToolDefinition::read(origin, raw).ok().filter(|_| !json::is_too_deep(raw));
     let tools = record.tools.into_iter().map(tool).collect::<Option<_>>()?;
     let ttl = record.ttl_ms.map(Duration::from_millis);
     let list = |listed_at| ToolList {

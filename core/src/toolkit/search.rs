@@ -1,6 +1,6 @@
 //! Finding tools by what they do.
 
-use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt};
@@ -27,17 +27,20 @@ impl Toolkit {
     }
 
     fn build_index(&self, snapshot: &Snapshot) -> Result<Arc<dyn Index>, RankError> {
-        let about: HashMap<&str, &str> =
-            self.visible().map(|upstream| (&*upstream.label, &*upstream.description)).collect();
         let documents: Vec<Document<'_>> = (snapshot.permitted.iter())
             .map(|tool| Document {
-                server_description: about.get(tool.server()).copied().unwrap_or_default(),
+                server_description: tool.server_description(),
                 input_schema: Some(tool.input_schema()),
                 ..Document::new(tool.server(), tool.name(), tool.description())
             })
             .collect();
         self.0.ranker.index(&documents).map(Arc::from)
     }
+}
+
+fn unless_it_panics<T>(rank: impl FnOnce() -> Result<T, RankError>) -> Result<T, RankError> {
+    catch_unwind(AssertUnwindSafe(rank))
+        .unwrap_or_else(|_| Err(RankError::new("the ranker panicked")))
 }
 
 /// A search for tools. Await it.
@@ -88,7 +91,7 @@ impl Search {
         let (snapshot, listing) = toolkit.snapshot(only, need, Moment::now()).await?;
         let build = || {
             let (toolkit, snapshot) = (toolkit.clone(), Arc::clone(&snapshot));
-            blocking(runtime, move || toolkit.build_index(&snapshot))
+            blocking(runtime, move || unless_it_panics(|| toolkit.build_index(&snapshot)))
         };
         let index = Arc::clone(snapshot.index.get_or_try_init(build).await?);
         let only = only.map(|only| Arc::clone(&only.label));
@@ -104,7 +107,7 @@ impl Search {
             let scored = index.search(&query, limit, &|position| tool_at(position).is_some());
             scored.map(|scored| scored.into_iter().filter_map(hit).take(limit).collect())
         };
-        Ok(listing.with_items(blocking(runtime, search).await?))
+        Ok(listing.with_items(blocking(runtime, || unless_it_panics(search)).await?))
     }
 }
 

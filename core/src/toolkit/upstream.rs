@@ -8,7 +8,7 @@ use super::{Policy, Setup};
 use crate::client::{Client, Context, Ports, ServerSpec, TransportKind};
 use crate::error::Error;
 use crate::failure::Phase;
-use crate::model::ToolDefinition;
+use crate::model::{Origin, ToolDefinition};
 use crate::text::one_line;
 
 pub(super) struct Upstream {
@@ -38,8 +38,8 @@ impl Upstream {
         let mut limits = setup.limits.clone();
         limits.timeout = spec.timeout.unwrap_or(limits.timeout);
         limits.start_timeout = spec.start_timeout.unwrap_or(limits.start_timeout);
-        let context =
-            Context::new(Arc::clone(&label), ports, limits, spec.secrets.clone(), setup.watch);
+        let origin = Origin { label: Arc::clone(&label), description: spec.description.clone() };
+        let context = Context::new(origin, ports, limits, spec.secrets.clone(), setup.watch);
         let shelf =
             setup.store.clone().and_then(|store| Some(Shelf { store, entry: spec.identity()? }));
         Self {

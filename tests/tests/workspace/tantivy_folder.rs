@@ -59,7 +59,11 @@ fn a_change_indexes_only_that_server_and_scores_as_a_new_index_would() {
 #[test]
 fn any_damage_to_any_file_is_repaired() {
     type Damage = fn(&Path, Vec<u8>) -> std::io::Result<()>;
-    let damages: [Damage; 4] = [
+    let damages: [Damage; 5] = [
+        |path, bytes| {
+            fs::remove_file(path.with_file_name(".managed.json")).ok();
+            fs::write(path, [&[0; 8][..bytes.len().min(8)], &bytes[bytes.len().min(8)..]].concat())
+        },
         |path, _| fs::remove_file(path),
         |path, _| fs::write(path, ""),
         |path, bytes| fs::write(path, &bytes[bytes.len() / 2..]),
@@ -90,5 +94,8 @@ fn any_damage_to_any_file_is_repaired() {
             assert_eq!(search(&ranker, &documents), expected, "{kind:?}");
         }
     }
+    fs::remove_dir_all(folder.path().join("tantivy-1")).unwrap();
+    fs::write(folder.path().join("tantivy-1"), "").unwrap();
+    assert_eq!(search(&ranker, &documents), expected);
     assert!(folder.path().join("notes.txt").exists());
 }

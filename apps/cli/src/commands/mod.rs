@@ -1,13 +1,16 @@
 //! One function for each command.
 
+mod bench;
 mod call;
 mod content;
 mod describe;
+pub(crate) mod model;
 mod prompts;
 mod resources;
 mod servers;
 mod tools;
 
+pub(crate) use bench::bench;
 pub(crate) use call::call;
 pub(crate) use describe::describe;
 pub(crate) use prompts::{prompt, prompts};

@@ -35,7 +35,9 @@ impl<'a> From<&'a ServerReport> for Row<'a> {
 
 pub(crate) async fn servers(session: &Session<'_>) -> Result<Exit, CliError> {
     let output = session.output;
-    let reports = session.wait("connecting", async { Ok(session.toolkit.servers().await) }).await?;
+    let reports = session
+        .wait("connecting", async { Ok::<_, CliError>(session.toolkit.servers().await) })
+        .await?;
     if output.json {
         output.print_json(&reports.iter().map(Row::from).collect::<Vec<_>>())?;
     } else {

@@ -37,6 +37,7 @@ pub async fn http_client<S: Read + Write + 'static>(
     peer.any_status_and_header_is_returned().await;
     peer.every_framing_gives_its_body_or_an_error().await;
     peer.a_body_streams_and_dropping_it_hangs_up().await;
+    peer.nothing_is_sent_again_when_a_reused_connection_drops().await;
     drop(peer);
     let refused =
         eventually(runtime, "a refused connection fails", client.send(request(url, Bytes::new())))
@@ -149,6 +150,37 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
         eventually(self.runtime, "dropping a body closes its connection", received).await.unwrap();
     }
 
+    async fn nothing_is_sent_again_when_a_reused_connection_drops(&self) {
+        let send = async |body| {
+            eventually(
+                self.runtime,
+                "a request ends",
+                self.client.send(request(self.url, Bytes::from(body))),
+            )
+            .await
+        };
+        let mut on_the_old_connection = self.serve(|stream| {
+            read_request(stream)?;
+            stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 1\r\n\r\na")?;
+            stream.get_mut().flush()?;
+            read_request(stream)
+        });
+        send("first").await.unwrap().into_body().try_collect::<Vec<_>>().await.unwrap();
+        let on_a_new_one = self.serve(read_request);
+        assert!(send("second").await.err().is_some_and(|error| error.may_have_arrived()));
+        let was_reused =
+            matches!(on_the_old_connection.try_recv(), Ok(Some((_, body))) if body == b"second");
+        if was_reused {
+            send("third").await.ok();
+        }
+        let expected = if was_reused { "third" } else { "second" };
+        assert_eq!(
+            self.received(on_a_new_one).await.1,
+            expected.as_bytes(),
+            "a request is sent once"
+        );
+    }
+
     /// Serves one connection. A second send would wait for ever, and so fail the test.
     async fn exchange(
         &self,
@@ -156,12 +188,9 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
         reply: &str,
         stays_open: bool,
     ) -> (Result<Response<Body>, HttpError>, oneshot::Receiver<Received>) {
-        let (accept, reply, (done, received)) =
-            (Arc::clone(&self.accept), reply.to_owned(), oneshot::channel());
-        let serve = move || {
-            let mut stream = BufReader::new(accept().unwrap());
-            drop(accept);
-            let request = read_request(&mut stream).unwrap();
+        let reply = reply.to_owned();
+        let received = self.serve(move |stream| {
+            let request = read_request(stream)?;
             // The client may rightly hang up in the middle of a bad reply.
             stream
                 .get_mut()
@@ -169,21 +198,33 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
                 .and_then(|()| stream.get_mut().flush())
                 .ok();
             if stays_open {
-                io::copy(&mut stream, &mut io::sink()).ok();
+                io::copy(stream, &mut io::sink()).ok();
             }
-            drop(stream);
-            done.send(request).ok();
-        };
-        #[expect(
-            clippy::disallowed_methods,
-            reason = "a runtime would wait at exit for a stuck `accept`"
-        )]
-        std::thread::spawn(serve);
+            Ok(request)
+        });
         let sent = self.client.send(request(self.url, body));
         (
             eventually(self.runtime, "a response to a request that is sent once", sent).await,
             received,
         )
+    }
+
+    /// Plays `part` on the next connection. What it gives is there before the connection closes.
+    fn serve(
+        &self,
+        part: impl FnOnce(&mut BufReader<S>) -> io::Result<Received> + Send + 'static,
+    ) -> oneshot::Receiver<Received> {
+        let (accept, (done, received)) = (Arc::clone(&self.accept), oneshot::channel());
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "a runtime would wait at exit for a stuck `accept`"
+        )]
+        std::thread::spawn(move || {
+            let mut stream = BufReader::new(accept().unwrap());
+            drop(accept);
+            part(&mut stream).map(|request| done.send(request)).ok();
+        });
+        received
     }
 
     async fn received(&self, received: oneshot::Receiver<Received>) -> Received {

@@ -7,7 +7,8 @@ use futures::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use super::eventually;
 use crate::ports::{Child, Command, Exit, Launcher, Runtime};
 
-/// Checks a [`Launcher`]. It needs a POSIX `sh` on `PATH`.
+/// Checks a [`Launcher`]. It needs a POSIX `sh` on `PATH`. Run it with some `PEGBOARD_*` variable
+/// set, to check that children don't get those.
 pub async fn launcher(launcher: &dyn Launcher, runtime: &dyn Runtime) {
     let shell = |script: &str| Command::new("sh").args(["-c", script, "name"]);
     let launch = |command: Command| launcher.launch(&command).expect("sh starts");
@@ -39,6 +40,11 @@ pub async fn launcher(launcher: &dyn Launcher, runtime: &dyn Runtime) {
         );
     }
     assert!(!process.is_alive(), "a child that has ended is not alive");
+
+    let Child { mut stdout, process: _process, .. } = launch(shell("env"));
+    let variables = rest("the child ends", &mut stdout).await;
+    let has = |start| variables.lines().any(|line| line.starts_with(start));
+    assert!(has("PATH=") && !has("PEGBOARD_"), "the child gets `Command::environment`");
 
     let refusal =
         |command: Command| launcher.launch(&command).map(drop).map_err(|error| error.kind());

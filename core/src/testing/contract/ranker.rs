@@ -33,6 +33,11 @@ pub fn ranker(ranker: &dyn Ranker) {
     for query in ["", " \t", "(", "zxqvj"] {
         assert_eq!(find(&*index, query, 5, |_| true), [0; 0], "nothing matches {query:?}");
     }
+    assert_eq!(
+        find(&*index, "channel weather forecast tomorrow", 1, |_| true),
+        [1],
+        "the better match comes first"
+    );
     let mut twins = find(&*index, "send message", 2, |_| true);
     twins.sort_unstable();
     assert_eq!(twins, [0, 4], "camelCase is split");

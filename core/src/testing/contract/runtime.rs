@@ -1,5 +1,6 @@
 //! The promises of [`Runtime`].
 
+use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
@@ -8,7 +9,6 @@ use futures::future::{Either, select};
 
 use super::eventually;
 use crate::ports::Runtime;
-use crate::task::blocking;
 
 /// Checks a [`Runtime`].
 pub async fn runtime(runtime: &dyn Runtime) {
@@ -27,7 +27,12 @@ pub async fn runtime(runtime: &dyn Runtime) {
     std::thread::scope(|scope| scope.spawn(from_elsewhere).join())
         .expect("any thread may sleep and spawn");
     eventually(runtime, "a spawned task runs", ran).await.expect("a task runs to its end");
-    assert_eq!(eventually(runtime, "blocking work runs", blocking(runtime, || 7)).await, 7);
+    let ((release, released), (done, ran)) = (mpsc::channel(), oneshot::channel());
+    runtime.spawn_blocking(Box::new(move || {
+        done.send(released.recv_timeout(Duration::from_secs(10))).unwrap()
+    }));
+    release.send(()).expect("blocking work doesn't hold up its caller");
+    eventually(runtime, "blocking work runs", ran).await.unwrap().unwrap();
 
     let random = || {
         let mut bytes = [0; 32];

@@ -1,0 +1,65 @@
+//! Running the model on one text.
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+
+use pegboard_core::ports::RankError;
+use rten::{Model, ModelOptions, RunOptions, ThreadPool, Value};
+
+use crate::files::{VOCABULARY, WEIGHTS};
+use crate::tokenizer::Tokenizer;
+
+const TOKENS: usize = 128;
+
+pub(crate) struct Network {
+    model: Model,
+    tokenizer: Tokenizer,
+}
+
+impl Network {
+    pub(crate) fn load(folder: &Path) -> Result<Self, RankError> {
+        let load = || -> Result<Self, Box<dyn Error>> {
+            let tokenizer = Tokenizer::new(&String::from_utf8(VOCABULARY.read(folder)?)?);
+            Ok(Self {
+                model: ModelOptions::with_all_ops()
+                    .prepack_weights(true)
+                    .load(WEIGHTS.read(folder)?)?,
+                tokenizer,
+            })
+        };
+        load().map_err(|error| {
+            RankError::new(format!(
+                "can't load the embedding model: {error}. `pegboard model pull` fetches it."
+            ))
+        })
+    }
+
+    /// Texts go one at a time: the model quantises a whole batch by one scale, so in a batch a
+    /// text's vector would depend on its neighbours.
+    pub(crate) fn embed(&self, text: &str, pool: &Arc<ThreadPool>) -> Result<Vec<f32>, RankError> {
+        self.run(self.tokenizer.encode(text, TOKENS), pool).map_err(RankError::new)
+    }
+
+    fn run(&self, ids: Vec<i32>, pool: &Arc<ThreadPool>) -> Result<Vec<f32>, Box<dyn Error>> {
+        let length = ids.len();
+        let mut inputs = Vec::new();
+        for (name, values) in [
+            ("input_ids", ids),
+            ("attention_mask", vec![1; length]),
+            ("token_type_ids", vec![0; length]),
+        ] {
+            inputs
+                .push((self.model.node_id(name)?, Value::from_shape([1, length], values)?.into()));
+        }
+        let options = RunOptions::default().with_thread_pool(Some(Arc::clone(pool)));
+        let [states] =
+            self.model.run_n(inputs, [self.model.node_id("last_hidden_state")?], Some(options))?;
+        let ([_, _, dimensions], states) = states.into_shape_vec::<f32, 3>()?;
+        let mut mean = vec![0.0; dimensions];
+        for token in states.chunks_exact(dimensions) {
+            mean.iter_mut().zip(token).for_each(|(mean, value)| *mean += value / length as f32);
+        }
+        Ok(mean)
+    }
+}
