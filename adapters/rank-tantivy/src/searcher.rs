@@ -31,7 +31,15 @@ impl Searcher {
             )
             .into());
         }
-        Ok(Self { inner, fields: Fields::new(), positions })
+        // Some files are opened only by the first query, which is too late to repair them.
+        let fields = Fields::new();
+        for segment in inner.segment_readers() {
+            fields
+                .text
+                .iter()
+                .try_for_each(|(field, _)| segment.inverted_index(*field).map(drop))?;
+        }
+        Ok(Self { inner, fields, positions })
     }
 
     /// Built from terms, since tantivy's parser would read quotes, colons and `AND` as syntax.

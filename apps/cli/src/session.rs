@@ -27,6 +27,7 @@ impl<'a> Session<'a> {
         Cli { global, command }: &Cli,
         output: &'a Output,
     ) -> Result<Self, CliError> {
+        allow_many_pipes();
         let folders = Folders::locate()?;
         let discovers = global.config.is_empty() && !global.demo;
         let config = if discovers {
@@ -86,5 +87,19 @@ impl<'a> Session<'a> {
         };
         self.output.spinner.clear();
         outcome
+    }
+}
+
+/// Each running server takes four descriptors, and macOS allows only 256 until it is asked.
+fn allow_many_pipes() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        const WANTED: u64 = 10_240;
+        let limit = getrlimit(Resource::Nofile);
+        let current =
+            limit.current.map(|current| current.max(WANTED.min(limit.maximum.unwrap_or(WANTED))));
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
     }
 }

@@ -5,6 +5,7 @@ mod fake_child;
 mod fake_http;
 mod gate;
 mod http;
+mod hybrid;
 mod lists;
 mod models;
 mod own_tools;

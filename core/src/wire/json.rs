@@ -166,14 +166,17 @@ pub(crate) fn to_raw(value: &(impl Serialize + ?Sized)) -> Box<RawValue> {
 /// Whether valid JSON nests deeper than [`MAX_DEPTH`]. Check this before recursing into it.
 pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
     let mut depth = 0_usize;
-    outside_strings(raw.get()).any(|(_, byte)| {
-        match byte {
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth > MAX_DEPTH
-    })
+    // Counting is many times quicker than following strings, and nearly always settles it.
+    let openers = raw.get().bytes().filter(|byte| matches!(byte, b'[' | b'{')).count();
+    openers > MAX_DEPTH
+        && outside_strings(raw.get()).any(|(_, byte)| {
+            match byte {
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            depth > MAX_DEPTH
+        })
 }
 
 /// The same JSON with no white space between its tokens.

@@ -38,6 +38,7 @@ fn async_std_and_surf() {
 #[test]
 fn rankers() {
     contract::ranker(&Bm25::new());
+    contract::ranker(&Bm25f::new());
     contract::ranker(&Tantivy::in_memory());
     contract::ranker(&Tantivy::in_folder(tempfile::tempdir().unwrap().path()));
 }

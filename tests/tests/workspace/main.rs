@@ -8,6 +8,7 @@ mod contracts;
 mod interop;
 #[cfg(unix)]
 mod process_tree;
+mod ranking;
 mod stack;
 mod tantivy_folder;
 

@@ -90,7 +90,7 @@ fn processes_with_different_catalogues_share_one_tantivy_folder() {
             [("all", &["count_words", "sort_lines"][..]), ("fewer", &["sort_lines"])].repeat(4)
         {
             let search = format!(
-                "--demo --config {config}.toml search count text --ranker tantivy --json -v"
+                "--demo --config {config}.toml search count sort --ranker tantivy --json -v"
             );
             let scratch = &scratch;
             scope.spawn(move || {

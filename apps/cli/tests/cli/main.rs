@@ -2,8 +2,10 @@
 
 #![cfg(test)]
 
+mod bench;
 mod config;
 mod demo;
+mod model;
 #[cfg(unix)]
 mod real_servers;
 #[cfg(unix)]

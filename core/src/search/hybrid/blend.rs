@@ -10,6 +10,7 @@ use crate::task::lock;
 
 /// The share of the score that the cosine has, once both parts are scaled to run up to 1.
 const MEANING: f64 = 0.7;
+const KEYWORDS: usize = 3;
 /// How deep the word ranking is read. Further down, its scores no longer move a tool into the top.
 const WORD_HITS: usize = 200;
 
@@ -71,10 +72,15 @@ impl Index for Blend {
                 (least.min(*cosine), most.max(*cosine))
             });
         let related = self.hybrid.embedder.related_above();
-        // Something is always nearest, even to nonsense. Shared words halve the doubt.
-        if most < if by_words.is_empty() { related } else { related / 2.0 } {
+        // Something is always nearest, even to nonsense, and nearer the more tools there are.
+        let by_chance = related * (1.0 + (cosines.len() as f32 / 10.0).log10().max(0.0) / 10.0);
+        // A sentence shares some word with some tool by accident. A keyword or two don't.
+        let is_accident = most < related / 2.0 && query.split_whitespace().nth(KEYWORDS).is_some();
+        if is_accident || (by_words.is_empty() && most < by_chance) {
             return Ok(Vec::new());
         }
+        // Where nothing is near, the nearest must not be scaled up to outweigh a word that matched.
+        let spread = (most.max(related * 1.5) - least).max(f32::EPSILON);
 
         let mut word_scores = vec![None; vectors.len()];
         let best_by_words = by_words.first().map_or(1.0, |best| best.score.max(f64::MIN_POSITIVE));
@@ -86,7 +92,7 @@ impl Index for Blend {
         }
         let blended = cosines.into_iter().filter_map(|(position, cosine)| {
             let words = word_scores[position].or((cosine >= related / 2.0).then_some(0.0))?;
-            let meaning = f64::from((cosine - least) / (most - least).max(f32::EPSILON));
+            let meaning = f64::from((cosine - least) / spread);
             Some(Scored { position, score: MEANING * meaning + (1.0 - MEANING) * words })
         });
         Ok(Scored::best(blended, limit))

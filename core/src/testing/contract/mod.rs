@@ -16,6 +16,7 @@
     reason = "a broken promise fails the test"
 )]
 
+mod embedder;
 mod http_client;
 mod launcher;
 mod ranker;
@@ -25,6 +26,7 @@ mod transport;
 
 use std::time::Duration;
 
+pub use embedder::embedder;
 pub use http_client::http_client;
 pub use launcher::launcher;
 pub use ranker::ranker;
