@@ -87,7 +87,7 @@ fn processes_with_different_catalogues_share_one_tantivy_folder() {
     scratch.write("fewer.toml", "policy.deny = ['demo/add', 'demo/count_*']");
     std::thread::scope(|scope| {
         for (config, expected) in
-            [("all", &["count_words", "sort_lines"][..]), ("fewer", &["sort_lines"])].repeat(4)
+            [("all", &["sort_lines", "count_words"][..]), ("fewer", &["sort_lines"])].repeat(4)
         {
             let search = format!(
                 "--demo --config {config}.toml search count sort --ranker tantivy --json -v"
