@@ -66,6 +66,10 @@ fn word(rank: usize) -> String {
 pub(crate) struct HashedWords;
 
 impl Embedder for HashedWords {
+    fn related_above(&self) -> f32 {
+        0.3
+    }
+
     fn model(&self) -> &str {
         "hashed words"
     }

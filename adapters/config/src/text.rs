@@ -15,9 +15,15 @@ pub fn read_text(reader: impl Read, limit: usize) -> io::Result<String> {
             format!("it is over the limit of {limit} bytes"),
         ));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => Err(io::Error::new(ErrorKind::InvalidData, "it is not UTF-8 text. Save it as UTF-8.")),
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    match text.find(|found| found == '\0' || (is_malformed && found == char::REPLACEMENT_CHARACTER))
+    {
+        None => Ok(text.into_owned()),
+        Some(at) => {
+            let line = text[..at].matches('\n').count() + 1;
+            let message = format!("it is not UTF-8 text, at line {line}. Save it as UTF-8.");
+            Err(io::Error::new(ErrorKind::InvalidData, message))
+        }
     }
 }
 

@@ -60,6 +60,10 @@ impl MiniLm {
 }
 
 impl Embedder for MiniLm {
+    fn related_above(&self) -> f32 {
+        0.3
+    }
+
     fn model(&self) -> &str {
         "all-MiniLM-L6-v2, int8, 128 tokens, mean"
     }
@@ -83,7 +87,11 @@ impl Embedder for MiniLm {
     fn embed_query(&self, query: &str) -> Result<Vec<f32>, RankError> {
         let Loaded { network, pools } = self.loaded()?;
         // Batches fill the pools from the first, so the last is the likeliest to be free.
-        network.embed(query, &pools[pools.len() - 1])
+        let mut vector = network.embed(query, &pools[pools.len() - 1])?;
+        if network.tokenizer.is_noise(query) {
+            vector.fill(0.0);
+        }
+        Ok(vector)
     }
 }
 

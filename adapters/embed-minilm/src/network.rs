@@ -14,7 +14,7 @@ const TOKENS: usize = 128;
 
 pub(crate) struct Network {
     model: Model,
-    tokenizer: Tokenizer,
+    pub(crate) tokenizer: Tokenizer,
 }
 
 impl Network {

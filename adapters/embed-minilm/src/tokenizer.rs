@@ -38,6 +38,19 @@ impl Tokenizer {
         std::iter::once(START).chain(pieces.take(limit - 2)).chain([END]).collect()
     }
 
+    /// Whether every word falls into scraps. The model puts all such texts near each other, and so
+    /// near any tool with an odd name.
+    pub(crate) fn is_noise(&self, text: &str) -> bool {
+        let is_scraps = |word: &str| {
+            self.pieces(word)
+                .is_none_or(|pieces| pieces.len() > 1 && pieces.len() * 5 > word.len() * 2)
+        };
+        spaced(text)
+            .split_whitespace()
+            .filter(|word| word.contains(char::is_alphabetic))
+            .all(is_scraps)
+    }
+
     /// Takes the longest known piece each time.
     fn pieces(&self, mut word: &str) -> Option<Vec<i32>> {
         let mut ids = Vec::new();
@@ -91,6 +104,7 @@ mod tests {
             [START, 0, 2, 4, 5, 5, UNKNOWN, END]
         );
         assert_eq!(tokenizer.encode("cafes cafes", 5), [START, 0, 2, 0, END]);
+        assert!(tokenizer.is_noise("cafeses, xyz") && !tokenizer.is_noise("cafes xyz"));
     }
 
     #[test]

@@ -193,7 +193,7 @@ pub(crate) struct Bench {
     #[arg(long, value_name = "FILE")]
     pub(crate) queries: Option<PathBuf>,
     /// Measure only this ranker (repeatable)
-    #[arg(long, value_parser = rankers())]
+    #[arg(long, value_parser = PossibleValuesParser::new(pegboard::RANKERS))]
     pub(crate) ranker: Vec<String>,
     /// Write each query's best ten tools here, one {ranker, query, hits} a line
     #[arg(long, value_name = "FILE")]

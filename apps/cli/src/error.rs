@@ -65,7 +65,7 @@ pub(crate) enum CliError {
     Output(#[from] io::Error),
     #[error("the tool ran, but its result can't be written: {0}")]
     ResultLost(io::Error),
-    #[error("interrupted. A call that was running was cancelled, and may have had its effect.")]
+    #[error("interrupted. If a tool was running, it was cancelled, and may have had its effect.")]
     Interrupted(u8),
 }
 

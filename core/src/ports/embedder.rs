@@ -11,14 +11,13 @@ pub trait Embedder: Send + Sync + 'static {
     /// One vector for each text, all of one length. They need not be normalised.
     fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, RankError>;
 
-    /// The vector of a query, for a model that treats those differently.
+    /// The vector of a query, for a model that treats those differently. All zeros says that the
+    /// model can make nothing of it, so that its words alone are searched for.
     fn embed_query(&self, query: &str) -> Result<Vec<f32>, RankError> {
         self.embed(&[query])?.pop().ok_or_else(|| RankError::new("the embedder gave no vector"))
     }
 
     /// The cosine that unrelated texts seldom reach. A query with no tool this near, and no word in
     /// common with any, finds nothing.
-    fn related_above(&self) -> f32 {
-        0.3
-    }
+    fn related_above(&self) -> f32;
 }

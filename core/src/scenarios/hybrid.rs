@@ -13,6 +13,10 @@ struct Topics {
 }
 
 impl Embedder for Topics {
+    fn related_above(&self) -> f32 {
+        0.3
+    }
+
     fn model(&self) -> &str {
         self.model
     }

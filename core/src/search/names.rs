@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use super::query::paraphrases;
+use super::words::unaccented;
 use crate::ports::{Document, Index, RankError, Scored};
 
 /// With fewer letters than this, almost any word is one slip from some name.
@@ -10,7 +12,8 @@ const SHORTEST_MISSPELT: usize = 3;
 
 /// Wraps an [`Index`] so that a tool's name comes first, and one wrong letter in it still finds it.
 ///
-/// Case and separators are ignored, and the server's label may come before the name.
+/// Case and separators are ignored, and the server's label may come before the name. A name that
+/// is the query in other words, as `create_directory` is `make a folder`, comes next.
 pub struct NamesFirst<I> {
     inner: I,
     /// Each document's name as written, after its server's label and a slash.
@@ -22,6 +25,7 @@ pub struct NamesFirst<I> {
 /// How well a query names a tool; greater is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Likeness {
+    Paraphrase,
     OneSlip,
     SameLetters,
     Exact,
@@ -49,7 +53,13 @@ impl<I: Index> NamesFirst<I> {
         let slack = if typed.is_ascii() { 1 } else { 4 };
         let near = (typed.len().saturating_sub(slack)..=typed.len() + slack)
             .filter_map(|length| self.spellings.get(&length));
+        let may_be_misspelt = typed.chars().count() >= SHORTEST_MISSPELT;
         let mut named = HashMap::new();
+        for said in paraphrases(query) {
+            let spelt = self.spellings.get(&said.len()).into_iter().flatten();
+            let meant = spelt.filter(|(spelling, position)| **spelling == said && admit(*position));
+            named.extend(meant.map(|(_, position)| (*position, Likeness::Paraphrase)));
+        }
         for (spelling, position) in near.flatten() {
             let is_exact = || {
                 let (full_name, name_start) = &self.full_names[*position];
@@ -58,9 +68,7 @@ impl<I: Index> NamesFirst<I> {
             let likeness = match **spelling == typed {
                 true if is_exact() => Likeness::Exact,
                 true if !typed.is_empty() => Likeness::SameLetters,
-                false if typed.len() >= SHORTEST_MISSPELT && is_one_slip(&typed, spelling) => {
-                    Likeness::OneSlip
-                }
+                false if may_be_misspelt && is_one_slip(&typed, spelling) => Likeness::OneSlip,
                 _ => continue,
             };
             if admit(*position) {
@@ -83,7 +91,7 @@ impl<I: Index> Index for NamesFirst<I> {
         let (found, mut named) =
             (self.inner.search(query, limit, admit)?, self.named_by(query, admit));
         let is_spelt_right = named.values().any(|likeness| *likeness > Likeness::OneSlip);
-        named.retain(|_, likeness| !is_spelt_right || *likeness > Likeness::OneSlip);
+        named.retain(|_, likeness| !is_spelt_right || *likeness != Likeness::OneSlip);
         if named.is_empty() {
             return Ok(found);
         }
@@ -110,7 +118,8 @@ impl<I: Index> Index for NamesFirst<I> {
         let mut keeps_the_lead =
             !is_spelt_right && query.len() <= 6 && query.chars().all(char::is_lowercase);
         for hit in &found {
-            let steps = if std::mem::take(&mut keeps_the_lead) { 2 } else { 0 };
+            let steps =
+                if std::mem::take(&mut keeps_the_lead) { Likeness::OneSlip as u8 + 2 } else { 0 };
             hits.extend(
                 (!named.contains_key(&hit.position))
                     .then(|| Scored { score: score(hit.position, steps), ..*hit }),
@@ -127,7 +136,7 @@ impl<I> fmt::Debug for NamesFirst<I> {
 }
 
 fn letters(name: &str) -> String {
-    let mut letters = name.to_lowercase();
+    let mut letters = unaccented(name).to_lowercase();
     letters.retain(char::is_alphanumeric);
     letters
 }

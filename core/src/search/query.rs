@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::words::is_han;
 use super::{is_stop_word, stem, words};
 
 // Weights, beside a stem's 1.
@@ -58,7 +59,9 @@ pub struct QueryTerm {
 pub fn query_terms(query: &str) -> Vec<QueryTerm> {
     let mut typed = Vec::new();
     words(query, |word| typed.push(word.to_owned()));
-    let is_specific = |word: &str| !is_stop_word(word) && !VAGUE.contains(&word);
+    let is_one_han = |word: &str| word.strip_prefix(is_han) == Some("");
+    let is_specific =
+        |word: &str| !is_stop_word(word) && !VAGUE.contains(&word) && !is_one_han(word);
     let has_specific = typed.iter().any(|word| is_specific(word));
     let (mut terms, mut seen) = (Vec::new(), HashSet::new());
     let mut add = |text: &str, is_stem, weight, is_telling, is_synonym| {
@@ -89,4 +92,26 @@ pub fn query_terms(query: &str) -> Vec<QueryTerm> {
         }
     }
     terms
+}
+
+/// The letters of each name that a short query is another way to say: `make a new folder` gives
+/// `createdirectory`, among others.
+pub(super) fn paraphrases(query: &str) -> HashSet<String> {
+    const MOST_WORDS: usize = 3;
+    let mut typed = Vec::new();
+    words(query, |word| typed.extend((!is_stop_word(word)).then(|| word.to_owned())));
+    let mut choices: Vec<Vec<&str>> = (typed.iter().map(String::as_str))
+        .map(|word| {
+            let group = SYNONYMS.iter().find(|group| group.contains(&word));
+            group.map_or_else(|| vec![word], |group| group.to_vec())
+        })
+        .collect();
+    choices.dedup();
+    if !(2..=MOST_WORDS).contains(&choices.len()) {
+        return HashSet::new();
+    }
+    choices.iter().fold(HashSet::from([String::new()]), |starts, choice| {
+        let longer = |start| choice.iter().map(move |word| format!("{start}{word}"));
+        starts.iter().flat_map(longer).collect()
+    })
 }

@@ -3,16 +3,18 @@
 use std::borrow::Cow;
 
 use frostem::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
 
 /// Calls `each` with every lowercase word of `text`.
 ///
 /// Words end at a change of case, acronyms too. A word of two such parts is also given whole, so
-/// that `github` finds `GitHub`. Scripts that have no spaces become overlapping pairs of characters.
+/// that `github` finds `GitHub`. Accents are dropped. Scripts that have no spaces become overlapping
+/// pairs of characters, and each Han character is also a word.
 ///
 /// ```
 /// let mut found = Vec::new();
-/// pegboard_core::search::words("getHTTPStatus GitHub 天气预报", |word| found.push(word.to_owned()));
-/// assert_eq!(found, ["get", "http", "status", "git", "hub", "github", "天气", "气预", "预报"]);
+/// pegboard_core::search::words("getHTTPStatus GitHub 天气", |word| found.push(word.to_owned()));
+/// assert_eq!(found, ["get", "http", "status", "git", "hub", "github", "天气", "天", "气"]);
 /// ```
 pub fn words(text: &str, mut each: impl FnMut(&str)) {
     let (mut lowered, mut rest) = (String::new(), text);
@@ -47,10 +49,19 @@ pub fn words(text: &str, mut each: impl FnMut(&str)) {
         if run.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) {
             give(run);
         } else {
-            run.split(|character: char| !character.is_alphanumeric())
+            unaccented(run)
+                .split(|character: char| !character.is_alphanumeric())
                 .for_each(|run| by_script(run, &mut give));
         }
     }
+}
+
+/// One spelling for text that looks the same, or that people type without its accents.
+pub(super) fn unaccented(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return Cow::Borrowed(text);
+    }
+    text.nfkd().filter(|mark| !('\u{300}'..='\u{36f}').contains(mark)).nfc().collect()
 }
 
 fn by_script(mut run: &str, give: &mut impl FnMut(&str)) {
@@ -87,13 +98,19 @@ fn pairs(text: &str, give: &mut impl FnMut(&str)) {
     for (start, end) in starts().zip(starts().skip(2).chain([text.len()])) {
         give(&text[start..end]);
     }
+    if starts().nth(1).is_some() {
+        text.matches(is_han).for_each(give);
+    }
+}
+
+pub(super) fn is_han(character: char) -> bool {
+    matches!(character, '\u{3400}'..='\u{9fff}' | '\u{20000}'..='\u{3ffff}')
 }
 
 /// Thai, kana, Han and Hangul.
 fn is_unspaced(character: char) -> bool {
-    matches!(character,
-        '\u{0e00}'..='\u{0e7f}' | '\u{3005}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}'
-        | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
+    is_han(character)
+        || matches!(character, '\u{0e00}'..='\u{0e7f}' | '\u{3005}'..='\u{30ff}' | '\u{ac00}'..='\u{d7af}')
 }
 
 /// The English stem of a lowercase word: `issues` and `issue` both give `issu`.
@@ -134,7 +151,11 @@ mod tests {
     fn acronyms_plurals_digits_and_scripts_split_where_a_reader_would() {
         assert_eq!(all("listAPIKeys listURLsByID").join(" "), "list api keys list urls by id");
         assert_eq!(all("S3 utf8ToText OAUTH2").join(" "), "s3 utf8 to text oauth2");
-        assert_eq!(all("Größe 读取PDF文件 天").join(" "), "größe 读取 pdf 文件 天");
+        assert_eq!(all("Größe 读取PDF文件 天").join(" "), "große 读取 读 取 pdf 文件 文 件 天");
+        assert_eq!(
+            all("café cafe\u{301} ｃａｆｅ ガス 한국").join(" "),
+            "cafe cafe cafe ガス 한국"
+        );
     }
 
     proptest! {

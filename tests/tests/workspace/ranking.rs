@@ -12,6 +12,7 @@ const TOOLS: &[(&str, &str, &str)] = &[
     ("GitHub", "get_users", "Get user profiles"),
     ("GitHub", "get_user", "Get user profiles"),
     ("files", "create_directory", "Create a directory"),
+    ("files", "edit_file", "Make edits to a file in an allowed directory"),
     ("files", "search", "Look through everything"),
     ("web", "search_search_results", "Search the results of a search"),
     ("web", "search", "Query the internet"),
@@ -45,6 +46,10 @@ fn check(ranker: &dyn Ranker) {
         ("creating directories", "files/create_directory"),
         ("http", "web/getHTTPStatus"),
         ("天气", "tianqi/query"),
+        ("市", "tianqi/query"),
+        ("pàyroll", "acme/export"),
+        ("make a new folder", "files/create_directory"),
+        ("wtch", "home/watch"),
         ("parquet", "acme/export"),
         ("gzip", "acme/export"),
         ("payroll", "acme/export"),
@@ -65,7 +70,13 @@ fn check(ranker: &dyn Ranker) {
     assert!(find("issue", &|_| true).contains(&"GitHub/list_issues".to_owned()));
     assert!(find("search", &|_| true)[..2].iter().all(|name| name.ends_with("/search")));
     assert!(!find("get_user", &|position| position != 3).contains(&"GitHub/get_user".to_owned()));
-    for query in ["zxqvj", "bake a chocolate cake", "how do I get a good haircut", "the of and"] {
+    for query in [
+        "zxqvj",
+        "qzkfw xjvbn",
+        "bake a chocolate cake",
+        "how do I get a good haircut",
+        "the of and",
+    ] {
         assert_eq!(find(query, &|_| true), [""; 0], "{query}");
     }
 }

@@ -51,12 +51,12 @@ pub(crate) async fn bench(session: &Session<'_>, args: args::Bench) -> Result<Ex
             ranker => rankers.push((name, ranker?)),
         }
     }
-    // Created first, so that a bad path is told before minutes of work.
     let unwritable = |path: &Path, error: io::Error| {
         CliError::Usage(format!("can't write {}: {error}", path.display()))
     };
+    // Opened first, so that a bad path is told before minutes of work.
     let hits_file = args.hits.as_deref().map(|path| {
-        File::create(path).map(|file| (path, file)).map_err(|error| unwritable(path, error))
+        open_hits(path, &args).map(|file| (path, file)).map_err(|error| unwritable(path, error))
     });
     let hits_file = hits_file.transpose()?;
 
@@ -109,7 +109,24 @@ async fn dataset(session: &Session<'_>, args: &args::Bench) -> Result<Dataset, C
     }
 }
 
+/// What the file holds stays until there are hits to replace it.
+fn open_hits(path: &Path, args: &args::Bench) -> io::Result<File> {
+    let real = path.canonicalize().ok();
+    if args
+        .tools
+        .iter()
+        .chain(&args.queries)
+        .any(|input| real.is_some() && input.canonicalize().ok() == real)
+    {
+        return Err(io::Error::other("--hits would overwrite an input"));
+    }
+    File::options().append(true).create(true).open(path)
+}
+
 fn write_hits(file: File, reports: &[(&str, Report)]) -> io::Result<()> {
+    if file.metadata()?.is_file() {
+        file.set_len(0)?;
+    }
     let mut file = BufWriter::new(file);
     for (ranker, report) in reports {
         for (query, hits) in &report.hits {

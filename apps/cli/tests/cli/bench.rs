@@ -30,6 +30,8 @@ fn scores_are_those_worked_out_by_hand() {
         scratch.read("hits").lines().next(),
         Some(r#"{"ranker":"bm25","query":"red","hits":["s/red","s/red_blue"]}"#)
     );
+    scratch.run("bench --tools tools --hits ./tools").exits(2).says("would overwrite");
+    assert_eq!(scratch.read("tools"), TOOLS);
 }
 
 #[test]
@@ -46,7 +48,8 @@ fn without_files_it_times_every_usable_ranker_on_the_users_tools() {
 fn a_bad_line_is_named() {
     let scratch = Scratch::new();
     for (tools, queries, message) in [
-        (&*format!("{TOOLS}{{"), "", "tools, line 4: EOF"),
+        (&*format!("{TOOLS}{{\"name\""), "", "tools, line 4: EOF"),
+        ("[\n{}]", "", "tools, line 1: this is not JSON Lines"),
         (&format!("{TOOLS}{{\"name\":\"x\"}}"), "", "tools, line 4: missing field `server`"),
         (
             &format!("{TOOLS}{{\"server\":\"s\",\"name\":\"red\"}}"),

@@ -22,6 +22,7 @@ struct Tool {
     server_description: Option<String>,
     name: String,
     description: Option<String>,
+    #[serde(alias = "input_schema")]
     input_schema: Option<Box<RawValue>>,
 }
 
@@ -118,6 +119,10 @@ fn read_lines<T: DeserializeOwned>(
     mut check: impl FnMut(&T) -> Result<(), String>,
 ) -> Result<Vec<T>, BadLine> {
     let read = |(line, text): (usize, &str)| {
+        if text.trim_start().starts_with('[') || text.trim() == "{" {
+            let reason = "this is not JSON Lines, which has one whole object a line".to_owned();
+            return Err(BadLine { line, reason });
+        }
         let parsed = serde_json::from_str(text)
             .map_err(|error| error.to_string().replace(" at line 1 column", " at column"));
         parsed

@@ -59,7 +59,8 @@ impl Index for Blend {
             return Ok(Scored::best(by_words, limit));
         };
         let meaning = match self.embed(query, vectors[0].len()) {
-            Ok(meaning) => meaning,
+            Ok(meaning) if meaning.iter().any(|value| *value != 0.0) => meaning,
+            Ok(_) => return Ok(Scored::best(by_words, limit)),
             Err(error) => {
                 return self.hybrid.tolerate(error).map(|()| Scored::best(by_words, limit));
             }
@@ -90,8 +91,13 @@ impl Index for Blend {
                 .into_iter()
                 .for_each(|score| *score = Some(hit.score / best_by_words));
         }
+        // One word has too little meaning to outrank the tools that have it, or nearly are it.
+        let lead =
+            if query.trim().contains(char::is_whitespace) { 0.0 } else { 1.0 / (1.0 - MEANING) };
         let blended = cosines.into_iter().filter_map(|(position, cosine)| {
-            let words = word_scores[position].or((cosine >= related / 2.0).then_some(0.0))?;
+            let words = word_scores[position]
+                .map(|score| score + lead)
+                .or((cosine >= related / 2.0).then_some(0.0))?;
             let meaning = f64::from((cosine - least) / spread);
             Some(Scored { position, score: MEANING * meaning + (1.0 - MEANING) * words })
         });
