@@ -3,17 +3,46 @@
 use crate::failure::Failure;
 use crate::ports::RankError;
 use crate::text::one_line;
+use crate::toolkit::Pending;
 
 /// An error from a [`Toolkit`](crate::Toolkit).
 ///
-/// Only [`Error::Server`] can mean that a request was sent. A tool that ran and reported a problem
-/// is no error here: see [`ToolResult::is_error`](crate::ToolResult::is_error).
+/// [`Error::may_have_run`] says whether the request can be made again. A tool that ran and reported
+/// a problem is no error here: see [`ToolResult::is_error`](crate::ToolResult::is_error).
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A server failed.
     #[error(transparent)]
     Server(#[from] Failure),
+    /// The request waits for a person. Continue it with [`Toolkit::resume`](crate::Toolkit::resume).
+    #[error("{0}")]
+    Pending(Box<Pending>),
+
+    /// A person said no to an approval, a sign-in or a visit that the request depends on.
+    #[error("{what} was declined{}", .reason.as_ref().map_or(String::new(), |why| format!(": {}", one_line(why, 500))))]
+    #[non_exhaustive]
+    Declined {
+        /// The server's label.
+        server: String,
+        /// What they were asked for.
+        what: String,
+        /// Why, if they said.
+        reason: Option<String>,
+    },
+
+    /// No request can be continued under this id. Nothing was sent.
+    #[error("that id can't be resumed: {reason}")]
+    #[non_exhaustive]
+    NotPending {
+        /// Why not.
+        reason: &'static str,
+    },
+
+    /// The store failed where a record is more than a cache.
+    #[error("can't use the store: {0}")]
+    Store(std::sync::Arc<std::io::Error>),
+
     /// The server's entry in the config can't be used.
     #[error("{server}: {reason}")]
     #[non_exhaustive]
@@ -93,6 +122,10 @@ impl Error {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Server(failure) => failure.kind().as_str(),
+            Self::Pending(pending) => pending.error_kind(),
+            Self::Declined { .. } => "declined",
+            Self::NotPending { .. } => "unknown-id",
+            Self::Store(_) => "store",
             Self::Config { .. } => "config",
             Self::Disabled { .. } => "disabled",
             Self::Unknown { .. } => "unknown-name",
@@ -108,17 +141,38 @@ impl Error {
     pub fn server(&self) -> Option<&str> {
         match self {
             Self::Server(failure) => Some(failure.server()),
+            Self::Pending(pending) => Some(pending.question().server()),
             Self::Config { server, .. }
+            | Self::Declined { server, .. }
             | Self::Disabled { server }
             | Self::Denied { server, .. } => Some(server),
             Self::Unknown { server, .. } | Self::Arguments { server, .. } => server.as_deref(),
-            Self::Ambiguous { .. } | Self::Limit { .. } | Self::Ranker(_) => None,
+            Self::Ambiguous { .. }
+            | Self::Limit { .. }
+            | Self::NotPending { .. }
+            | Self::Store(_)
+            | Self::Ranker(_) => None,
         }
     }
 
     /// Whether the request may have run, so that trying again could run it twice.
     pub fn may_have_run(&self) -> bool {
-        matches!(self, Self::Server(failure) if failure.may_have_run())
+        match self {
+            Self::Server(failure) => failure.may_have_run(),
+            Self::Pending(pending) => pending.has_begun(),
+            _ => false,
+        }
+    }
+
+    /// Whether a sign-in would help. See [`Toolkit::login`](crate::Toolkit::login).
+    pub fn needs_login(&self) -> bool {
+        matches!(self, Self::Server(failure) if failure.needs_login())
+    }
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Store(error.into())
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use http::StatusCode;
 use serde_json::value::RawValue;
 
-use crate::ports::{Challenge, Exit};
+use crate::ports::{AuthError, Challenge, Exit};
 use crate::secrets::Secrets;
 use crate::text::one_line;
 use crate::wire::RpcError;
@@ -48,6 +48,8 @@ impl FailureKind {
 pub enum Phase {
     /// Starting the server and agreeing on a protocol version.
     Start,
+    /// Signing in, or out.
+    SignIn,
     /// Listing tools, resources or prompts.
     List,
     /// Calling a tool, reading a resource or getting a prompt.
@@ -69,6 +71,10 @@ struct Details {
     exit: Option<Exit>,
     stderr: Vec<String>,
     refusal: Option<Refusal>,
+    /// A challenge that only a sign-in can meet.
+    login: Option<Challenge>,
+    /// The message says what to do already.
+    is_explained: bool,
 }
 
 /// A reason, read from HTTP, for which the server turned a request away before dispatch.
@@ -91,6 +97,8 @@ impl Failure {
             exit: None,
             stderr: Vec::new(),
             refusal: None,
+            login: None,
+            is_explained: false,
         }))
     }
 
@@ -132,6 +140,11 @@ impl Failure {
     /// twice. A failure to start or to list comes before the request is sent.
     pub fn may_have_run(&self) -> bool {
         self.0.may_have_run
+    }
+
+    /// Whether a sign-in would help. See [`Toolkit::login`](crate::Toolkit::login).
+    pub fn needs_login(&self) -> bool {
+        self.0.login.is_some()
     }
 
     /// The HTTP status, if the server answered with an error status.
@@ -197,6 +210,15 @@ impl Failure {
         self.not_run()
     }
 
+    pub(crate) fn wanting_login(mut self, challenge: Challenge) -> Self {
+        self.0.login = Some(challenge);
+        self
+    }
+
+    pub(crate) fn login(&self) -> Option<&Challenge> {
+        self.0.login.as_ref()
+    }
+
     pub(crate) fn refusal(&self) -> Option<&Refusal> {
         self.0.refusal.as_ref()
     }
@@ -238,7 +260,11 @@ impl Failure {
             _ if self.may_have_run() => {
                 "It may have run, so it was not sent again. Check its effect before you retry."
             }
-            (FailureKind::Auth, _) => "Check the credential in this server's `headers`.",
+            _ if self.0.is_explained => return None,
+            _ if self.needs_login() => "Sign in with `pegboard login`.",
+            (FailureKind::Auth, _) => {
+                "Check the credential in this server's entry, or sign in again."
+            }
             (FailureKind::Timeout, _) => "If the server is only slow, raise that setting.",
             (_, Phase::Start) => "Check this server's entry in the config, and that it can run.",
             _ => return None,
@@ -254,11 +280,20 @@ impl From<RpcError> for Failure {
     }
 }
 
+impl From<AuthError> for Failure {
+    fn from(error: AuthError) -> Self {
+        let mut failure = Self::new(FailureKind::Auth, error.to_string()).not_run();
+        failure.0.is_explained = true;
+        failure
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some((server, phase)) = &self.0.origin {
             let doing = match phase {
                 Phase::Start => "could not start",
+                Phase::SignIn => "the sign-in failed",
                 Phase::List => "listing failed",
                 Phase::Call => "the request failed",
             };

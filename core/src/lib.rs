@@ -26,16 +26,16 @@ pub mod text;
 pub mod toolkit;
 pub mod wire;
 
-pub use client::{Remote, ServerSpec, SpecError, TransportKind};
+pub use client::{Grant, OAuthSettings, Remote, ServerSpec, SpecError, TransportKind};
 pub use error::Error;
 pub use failure::{Failure, FailureKind, Phase};
 pub use limits::Limits;
 pub use model::{
-    Media, Part, Progress, Prompt, PromptArgument, PromptResult, Resource, ResourceContents,
-    ToolDefinition, ToolResult,
+    Answer, Arguments, Media, Part, Progress, Prompt, PromptArgument, PromptResult, Question,
+    QuestionKind, Resource, ResourceContents, ToolDefinition, ToolResult,
 };
 pub use ports::Command;
 #[cfg(feature = "schemars")]
 pub use schemars;
-pub use toolkit::{Arguments, Mode, Policy, Provider, Toolkit};
+pub use toolkit::{Access, Mode, Pending, Policy, Provider, Resumed, Toolkit};
 pub use {bytes, futures, http, serde_json};

@@ -30,6 +30,11 @@ pub struct Limits {
     pub total_timeout: Duration,
     /// How often one request may stop to ask for input.
     pub input_rounds: usize,
+    /// The requests that may wait for a person at one time.
+    pub pending: usize,
+    /// How long a request waits for a person.
+    #[serde(with = "millis")]
+    pub pending_timeout: Duration,
     /// The characters of one search query.
     pub query_chars: usize,
     /// The hits of one search.
@@ -47,6 +52,8 @@ impl Default for Limits {
             timeout: Duration::from_secs(30),
             total_timeout: Duration::from_secs(3600),
             input_rounds: 8,
+            pending: 1000,
+            pending_timeout: Duration::from_secs(3600),
             query_chars: 4096,
             hits: 100,
         }

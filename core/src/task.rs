@@ -12,7 +12,7 @@ use futures::future::{AbortHandle, FutureExt, abortable, poll_fn};
 use crate::ports::Runtime;
 
 /// Gives the output of `work`, or `None` once `limit` has passed.
-pub(crate) async fn within<F: Future>(
+pub async fn within<F: Future>(
     runtime: &dyn Runtime,
     limit: Duration,
     work: F,
@@ -35,7 +35,7 @@ pub(crate) async fn within<F: Future>(
 }
 
 /// Runs `work` where it may block. A panic in it continues in the caller.
-pub(crate) async fn blocking<T: Send + 'static>(
+pub async fn blocking<T: Send + 'static>(
     runtime: &dyn Runtime,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> T {

@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
+
+use crate::ports::Runtime;
 
 /// Whether a terminal would act on `character` instead of showing it.
 ///
@@ -52,10 +55,26 @@ pub(crate) fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Stri
         hasher.update((part.as_ref().len() as u64).to_le_bytes());
         hasher.update(part);
     }
-    hasher.finalize().iter().fold(String::new(), |mut hex, byte| {
+    hex(&hasher.finalize())
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::new(), |mut hex, byte| {
         write!(hex, "{byte:02x}").ok();
         hex
     })
+}
+
+/// 128 bits that no one can guess, in hex.
+pub(crate) fn random_id(runtime: &dyn Runtime) -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    runtime.fill_random(&mut bytes).map(|()| hex(&bytes))
+}
+
+/// How stored records write a time.
+pub(crate) fn unix_millis(time: SystemTime) -> u64 {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    since.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
 /// Up to three of `candidates` that `typed` may be a misspelling of, the likeliest first.

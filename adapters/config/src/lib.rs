@@ -9,6 +9,8 @@ mod error;
 mod folders;
 mod json_file;
 mod layers;
+mod members;
+mod oauth;
 mod text;
 mod toml_file;
 mod variables;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use pegboard_core::toolkit::Writes;
+use pegboard_core::toolkit::Access;
 use pegboard_core::{Limits, Policy};
 use serde::Deserialize;
 use serde_json::Value;
@@ -11,6 +11,7 @@ use toml::Spanned;
 
 use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
+use crate::oauth;
 
 /// What one file adds.
 #[derive(Default)]
@@ -49,8 +50,9 @@ pub(crate) struct SearchTable {
 #[serde(default, deny_unknown_fields)]
 struct PolicyTable {
     allow: Vec<Spanned<String>>,
+    ask: Vec<Spanned<String>>,
     deny: Vec<Spanned<String>>,
-    writes: Writes,
+    writes: Access,
 }
 
 pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
@@ -73,11 +75,11 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
     let entries =
         servers.into_iter().map(|(name, members)| entry(source, name.into_inner(), members));
 
-    let PolicyTable { allow, deny, writes } = file.policy;
-    let is_idle = !allow.is_empty() && writes == Writes::Allow;
+    let PolicyTable { allow, ask, deny, writes } = file.policy;
+    let is_idle = !allow.is_empty() && writes == Access::Allow;
     let idle = || {
         format!(
-            "{}: policy.allow changes nothing, since other tools are allowed too. Add `writes = \"deny\"`.",
+            "{}: policy.allow changes nothing, since other tools are allowed too. Add `writes = \"ask\"` or `\"deny\"`.",
             source.path.display()
         )
     };
@@ -85,6 +87,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
         entries: entries.collect::<Result<_, _>>()?,
         policy: Policy::new()
             .allow(globs(source, allow)?)
+            .ask(globs(source, ask)?)
             .deny(globs(source, deny)?)
             .writes(writes),
         settings,
@@ -99,6 +102,16 @@ fn entry(source: Source<'_>, name: String, members: Table<Value>) -> Result<Entr
             entry::KEYS.join(", ")
         );
         return Err(source.error(key.span().start, &message));
+    }
+    for (key, table) in members.iter().filter(|(key, _)| key.get_ref() == "oauth") {
+        let mut inner = table.as_object().into_iter().flat_map(|table| table.keys());
+        if let Some(unknown) = inner.find(|inner| !oauth::KEYS.contains(&inner.as_str())) {
+            let message = format!(
+                "unknown key `{unknown}` in this `oauth`, expected one of {}",
+                oauth::KEYS.join(", ")
+            );
+            return Err(source.error(key.span().start, &message));
+        }
     }
     Ok(Entry {
         name,

@@ -57,6 +57,14 @@ impl RecordStore for FsStore {
         if_present(fs::rename(self.path(key), &claimed))?.map(|()| fs::read(&claimed)).transpose()
     }
 
+    fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
+        let mut keys = Vec::new();
+        for entry in if_present(fs::read_dir(self.root.join(kind)))?.into_iter().flatten() {
+            keys.extend(RecordKey::from_parts(kind, &entry?.file_name().to_string_lossy()));
+        }
+        Ok(keys)
+    }
+
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
         self.create_folder(key)?;
         // The record's own file is replaced by every write, so the lock needs one that stays.

@@ -40,6 +40,10 @@ impl RecordStore for MemoryStore {
         Ok(enter(&self.0.records).remove(key))
     }
 
+    fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
+        Ok(enter(&self.0.records).keys().filter(|key| key.kind() == kind).cloned().collect())
+    }
+
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
         let free = self.0.unlocked.wait_while(enter(&self.0.locked), |locked| locked.contains(key));
         free.unwrap_or_else(PoisonError::into_inner).insert(key.clone());

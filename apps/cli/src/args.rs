@@ -17,8 +17,10 @@ Examples:
   pegboard --config mcp.json call files/read_text_file path=notes.txt
 
 Exit status:
-  0 done   1 the tool reported an error   2 wrong usage, config or name; nothing was sent
-  3 the server failed or refused   5 denied by policy   6 sent, and the outcome is unknown";
+  0  done                                 4  a sign-in or an answer is needed
+  1  the tool reported an error           5  denied, declined or not verified
+  2  wrong usage, config, name or id      6  sent, and the outcome is unknown
+  3  the server failed or refused";
 
 /// Search and call the tools of your MCP servers
 #[derive(Parser)]
@@ -62,6 +64,21 @@ pub(crate) enum Command {
     Search(Search),
     /// Run a tool, at most once
     Call(Call),
+    /// Answer a pending question, and go on with its call
+    Resume(Resume),
+    /// Sign in to a server with a browser
+    Login {
+        /// The server
+        server: String,
+        /// Print the address to open, and read the one that the browser ends at from stdin
+        #[arg(long)]
+        no_browser: bool,
+    },
+    /// Revoke and forget a server's tokens
+    Logout {
+        /// The server
+        server: String,
+    },
     /// List resources
     Resources {
         /// Only this server's
@@ -108,6 +125,18 @@ impl Command {
             Self::Search(search) => search.ranker.as_deref(),
             _ => Some("bm25f"),
         }
+    }
+
+    /// A listing never stops to ask, so that it opens no browser.
+    pub(crate) fn may_ask(&self) -> bool {
+        matches!(
+            self,
+            Self::Call(_)
+                | Self::Read { .. }
+                | Self::Prompt { .. }
+                | Self::Resume(_)
+                | Self::Login { .. }
+        )
     }
 
     pub(crate) fn uses_servers(&self) -> bool {
@@ -180,6 +209,23 @@ pub(crate) struct Call {
     /// Send the arguments unchecked, for a server whose schema is wrong
     #[arg(long)]
     pub(crate) no_validate: bool,
+    #[command(flatten)]
+    pub(crate) media: Media,
+}
+
+#[derive(Args)]
+pub(crate) struct Resume {
+    /// The id that the call printed. It works once
+    pub(crate) id: String,
+    /// A field of the form, or url=ADDRESS for the address that a sign-in ended at
+    #[arg(value_name = "KEY=VALUE")]
+    pub(crate) pairs: Vec<String>,
+    /// The form's values as a JSON object, from a file, or from stdin
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    pub(crate) args: Option<String>,
+    /// Say no
+    #[arg(long, conflicts_with_all = ["pairs", "args"])]
+    pub(crate) decline: bool,
     #[command(flatten)]
     pub(crate) media: Media,
 }

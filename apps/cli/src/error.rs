@@ -14,6 +14,7 @@ pub(crate) enum Exit {
     ToolError,
     Usage,
     Unreachable,
+    Pending,
     Refused,
     OutcomeUnknown,
     Signal(u8),
@@ -26,6 +27,7 @@ impl From<Exit> for ExitCode {
             Exit::ToolError => 1,
             Exit::Usage => 2,
             Exit::Unreachable => 3,
+            Exit::Pending => 4,
             Exit::Refused => 5,
             Exit::OutcomeUnknown => 6,
             Exit::Signal(number) => 128 + number,
@@ -43,7 +45,8 @@ impl From<&Error> for Exit {
                 Self::OutcomeUnknown
             }
             Error::Server(_) => Self::Unreachable,
-            Error::Denied { .. } => Self::Refused,
+            Error::Pending(_) => Self::Pending,
+            Error::Denied { .. } | Error::Declined { .. } => Self::Refused,
             _ => Self::Usage,
         }
     }
@@ -61,6 +64,10 @@ pub(crate) enum CliError {
     Download(#[from] DownloadError),
     #[error("{0}")]
     Usage(String),
+    #[error(
+        "an approval can be given only at a terminal. It is still pending: ask a person to run this command."
+    )]
+    NoTerminal,
     #[error("can't write the result: {0}")]
     Output(#[from] io::Error),
     #[error("the tool ran, but its result can't be written: {0}")]
@@ -76,6 +83,7 @@ impl CliError {
             Self::Config(_) | Self::Build(_) => "config",
             Self::Download(_) => "download",
             Self::Usage(_) => "usage",
+            Self::NoTerminal => "denied",
             Self::Output(_) | Self::ResultLost(_) => "output",
             Self::Interrupted(_) => "interrupted",
         }
@@ -92,7 +100,7 @@ impl CliError {
         match self {
             Self::Toolkit(error) => error.into(),
             Self::Config(_) | Self::Build(_) | Self::Usage(_) | Self::Output(_) => Exit::Usage,
-            Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
+            Self::NoTerminal | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
             Self::Download(_) => Exit::Unreachable,
             Self::ResultLost(_) => Exit::OutcomeUnknown,
@@ -103,7 +111,7 @@ impl CliError {
 
 fn hint(error: &Error) -> &'static str {
     match error {
-        Error::Arguments { .. } => {
+        Error::Arguments { name, .. } if name.contains('/') => {
             "\n  `pegboard describe` shows a tool's parameters. If its schema is wrong, call it with --no-validate."
         }
         _ => "",

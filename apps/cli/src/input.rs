@@ -28,8 +28,17 @@ pub(crate) fn pairs(typed: &[String], limit: usize) -> Result<Vec<(&str, String)
     Ok(pairs)
 }
 
-/// The value of `--args`.
-pub(crate) fn json(typed: &str, limit: usize) -> Result<Arguments, CliError> {
+/// `--args`, with each `KEY=VALUE` over it.
+pub(crate) fn arguments(
+    args: Option<&str>,
+    typed: &[String],
+    limit: usize,
+) -> Result<Arguments, CliError> {
+    let given = args.map(|typed| json(typed, limit)).transpose()?.unwrap_or_default();
+    Ok(pairs(typed, limit)?.into_iter().fold(given, |given, (key, value)| given.text(key, value)))
+}
+
+fn json(typed: &str, limit: usize) -> Result<Arguments, CliError> {
     let text = match typed.strip_prefix('@').or((typed == "-").then_some(typed)) {
         Some(file) => read(file, limit)
             .map_err(|error| CliError::Usage(format!("can't read {file} for --args: {error}")))?,

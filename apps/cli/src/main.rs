@@ -8,6 +8,8 @@ mod error;
 mod input;
 mod log;
 mod output;
+mod pending;
+mod person;
 mod session;
 mod signals;
 mod spinner;
@@ -46,7 +48,7 @@ async fn run(cli: Cli, output: &Output) -> Exit {
     };
     let exit = match dispatch(cli.command, &session).await {
         Ok(exit) => exit,
-        Err(error) => report(error),
+        Err(error) => pending::offer(&session, error).await.unwrap_or_else(report),
     };
     session.toolkit.shutdown().await;
     exit
@@ -61,6 +63,9 @@ async fn dispatch(command: Command, session: &Session<'_>) -> Result<Exit, CliEr
         Command::Describe { tool } => commands::describe(session, &tool).await,
         Command::Search(args) => commands::search(session, args).await,
         Command::Call(args) => commands::call(session, args).await,
+        Command::Resume(args) => commands::resume(session, args).await,
+        Command::Login { server, .. } => commands::login(session, &server).await,
+        Command::Logout { server } => commands::logout(session, &server).await,
         Command::Resources { server, templates } => {
             commands::resources(session, server.as_deref(), templates).await
         }

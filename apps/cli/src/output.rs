@@ -74,6 +74,23 @@ impl Output {
         self.tell(style("note:").cyan().for_stderr(), message);
     }
 
+    /// Ends a command that changes something and has no other result.
+    pub(crate) fn done(
+        &self,
+        message: impl Display,
+        as_json: &impl Serialize,
+    ) -> Result<Exit, CliError> {
+        self.note(message);
+        if self.json {
+            self.print_json(as_json)?;
+        }
+        Ok(Exit::Done)
+    }
+
+    pub(crate) fn pending(&self, message: impl Display) {
+        self.tell(style("pending:").yellow().bold().for_stderr(), message);
+    }
+
     /// Names each server that had a problem, and fails if none of them worked.
     pub(crate) fn check<T>(&self, listing: &Listing<T>) -> Result<(), CliError> {
         let failure = listing.total_failure();

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use pegboard::config::{Config, Folders};
+use pegboard::text::one_line;
 use pegboard::{Limits, Toolkit};
 
 use crate::args::Cli;
 use crate::error::CliError;
 use crate::output::Output;
+use crate::person::Person;
 use crate::signals::{self, Interruption};
 
 pub(crate) struct Session<'a> {
@@ -17,8 +19,9 @@ pub(crate) struct Session<'a> {
     /// The folder of the embedding model.
     pub(crate) model: PathBuf,
     pub(crate) limits: Limits,
+    pub(crate) person: Person,
     /// The flags that choose these servers, for a command that we suggest.
-    pub(crate) flags: Vec<String>,
+    flags: Vec<String>,
     interruption: Interruption,
 }
 
@@ -45,7 +48,9 @@ impl<'a> Session<'a> {
         }
         let limits = config.limits.clone();
         let model = config.model_dir.clone().unwrap_or_else(|| folders.model());
+        let person = Person::new(command, output.spinner.clone());
         let mut builder = pegboard::builder()
+            .interaction(person.clone())
             .config(config)
             .folders(&folders)
             .watch(false)
@@ -70,8 +75,15 @@ impl<'a> Session<'a> {
             folders,
             model,
             limits,
+            person,
             flags,
         })
+    }
+
+    /// A command on the same servers, quoted for the shell.
+    pub(crate) fn command_line(&self, words: &[impl AsRef<str>]) -> String {
+        let words = self.flags.iter().map(String::as_str).chain(words.iter().map(AsRef::as_ref));
+        std::iter::once("pegboard").chain(words).map(quoted).collect::<Vec<_>>().join(" ")
     }
 
     /// Waits for `work` behind a spinner. A signal cancels it.
@@ -87,6 +99,16 @@ impl<'a> Session<'a> {
         };
         self.output.spinner.clear();
         outcome
+    }
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "_-./=:,@+".contains(character);
+    if word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", one_line(word, 2000).replace('\'', r"'\''"))
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::convert::Infallible;
 use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -14,11 +16,20 @@ const TICK: Duration = Duration::from_millis(80);
 const STEPS: u64 = 1000;
 
 #[derive(Clone)]
-pub(crate) struct Spinner(ProgressBar);
+pub(crate) struct Spinner(ProgressBar, Arc<AtomicBool>);
+
+/// Keeps the spinner off the screen until it is dropped.
+pub(crate) struct Paused(Arc<AtomicBool>);
+
+impl Drop for Paused {
+    fn drop(&mut self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+}
 
 impl Spinner {
     pub(crate) fn new() -> Self {
-        Self(ProgressBar::hidden())
+        Self(ProgressBar::hidden(), Arc::default())
     }
 
     /// Animates until it is dropped. indicatif draws nothing when stderr is a pipe.
@@ -26,8 +37,10 @@ impl Spinner {
         self.0.set_prefix(one_line(doing, 60));
         self.restyle("{spinner:.cyan} {prefix} {wide_msg:.dim}");
         tokio::time::sleep(DELAY).await;
-        self.0.set_draw_target(ProgressDrawTarget::stderr());
         loop {
+            if self.0.is_hidden() && !self.1.load(Ordering::Relaxed) {
+                self.0.set_draw_target(ProgressDrawTarget::stderr());
+            }
             self.0.tick();
             tokio::time::sleep(TICK).await;
         }
@@ -55,6 +68,12 @@ impl Spinner {
                     .with_message(format!("{done} of {total} {unit}")),
             )
         }
+    }
+
+    pub(crate) fn pause(&self) -> Paused {
+        self.1.store(true, Ordering::Relaxed);
+        self.clear();
+        Paused(Arc::clone(&self.1))
     }
 
     pub(crate) fn clear(&self) {

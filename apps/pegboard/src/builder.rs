@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pegboard_core::ports::{HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime};
+use pegboard_core::ports::{
+    AuthProvider, HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime,
+};
 use pegboard_core::toolkit::Setup;
 use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
 
@@ -23,6 +25,7 @@ pub struct Builder {
     ranker_name: Option<String>,
     means: Means,
     store: Option<Arc<dyn RecordStore>>,
+    auth: Option<Arc<dyn AuthProvider>>,
     interaction: Option<Arc<dyn Interaction>>,
     servers: Vec<ServerSpec>,
     policy: Policy,
@@ -85,12 +88,12 @@ impl Builder {
         Self { watch: Some(watch), ..self }
     }
 
-    /// Saves catalogues here, so that a later process can search without starting any server.
+    /// Saves catalogues, tokens and pending requests here, for a later process.
     pub fn store(self, store: impl RecordStore) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
     }
 
-    /// Keeps catalogues, indexes and the model where the command line does, and so shares them with it.
+    /// Keeps records, indexes and the model where the command line does, and so shares them with it.
     #[cfg(all(feature = "config", feature = "fs"))]
     pub fn folders(mut self, folders: &crate::config::Folders) -> Self {
         self.means.cache = Some(folders.cache.clone());
@@ -98,7 +101,12 @@ impl Builder {
         self.store(crate::adapters::FsStore::new(&folders.state))
     }
 
-    /// Puts servers' questions to `interaction`.
+    /// Signs in to HTTP servers with `auth`, instead of with OAuth.
+    pub fn auth(self, auth: impl AuthProvider) -> Self {
+        Self { auth: Some(Arc::new(auth)), ..self }
+    }
+
+    /// Puts forms, approvals and sign-ins to `interaction`. Without one they are pending requests.
     pub fn interaction(self, interaction: impl Interaction) -> Self {
         Self { interaction: Some(Arc::new(interaction)), ..self }
     }
@@ -156,6 +164,7 @@ impl Builder {
         setup.launcher = wired.launcher;
         setup.http = wired.http;
         setup.store = wired.store;
+        setup.auth = wired.auth;
         setup.interaction = wired.interaction;
         setup.servers = wired.servers;
         setup.policy = wired.policy;
@@ -181,6 +190,14 @@ impl Builder {
         }
         #[cfg(feature = "surf")]
         self.http.get_or_insert_with(|| Arc::new(crate::adapters::SurfClient::new()));
+        #[cfg(feature = "oauth")]
+        if let (None, Some(http), Some(runtime)) =
+            (&self.auth, self.http.clone(), self.runtime.clone())
+        {
+            let store =
+                self.store.clone().unwrap_or_else(|| Arc::new(crate::adapters::MemoryStore::new()));
+            self.auth = Some(Arc::new(crate::adapters::OAuth::new(http, store, runtime)));
+        }
         self
     }
 }

@@ -36,6 +36,8 @@ pub use serde_json::json;
 
 /// The adapters whose features are on.
 pub mod adapters {
+    #[cfg(feature = "oauth")]
+    pub use pegboard_auth_oauth::{Loopback, OAuth};
     #[cfg(feature = "minilm")]
     pub use pegboard_embed_minilm::{self as minilm, MiniLm};
     #[cfg(feature = "reqwest")]

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use async_lock::RwLock;
 use futures::future::{FutureExt, join_all};
-use serde_json::value::RawValue;
 
 use crate::failure::{Failure, Phase};
 use crate::limits::Limits;
-use crate::model::Origin;
-use crate::ports::{HttpClient, Interaction, Launcher, Question, Runtime, Transport};
+use crate::model::{Origin, QuestionKind};
+use crate::ports::{HttpClient, Interaction, Launcher, Runtime, Transport};
 use crate::secrets::Secrets;
 use crate::task::{lock, within};
 use crate::text::one_line;
@@ -27,6 +26,12 @@ pub(crate) struct Ports {
     pub(crate) http: Option<Arc<dyn HttpClient>>,
     pub(crate) launcher: Option<Arc<dyn Launcher>>,
     pub(crate) interaction: Option<Arc<dyn Interaction>>,
+}
+
+impl Ports {
+    pub(crate) fn answering(&self, kind: QuestionKind) -> Option<&dyn Interaction> {
+        self.interaction.as_deref().filter(|interaction| interaction.can_answer(kind))
+    }
 }
 
 pub(crate) struct Context {
@@ -52,7 +57,7 @@ impl Context {
         watch: bool,
     ) -> Self {
         let can_answer =
-            |kind| ports.interaction.as_ref().is_some_and(|person| person.can_answer(kind));
+            |kind: QuestionKind| kind.is_for_a_person() || ports.answering(kind).is_some();
         Self {
             identity: ClientIdentity::new("pegboard", env!("CARGO_PKG_VERSION"), can_answer),
             label: Arc::clone(&origin.label),
@@ -87,17 +92,6 @@ impl Context {
 
     pub(crate) fn blame(&self, phase: Phase, failure: Failure) -> Failure {
         failure.attributed(&self.label, phase, &self.secrets)
-    }
-
-    /// The question that a server's request puts, if there is someone to answer it.
-    pub(super) fn question(
-        &self,
-        method: &str,
-        params: Option<&RawValue>,
-    ) -> Option<(Question, &dyn Interaction)> {
-        let person = self.ports.interaction.as_deref()?;
-        let question = Question::new(&self.label, method, params)?;
-        person.can_answer(question.kind()).then_some((question, person))
     }
 
     /// Runs `work` in the background, but before the transports close.

@@ -41,6 +41,10 @@ impl Patience {
         self.spent = self.spent.saturating_add(time);
     }
 
+    pub(super) fn spent(&self) -> Duration {
+        self.spent
+    }
+
     /// Waits for `work`, unless nothing has been heard for too long or all the time is used.
     pub(super) async fn bear<F: Future>(
         &mut self,
@@ -92,7 +96,7 @@ impl Exchange {
         let (board, context) = (&link.board, &link.board.context);
         let role = match method {
             method::DISCOVER => Role::Probe,
-            method::CALL_TOOL | method::READ_RESOURCE | method::GET_PROMPT => Role::Call,
+            _ if method::runs_something(method) => Role::Call,
             _ => Role::Other,
         };
         let (id, inbox) = board.register(role)?;

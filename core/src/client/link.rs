@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::context::Context;
 use crate::failure::Failure;
+use crate::model::Checked;
 use crate::ports::{Messages, Outgoing, Transport};
 use crate::task::{Task, lock};
 use crate::wire::json::{Object, to_raw};
@@ -119,10 +120,8 @@ impl Switchboard {
         let Some(permit) = self.answers.try_acquire_arc() else { return };
         let outcome = match request.method.as_str() {
             "ping" => Ok(to_raw(&Object::default())),
-            "elicitation/create" if self.context.ports.interaction.is_some() => {
-                Ok(crate::ports::Answer::decline().0)
-            }
-            _ => Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
+            method::ELICIT => Ok(Checked::refusal("decline").result),
+            _ => Err(RpcError::no_such_method()),
         };
         let sent = self.answer(request.id, outcome);
         self.context.farewell(async move {

@@ -11,10 +11,12 @@ mod context;
 mod exchange;
 mod handshake;
 mod link;
+mod oauth_settings;
 mod paging;
 mod remote;
 mod resend;
-mod rounds;
+mod round;
+mod send;
 mod spec;
 mod watch;
 
@@ -27,9 +29,12 @@ pub(crate) use connection::{Connection, Era};
 pub(crate) use context::{Context, Ports};
 pub(crate) use exchange::OnProgress;
 use handshake::Handshake;
+pub use oauth_settings::{Grant, OAuthSettings};
 pub(crate) use paging::{List, Pages};
 pub use remote::{Remote, SpecError};
-pub(crate) use rounds::Call;
+pub(crate) use resend::CHALLENGES;
+pub(crate) use round::Round;
+pub(crate) use send::{Call, Step};
 pub(crate) use spec::Endpoint;
 pub use spec::{ServerSpec, TransportKind};
 

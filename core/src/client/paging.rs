@@ -6,9 +6,8 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt};
 use serde_json::value::RawValue;
 
+use super::Client;
 use super::exchange::Patience;
-use super::rounds::{Step, advance};
-use super::{Call, Client};
 use crate::failure::{Failure, Phase};
 use crate::model::Listed;
 use crate::wire::json::Object;
@@ -84,7 +83,8 @@ impl Client {
         let (mut cursors, mut identities) = (HashSet::new(), HashSet::new());
         let (mut cursor, mut bytes, mut count) = (None::<Box<RawValue>>, 0, 0);
         for _ in 0..limits.list_pages {
-            let result = match self.page(list, cursor.as_deref(), &mut patience).await {
+            let params = Object::default().with_some("cursor", cursor.as_deref());
+            let result = match self.ask(list.method, params, &mut patience).await {
                 Err(failure) if means_no_more(list, cursor.as_deref(), &failure) => {
                     return Ok(pages);
                 }
@@ -131,28 +131,6 @@ impl Client {
             }
         }
         Err(over(limits.list_pages, "list_pages"))
-    }
-
-    async fn page(
-        &self,
-        list: List,
-        cursor: Option<&RawValue>,
-        patience: &mut Patience,
-    ) -> Result<Box<RawValue>, Failure> {
-        let mut call = Call::new(list.method, Object::default().with_some("cursor", cursor));
-        let mut step = self.dispatch(&mut call, patience).await?;
-        loop {
-            step = match step {
-                Step::Complete(result) => return Ok(result),
-                Step::InputRequired(_) => {
-                    return Err(Failure::malformed("a list can't ask for input"));
-                }
-                Step::Parked(exchange, request) => {
-                    exchange.board().answer_unattended(request);
-                    advance(exchange, patience, None).await?
-                }
-            };
-        }
     }
 }
 

@@ -9,7 +9,8 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::ports::Auth;
+use super::OAuthSettings;
+use crate::ports::{Auth, AuthProvider};
 use crate::secrets::Secrets;
 use crate::text::one_line;
 use crate::wire::is_reserved;
@@ -22,6 +23,8 @@ pub struct Remote {
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
     pub(super) auth: Option<Arc<dyn Auth>>,
+    /// `None` if it is not to be signed in to.
+    oauth: Option<OAuthSettings>,
     pub(super) expects_sse: bool,
     pub(super) secrets: Secrets,
 }
@@ -56,8 +59,14 @@ impl Remote {
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         url.set_username("").and(url.set_password(None)).map_err(|()| SpecError::Url)?;
         url.set_fragment(None);
-        let remote =
-            Self { url, headers: HeaderMap::new(), auth: None, expects_sse: false, secrets };
+        let remote = Self {
+            url,
+            headers: HeaderMap::new(),
+            auth: None,
+            oauth: Some(OAuthSettings::default()),
+            expects_sse: false,
+            secrets,
+        };
         if login == ":" {
             return Ok(remote);
         }
@@ -97,6 +106,19 @@ impl Remote {
         self
     }
 
+    /// Says how to sign in, if the server asks for that.
+    #[must_use]
+    pub fn oauth(mut self, settings: OAuthSettings) -> Self {
+        self.secrets.add("secret", settings.client_secret.as_deref().unwrap_or_default());
+        Self { oauth: Some(settings), ..self }
+    }
+
+    /// Never signs in. A 401 is then only a failure.
+    #[must_use]
+    pub fn without_oauth(self) -> Self {
+        Self { oauth: None, ..self }
+    }
+
     /// Tries the HTTP+SSE transport of 2024-11-05 first. Without this it is tried last.
     #[must_use]
     pub fn expect_sse(mut self) -> Self {
@@ -104,10 +126,18 @@ impl Remote {
         self
     }
 
+    pub(crate) fn take_auth_from(&mut self, provider: &dyn AuthProvider, name: &str) {
+        if let Some(settings) =
+            self.oauth.as_ref().filter(|_| !self.headers.contains_key(AUTHORIZATION))
+        {
+            self.auth.get_or_insert_with(|| provider.auth_for(name, self.url.as_str(), settings));
+        }
+    }
+
     pub(super) fn identity(&self) -> serde_json::Value {
         let headers: Vec<_> =
             self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
-        serde_json::json!([self.url.as_str(), headers, self.expects_sse])
+        serde_json::json!([self.url.as_str(), headers, self.expects_sse, self.oauth])
     }
 
     /// Scheme, host and port: the part of the URL that is safe to show.

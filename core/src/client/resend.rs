@@ -5,21 +5,33 @@
 
 use std::sync::Arc;
 
-use super::{Client, Connection, Era};
-use crate::failure::{Failure, FailureKind, Phase, Refusal};
+use super::{Client, Connection, Endpoint, Era};
+use crate::failure::{Failure, Phase, Refusal};
+use crate::ports::Renewal;
 use crate::wire::{ProtocolVersion, RpcError, no_shared_version, offered_versions};
+
+/// How often one request may go out again with a new credential.
+pub(crate) const CHALLENGES: u8 = 3;
 
 /// The re-sends that one request has left.
 pub(super) struct Allowance {
-    challenges: u8,
+    pub(super) challenges: u8,
+    /// A 401 with no `WWW-Authenticate` may be a tool's own, so it proves no refusal.
+    needs_proof: bool,
     version: bool,
     session: bool,
     headers: bool,
 }
 
-impl Default for Allowance {
-    fn default() -> Self {
-        Self { challenges: 3, version: true, session: true, headers: true }
+impl Allowance {
+    pub(super) fn new(challenges: u8, runs_something: bool) -> Self {
+        Self {
+            challenges,
+            needs_proof: runs_something,
+            version: true,
+            session: true,
+            headers: true,
+        }
     }
 }
 
@@ -34,13 +46,7 @@ pub(super) enum Resend {
 impl Client {
     /// The running connection, or a new one.
     pub(crate) async fn connect(&self) -> Result<Arc<Connection>, Failure> {
-        self.connect_within(&mut Allowance::default()).await
-    }
-
-    pub(super) async fn connect_within(
-        &self,
-        allowance: &mut Allowance,
-    ) -> Result<Arc<Connection>, Failure> {
+        let allowance = &mut Allowance::new(CHALLENGES, false);
         loop {
             match self.connection().await {
                 Ok(connection) => return Ok(connection),
@@ -99,13 +105,25 @@ impl Client {
         else {
             return Err(failure);
         };
-        allowance.challenges -= 1;
-        let renewed = auth.renew(challenge, self.context.ports.interaction.as_deref()).await;
-        renewed.map_err(|error| {
-            Failure::new(FailureKind::Auth, error.to_string())
-                .with_status(challenge.status)
-                .not_run()
-        })
+        let is_bare = challenge.header.is_empty();
+        // With no challenge to say otherwise, it is about the key that the entry has.
+        if is_bare && self.has_own_headers() {
+            return Err(failure);
+        }
+        let challenge = challenge.clone();
+        match auth.renew(&challenge).await {
+            Ok(Renewal::NeedsSignIn) => Err(failure.wanting_login(challenge)),
+            Ok(Renewal::Done) if is_bare && allowance.needs_proof => Err(failure),
+            Ok(Renewal::Done) => {
+                allowance.challenges -= 1;
+                Ok(())
+            }
+            Err(error) => Err(Failure::from(error).with_status(challenge.status)),
+        }
+    }
+
+    fn has_own_headers(&self) -> bool {
+        matches!(&self.endpoint, Endpoint::Http(remote) if !remote.headers.is_empty())
     }
 }
 

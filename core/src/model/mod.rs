@@ -3,16 +3,24 @@
 //! Each type keeps the JSON as it was sent and serializes back to exactly that. Its accessors read
 //! only the members they need, so one odd member costs nothing else.
 
+mod answer;
+mod arguments;
 mod content;
 mod progress;
 mod prompt;
+mod question;
 mod resource;
 mod result;
 mod tool;
 
+pub use answer::Answer;
+pub(crate) use answer::Checked;
+pub use arguments::Arguments;
+pub(crate) use arguments::{StoredArguments, misspelt_names};
 pub use content::{Media, Part};
 pub use progress::Progress;
 pub use prompt::{Prompt, PromptArgument, PromptResult};
+pub use question::{Question, QuestionKind};
 pub use resource::{Resource, ResourceContents};
 pub use result::ToolResult;
 pub use tool::ToolDefinition;

@@ -16,6 +16,9 @@ pub trait RecordStore: Send + Sync + 'static {
     /// Removes the record and returns it. Of callers that race, exactly one gets it.
     fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>>;
 
+    /// The keys of every record of one kind, in any order.
+    fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>>;
+
     /// Waits until no one else holds the lock on `key`. It stops only other calls of `lock`.
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock>;
 }
@@ -33,6 +36,14 @@ impl RecordKey {
     /// `kind` is a word such as `catalogue`; all but its lowercase ASCII letters become `-`.
     pub fn new<P: AsRef<[u8]>>(kind: &str, identity: impl IntoIterator<Item = P>) -> Self {
         Self { kind: kind.replace(|c: char| !c.is_ascii_lowercase(), "-"), id: digest(identity) }
+    }
+
+    /// The key whose [`kind`](Self::kind) and [`id`](Self::id) these are, if they can be any key's.
+    pub fn from_parts(kind: &str, id: &str) -> Option<Self> {
+        let is_digest =
+            id.len() == 64 && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        let key = Self { id: id.to_owned(), ..Self::new(kind, [""; 0]) };
+        (is_digest && key.kind == kind).then_some(key)
     }
 
     /// The kind of record.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::fake_child::Program;
 use super::*;
-use crate::toolkit::Writes;
+use crate::toolkit::Access;
 use crate::{Arguments, Command, Policy, ServerSpec};
 
 fn files(world: &World) -> Program {
@@ -22,7 +22,7 @@ fn files(world: &World) -> Program {
 fn a_denied_tool_cannot_be_listed_found_or_called_by_any_name() {
     for policy in [
         Policy::new().allow(["s/move_file"]).deny(["s/move_*"]),
-        Policy::new().writes(Writes::Deny),
+        Policy::new().writes(Access::Deny),
     ] {
         World::run(async |world| {
             let program = files(world);

@@ -38,7 +38,7 @@ fn a_modern_call_carries_its_headers_its_envelope_and_every_digit() {
                 let meta = &seen.message["params"]["_meta"];
                 assert_eq!(
                     (&meta["traceparent"], &meta["io.modelcontextprotocol/clientCapabilities"]),
-                    (&json!("t"), &json!({}))
+                    (&json!("t"), &json!({ "elicitation": { "form": {}, "url": {} } }))
                 );
                 assert!(str::from_utf8(seen.request.body()).unwrap().contains(BIG));
                 reply(
@@ -246,7 +246,7 @@ fn a_closed_stream_is_resumed_only_in_the_legacy_era() {
                         "id: e1\nretry: 2000\ndata:\n\nid: e2\ndata: {\"jsonrpc\":\"2.".to_owned(),
                     ]))
                 }
-                "GET" => {
+                "GET" if seen.header("last-event-id").is_some() => {
                     assert_eq!(seen.header("last-event-id"), Some("e1"));
                     events(stream::iter([data(&text(&call.lock().unwrap(), "resumed"))]))
                 }

@@ -9,9 +9,11 @@ mod hybrid;
 mod lists;
 mod models;
 mod own_tools;
+mod pending;
 mod processes;
 mod questions;
 mod resend;
+mod sign_in;
 
 use std::collections::HashMap;
 use std::io;
@@ -69,6 +71,10 @@ impl RecordStore for World {
 
     fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
         Ok(self.records.lock().unwrap().remove(key))
+    }
+
+    fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
+        Ok(self.records.lock().unwrap().keys().filter(|key| key.kind() == kind).cloned().collect())
     }
 
     fn lock(&self, _: &RecordKey) -> io::Result<RecordLock> {

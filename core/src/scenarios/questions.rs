@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::fake_child::Program;
 use super::*;
-use crate::ports::{Answer, Interaction, Question, QuestionKind};
+use crate::ports::Interaction;
+use crate::{Answer, Question, QuestionKind};
 
 /// Fills in forms, and takes two hours over each.
 struct SlowPerson(World);
@@ -16,8 +17,8 @@ impl Interaction for SlowPerson {
     }
 
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
-        assert_eq!((question.server(), question.params().get()), ("s", r#"{"message":"Name?"}"#));
-        self.0.pass(7200).map(|()| Answer::accept(&json!({ "name": "blue" }))).boxed()
+        assert_eq!((question.server(), &*question.message()), ("s", "Name?"));
+        self.0.pass(7200).map(|()| Answer::accept(json!({ "name": "blue" }))).boxed()
     }
 }
 
@@ -25,11 +26,12 @@ fn attended(program: &Program, world: &World) -> Toolkit {
     program.toolkit_with(|setup| setup.interaction = Some(Arc::new(SlowPerson(world.clone()))))
 }
 
-fn form() -> Value {
-    json!({ "jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": { "message": "Name?" } })
+pub(super) fn form() -> Value {
+    let schema = json!({ "properties": { "name": { "type": "string" } }, "required": ["name"] });
+    json!({ "jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": { "message": "Name?", "requestedSchema": schema } })
 }
 
-fn asks_for_a_name(request: &Value) -> Option<Value> {
+pub(super) fn asks_for_a_name(request: &Value) -> Option<Value> {
     let params = &request["params"];
     match (method(request), params["inputResponses"]["who"]["content"]["name"].as_str()) {
         ("tools/call", Some(name)) => {
@@ -55,16 +57,21 @@ fn a_modern_question_is_answered_by_a_new_request_with_the_state() {
 }
 
 #[test]
-fn a_question_that_was_not_offered_fails_the_call() {
-    World::run(async |world| {
-        let program = Program::answering(world, asks_for_a_name);
-        assert!(
-            failure(program.toolkit().call("s/work", ()).await)
-                .message()
-                .contains("elicitation/create")
-        );
-        assert_eq!(program.log.count("tools/call"), 1);
-    });
+fn a_question_that_was_not_offered_or_is_not_safe_fails_the_call() {
+    let script = json!({ "method": "elicitation/create", "params": { "mode": "url", "url": "javascript:alert(1)" } });
+    for question in [json!({ "method": "roots/list" }), script] {
+        World::run(async |world| {
+            let asked =
+                json!({ "resultType": "input_required", "inputRequests": { "q": question } });
+            let program = Program::answering(world, move |request| match method(request) {
+                "tools/call" => Some(result(request, asked.clone())),
+                _ => modern(request),
+            });
+            let failure = failure(program.toolkit().call("s/work", ()).await);
+            assert!(failure.message().contains(question["method"].as_str().unwrap()));
+            assert_eq!(program.log.count("tools/call"), 1);
+        });
+    }
 }
 
 #[test]
@@ -91,7 +98,7 @@ fn a_legacy_question_is_answered_while_the_call_stays_open() {
             let greeting = pipes.serve_until("initialize", legacy).await;
             assert_eq!(
                 greeting["params"]["capabilities"],
-                json!({ "elicitation": { "form": {} } })
+                json!({ "elicitation": { "form": {}, "url": {} } })
             );
             pipes.print(legacy(&greeting).unwrap());
             let call = pipes.serve_until("tools/call", legacy).await;

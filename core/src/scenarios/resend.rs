@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::fake_http::*;
 use super::*;
-use crate::ports::{Auth, AuthError, Challenge, Interaction};
+use crate::ports::{Auth, AuthError, Challenge, Renewal};
 use crate::{FailureKind, Remote};
 
 /// Has `Bearer 0`, and the next number after each challenge.
@@ -20,16 +20,12 @@ impl Auth for Counting {
         future::ok(format!("Bearer {}", self.0.load(Ordering::SeqCst)).parse().ok()).boxed()
     }
 
-    fn renew<'a>(
-        &'a self,
-        challenge: &'a Challenge,
-        _: Option<&'a dyn Interaction>,
-    ) -> BoxFuture<'a, Result<(), AuthError>> {
+    fn renew<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<Renewal, AuthError>> {
         assert_eq!(
             challenge.rejected().unwrap(),
             &format!("Bearer {}", self.0.fetch_add(1, Ordering::SeqCst))
         );
-        future::ok(()).boxed()
+        future::ok(Renewal::Done).boxed()
     }
 }
 
@@ -43,6 +39,7 @@ fn a_challenge_is_met_at_most_three_times() {
         ("server/discover", 401, "Bearer", "never", 4, false),
         ("tools/call", 403, "Bearer", "Bearer 1", 1, false),
         ("tools/call", 401, "", "Bearer 1", 1, false),
+        ("server/discover", 401, "", "Bearer 1", 2, true),
     ] {
         World::run(async |world| {
             let site = Site::new(world, move |seen| {

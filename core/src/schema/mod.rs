@@ -1,6 +1,7 @@
 //! Reading a tool's input schema: which parameters it has, and whether arguments fit it.
 
 mod cost;
+mod form;
 mod parameters;
 mod repair;
 mod typing;
@@ -11,6 +12,8 @@ use std::sync::OnceLock;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub(crate) use form::Form;
+pub use form::FormField;
 pub use parameters::Parameter;
 pub(crate) use validate::Verdict;
 
@@ -18,13 +21,19 @@ pub(crate) use validate::Verdict;
 #[derive(Debug)]
 pub(crate) struct Schema {
     root: Value,
+    /// `format` is an annotation in a tool's schema, whatever its draft, and a rule in a form.
+    checks_formats: bool,
     validator: OnceLock<Result<jsonschema::Validator, Verdict>>,
 }
 
 impl Schema {
     /// The root is `null` if the schema is too large, or has a number such as `1e999`.
     pub(crate) fn new(raw: &RawValue) -> Self {
-        Self { root: parse(raw).unwrap_or_default(), validator: OnceLock::new() }
+        Self {
+            root: parse(raw).unwrap_or_default(),
+            checks_formats: false,
+            validator: OnceLock::new(),
+        }
     }
 
     /// The target of a `$ref` that is a pointer into this schema.

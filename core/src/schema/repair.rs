@@ -41,7 +41,8 @@ impl Schema {
         let mut root = Value::Object(root);
         let is_valid = meta::is_valid(&root);
         visit(&mut root, &mut |schema| tidy(schema, is_valid));
-        let targets = Self { root: root.clone(), validator: Default::default() };
+        let targets =
+            Self { root: root.clone(), checks_formats: false, validator: Default::default() };
         visit(&mut root, &mut |schema| {
             schema.retain(|keyword, to| keyword != "$ref" || targets.resolve(to).is_some())
         });

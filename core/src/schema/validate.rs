@@ -51,10 +51,9 @@ impl Schema {
         if !self.is_cheap_to_compile() {
             return Err(Verdict::Unchecked(TOO_COMPLEX.to_owned()));
         }
-        // `format` is an annotation in 2020-12, and servers that name older drafts mean the same.
         let options = jsonschema::options()
             .offline()
-            .should_validate_formats(false)
+            .should_validate_formats(self.checks_formats)
             .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACKS));
         options.build(&self.root).map_err(|error| match error.kind() {
             // The specification forbids treating these two as "anything goes".

@@ -96,7 +96,7 @@ impl Server {
                 let result = Object::parse(result.raw()).unwrap_or_default();
                 Ok(to_raw(&result.with("resultType", "complete")))
             }
-            _ => Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
+            _ => Err(RpcError::no_such_method()),
         }
     }
 

@@ -1,15 +1,13 @@
 //! Running a tool.
 
-use super::arguments::misspelt_names;
-use super::catalogue::Need;
-use super::invocation::{Invocation, Options};
-use super::{Arguments, Toolkit};
-use crate::client::Call;
+use serde_json::value::RawValue;
+
+use super::job::Goal;
+use super::{Invocation, Toolkit, Upstream};
 use crate::error::Error;
-use crate::model::ToolResult;
+use crate::model::{Arguments, ToolDefinition, ToolResult, misspelt_names};
 use crate::schema::Verdict;
 use crate::wire::json::Object;
-use crate::wire::method;
 
 impl Toolkit {
     /// Runs a tool, at most once. `name` is read as by [`tool`](Self::tool).
@@ -21,54 +19,51 @@ impl Toolkit {
         name: impl Into<String>,
         arguments: impl Into<Arguments>,
     ) -> Invocation<ToolResult> {
-        let (toolkit, name, arguments) = (self.clone(), name.into(), arguments.into());
-        Invocation::new(|options| toolkit.run_tool(name, arguments, options))
+        self.invoke(
+            Goal::Tool { name: name.into(), arguments: arguments.into() },
+            ToolResult::from_raw,
+        )
     }
+}
 
-    async fn run_tool(
-        self,
-        name: String,
+impl Upstream {
+    /// The arguments as they will be sent.
+    pub(super) fn build_arguments(
+        &self,
+        tool: &ToolDefinition,
         arguments: Arguments,
-        options: Options,
-    ) -> Result<ToolResult, Error> {
-        let (upstream, tool) = self.resolve(&name, Need::Running).await?;
-        let client = upstream.client()?;
+        validate: bool,
+    ) -> Result<Box<RawValue>, Error> {
+        let context = &self.client()?.context;
         let wrong = |reasons| Error::Arguments {
             server: Some(tool.server().to_owned()),
             name: tool.full_name(),
             reasons,
         };
         let arguments = arguments.build(tool.schema()).map_err(|reason| wrong(vec![reason]))?;
-        let limit = client.context.limits.message_bytes;
+        let limit = context.limits.message_bytes;
         if arguments.get().len() > limit {
             return Err(Error::Limit {
                 what: "the size of the arguments",
                 setting: "message_bytes",
                 limit,
             });
+        } else if !validate {
+            return Ok(arguments);
         }
-        if options.validate {
-            let given = Object::parse(&arguments).unwrap_or_default();
-            let mut reasons =
-                misspelt_names(given.members().map(|(name, _)| name), &tool.schema().only_names());
-            match tool.schema().check(&arguments) {
-                Verdict::Fits => {}
-                Verdict::Refused(more) => reasons.extend(more),
-                Verdict::Unchecked(why) => {
-                    tracing::warn!(
-                        "{}",
-                        client
-                            .context
-                            .quote(&format!("{} is called unchecked: {why}", tool.full_name()))
-                    );
-                }
-            }
-            if !reasons.is_empty() {
-                return Err(wrong(reasons));
+        let given = Object::parse(&arguments).unwrap_or_default();
+        let mut reasons =
+            misspelt_names(given.members().map(|(name, _)| name), &tool.schema().only_names());
+        match tool.schema().check(&arguments) {
+            Verdict::Fits => {}
+            Verdict::Refused(more) => reasons.extend(more),
+            Verdict::Unchecked(why) => {
+                tracing::warn!(
+                    "{}",
+                    context.quote(&format!("{} is called unchecked: {why}", tool.full_name()))
+                );
             }
         }
-        let params = Object::default().with("name", tool.name()).with_raw("arguments", &arguments);
-        let call = Call { tool: Some(tool), ..options.call(method::CALL_TOOL, params) };
-        Ok(ToolResult::from_raw(client.call(call).await?))
+        if reasons.is_empty() { Ok(arguments) } else { Err(wrong(reasons)) }
     }
 }

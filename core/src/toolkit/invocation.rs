@@ -6,10 +6,9 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt};
 use serde_json::Value;
 
-use crate::client::{Call, OnProgress};
+use crate::client::OnProgress;
 use crate::error::Error;
 use crate::model::Progress;
-use crate::wire::json::Object;
 
 /// A call of a tool, or a request for a resource or a prompt. Await it to send it, and drop the
 /// future to cancel it.
@@ -21,20 +20,9 @@ pub struct Invocation<T> {
 
 pub(super) struct Options {
     pub(super) validate: bool,
-    meta: Object<'static>,
-    timeout: Option<Duration>,
-    on_progress: Option<Box<OnProgress>>,
-}
-
-impl Options {
-    pub(super) fn call<'a>(&'a self, method: &'a str, params: Object<'a>) -> Call<'a> {
-        let meta = self.meta.members().next().map(|_| &self.meta);
-        Call {
-            timeout: self.timeout,
-            on_progress: self.on_progress.as_deref(),
-            ..Call::new(method, params.with_some("_meta", meta))
-        }
-    }
+    pub(super) meta: serde_json::Map<String, Value>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) on_progress: Option<Box<OnProgress>>,
 }
 
 impl<T> Invocation<T> {
@@ -42,8 +30,12 @@ impl<T> Invocation<T> {
     where
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
-        let options =
-            Options { validate: true, meta: Object::default(), timeout: None, on_progress: None };
+        let options = Options {
+            validate: true,
+            meta: serde_json::Map::new(),
+            timeout: None,
+            on_progress: None,
+        };
         Self { options, run: Box::new(|options| run(options).boxed()) }
     }
 
@@ -68,7 +60,7 @@ impl<T> Invocation<T> {
     /// Adds a member, such as `traceparent`, to the request's `_meta`. Pegboard sets
     /// `progressToken` and the protocol's own members itself.
     pub fn meta(mut self, key: &str, value: impl Into<Value>) -> Self {
-        self.options.meta = self.options.meta.with(key, &value.into());
+        self.options.meta.insert(key.to_owned(), value.into());
         self
     }
 }

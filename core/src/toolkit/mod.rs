@@ -1,17 +1,20 @@
 //! Many servers behind one search box.
 
-mod arguments;
 mod call;
 mod catalogue;
 mod declarations;
 mod invocation;
+mod job;
 mod listing;
+mod login;
 mod model_call;
 mod names;
+mod pending;
 mod policy;
 mod primitives;
 mod report;
 mod resolve;
+mod resume;
 mod saved;
 mod search;
 mod search_functions;
@@ -19,24 +22,27 @@ mod setup;
 mod snapshot;
 mod tool_list;
 mod upstream;
+mod waiting;
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 
-pub use arguments::Arguments;
 pub use declarations::{Declaration, Declare, Mode, Provider};
 pub use invocation::Invocation;
 pub use listing::{ListTools, Listing, Problem};
 pub use model_call::ModelReply;
 pub use names::flat_names;
-pub use policy::{Policy, Writes};
+pub use pending::Pending;
+pub use policy::{Access, Policy};
 pub use report::{ServerReport, ServerStatus};
+pub use resume::Resumed;
 pub use search::Search;
 pub use setup::Setup;
 use snapshot::Snapshot;
 use upstream::Upstream;
+use waiting::Waiting;
 
 use crate::error::Error;
 use crate::limits::Limits;
@@ -56,6 +62,7 @@ struct Inner {
     ranker: Arc<dyn Ranker>,
     limits: Limits,
     snapshot: Mutex<Arc<Snapshot>>,
+    waiting: Waiting,
 }
 
 impl Toolkit {
@@ -65,6 +72,7 @@ impl Toolkit {
         let upstream = |(spec, label): (_, String)| Upstream::new(spec, label.into(), &setup);
         Self(Arc::new(Inner {
             upstreams: setup.servers.iter().zip(labels).map(upstream).collect(),
+            waiting: Waiting::new(&setup),
             runtime: setup.runtime,
             ranker: setup.ranker,
             limits: setup.limits,
@@ -77,6 +85,7 @@ impl Toolkit {
     /// Call this before the program exits: otherwise children are killed without warning. The
     /// toolkit stays usable, and starts servers again as it needs them.
     pub async fn shutdown(&self) {
+        self.0.waiting.drop_parked();
         join_all(self.0.upstreams.iter().map(Upstream::stop)).await;
     }
 

@@ -7,9 +7,9 @@ use serde_json::value::RawValue;
 
 use super::declarations::without_prefix;
 use super::search_functions::{CALL_SCHEMA, CALL_TOOL, SEARCH_SCHEMA, SEARCH_TOOLS};
-use super::{Arguments, Problem, Toolkit};
+use super::{Problem, Toolkit};
 use crate::error::Error;
-use crate::model::{Media, Part, ToolResult};
+use crate::model::{Arguments, Media, Part, ToolResult};
 use crate::schema::{Schema, Verdict};
 use crate::wire::json::{self, Object, to_raw};
 
@@ -23,7 +23,7 @@ pub struct ModelReply {
     pub is_error: bool,
     /// The images, sounds and files that the text names, for a model that takes them.
     pub media: Vec<Media>,
-    /// Why there was no result, for your own logs.
+    /// Why there was no result. If it is [`Error::Pending`], ask the person and resume it.
     pub error: Option<Error>,
     /// The servers that a search had to do without, for your own logs.
     pub problems: Vec<Problem>,
@@ -151,6 +151,8 @@ impl From<Error> for ModelReply {
             Error::Server(failure) => {
                 format!("{} is unavailable: {}. Nothing ran.", failure.server(), failure.message())
             }
+            // A model must not learn the id, with which it could approve its own call.
+            Error::Pending(pending) => format!("The call waits for the user, since {pending}"),
             Error::Config { server, .. } => format!("{server} is unavailable. Nothing ran."),
             Error::Unknown { what, name, suggestions, .. } if suggestions.is_empty() => {
                 format!("there is no {what} `{name}`.")

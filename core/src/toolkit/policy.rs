@@ -4,34 +4,37 @@ use wildmatch::WildMatch;
 
 /// Globs over `server/tool`, in which `*` is any text and `?` is any one character.
 ///
-/// `deny` beats `allow`. A tool that neither names is allowed if it is marked read-only, and
-/// otherwise as [`writes`](Self::writes) says. Denying `server/*` hides the whole server.
+/// `deny` beats `ask`, which beats `allow`. A tool that none names is allowed if it is marked
+/// read-only, and otherwise as [`writes`](Self::writes) says. Denying `server/*` hides the whole server.
 ///
 /// ```
-/// use pegboard_core::toolkit::{Policy, Writes};
+/// use pegboard_core::{Access, Policy};
 ///
-/// let policy = Policy::new().writes(Writes::Deny).allow(["notes/*"]).deny(["*/delete_*"]);
-/// assert!(policy.permits("notes/append", false));
-/// assert!(policy.permits("files/read", true));
-/// assert!(!policy.permits("files/write", false));
-/// assert!(!policy.permits("notes/delete_all", false));
+/// let policy = Policy::new().writes(Access::Ask).allow(["notes/*"]).deny(["*/delete_*"]);
+/// assert_eq!(policy.access("notes/append", false), Access::Allow);
+/// assert_eq!(policy.access("files/read", true), Access::Allow);
+/// assert_eq!(policy.access("files/write", false), Access::Ask);
+/// assert_eq!(policy.access("notes/delete_all", false), Access::Deny);
 /// ```
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
     allow: Vec<WildMatch>,
+    ask: Vec<WildMatch>,
     deny: Vec<WildMatch>,
-    writes: Writes,
+    writes: Access,
     also: Vec<Policy>,
 }
 
-/// What happens to a tool that no list names and that isn't marked read-only.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+/// Whether a tool may be used. The stricter compares greater.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Writes {
-    /// It may be used.
+pub enum Access {
+    /// It may.
     #[default]
     Allow,
+    /// Each call needs a person's approval.
+    Ask,
     /// It may not.
     Deny,
 }
@@ -49,6 +52,14 @@ impl Policy {
         self
     }
 
+    /// Makes each call of the matching tools wait for a person's approval. Case is ignored.
+    #[must_use]
+    pub fn ask(mut self, globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.ask
+            .extend(globs.into_iter().map(|glob| WildMatch::new_case_insensitive(glob.as_ref())));
+        self
+    }
+
     /// Forbids the matching tools. Case is ignored, since a slip here would fail silently.
     #[must_use]
     pub fn deny(mut self, globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
@@ -59,7 +70,7 @@ impl Policy {
 
     /// Decides for tools that no list names and that aren't marked read-only.
     #[must_use]
-    pub fn writes(self, writes: Writes) -> Self {
+    pub fn writes(self, writes: Access) -> Self {
         Self { writes, ..self }
     }
 
@@ -71,18 +82,28 @@ impl Policy {
     }
 
     /// Whether the tool `server/tool` may be used.
-    pub fn permits(&self, full_name: &str, read_only: bool) -> bool {
-        self.permits_any_of(&[full_name], read_only)
+    pub fn access(&self, full_name: &str, read_only: bool) -> Access {
+        self.access_by_any_of(&[full_name], read_only)
     }
 
     /// A server whose label was derived also goes by the name in its config.
-    pub(super) fn permits_any_of(&self, aliases: &[&str], read_only: bool) -> bool {
+    pub(super) fn access_by_any_of(&self, aliases: &[&str], read_only: bool) -> Access {
         let names = |globs: &[WildMatch]| {
             globs.iter().any(|glob| aliases.iter().any(|name| glob.matches(name)))
         };
-        !names(&self.deny)
-            && (read_only || self.writes == Writes::Allow || names(&self.allow))
-            && self.also.iter().all(|other| other.permits_any_of(aliases, read_only))
+        let own = if names(&self.deny) {
+            Access::Deny
+        } else if names(&self.ask) {
+            Access::Ask
+        } else if read_only || names(&self.allow) {
+            Access::Allow
+        } else {
+            self.writes
+        };
+        self.also
+            .iter()
+            .map(|other| other.access_by_any_of(aliases, read_only))
+            .fold(own, Access::max)
     }
 
     /// Whether every tool that `server` could ever have is denied.
@@ -99,12 +120,16 @@ mod tests {
 
     #[test]
     fn another_layer_cannot_loosen_the_first() {
-        let user = Policy::new().deny(["files/move_*"]).writes(Writes::Deny);
+        let user = Policy::new().deny(["files/move_*"]).writes(Access::Deny);
         let both = user.and(Policy::new().allow(["*"]).deny(["web/*"]));
-        assert!(!both.permits("files/move_file", true));
-        assert!(!both.permits("files/write", false));
-        assert!(!both.permits("web/a/b", true));
-        assert!(both.permits("files/read", true));
+        assert_eq!(both.access("files/move_file", true), Access::Deny);
+        assert_eq!(both.access("files/write", false), Access::Deny);
+        assert_eq!(both.access("web/a/b", true), Access::Deny);
+        assert_eq!(both.access("files/read", true), Access::Allow);
+        assert_eq!(
+            both.and(Policy::new().allow(["*"]).ask(["FILES/*"])).access("files/read", true),
+            Access::Ask
+        );
     }
 
     #[test]

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use futures::future::join_all;
 
-use super::arguments::misspelt_names;
+use super::job::Goal;
 use super::{Invocation, Listing, Problem, Toolkit, Upstream};
 use crate::client::{List, Pages};
 use crate::error::Error;
-use crate::model::{Listed, Prompt, PromptResult, Resource, ResourceContents};
+use crate::model::{Listed, Prompt, PromptResult, Resource, ResourceContents, misspelt_names};
 use crate::text::near_misses;
-use crate::wire::json::Object;
+use crate::wire::json::{Object, to_raw};
 use crate::wire::method;
 
 impl Toolkit {
@@ -34,12 +34,15 @@ impl Toolkit {
 
     /// Reads a resource, listed or not.
     pub fn read(&self, server: impl Into<String>, uri: &str) -> Invocation<ResourceContents> {
-        let (toolkit, server, params) =
-            (self.clone(), server.into(), Object::default().with("uri", uri));
-        Invocation::new(|options| async move {
-            let client = toolkit.server(&server)?.running_client().await?;
-            Ok(ResourceContents(client.call(options.call(method::READ_RESOURCE, params)).await?))
-        })
+        let params = to_raw(&Object::default().with("uri", uri));
+        self.invoke(
+            Goal::Request {
+                server: server.into(),
+                method: method::READ_RESOURCE.to_owned(),
+                params,
+            },
+            ResourceContents,
+        )
     }
 
     /// Fills in a prompt. `name` is `server/prompt`, or the prompt's own name if no other has it.
@@ -48,24 +51,34 @@ impl Toolkit {
         name: impl Into<String>,
         arguments: &[(&str, &str)],
     ) -> Invocation<PromptResult> {
-        let (toolkit, name, count) = (self.clone(), name.into(), arguments.len());
-        let given: BTreeMap<String, String> =
+        let arguments =
             arguments.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-        Invocation::new(move |options| async move {
-            let prompt = toolkit.find_prompt(&name).await?;
-            let mut reasons = if options.validate { mistakes(&prompt, &given) } else { Vec::new() };
-            reasons.extend((given.len() < count).then(|| "an argument is given twice".to_owned()));
-            if !reasons.is_empty() {
-                return Err(Error::Arguments {
-                    server: Some(prompt.server().to_owned()),
-                    name: prompt.full_name(),
-                    reasons,
-                });
-            }
-            let params = Object::default().with("name", prompt.name()).with("arguments", &given);
-            let client = toolkit.server(prompt.server())?.client()?;
-            Ok(PromptResult(client.call(options.call(method::GET_PROMPT, params)).await?))
-        })
+        self.invoke(Goal::Prompt { name: name.into(), arguments }, PromptResult)
+    }
+
+    pub(super) async fn prepare_prompt(
+        &self,
+        name: &str,
+        arguments: &[(String, String)],
+        validate: bool,
+    ) -> Result<Goal, Error> {
+        let prompt = self.find_prompt(name).await?;
+        let given: BTreeMap<String, String> = arguments.iter().cloned().collect();
+        let mut reasons = if validate { mistakes(&prompt, &given) } else { Vec::new() };
+        reasons.extend(
+            (given.len() < arguments.len()).then(|| "an argument is given twice".to_owned()),
+        );
+        let server = prompt.server().to_owned();
+        if !reasons.is_empty() {
+            return Err(Error::Arguments {
+                server: Some(server),
+                name: prompt.full_name(),
+                reasons,
+            });
+        }
+        let params =
+            to_raw(&Object::default().with("name", prompt.name()).with("arguments", &given));
+        Ok(Goal::Request { server, method: method::GET_PROMPT.to_owned(), params })
     }
 
     async fn find_prompt(&self, name: &str) -> Result<Prompt, Error> {

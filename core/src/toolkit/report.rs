@@ -40,6 +40,8 @@ pub enum ServerStatus {
     Ready,
     /// It did not.
     Failed,
+    /// It wants a sign-in.
+    NeedsLogin,
     /// It is switched off in its config.
     Disabled,
 }
@@ -50,6 +52,7 @@ impl ServerStatus {
         match self {
             Self::Ready => "ready",
             Self::Failed => "failed",
+            Self::NeedsLogin => "needs-login",
             Self::Disabled => "disabled",
         }
     }
@@ -72,6 +75,7 @@ impl Upstream {
         let (status, copy, error) = match listed {
             Ok(copy) => (ServerStatus::Ready, copy, None),
             Err(Error::Disabled { .. }) => (ServerStatus::Disabled, None, None),
+            Err(error) if error.needs_login() => (ServerStatus::NeedsLogin, None, Some(error)),
             Err(error) => (ServerStatus::Failed, None, Some(error)),
         };
         let connection = self.client().ok().and_then(|client| client.latest());

@@ -1,7 +1,7 @@
 //! From a name that someone gave to the one tool that it means, through the policy gate.
 
 use super::catalogue::{Moment, Need};
-use super::{Problem, Snapshot, Toolkit, Upstream};
+use super::{Access, Problem, Snapshot, Toolkit, Upstream};
 use crate::error::Error;
 use crate::failure::Phase;
 use crate::model::ToolDefinition;
@@ -141,7 +141,7 @@ impl Upstream {
 
     async fn find(&self, name: &str, need: Need, asked: Moment) -> Result<ToolDefinition, Error> {
         // What is denied even if it is read-only needs no server started to say so.
-        if !self.permits_name(name, true) {
+        if self.access(name, true) == Access::Deny {
             return Err(self.denied(name));
         }
         let mut suggestions = Vec::new();

@@ -11,6 +11,7 @@ use crate::client::{Context, Era};
 use crate::model::{Listed, Origin, ToolDefinition};
 use crate::ports::{RecordKey, RecordStore};
 use crate::task::blocking;
+use crate::text::unix_millis;
 use crate::wire::json;
 
 const FORMAT: u32 = 1;
@@ -76,13 +77,12 @@ impl Shelf {
 
 fn encode(Knowledge { era, timed_out_at, list }: &Knowledge) -> String {
     let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
-    let stamp =
-        |time: SystemTime| millis(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default());
+
     let record = Record {
         format: FORMAT,
         era: *era,
-        timed_out_at: timed_out_at.map(stamp),
-        listed_at: list.as_ref().map(|list| stamp(list.listed_at)),
+        timed_out_at: timed_out_at.map(unix_millis),
+        listed_at: list.as_ref().map(|list| unix_millis(list.listed_at)),
         ttl_ms: list.as_ref().and_then(|list| list.ttl).map(millis),
         warnings: list.iter().flat_map(|list| list.warnings.to_vec()).collect(),
         tools: list.iter().flat_map(|list| list.tools.iter().map(ToolDefinition::raw)).collect(),

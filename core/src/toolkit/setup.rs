@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Policy;
 use crate::client::ServerSpec;
 use crate::limits::Limits;
-use crate::ports::{HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime};
+use crate::ports::{AuthProvider, HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime};
 
 /// The adapters, servers and rules of a [`Toolkit`](super::Toolkit). The `pegboard` crate's
 /// builder fills one in with defaults.
@@ -20,9 +20,11 @@ pub struct Setup {
     pub http: Option<Arc<dyn HttpClient>>,
     /// Without it, stdio servers fail to start.
     pub launcher: Option<Arc<dyn Launcher>>,
-    /// Where catalogues are saved. Without it, each process lists every server again.
+    /// Where catalogues and pending requests are saved. Without it, they end with the process.
     pub store: Option<Arc<dyn RecordStore>>,
-    /// Without it, servers are told that no question can be answered.
+    /// Signs in to HTTP servers. Without it, each has only the credential that it was given.
+    pub auth: Option<Arc<dyn AuthProvider>>,
+    /// Without it, a call that needs a person becomes a pending request.
     pub interaction: Option<Arc<dyn Interaction>>,
     /// The servers, in catalogue order.
     pub servers: Vec<ServerSpec>,
@@ -43,6 +45,7 @@ impl Setup {
             http: None,
             launcher: None,
             store: None,
+            auth: None,
             interaction: None,
             servers: Vec::new(),
             policy: Policy::default(),

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::catalogue::{Catalogue, Moment, Need, Served};
 use super::saved::Shelf;
-use super::{Policy, Setup};
-use crate::client::{Client, Context, Ports, ServerSpec, TransportKind};
+use super::{Access, Policy, Setup};
+use crate::client::{Client, Context, Endpoint, Ports, ServerSpec, TransportKind};
 use crate::error::Error;
 use crate::failure::Phase;
 use crate::model::{Origin, ToolDefinition};
-use crate::text::one_line;
+use crate::text::{digest, one_line};
 
 pub(super) struct Upstream {
     pub(super) label: Arc<str>,
@@ -21,6 +21,10 @@ pub(super) struct Upstream {
     pub(super) disabled: bool,
     /// The policy denies all of it.
     pub(super) hidden: bool,
+    /// Tells this entry from any other, so that a pending request goes on where it began.
+    pub(super) fingerprint: String,
+    /// Held while a person signs in, so that concurrent calls ask them once.
+    pub(super) signing_in: async_lock::Mutex<()>,
     policy: Policy,
     /// Or what is wrong with its entry.
     client: Result<Client, String>,
@@ -40,8 +44,13 @@ impl Upstream {
         limits.start_timeout = spec.start_timeout.unwrap_or(limits.start_timeout);
         let origin = Origin { label: Arc::clone(&label), description: spec.description.clone() };
         let context = Context::new(origin, ports, limits, spec.secrets.clone(), setup.watch);
-        let shelf =
-            setup.store.clone().and_then(|store| Some(Shelf { store, entry: spec.identity()? }));
+        let entry = spec.identity();
+        let fingerprint = digest(&entry);
+        let shelf = setup.store.clone().zip(entry).map(|(store, entry)| Shelf { store, entry });
+        let mut endpoint = spec.endpoint.clone();
+        if let (Ok(Endpoint::Http(remote)), Some(provider)) = (&mut endpoint, &setup.auth) {
+            remote.take_auth_from(&**provider, &spec.name);
+        }
         Self {
             name: spec.name.clone(),
             source: spec.source.clone(),
@@ -50,7 +59,9 @@ impl Upstream {
             disabled: spec.disabled,
             hidden: setup.policy.hides(&label) || setup.policy.hides(&spec.name),
             policy: setup.policy.clone(),
-            client: spec.endpoint.clone().map(|endpoint| Client::new(context, endpoint)),
+            fingerprint,
+            signing_in: async_lock::Mutex::new(()),
+            client: endpoint.map(|endpoint| Client::new(context, endpoint)),
             catalogue: Catalogue::new(shelf),
             label,
         }
@@ -89,12 +100,12 @@ impl Upstream {
     }
 
     pub(super) fn permits(&self, tool: &ToolDefinition) -> bool {
-        self.permits_name(tool.name(), tool.is_read_only())
+        self.access(tool.name(), tool.is_read_only()) != Access::Deny
     }
 
-    pub(super) fn permits_name(&self, tool: &str, read_only: bool) -> bool {
+    pub(super) fn access(&self, tool: &str, read_only: bool) -> Access {
         let aliases = [format!("{}/{tool}", self.label), format!("{}/{tool}", self.name)];
-        self.policy.permits_any_of(&[&aliases[0], &aliases[1]], read_only)
+        self.policy.access_by_any_of(&[&aliases[0], &aliases[1]], read_only)
     }
 
     pub(super) fn denied(&self, tool: &str) -> Error {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::ProtocolVersion;
 use super::json::{Object, to_raw};
-use crate::ports::QuestionKind;
+use crate::model::QuestionKind;
 
 const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";

@@ -105,6 +105,10 @@ impl RpcError {
         Self { code, message: message.into(), data: None }
     }
 
+    pub(crate) fn no_such_method() -> Self {
+        Self::new(Self::METHOD_NOT_FOUND, "Method not found")
+    }
+
     /// Whether the code says that the request never reached a handler. JSON-RPC's own codes don't:
     /// a handler that fails halfway passes on the error that it met, whatever that was.
     pub(crate) fn precedes_dispatch(&self) -> bool {

@@ -36,4 +36,12 @@ pub(crate) mod method {
     pub(crate) const CALL_TOOL: &str = "tools/call";
     pub(crate) const READ_RESOURCE: &str = "resources/read";
     pub(crate) const GET_PROMPT: &str = "prompts/get";
+    pub(crate) const ELICIT: &str = "elicitation/create";
+    pub(crate) const SAMPLE: &str = "sampling/createMessage";
+    pub(crate) const LIST_ROOTS: &str = "roots/list";
+
+    /// Whether `method` is one of the three that run a server's own code, and may stop for input.
+    pub(crate) fn runs_something(method: &str) -> bool {
+        matches!(method, CALL_TOOL | READ_RESOURCE | GET_PROMPT)
+    }
 }

@@ -77,7 +77,7 @@ fn no_build_changes_how_an_embedders_serde_json_behaves() {
 fn each_stack_leaves_the_other_out() {
     let default = linked("--package pegboard");
     let async_std = linked(
-        "--package pegboard --no-default-features --features async-std,surf,tantivy,minilm,config,fs,memory,demo",
+        "--package pegboard --no-default-features --features async-std,surf,tantivy,minilm,config,fs,oauth,demo",
     );
     for (present, absent, names) in [
         (&default, &async_std, ["tokio", "reqwest"]),

@@ -6,6 +6,7 @@ mod architecture;
 mod at_most_once;
 mod contracts;
 mod interop;
+mod oauth;
 #[cfg(unix)]
 mod process_tree;
 mod ranking;

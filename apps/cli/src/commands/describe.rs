@@ -21,12 +21,12 @@ pub(crate) async fn describe(session: &Session<'_>, name: &str) -> Result<Exit, 
     if session.output.json {
         session.output.print_json(&tool)?;
     } else {
-        session.output.print(&page(&tool, &session.flags))?;
+        session.output.print(&page(&tool, session))?;
     }
     Ok(Exit::Done)
 }
 
-fn page(tool: &ToolDefinition, flags: &[String]) -> String {
+fn page(tool: &ToolDefinition, session: &Session<'_>) -> String {
     let parameters = tool.parameters();
     let hints: Vec<_> = HINTS
         .iter()
@@ -39,7 +39,7 @@ fn page(tool: &ToolDefinition, flags: &[String]) -> String {
         ),
         (style("Parameters".to_owned()), parameters.iter().map(entry).collect()),
         (style("Hints from the server".to_owned()), hints.join(", ")),
-        (style("Call".to_owned()), example(tool, &parameters, flags)),
+        (style("Call".to_owned()), session.command_line(&example(tool, &parameters))),
     ];
     let shown = sections
         .into_iter()
@@ -51,7 +51,8 @@ fn page(tool: &ToolDefinition, flags: &[String]) -> String {
         .join("\n")
 }
 
-fn entry(parameter: &Parameter) -> String {
+/// Its type, and whether it is required or has choices or a default.
+pub(crate) fn facts(parameter: &Parameter) -> String {
     let mut facts = vec![parameter.type_name.clone()];
     facts.extend(parameter.required.then(|| "required".to_owned()));
     if !parameter.choices.is_empty() {
@@ -61,7 +62,11 @@ fn entry(parameter: &Parameter) -> String {
         ));
     }
     facts.extend(parameter.default.as_ref().map(|default| format!("default {default}")));
-    let (name, facts) = (one_line(&parameter.name, 200), one_line(&facts.join(", "), 2000));
+    one_line(&facts.join(", "), 2000)
+}
+
+fn entry(parameter: &Parameter) -> String {
+    let (name, facts) = (one_line(&parameter.name, 200), facts(parameter));
     format!(
         "{}  {}\n{}",
         style(name).cyan(),
@@ -74,13 +79,12 @@ fn indented(text: &str, indent: &str) -> String {
     text.lines().map(|line| format!("{indent}{line}").trim_end().to_owned() + "\n").collect()
 }
 
-/// A command line with a value for each required parameter. The server chose these words, so each
-/// is quoted for the shell, and none can be taken for a flag or a file to read.
-fn example(tool: &ToolDefinition, parameters: &[Parameter], flags: &[String]) -> String {
+/// A command line with a value for each required parameter. The server chose these words, so
+/// none may be taken for a flag or a file to read.
+fn example(tool: &ToolDefinition, parameters: &[Parameter]) -> Vec<String> {
     let required = || parameters.iter().filter(|parameter| parameter.required);
     let is_typable = |name: &str| !name.is_empty() && !name.starts_with('-') && !name.contains('=');
-    let mut words =
-        [&["pegboard".to_owned()], flags, &["call".to_owned(), tool.full_name()]].concat();
+    let mut words = vec!["call".to_owned(), tool.full_name()];
     if required().all(|parameter| is_typable(&parameter.name)) {
         words.extend(required().map(|parameter| match sample(parameter) {
             Value::String(text) if text.starts_with('@') => format!("{}=@{text}", parameter.name),
@@ -92,7 +96,7 @@ fn example(tool: &ToolDefinition, parameters: &[Parameter], flags: &[String]) ->
             required().map(|parameter| (parameter.name.as_str(), sample(parameter))).collect();
         words.extend(["--args".to_owned(), object.to_string()]);
     }
-    words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+    words
 }
 
 fn sample(parameter: &Parameter) -> Value {
@@ -106,14 +110,4 @@ fn sample(parameter: &Parameter) -> Value {
             _ => Value::Array(Vec::new()),
         }
     })
-}
-
-fn quoted(word: &str) -> String {
-    let is_plain =
-        |character: char| character.is_ascii_alphanumeric() || "_-./=:,@+".contains(character);
-    if word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", one_line(word, 2000).replace('\'', r"'\''"))
-    }
 }

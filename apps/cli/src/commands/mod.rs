@@ -4,17 +4,21 @@ mod bench;
 mod call;
 mod content;
 mod describe;
+mod login;
 pub(crate) mod model;
 mod prompts;
 mod resources;
+mod resume;
 mod servers;
 mod tools;
 
 pub(crate) use bench::bench;
 pub(crate) use call::call;
-pub(crate) use describe::describe;
+pub(crate) use describe::{describe, facts};
+pub(crate) use login::{login, logout};
 pub(crate) use prompts::{prompt, prompts};
 pub(crate) use resources::{read, resources};
+pub(crate) use resume::resume;
 pub(crate) use servers::servers;
 pub(crate) use tools::{search, tools};
 

@@ -1,6 +1,6 @@
 //! `prompts` and `prompt`.
 
-use pegboard::Prompt;
+use pegboard::{Prompt, PromptResult};
 
 use super::{content, signature};
 use crate::error::{CliError, Exit};
@@ -35,6 +35,14 @@ pub(crate) async fn prompt(
     let pairs = input::pairs(typed, session.limits.message_bytes)?;
     let arguments: Vec<_> = pairs.iter().map(|(key, value)| (*key, value.as_str())).collect();
     let result = session.wait(name, session.toolkit.prompt(name, &arguments)).await?;
+    print(session, &result, media)
+}
+
+pub(super) fn print(
+    session: &Session<'_>,
+    result: &PromptResult,
+    media: &args::Media,
+) -> Result<Exit, CliError> {
     if session.output.json {
         session.output.print_json(&result)?;
     } else {

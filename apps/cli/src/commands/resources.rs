@@ -1,6 +1,6 @@
 //! `resources` and `read`.
 
-use pegboard::Resource;
+use pegboard::{Resource, ResourceContents};
 
 use super::content;
 use crate::args;
@@ -45,6 +45,14 @@ pub(crate) async fn read(
     media: &args::Media,
 ) -> Result<Exit, CliError> {
     let contents = session.wait(uri, session.toolkit.read(server, uri)).await?;
+    print(session, &contents, media)
+}
+
+pub(super) fn print(
+    session: &Session<'_>,
+    contents: &ResourceContents,
+    media: &args::Media,
+) -> Result<Exit, CliError> {
     if session.output.json {
         session.output.print_json(&contents)?;
     } else {

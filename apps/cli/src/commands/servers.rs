@@ -58,7 +58,9 @@ pub(crate) async fn servers(session: &Session<'_>) -> Result<Exit, CliError> {
             .iter()
             .for_each(|warning| output.warn(format_args!("{}: {warning}", report.label)));
     }
-    let none_works = reports.iter().all(|report| report.status != ServerStatus::Ready);
+    let none_works = !reports
+        .iter()
+        .any(|report| matches!(report.status, ServerStatus::Ready | ServerStatus::NeedsLogin));
     let first_error = reports.iter().find_map(|report| report.error.as_ref());
     Ok(first_error.filter(|_| none_works).map_or(Exit::Done, Exit::from))
 }
@@ -68,6 +70,7 @@ fn cells(report: &ServerReport) -> [Cell; 6] {
     let (colour, tools) = match report.status {
         ServerStatus::Ready => (Style::new().green(), row.tools.to_string()),
         ServerStatus::Failed => (Style::new().red(), "-".to_owned()),
+        ServerStatus::NeedsLogin => (Style::new().yellow(), "-".to_owned()),
         _ => (Style::new().dim(), "-".to_owned()),
     };
     [

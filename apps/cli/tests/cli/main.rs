@@ -7,9 +7,13 @@ mod config;
 mod demo;
 mod model;
 #[cfg(unix)]
+mod pending;
+#[cfg(unix)]
 mod real_servers;
 #[cfg(unix)]
 mod scripted;
+#[cfg(unix)]
+mod terminal;
 
 use std::fs;
 use std::path::PathBuf;

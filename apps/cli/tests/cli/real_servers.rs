@@ -1,6 +1,8 @@
 //! Servers that we didn't write. `.ci/run` installs them, and names their folder in `REAL_SERVERS`.
 
-use std::io::{BufRead, BufReader};
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -13,10 +15,10 @@ fn installed(path: &str) -> PathBuf {
         .join(path)
 }
 
-fn python_server() -> [PathBuf; 2] {
+fn python(script: &str) -> [PathBuf; 2] {
     [
         installed("venv/bin/python"),
-        PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/sdk_server.py"),
+        PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests").join(script),
     ]
 }
 
@@ -24,11 +26,12 @@ fn python_server() -> [PathBuf; 2] {
 struct Listening(Child);
 
 impl Listening {
-    fn start(transport: &str) -> (Self, String) {
-        let [python, script] = python_server();
+    fn start(script: &str, transport: &str) -> (Self, String) {
+        let [python, script] = python(script);
         let mut child = Command::new(python)
             .arg(script)
             .arg(transport)
+            .env("FASTMCP_CHECK_FOR_UPDATES", "off")
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()
@@ -48,15 +51,15 @@ impl Drop for Listening {
 #[ignore = "needs the servers that .ci/run installs"]
 fn the_official_servers_are_listed_searched_and_called() {
     let scratch = Scratch::new();
-    let (_http, http) = Listening::start("http");
-    let (_sse, sse) = Listening::start("sse");
+    let (_http, http) = Listening::start("sdk_server.py", "http");
+    let (_sse, sse) = Listening::start("sdk_server.py", "sse");
     let logged = |name: &str, arguments: &str| {
         let script = format!("echo start >> log; exec \"$0\" {arguments}");
         json!({ "command": "sh", "args": ["-c", script, installed(&format!("node_modules/.bin/mcp-server-{name}"))] })
     };
     let mut memory = logged("memory", "");
     memory["env"] = json!({ "MEMORY_FILE_PATH": scratch.path("memory.jsonl") });
-    let [python, script] = python_server();
+    let [python, script] = python("sdk_server.py");
     let servers = json!({
         "everything": logged("everything", ""),
         "files": logged("filesystem", "."),
@@ -90,6 +93,11 @@ fn the_official_servers_are_listed_searched_and_called() {
     assert!(!run(&format!("read everything {}", uris[0].as_str().unwrap())).stdout.is_empty());
     assert!(run("prompt everything/args-prompt city=Oslo").stdout.contains("Oslo"));
 
+    scratch
+        .run("--config mcp.json call everything/trigger-elicitation-request")
+        .exits(4)
+        .says("can't outlive the process");
+
     for format in ["openai", "openai-responses", "anthropic", "gemini"] {
         for mode in ["direct", "search"] {
             scratch.write(
@@ -114,4 +122,72 @@ fn the_official_servers_are_listed_searched_and_called() {
         run(&format!("read {server} note://today")).prints("Water the plants\n");
         run(&format!("prompt {server}/review topic=tests")).prints("[user]\nReview the tests\n");
     }
+}
+
+#[test]
+#[ignore = "needs the servers that .ci/run installs"]
+fn a_real_issuer_signs_in_refreshes_and_revokes() {
+    let (scratch, (_server, origin)) =
+        (Scratch::new(), Listening::start("fastmcp_server.py", "oauth"));
+    scratch.write("home/pegboard.toml", format!("servers.s.url = '{origin}/mcp'"));
+    let curl = |arguments: &[&str]| {
+        Ran::of(
+            Command::new("curl")
+                .args(["--silent", "--noproxy", "*", "--output", "/dev/null"])
+                .args(arguments),
+        )
+        .stdout
+    };
+    let redirect_from = |url: &str| curl(&["--write-out", "%{redirect_url}", url]);
+    let token = || scratch.run("-v call s/token").exits(0).stdout.trim().to_owned();
+    assert_eq!(scratch.run("servers --json").exits(0).column("status"), ["needs-login"]);
+
+    Ran::of(scratch.command("login s").env("BROWSER", "curl --silent --noproxy * --location %s"))
+        .exits(0);
+    let first = token();
+    let records =
+        fs::read_dir(scratch.path("home/state/oauth")).unwrap().map(|entry| entry.unwrap().path());
+    let record = records.filter(|path| path.extension().is_none()).last().unwrap();
+    assert_eq!(fs::metadata(&record).unwrap().permissions().mode() & 0o777, 0o600);
+    let mut saved: serde_json::Value = serde_json::from_slice(&fs::read(&record).unwrap()).unwrap();
+    saved["tokens"]["renewAt"] = 1.into();
+    fs::write(&record, saved.to_string()).unwrap();
+    let second = token();
+    assert!(first != second && token() == second);
+
+    scratch.run("-v logout s").exits(0).never_shows(&second).never_shows("warning");
+    let bearer = format!("Authorization: Bearer {second}");
+    assert_eq!(
+        curl(&[
+            "--write-out",
+            "%{http_code}",
+            "--header",
+            &bearer,
+            "--data",
+            "{}",
+            &format!("{origin}/mcp")
+        ]),
+        "401"
+    );
+
+    let pending = scratch.run("--json call s/token").exits(4).json()["pending"].take();
+    let (id, url) = (pending["id"].as_str().unwrap(), pending["url"].as_str().unwrap());
+    assert!(
+        scratch
+            .run(&format!("resume {id} url={}", redirect_from(url)))
+            .exits(0)
+            .stdout
+            .contains("token")
+    );
+
+    let mut login = scratch
+        .command("login s --no-browser")
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut said = BufReader::new(login.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let url = said.find(|line| line.contains("/authorize")).unwrap();
+    writeln!(login.stdin.take().unwrap(), " {}\r", redirect_from(url.trim())).unwrap();
+    assert!(said.last().unwrap().contains("signed in") && login.wait().unwrap().success());
 }

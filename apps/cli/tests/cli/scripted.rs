@@ -24,7 +24,7 @@ while read -r line; do
 done
 "#;
 
-fn with_server(on_call: &str) -> Scratch {
+pub(crate) fn with_server(on_call: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write("server.sh", SERVER);
     let entry = json!({ "command": "sh", "args": ["server.sh", on_call], "env": { "API_KEY": "${KEY:-default-key}", "PORT": 80 } });

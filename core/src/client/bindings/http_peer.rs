@@ -101,14 +101,11 @@ impl HttpPeer {
         sent.insert(USER_AGENT, HeaderValue::from_static(AGENT));
         sent.extend(self.remote.headers.clone());
         sent.extend(headers);
-        if let Some(auth) = &self.remote.auth {
-            let credential = auth.credential().await;
-            let credential = credential
-                .map_err(|error| Failure::new(FailureKind::Auth, error.to_string()).not_run())?;
-            if let Some(mut credential) = credential {
-                credential.set_sensitive(true);
-                sent.insert(AUTHORIZATION, credential);
-            }
+        if let Some(auth) = &self.remote.auth
+            && let Some(mut credential) = auth.credential().await.map_err(Failure::from)?
+        {
+            credential.set_sensitive(true);
+            sent.insert(AUTHORIZATION, credential);
         }
         let credential = sent.get(AUTHORIZATION).cloned();
         let response = self.http.send(request).await.map_err(|error| self.broken(&error))?;
@@ -220,9 +217,7 @@ fn challenged(
         .map(|value| String::from_utf8_lossy(value.as_bytes()))
         .collect();
     let header = challenges.join(", ");
-    if header.is_empty()
-        || (status == StatusCode::FORBIDDEN && !header.contains("insufficient_scope"))
-    {
+    if status == StatusCode::FORBIDDEN && !header.contains("insufficient_scope") {
         return failure.not_run();
     }
     failure.refused(Refusal::Challenge(Challenge { status, header, rejected: rejected.clone() }))

@@ -29,6 +29,9 @@ use crate::wire::{
 
 /// Attempts in a row to resume a stream that bring nothing new.
 const RESUMES: u8 = 3;
+/// A question that is sent before the GET stream is open is lost. Some servers answer the GET only
+/// when they have something to send, so the handshake waits no longer than this.
+const FIRST_GET: Duration = Duration::from_millis(250);
 const DEFAULT_RETRY: Duration = Duration::from_millis(250);
 const SHORTEST_RETRY: Duration = Duration::from_millis(10);
 
@@ -40,6 +43,8 @@ struct Shared {
     is_closed: AtomicBool,
     /// Closed when a legacy handshake is complete.
     handshake: (Sender<()>, Receiver<()>),
+    /// Closed when the first GET has been answered.
+    listening: (Sender<()>, Receiver<()>),
 }
 
 #[derive(Clone)]
@@ -56,6 +61,7 @@ impl StreamableHttp {
             session: Mutex::new(Session { url: remote.url.clone(), headers: HeaderMap::new() }),
             is_closed: AtomicBool::new(false),
             handshake: async_channel::bounded(1),
+            listening: async_channel::bounded(1),
         })))
     }
 }
@@ -78,6 +84,8 @@ impl Transport for StreamableHttp {
                 if outgoing.message.method() == Some(method::INITIALIZED) {
                     lock(&shared.session).headers.extend(request_headers(&outgoing));
                     shared.handshake.0.close();
+                    within(shared.peer.context.runtime(), FIRST_GET, shared.listening.1.recv())
+                        .await;
                 }
                 Ok(())
             }),
@@ -85,10 +93,6 @@ impl Transport for StreamableHttp {
     }
 
     fn incoming(&self) -> Messages {
-        let context = &self.0.peer.context;
-        if !context.watch && context.ports.interaction.is_none() {
-            return stream::pending().boxed();
-        }
         let listener = Listener { shared: Arc::clone(&self.0), events: None, failures: 0 };
         let messages = stream::unfold(listener, async |mut listener| {
             Some((Ok(listener.next().await?), listener))
@@ -279,7 +283,9 @@ impl Listener {
                 self.failures += 1;
             }
             let last_id = self.events.as_ref().and_then(|events| events.decoder.last_event_id());
-            match (self.shared.get(last_id).await, &mut self.events) {
+            let opened = self.shared.get(last_id).await;
+            self.shared.listening.0.close();
+            match (opened, &mut self.events) {
                 (Ok(body), Some(events)) => {
                     events.resume(body);
                     // Anything may have changed while no stream was open.

@@ -26,6 +26,13 @@ pub fn record_store<S: RecordStore>(open: impl Fn() -> S + Sync) {
         let _both = (store.lock(&key).unwrap(), store.lock(&other).unwrap());
     }
 
+    assert_eq!(
+        store.list("contract").unwrap(),
+        std::slice::from_ref(&key),
+        "records are listed, and locks are not"
+    );
+    assert_eq!(store.list("unused").unwrap(), [], "a kind with no records is no error");
+
     let race = |work: &(dyn Fn(&S, u8) -> usize + Sync)| -> usize {
         let (start, open) = (&Barrier::new(THREADS.into()), &open);
         thread::scope(|scope| {

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::model::{Progress, ToolResult};
 use crate::server::{Context, Server, Tool, ToolError};
-use crate::toolkit::{Arguments, Toolkit};
 use crate::wire::json::Object;
+use crate::{Arguments, Toolkit};
 
 /// Checks the transport of `toolkit`'s only server, which must have the tools of [`transport_server`].
 pub async fn transport(toolkit: &Toolkit) {

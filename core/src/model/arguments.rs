@@ -1,4 +1,4 @@
-//! The arguments of a tool call.
+//! The arguments of a tool call, or the values of a form.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
@@ -26,6 +26,14 @@ pub struct Arguments {
     texts: BTreeMap<String, Vec<String>>,
 }
 
+/// How a pending request keeps them, which is no part of the public type.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(remote = "Arguments")]
+pub(crate) struct StoredArguments {
+    json: Option<Box<RawValue>>,
+    texts: BTreeMap<String, Vec<String>>,
+}
+
 impl Arguments {
     /// No arguments.
     pub fn new() -> Self {
@@ -46,7 +54,7 @@ impl Arguments {
     }
 
     /// What was checked must be what the server reads, and parsers differ on a repeated name.
-    pub(super) fn members(json: &RawValue) -> Result<Object<'_>, String> {
+    pub(crate) fn members(json: &RawValue) -> Result<Object<'_>, String> {
         let object = Object::parse(json).ok_or("they must be a JSON object")?;
         let mut names = HashSet::new();
         let repeated = object
@@ -57,7 +65,7 @@ impl Arguments {
     }
 
     /// The object to send, or what is wrong.
-    pub(super) fn build(self, schema: &Schema) -> Result<Box<RawValue>, String> {
+    pub(crate) fn build(self, schema: &Schema) -> Result<Box<RawValue>, String> {
         let given = self
             .json
             .filter(|json| json.get() != "null")
@@ -83,7 +91,7 @@ impl Arguments {
 ///
 /// Most schemas allow extra members and most servers ignore them, so `dry_run` for `dryRun` would
 /// otherwise do the real thing.
-pub(super) fn misspelt_names<'a>(
+pub(crate) fn misspelt_names<'a>(
     given: impl Iterator<Item = &'a str>,
     declared: &BTreeSet<&str>,
 ) -> Vec<String> {

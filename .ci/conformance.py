@@ -1,0 +1,65 @@
+"""Runs the official conformance suite, and judges it by its checks, since its exit code proves little.
+
+usage: conformance.py SUITE client COMMAND
+       conformance.py SUITE server URL
+
+A scenario passes if it has a SUCCESS, and no FAILURE or WARNING.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# Extensions that Pegboard doesn't implement.
+UNSUPPORTED = re.compile(r"dpop|enterprise-managed|wif-jwt|^tasks-")
+# Each run, and how many of its scenarios must pass. The count catches one that didn't run.
+RUNS = {
+    "client": {
+        "--requirements=2026-07-28": 35,
+        "--requirements=2025-11-25": 21,
+    },
+}
+
+
+def judge(checks_file: Path) -> list[str]:
+    """What is wrong with one scenario."""
+    checks = json.loads(checks_file.read_text())
+    faults = [
+        f"{check['id']}: {check.get('errorMessage') or check['description']}"
+        for check in checks
+        if check["status"] in ("FAILURE", "WARNING")
+    ]
+    has_success = any(check["status"] == "SUCCESS" for check in checks)
+    return faults if has_success else [*faults, "no check succeeded"]
+
+
+def run(command: list[str], expected: int) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([*command, "-o", folder], capture_output=True, check=False)
+        passed = failed = 0
+        for checks_file in sorted(Path(folder).rglob("checks.json")):
+            scenario = checks_file.parent.name.removeprefix("server-")
+            if UNSUPPORTED.search(scenario):
+                continue
+            faults = judge(checks_file)
+            passed, failed = passed + (not faults), failed + bool(faults)
+            for fault in faults:
+                print(f"  {scenario}: {fault}")
+            if faults and (log := checks_file.with_name("stderr.txt")).exists():
+                print(log.read_text())
+    print(f"{command[-1]}: {passed} of {expected} passed")
+    return passed == expected and not failed
+
+
+def main(suite: str, side: str, target: str) -> int:
+    command = [suite, side, "--command" if side == "client" else "--url", target]
+    return not all(
+        [run([*command, which], count) for which, count in RUNS[side].items()]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,88 @@
+//! The `oauth` table of a server's entry.
+
+use std::path::Path;
+
+use heck::ToSnakeCase;
+use pegboard_core::{Grant, OAuthSettings};
+use serde_json::Value;
+
+use crate::entry::beside;
+use crate::members::Members;
+use crate::read_text_file;
+use crate::variables::{Expander, Foreign};
+
+pub(crate) const KEYS: &[&str] = &[
+    "callback_port",
+    "client_id",
+    "client_metadata_url",
+    "client_secret",
+    "grant",
+    "issuer",
+    "private_key_file",
+    "redirect_uri",
+    "resource_on_refresh",
+    "scopes",
+    "signing_algorithm",
+];
+const KEY_BYTES: usize = 64 << 10;
+
+/// `None` if OAuth is switched off.
+pub(crate) fn read(
+    table: &Value,
+    file: &Path,
+    variables: &mut Expander<'_>,
+) -> Result<Option<OAuthSettings>, String> {
+    let mut settings = OAuthSettings::default();
+    let table: Value = match table {
+        Value::Bool(false) => return Ok(None),
+        Value::Null | Value::Bool(true) => return Ok(Some(settings)),
+        // JSON files write `clientId`.
+        Value::Object(members) => {
+            members.iter().map(|(key, value)| (key.to_snake_case(), value.clone())).collect()
+        }
+        _ => return Err("it must be a table, or false".to_owned()),
+    };
+    let table = Members(&table);
+    let mut text = |key| {
+        let expanded = table
+            .scalar(key)?
+            .map(|text| variables.expand(text.trim(), Foreign::Refuse, |_| false));
+        expanded.transpose().map(|text| text.filter(|text| !text.is_empty()))
+    };
+    settings.client_id = text("client_id")?;
+    settings.client_secret = text("client_secret")?;
+    settings.client_metadata_url = text("client_metadata_url")?;
+    settings.issuer = text("issuer")?;
+    settings.signing_algorithm = text("signing_algorithm")?;
+    let port = text("callback_port")?
+        .map(|port| port.parse::<u16>())
+        .transpose()
+        .map_err(|_| "`callback_port` must be a port number")?;
+    settings.redirect_uri =
+        text("redirect_uri")?.or(port.map(|port| format!("http://localhost:{port}/callback")));
+    settings.grant = match text("grant")?.as_deref() {
+        None | Some("authorization_code") => Grant::AuthorizationCode,
+        Some("client_credentials") => Grant::ClientCredentials,
+        Some(_) => {
+            return Err("`grant` must be authorization_code or client_credentials".to_owned());
+        }
+    };
+    if let Some(path) = text("private_key_file")?.map(|path| beside(file, &path)) {
+        settings.private_key = Some(
+            read_text_file(&path, KEY_BYTES)
+                .map_err(|error| format!("can't read {}: {error}", path.display()))?,
+        );
+    }
+    let scopes = match table.string("scopes") {
+        Ok(spaced) => spaced.unwrap_or_default().split_whitespace().map(str::to_owned).collect(),
+        Err(_) => table.list("scopes")?,
+    };
+    settings.scopes = Some(scopes).filter(|scopes| !scopes.is_empty());
+    settings.resource_on_refresh = table.flag("resource_on_refresh")?.unwrap_or(true);
+    if settings.client_id.is_none()
+        && (settings.client_secret.is_some() || settings.grant == Grant::ClientCredentials)
+    {
+        return Err("a secret, or `client_credentials`, needs a `client_id`".to_owned());
+    }
+    Ok(Some(settings))
+}

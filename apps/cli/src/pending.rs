@@ -1,0 +1,69 @@
+//! Telling a caller that has no terminal what is needed, and how to give it.
+
+use std::fmt::Write;
+
+use pegboard::text::one_line;
+use pegboard::{Error, Pending, QuestionKind};
+
+use crate::error::{CliError, Exit};
+use crate::person::{approval_text, field_summary};
+use crate::session::Session;
+
+#[derive(serde::Serialize)]
+struct Shown<'a> {
+    pending: &'a Pending,
+}
+
+/// Prints `error` as a pending request, if it is one or a sign-in would cure it. Otherwise gives it back.
+pub(crate) async fn offer(session: &Session<'_>, error: CliError) -> Result<Exit, CliError> {
+    let pending = match error {
+        CliError::Toolkit(Error::Pending(pending)) => pending,
+        CliError::Toolkit(Error::Server(failure))
+            if failure.needs_login() && session.person.is_never_asked() =>
+        {
+            match session.wait("starting a sign-in", session.toolkit.login(failure.server())).await
+            {
+                Err(CliError::Toolkit(Error::Pending(pending))) => pending,
+                outcome => {
+                    return Err(outcome.err().unwrap_or_else(|| Error::Server(failure).into()));
+                }
+            }
+        }
+        error => return Err(error),
+    };
+    session.output.pending(instructions(session, &pending));
+    if session.output.json {
+        session.output.print_json(&Shown { pending: &pending })?;
+    }
+    Ok(Exit::Pending)
+}
+
+fn instructions(session: &Session<'_>, pending: &Pending) -> String {
+    let question = pending.question();
+    let resume = session.command_line(&["resume", pending.id()]);
+    let mut text = if question.kind() == QuestionKind::Approval {
+        approval_text(question)
+    } else {
+        pending.to_string()
+    };
+    for field in question.fields() {
+        write!(text, "\n  {}: {}", one_line(&field.parameter.name, 200), field_summary(&field))
+            .ok();
+    }
+    question.url().map(|url| write!(text, "\n  Open: {url}"));
+    let next = match question.kind() {
+        _ if !pending.outlives_the_process() => {
+            "This server is older than 2026-07-28, so its question can't outlive the process, and the call is now cancelled. \
+             Part of it may have run. Make the call at a terminal, where you can answer."
+                .to_owned()
+        }
+        QuestionKind::Form => format!("Answer with: {resume} KEY=VALUE…, or with --decline"),
+        QuestionKind::Approval => format!("A person can approve it at a terminal with: {resume}"),
+        QuestionKind::SignIn => format!(
+            "First run `{resume}`, which waits for the browser. Or add url=ADDRESS, the address that the browser ends at.\n  Or sign in with: {}",
+            session.command_line(&["login", question.server()])
+        ),
+        _ => format!("Then run: {resume}"),
+    };
+    format!("{text}\n  {next}")
+}

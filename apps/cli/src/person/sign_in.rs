@@ -1,0 +1,66 @@
+//! Sending a person to sign in, and getting the address that their browser ends at.
+
+use std::future::pending;
+use std::time::Duration;
+
+use pegboard::adapters::Loopback;
+use pegboard::{Answer, Question, json};
+
+use super::{Inner, Opening};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+
+impl Inner {
+    pub(super) async fn sign_in(&self, question: &Question) -> Answer {
+        let (url, redirect_uri) =
+            (question.url().unwrap_or_default(), question.redirect_uri().unwrap_or_default());
+        let listener = Loopback::listen(&redirect_uri);
+        self.keyboard.say(&format!("To sign in to {}, open:\n  {url}", question.server()));
+        let opens = match self.opening {
+            Opening::IfAllowed if self.is_present => {
+                match self.keyboard.confirm("Open it in your browser?", true).await {
+                    Some(opens) => opens,
+                    None => return Answer::cancel(),
+                }
+            }
+            opening => opening == Opening::AtOnce,
+        };
+        if let Err(error) = &listener {
+            self.keyboard.say(&format!("Pegboard can't listen at {redirect_uri}: {error}."));
+        }
+        if opens {
+            self.open(url);
+        }
+        let takes_a_paste = self.is_present || self.opening == Opening::Never || listener.is_err();
+        let caught = async {
+            match listener {
+                Ok(listener) => listener.redirect().await.map_err(|error| error.to_string()),
+                Err(_) => pending().await,
+            }
+        };
+        let outcome = tokio::select! {
+            caught = caught => caught,
+            pasted = self.pasted(), if takes_a_paste => pasted,
+            () = tokio::time::sleep(PATIENCE) => Err(
+                "the browser didn't come back in five minutes. If it shows an error, check the client's id and redirect URI, or `pegboard logout` to register anew".to_owned()
+            ),
+        };
+        if takes_a_paste {
+            self.keyboard.say("");
+        }
+        outcome.map_or_else(
+            |reason| Answer::cancel().because(reason),
+            |url| Answer::accept(json!({ "url": url })),
+        )
+    }
+
+    async fn pasted(&self) -> Result<String, String> {
+        self.keyboard.say("A browser on another machine will end at a page that can't load. Paste its address here.");
+        loop {
+            let line = self.keyboard.line("Address>").await.ok_or("no address was pasted")?;
+            if !line.is_empty() {
+                return Ok(line);
+            }
+        }
+    }
+}

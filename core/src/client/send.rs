@@ -1,0 +1,181 @@
+//! Sending a request until the server has a result or a question.
+
+use std::time::Duration;
+
+use http::HeaderMap;
+use serde_json::value::RawValue;
+
+use super::exchange::{Exchange, OnProgress, Patience, Reply};
+use super::resend::{Allowance, CHALLENGES, Resend};
+use super::{Client, List, Round};
+use crate::failure::{Failure, Phase};
+use crate::model::ToolDefinition;
+use crate::wire::json::Object;
+use crate::wire::{RpcError, method};
+
+/// A request, as the caller wants it whatever the era.
+pub(crate) struct Call<'a> {
+    pub(crate) method: &'a str,
+    pub(crate) params: Object<'a>,
+    /// The tool that is called, whose schema says which arguments also go in headers.
+    pub(crate) tool: Option<ToolDefinition>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) on_progress: Option<&'a OnProgress>,
+    /// The time that the server has taken, in all rounds.
+    pub(crate) spent: Duration,
+    /// How many more challenges it may be sent again for.
+    pub(crate) challenges: u8,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(method: &'a str, params: Object<'a>) -> Self {
+        Self {
+            method,
+            params,
+            tool: None,
+            timeout: None,
+            on_progress: None,
+            spent: Duration::ZERO,
+            challenges: CHALLENGES,
+        }
+    }
+
+    fn param_headers(&self) -> HeaderMap {
+        let annotated = self.tool.as_ref().and_then(|tool| tool.param_headers().ok());
+        annotated
+            .zip(self.params.get("arguments"))
+            .map(|(annotated, arguments)| annotated.headers(arguments))
+            .unwrap_or_default()
+    }
+}
+
+/// Where a request stands when the server stops talking.
+pub(crate) enum Step {
+    Complete(Box<RawValue>),
+    Asks(Round),
+}
+
+impl Client {
+    /// Sends `tools/call`, `resources/read` or `prompts/get`, or continues it with an answered `round`.
+    pub(crate) async fn send(
+        &self,
+        call: &mut Call<'_>,
+        round: Option<&mut Round>,
+    ) -> Result<Step, Failure> {
+        let limits = &self.context.limits;
+        let mut patience =
+            Patience::new(call.timeout.unwrap_or(limits.timeout), limits.total_timeout);
+        patience.spend(call.spent);
+        let step = match round {
+            None => self.dispatch(call, &mut patience).await,
+            Some(round) => {
+                self.go_on(call, round, &mut patience).await.map_err(Failure::after_dispatch)
+            }
+        };
+        call.spent = patience.spent();
+        step.or_else(|failure| match failure.rpc_answer().and_then(Round::from_error) {
+            Some(round) => Ok(Step::Asks(round)),
+            None => Err(self.context.blame(Phase::Call, failure)),
+        })
+    }
+
+    /// Fails if a request that has made `done` stops for input may not make another.
+    pub(crate) fn allow_round(&self, done: usize) -> Result<(), Failure> {
+        let limit = self.context.limits.input_rounds;
+        let over = || {
+            Failure::malformed(format!(
+                "it asked for input over {limit} times (limits.input_rounds)"
+            ))
+        };
+        if done < limit { Ok(()) } else { Err(self.context.blame(Phase::Call, over())) }
+    }
+
+    async fn go_on(
+        &self,
+        call: &mut Call<'_>,
+        round: &mut Round,
+        patience: &mut Patience,
+    ) -> Result<Step, Failure> {
+        let Some((exchange, id)) = round.parked.take() else {
+            call.params = round.added_to(std::mem::take(&mut call.params));
+            return self.dispatch(call, patience).await;
+        };
+        let answer = round.answers.pop_first().map(|(_, answer)| answer);
+        let board = exchange.board();
+        let sent = board.answer(id, answer.ok_or_else(RpcError::no_such_method));
+        patience.bear(board, Duration::ZERO, sent).await??;
+        advance(exchange, patience, call.on_progress).await
+    }
+
+    /// Sends a request that runs nothing and may ask nothing, such as one for a page of a list.
+    pub(super) async fn ask(
+        &self,
+        method: &str,
+        params: Object<'_>,
+        patience: &mut Patience,
+    ) -> Result<Box<RawValue>, Failure> {
+        let mut step = self.dispatch(&mut Call::new(method, params), patience).await?;
+        loop {
+            step = match step {
+                Step::Complete(result) => return Ok(result),
+                Step::Asks(round) if round.is_parked() => {
+                    self.go_on(&mut Call::new(method, Object::default()), &mut { round }, patience)
+                        .await?
+                }
+                Step::Asks(_) => {
+                    return Err(Failure::malformed(format!("{method} can't ask for input")));
+                }
+            };
+        }
+    }
+
+    /// Sends the request, and again for as long as the re-send rule allows.
+    async fn dispatch(
+        &self,
+        call: &mut Call<'_>,
+        patience: &mut Patience,
+    ) -> Result<Step, Failure> {
+        let mut allowance = Allowance::new(call.challenges, method::runs_something(call.method));
+        loop {
+            let connection = self.connect().await?;
+            let exchange =
+                connection.begin(call.method, call.params.clone(), call.param_headers())?;
+            let failure = match advance(exchange, patience, call.on_progress).await {
+                Ok(step) => return Ok(step),
+                Err(failure) => failure,
+            };
+            let resend = self.recover(&connection, failure.clone(), &mut allowance).await;
+            call.challenges = allowance.challenges;
+            if resend? == Resend::WithFreshHeaders {
+                let old = call.tool.take().ok_or_else(|| failure.clone())?;
+                self.context.tools_changed();
+                // The policy may have let it through only because it was read-only.
+                let is_same = |new: &ToolDefinition| {
+                    new.name() == old.name() && (new.is_read_only() || !old.is_read_only())
+                };
+                call.tool = Some(
+                    self.list(List::TOOLS).await?.items.into_iter().find(is_same).ok_or(failure)?,
+                );
+            }
+        }
+    }
+}
+
+async fn advance(
+    mut exchange: Exchange,
+    patience: &mut Patience,
+    on_progress: Option<&OnProgress>,
+) -> Result<Step, Failure> {
+    let result = match exchange.wait(patience, on_progress).await? {
+        Reply::Asked(request) => return Ok(Step::Asks(Round::parking(exchange, request))),
+        Reply::Result(result) => result,
+    };
+    let fields = Object::parse(&result).unwrap_or_default();
+    match fields.text("resultType").as_deref() {
+        None | Some("complete") => Ok(Step::Complete(result)),
+        Some("input_required") => Round::from_result(&fields).map(Step::Asks),
+        Some(other) => {
+            Err(Failure::malformed(format!("the result has the unknown type `{other}`")))
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What a call needs from a person, or from the program that made it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use url::Url;
+
+use super::fields;
+use crate::ports::SignIn;
+use crate::schema::{Form, FormField};
+use crate::wire::json::{Object, to_raw};
+use crate::wire::method;
+
+/// What a question asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum QuestionKind {
+    /// Values for its [`fields`](Question::fields).
+    Form,
+    /// A visit to its [`url`](Question::url). Show that, and open it only with consent.
+    Url,
+    /// A completion from a language model.
+    Sampling,
+    /// The folders that the server may work in.
+    Roots,
+    /// Leave to run a tool that the policy says to ask about. Its params have `tool` and `arguments`.
+    Approval,
+    /// A sign-in at its [`url`](Question::url). Accept with the `url` that the person was sent back
+    /// to, which starts with its [`redirect_uri`](Question::redirect_uri).
+    SignIn,
+}
+
+impl QuestionKind {
+    /// Such a question can wait, as a pending request, until there is someone to answer it.
+    pub(crate) fn is_for_a_person(self) -> bool {
+        !matches!(self, Self::Sampling | Self::Roots)
+    }
+}
+
+/// Something that a call can't go on without.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Question {
+    server: String,
+    kind: QuestionKind,
+    params: Box<RawValue>,
+}
+
+impl Question {
+    /// Reads a server's `{method, params}`. `None` if it is no question that the protocol allows.
+    pub(crate) fn read(server: &str, request: &RawValue) -> Option<Self> {
+        let request = fields(request);
+        let params = request.object("params").unwrap_or_default();
+        let kind = match (&*request.text("method")?, params.text("mode").as_deref()) {
+            (method::ELICIT, None | Some("form")) => QuestionKind::Form,
+            (method::ELICIT, Some("url")) => QuestionKind::Url,
+            (method::SAMPLE, _) => QuestionKind::Sampling,
+            (method::LIST_ROOTS, _) => QuestionKind::Roots,
+            _ => return None,
+        };
+        Some(Self::new(server, kind, &params))
+            .filter(|asked| kind != QuestionKind::Url || asked.url().is_some())
+    }
+
+    pub(crate) fn approval(server: &str, tool: &str, arguments: &RawValue) -> Self {
+        let params = Object::default().with("message", &format!("Run {tool}?")).with("tool", tool);
+        Self::new(server, QuestionKind::Approval, &params.with_raw("arguments", arguments))
+    }
+
+    pub(crate) fn sign_in(server: &str, sign_in: &SignIn) -> Self {
+        let params = Object::default()
+            .with("message", &format!("Sign in to {server}"))
+            .with("url", &sign_in.url)
+            .with("redirectUri", &sign_in.redirect_uri);
+        Self::new(server, QuestionKind::SignIn, &params)
+    }
+
+    fn new(server: &str, kind: QuestionKind, params: &Object<'_>) -> Self {
+        Self { server: server.to_owned(), kind, params: to_raw(params) }
+    }
+
+    /// The label of the server that the call is for.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// What it asks for.
+    pub fn kind(&self) -> QuestionKind {
+        self.kind
+    }
+
+    /// What to tell the person. A server may have written it, so make it [`printable`](crate::text::printable).
+    pub fn message(&self) -> String {
+        fields(&self.params).text("message").unwrap_or_default()
+    }
+
+    /// The page to visit. It is `http` or `https`, and all ASCII, so that its host is what it looks like.
+    pub fn url(&self) -> Option<String> {
+        let has_one = matches!(self.kind, QuestionKind::Url | QuestionKind::SignIn);
+        let url = Url::parse(&fields(&self.params).text("url").filter(|_| has_one)?).ok()?;
+        matches!(url.scheme(), "http" | "https").then(|| url.into())
+    }
+
+    /// Where a sign-in ends.
+    pub fn redirect_uri(&self) -> Option<String> {
+        fields(&self.params).text("redirectUri").filter(|_| self.kind == QuestionKind::SignIn)
+    }
+
+    /// The fields of a form, in its order.
+    pub fn fields(&self) -> Vec<FormField> {
+        self.form().fields()
+    }
+
+    /// The request's `params`, as sent.
+    pub fn params(&self) -> &RawValue {
+        &self.params
+    }
+
+    pub(crate) fn form(&self) -> Form {
+        Form::new(fields(&self.params).present("requestedSchema"))
+    }
+}

@@ -1,0 +1,162 @@
+//! The flat schemas with which servers ask a person for values.
+
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Parameter, Schema, Verdict};
+use crate::model::Arguments;
+use crate::wire::json::{Object, to_raw};
+
+/// One value that a form asks for.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct FormField {
+    /// Its name, type, description and default. For a list, `choices` are those of an item.
+    pub parameter: Parameter,
+    /// What to call it: its title, or else its name.
+    pub title: String,
+    /// What to call each of the choices.
+    pub choice_titles: Vec<String>,
+    /// Whether it takes a list.
+    pub is_list: bool,
+    schema: Value,
+}
+
+impl FormField {
+    /// What is wrong with `texts` as this field's value, if anything. Only a list takes several.
+    pub fn mistake(&self, texts: &[String]) -> Option<String> {
+        let name = &self.parameter.name;
+        let alone = Form::new(Some(&to_raw(&json!({ "properties": { name: self.schema } }))));
+        let typed = texts.iter().fold(Arguments::new(), |typed, text| typed.text(name, text));
+        alone.fill(typed).err().map(|reasons| reasons.join("; "))
+    }
+}
+
+pub(crate) struct Form {
+    written: Box<RawValue>,
+    schema: Schema,
+}
+
+impl Form {
+    /// With no schema, it has no fields.
+    pub(crate) fn new(schema: Option<&RawValue>) -> Self {
+        let written = schema.map_or_else(|| to_raw(&Object::default()), ToOwned::to_owned);
+        Self { schema: Schema { checks_formats: true, ..Schema::new(&written) }, written }
+    }
+
+    pub(crate) fn of_one_text(name: &str) -> Self {
+        Self::new(Some(&to_raw(&json!({ "properties": { name: { "type": "string" } } }))))
+    }
+
+    pub(crate) fn fields(&self) -> Vec<FormField> {
+        self.schema
+            .parameters(&self.written)
+            .into_iter()
+            .map(|parameter| self.field(parameter))
+            .collect()
+    }
+
+    fn field(&self, mut parameter: Parameter) -> FormField {
+        let schema = &self.schema.root["properties"][&parameter.name];
+        let is_list = schema["type"] == "array";
+        let mut choices = Vec::new();
+        for shape in self.schema.alternatives(&[if is_list { &schema["items"] } else { schema }]) {
+            let listed = shape["enum"].as_array().into_iter().flatten().enumerate();
+            choices.extend(listed.map(|(index, value)| (value, &shape["enumNames"][index])));
+            choices.extend(shape.get("const").map(|value| (value, &shape["title"])));
+        }
+        let title = |(value, title): &(&Value, &Value)| {
+            title.as_str().or(value.as_str()).map_or_else(|| value.to_string(), str::to_owned)
+        };
+        parameter.choices = choices.iter().map(|(value, _)| (*value).clone()).collect();
+        FormField {
+            title: schema["title"].as_str().unwrap_or(&parameter.name).to_owned(),
+            choice_titles: choices.iter().map(title).collect(),
+            parameter,
+            is_list,
+            schema: schema.clone(),
+        }
+    }
+
+    /// `values` with their types and the defaults, or what is wrong with them.
+    pub(crate) fn fill(&self, values: Arguments) -> Result<Box<RawValue>, Vec<String>> {
+        let given = values.build(&self.schema).map_err(|reason| vec![reason])?;
+        let mut filled = Object::parse(&given).unwrap_or_default();
+        let properties = self.schema.properties();
+        if let Some((name, _)) = filled.members().find(|(name, _)| !properties.contains_key(name)) {
+            let names: Vec<&str> = properties.into_keys().collect();
+            let known = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
+            return Err(vec![format!("there is no field `{name}`. The fields are: {known}")]);
+        }
+        for (name, schemas) in properties {
+            if filled.get(name).is_none() {
+                filled = filled.with_some(
+                    name,
+                    schemas
+                        .iter()
+                        .find_map(|schema| schema.get("default").filter(|value| !value.is_null())),
+                );
+            }
+        }
+        let filled = to_raw(&filled);
+        match self.schema.check(&filled) {
+            Verdict::Refused(reasons) => Err(reasons),
+            Verdict::Fits | Verdict::Unchecked(_) => Ok(filled),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn form() -> Form {
+        Form::new(Some(&to_raw(&json!({
+            "type": "object",
+            "properties": {
+                "age": { "type": "integer", "minimum": 18, "default": 30 },
+                "mail": { "type": "string", "format": "email", "title": "Address" },
+                "size": { "type": "string", "oneOf": [{ "const": "s", "title": "Small" }] },
+                "tags": { "type": "array", "items": { "type": "string", "enum": ["a", "b"] } },
+                "tone": { "type": "string", "enum": ["r"], "enumNames": ["Red"] },
+            },
+            "required": ["mail"],
+        }))))
+    }
+
+    #[test]
+    fn text_takes_its_type_and_a_missing_field_its_default() {
+        let filled =
+            form().fill(Arguments::new().text("mail", "a@example.com").text("tags", "b")).unwrap();
+        assert_eq!(filled.get(), r#"{"mail":"a@example.com","tags":["b"],"age":30}"#);
+    }
+
+    #[test]
+    fn each_kind_of_mistake_names_its_field() {
+        for (name, text) in [
+            ("age", "17"),
+            ("age", "old"),
+            ("mail", "nope"),
+            ("size", "Small"),
+            ("tags", "c"),
+            ("agee", "20"),
+        ] {
+            let others = Arguments::from(json!({ "mail": "a@example.com" }));
+            let reasons = form().fill(others.text(name, text)).unwrap_err();
+            assert!(reasons[0].contains(name), "{reasons:?}");
+        }
+        assert!(form().fill(Arguments::new()).unwrap_err()[0].contains("mail"));
+    }
+
+    #[test]
+    fn every_way_to_list_choices_gives_their_titles() {
+        let fields = form().fields();
+        let titles: Vec<_> = fields.iter().map(|field| field.choice_titles.join(" ")).collect();
+        assert_eq!(titles, ["", "", "Small", "a b", "Red"]);
+        assert_eq!((&*fields[1].title, fields[3].is_list), ("Address", true));
+        assert_eq!(
+            [["17".to_owned()], ["18".to_owned()]].map(|typed| fields[0].mistake(&typed).is_some()),
+            [true, false]
+        );
+    }
+}
