@@ -13,13 +13,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-# Extensions that Pegboard doesn't implement.
-UNSUPPORTED = re.compile(r"dpop|enterprise-managed|wif-jwt|^tasks-")
+# Extensions that Pegboard doesn't implement, and resuming a stream, which its server doesn't offer.
+UNSUPPORTED = re.compile(r"dpop|enterprise-managed|wif-jwt|^tasks-|sse-polling")
 # Each run, and how many of its scenarios must pass. The count catches one that didn't run.
 RUNS = {
     "client": {
         "--requirements=2026-07-28": 35,
         "--requirements=2025-11-25": 21,
+        "--scenario=sep-2640-client-no-prefetch": 1,
+        "--scenario=sep-2640-client-verify-digest": 1,
+        "--scenario=sep-2640-client-verify-size": 1,
+        "--scenario=sep-2640-client-verify-frontmatter": 1,
+    },
+    "server": {
+        "--requirements=2026-07-28": 40,
+        "--requirements=2025-11-25": 32,
+        "--scenario=sep-2640-skills-enumeration": 1,
+        "--scenario=sep-2640-skills-manifest": 1,
+        "--scenario=sep-2640-skills-directory": 1,
     },
 }
 

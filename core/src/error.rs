@@ -2,6 +2,7 @@
 
 use crate::failure::Failure;
 use crate::ports::RankError;
+use crate::skills::SkillError;
 use crate::text::one_line;
 use crate::toolkit::Pending;
 
@@ -39,6 +40,28 @@ pub enum Error {
         reason: &'static str,
     },
 
+    /// A skill is not what its manifest says, or its manifest is not safe. Nothing was written.
+    #[error("{server}: the skill {} is refused: {cause}", one_line(.skill, 300))]
+    #[non_exhaustive]
+    Verification {
+        /// The server's label.
+        server: String,
+        /// The skill's URI.
+        skill: String,
+        /// The file, and what is wrong with it.
+        cause: SkillError,
+    },
+
+    /// A skill's folder holds something that would be lost.
+    #[error("the folder `{}` is left as it is, since {}", one_line(.name, 200), one_line(.reason, 600))]
+    #[non_exhaustive]
+    Occupied {
+        /// The folder's name.
+        name: String,
+        /// What is there.
+        reason: String,
+    },
+
     /// The store failed where a record is more than a cache.
     #[error("can't use the store: {0}")]
     Store(std::sync::Arc<std::io::Error>),
@@ -63,7 +86,7 @@ pub enum Error {
     #[error("there is no {what} `{}`. {}", one_line(.name, 200), suggest(.what, .suggestions))]
     #[non_exhaustive]
     Unknown {
-        /// `server`, `tool` or `prompt`.
+        /// `server`, `tool`, `prompt` or `skill`.
         what: &'static str,
         /// The name that was asked for.
         name: String,
@@ -73,12 +96,12 @@ pub enum Error {
         suggestions: Vec<String>,
     },
     /// Several servers have something of this name, or one has and another could not be asked.
-    #[error("`{}` may be on several servers. Name one: {}", one_line(.name, 200), list(.candidates))]
+    #[error("`{}` may mean several. Name one: {}", one_line(.name, 200), list(.candidates))]
     #[non_exhaustive]
     Ambiguous {
         /// The name that was asked for.
         name: String,
-        /// Each match, as `server/name`.
+        /// Each match, as `server/name`, or a skill's as `server uri`.
         candidates: Vec<String>,
     },
     /// The policy forbids it.
@@ -125,6 +148,8 @@ impl Error {
             Self::Pending(pending) => pending.error_kind(),
             Self::Declined { .. } => "declined",
             Self::NotPending { .. } => "unknown-id",
+            Self::Verification { .. } => "verification",
+            Self::Occupied { .. } => "occupied",
             Self::Store(_) => "store",
             Self::Config { .. } => "config",
             Self::Disabled { .. } => "disabled",
@@ -144,12 +169,14 @@ impl Error {
             Self::Pending(pending) => Some(pending.question().server()),
             Self::Config { server, .. }
             | Self::Declined { server, .. }
+            | Self::Verification { server, .. }
             | Self::Disabled { server }
             | Self::Denied { server, .. } => Some(server),
             Self::Unknown { server, .. } | Self::Arguments { server, .. } => server.as_deref(),
             Self::Ambiguous { .. }
             | Self::Limit { .. }
             | Self::NotPending { .. }
+            | Self::Occupied { .. }
             | Self::Store(_)
             | Self::Ranker(_) => None,
         }

@@ -263,7 +263,7 @@ impl Failure {
             _ if self.0.is_explained => return None,
             _ if self.needs_login() => "Sign in with `pegboard login`.",
             (FailureKind::Auth, _) => {
-                "Check the credential in this server's entry, or sign in again."
+                "Check the credential in this server's entry, if it has one, or else sign in again."
             }
             (FailureKind::Timeout, _) => "If the server is only slow, raise that setting.",
             (_, Phase::Start) => "Check this server's entry in the config, and that it can run.",

@@ -7,11 +7,16 @@
 //! Most programs want the `pegboard` crate, which wires adapters to the [`Toolkit`] defined here.
 //! Depend on this one to write an adapter.
 
+mod changes;
 mod client;
 mod error;
 mod failure;
+#[cfg(feature = "gateway")]
+pub mod gateway;
 mod limits;
+mod lines;
 mod model;
+mod observation;
 pub mod ports;
 #[cfg(test)]
 mod scenarios;
@@ -19,6 +24,7 @@ pub mod schema;
 pub mod search;
 mod secrets;
 pub mod server;
+pub mod skills;
 mod task;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -35,6 +35,20 @@ pub struct Limits {
     /// How long a request waits for a person.
     #[serde(with = "millis")]
     pub pending_timeout: Duration,
+    /// The requests that a server or gateway has in flight. Open subscriptions count.
+    pub requests: usize,
+    /// The legacy sessions that it keeps.
+    pub sessions: usize,
+    /// How long a gateway keeps a server running that no one uses. Zero is for ever.
+    #[serde(
+        serialize_with = "millis::serialize",
+        deserialize_with = "millis::deserialize_or_zero"
+    )]
+    pub idle_timeout: Duration,
+    /// The files of one skill.
+    pub skill_files: usize,
+    /// All files of one skill together.
+    pub skill_bytes: usize,
     /// The characters of one search query.
     pub query_chars: usize,
     /// The hits of one search.
@@ -54,6 +68,11 @@ impl Default for Limits {
             input_rounds: 8,
             pending: 1000,
             pending_timeout: Duration::from_secs(3600),
+            requests: 1024,
+            sessions: 1000,
+            idle_timeout: Duration::from_secs(600),
+            skill_files: 512,
+            skill_bytes: 16 << 20,
             query_chars: 4096,
             hits: 100,
         }
@@ -68,6 +87,12 @@ mod millis {
 
     pub(super) fn serialize<S: Serializer>(time: &Duration, to: S) -> Result<S::Ok, S::Error> {
         to.serialize_u64(u64::try_from(time.as_millis()).unwrap_or(u64::MAX))
+    }
+
+    pub(super) fn deserialize_or_zero<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Duration, D::Error> {
+        u64::deserialize(from).map(Duration::from_millis)
     }
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {

@@ -48,6 +48,24 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     printable(&line).into_owned()
 }
 
+/// For text that a person approves: it is one line, nothing in it is invisible, and a cut is announced.
+pub fn visible(text: &str, max_chars: usize) -> String {
+    use unicode_general_category::{GeneralCategory::*, get_general_category};
+    let mut shown = String::new();
+    for character in text.chars().take(max_chars) {
+        match get_general_category(character) {
+            Control | Format | LineSeparator | ParagraphSeparator | PrivateUse | Unassigned => {
+                shown.extend(character.escape_default())
+            }
+            _ => shown.push(character),
+        }
+    }
+    match text.chars().skip(max_chars).count() {
+        0 => shown,
+        more => format!("{shown}… ({more} more characters are not shown)"),
+    }
+}
+
 /// The SHA-256 of `parts`, in hex. Lengths are hashed too, so no two lists run together.
 pub(crate) fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hasher = Sha256::new();

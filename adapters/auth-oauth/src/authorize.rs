@@ -81,6 +81,7 @@ impl Attempt {
             (None, None) => format!("that address has no `code`. Give the whole one that the browser ends at, which starts {}", self.authority.client.redirect_uri),
             _ if value("state") != Some(&self.state) => "the redirect has the wrong `state`, so it belongs to another sign-in. Sign in again".to_owned(),
             _ if value("iss").map_or(self.expects_iss, |named| named != issuer) => format!("the redirect's `iss` is missing or is not {issuer}, so it may come from another issuer"),
+            (_, Some("access_denied")) => return Err(AuthError::declined(format!("{issuer} says access_denied"))),
             (_, Some(error)) => format!("{issuer} refused ({error}{})", value("error_description").map_or(String::new(), |why| format!(": {why}"))),
             (Some(code), None) => return Ok(code.to_owned()),
         };

@@ -45,7 +45,12 @@ impl AuthProvider for OAuth {
     fn auth_for(&self, name: &str, url: &str, settings: &OAuthSettings) -> Arc<dyn Auth> {
         let key =
             RecordKey::new("oauth", [name, url, settings.client_id.as_deref().unwrap_or_default()]);
-        let vault = vault::Vault::new(Arc::clone(&self.store), Arc::clone(&self.runtime), key);
+        let vault = vault::Vault::new(
+            Arc::clone(&self.store),
+            Arc::clone(&self.runtime),
+            key,
+            settings.clone(),
+        );
         let web = web::Web::new(Arc::clone(&self.http), Arc::clone(&self.runtime), url);
         Arc::new(session::Session::new(web, vault, settings.clone()))
     }

@@ -192,12 +192,16 @@ impl Inner {
             resource: resource.name,
             resource_metadata: resource.metadata_url,
             scopes,
+            configured_scopes: settings.scopes.clone(),
         };
         if !self.is_machine() {
+            if authority.client.registration.is_some() {
+                self.keep_registration(&authority).await?;
+            }
             return authorize::begin(web, &issuer, authority).map(Some);
         }
         let tokens = self.as_machine(&authority).await?;
-        self.save(Record::new(authority, String::new(), tokens)).await.map(|()| None)
+        self.save(Record::new(authority, String::new(), Some(tokens))).await.map(|()| None)
     }
 
     /// A step up keeps what was asked for before, so that other tools go on working.
@@ -240,7 +244,16 @@ impl Inner {
             ("resource", &authority.resource),
         ];
         let tokens = authority.request(&self.web, &self.settings, &form).await?;
-        self.save(Record::new(authority, self.web.nonce()?, tokens)).await
+        self.save(Record::new(authority, self.web.nonce()?, Some(tokens))).await
+    }
+
+    /// Otherwise each command that finds no sign-in would register one more client.
+    async fn keep_registration(&self, authority: &Authority) -> Result<(), AuthError> {
+        let _only_one = self.vault.lock().await?;
+        if tokens(&self.vault.read().await?).is_none() {
+            self.vault.write(Some(Record::new(authority.clone(), String::new(), None))).await?;
+        }
+        Ok(())
     }
 
     async fn save(&self, record: Record) -> Result<(), AuthError> {
@@ -295,6 +308,10 @@ impl Auth for Session {
 
     fn sign_out(&self) -> BoxFuture<'_, Result<bool, AuthError>> {
         self.0.sign_out().boxed()
+    }
+
+    fn settle(&self) -> BoxFuture<'_, ()> {
+        self.0.vault.turn.lock().map(drop).boxed()
     }
 
     fn account(&self) -> BoxFuture<'_, Vec<u8>> {

@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use url::form_urlencoded;
 
 use crate::client::Client;
+use crate::discovery::is_same_issuer;
 use crate::web::Web;
 
 /// A token is replaced this long before its end, or a tenth of its life if that is less.
@@ -29,6 +30,8 @@ pub(crate) struct Authority {
     pub(crate) client: Client,
     /// Those that were asked for.
     pub(crate) scopes: Vec<String>,
+    /// Those that the entry had at the time.
+    pub(crate) configured_scopes: Option<Vec<String>>,
 }
 
 /// Times are seconds since the Unix epoch.
@@ -95,6 +98,12 @@ impl fmt::Display for Refusal {
 }
 
 impl Authority {
+    /// Whether the entry still wants tokens from here, and for this.
+    pub(crate) fn suits(&self, settings: &OAuthSettings) -> bool {
+        self.configured_scopes == settings.scopes
+            && settings.issuer.as_ref().is_none_or(|pinned| is_same_issuer(pinned, &self.issuer))
+    }
+
     pub(crate) async fn request(
         &self,
         web: &Web,

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::channel::oneshot;
+use pegboard_core::OAuthSettings;
 use pegboard_core::ports::{AuthError, RecordKey, RecordStore, Runtime, blocking};
 use serde::{Deserialize, Serialize};
 
@@ -26,8 +27,8 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub(crate) fn new(authority: Authority, account: String, tokens: Tokens) -> Self {
-        Self { format: FORMAT, authority, account, tokens: Some(tokens) }
+    pub(crate) fn new(authority: Authority, account: String, tokens: Option<Tokens>) -> Self {
+        Self { format: FORMAT, authority, account, tokens }
     }
 }
 
@@ -38,7 +39,9 @@ pub(crate) struct Vault {
     runtime: Arc<dyn Runtime>,
     key: RecordKey,
     seen: Mutex<Option<(Duration, Saved)>>,
-    turn: async_lock::Mutex<()>,
+    settings: OAuthSettings,
+    /// Held, in this process, by whoever is changing the record.
+    pub(crate) turn: async_lock::Mutex<()>,
 }
 
 impl Vault {
@@ -46,8 +49,16 @@ impl Vault {
         store: Arc<dyn RecordStore>,
         runtime: Arc<dyn Runtime>,
         key: RecordKey,
+        settings: OAuthSettings,
     ) -> Self {
-        Self { store, runtime, key, seen: Mutex::default(), turn: async_lock::Mutex::new(()) }
+        Self {
+            store,
+            runtime,
+            key,
+            settings,
+            seen: Mutex::default(),
+            turn: async_lock::Mutex::new(()),
+        }
     }
 
     /// The record as it was a moment ago. Every request asks, and few need the disk.
@@ -64,7 +75,14 @@ impl Vault {
         let (store, key, began) = (Arc::clone(&self.store), self.key.clone(), self.runtime.now());
         let bytes = blocking(&*self.runtime, move || store.get(&key)).await.map_err(unusable)?;
         let record = bytes.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
-        Ok(self.remember(began, record.filter(|record| record.format == FORMAT)))
+        let without_outdated_tokens = |record: Record| Record {
+            tokens: record.tokens.filter(|_| record.authority.suits(&self.settings)),
+            ..record
+        };
+        Ok(self.remember(
+            began,
+            record.filter(|record| record.format == FORMAT).map(without_outdated_tokens),
+        ))
     }
 
     /// Hold the [`lock`](Self::lock), and read after taking it.

@@ -17,9 +17,13 @@ pub(crate) const KEYS: &[&str] = &[
     "disabled",
     "env",
     "headers",
+    "idle_timeout",
+    "isolate",
     "oauth",
+    "prefix",
     "start_timeout",
     "timeout",
+    "tool_search",
     "type",
     "url",
 ];
@@ -56,6 +60,14 @@ impl Entry {
         if let Some(timeout) = self.members().duration("start_timeout")? {
             spec = spec.start_timeout(timeout);
         }
+        let members = self.members();
+        if let Some(timeout) = members.millis("idle_timeout", 0.0)? {
+            spec = spec.idle_timeout(timeout);
+        }
+        spec = members.flag("tool_search")?.into_iter().fold(spec, ServerSpec::tool_search);
+        spec = spec
+            .prefix(members.flag("prefix")?.unwrap_or(true))
+            .isolate(members.flag("isolate")?.unwrap_or(false));
         let spec = variables.used.iter().fold(spec, |spec, (name, value)| spec.secret(name, value));
         Ok(spec.description(self.members().string("description")?.unwrap_or_default()))
     }

@@ -14,6 +14,8 @@ pub struct Folders {
     pub config: PathBuf,
     /// Holds records, such as saved catalogues.
     pub state: PathBuf,
+    /// Holds pulled skills, in a folder for each server. No agent looks there by itself.
+    pub skills: PathBuf,
     /// Holds what is safe to delete.
     pub cache: PathBuf,
 }
@@ -29,6 +31,7 @@ impl Folders {
         Ok(Self {
             config: platform.config_dir().join("pegboard"),
             state: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join("pegboard"),
+            skills: platform.data_dir().join("pegboard").join("skills"),
             cache: platform.cache_dir().join("pegboard"),
         })
     }
@@ -36,7 +39,12 @@ impl Folders {
     /// Everything in the one folder `home`.
     pub fn under(home: impl Into<PathBuf>) -> Self {
         let home = home.into();
-        Self { state: home.join("state"), cache: home.join("cache"), config: home }
+        Self {
+            state: home.join("state"),
+            skills: home.join("data").join("skills"),
+            cache: home.join("cache"),
+            config: home,
+        }
     }
 
     /// Where the embedding model is kept, unless a setting names another folder.

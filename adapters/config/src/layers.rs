@@ -22,6 +22,8 @@ pub struct Config {
     pub servers: Vec<ServerSpec>,
     /// What all of the files permit.
     pub policy: Policy,
+    /// The folders of local skills.
+    pub skill_dirs: Vec<PathBuf>,
     /// Sizes and times.
     pub limits: Limits,
     /// The name of the ranker, if one is set.
@@ -116,6 +118,9 @@ impl Layers {
             }
         }
         self.config.policy = std::mem::take(&mut self.config.policy).and(layer.policy);
+        self.config
+            .skill_dirs
+            .extend(layer.skill_dirs.into_iter().filter(|_| servers == Servers::Use));
         self.config.warnings.extend(layer.warnings);
         self.settings =
             std::mem::take(&mut self.settings).merge(Serialized::defaults(layer.settings));

@@ -55,13 +55,17 @@ impl<'a> Members<'a> {
     }
 
     pub(crate) fn duration(self, key: &str) -> Result<Option<Duration>, String> {
+        self.millis(key, 1.0)
+    }
+
+    pub(crate) fn millis(self, key: &str, least: f64) -> Result<Option<Duration>, String> {
         if self.0[key].is_null() {
             return Ok(None);
         }
         let millis = scalar(&self.0[key]).and_then(|text| text.trim().parse::<f64>().ok());
         let millis = millis
-            .filter(|millis| *millis >= 1.0)
-            .ok_or_else(|| format!("`{key}` must be a number of milliseconds above 0"))?;
+            .filter(|millis| *millis >= least)
+            .ok_or_else(|| format!("`{key}` must be a number of milliseconds, {least} or more"))?;
         Ok(Some(Duration::from_millis(millis as u64)))
     }
 }

@@ -18,6 +18,7 @@ use crate::oauth;
 pub(crate) struct Layer {
     pub(crate) entries: Vec<Entry>,
     pub(crate) policy: Policy,
+    pub(crate) skill_dirs: Vec<PathBuf>,
     /// The plain settings that it sets, for figment.
     pub(crate) settings: serde_json::Map<String, Value>,
     pub(crate) warnings: Vec<String>,
@@ -32,6 +33,8 @@ struct File {
     servers: Table<Table<Value>>,
     #[serde(default)]
     policy: PolicyTable,
+    #[serde(default)]
+    skills: SkillsTable,
     /// These two are read here for their mistakes, which figment would report without a line.
     #[serde(default, rename = "limits")]
     _limits: Limits,
@@ -44,6 +47,12 @@ struct File {
 pub(crate) struct SearchTable {
     pub(crate) ranker: Option<String>,
     pub(crate) model_dir: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct SkillsTable {
+    dirs: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +71,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
     let file: File = toml::from_str(source.text).map_err(located)?;
     let mut settings: serde_json::Map<String, Value> =
         toml::from_str(source.text).map_err(located)?;
-    settings.retain(|key, _| !matches!(key.as_str(), "servers" | "policy"));
+    settings.retain(|key, _| matches!(key.as_str(), "limits" | "search"));
 
     if let Some(Value::String(folder)) =
         settings.get_mut("search").and_then(|search| search.get_mut("model_dir"))
@@ -90,6 +99,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
             .ask(globs(source, ask)?)
             .deny(globs(source, deny)?)
             .writes(writes),
+        skill_dirs: file.skills.dirs.iter().map(|dir| entry::beside(source.path, dir)).collect(),
         settings,
         warnings: is_idle.then(idle).into_iter().collect(),
     })

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use pegboard::adapters::minilm::DownloadError;
 use pegboard::config::ConfigError;
+use pegboard::gateway::TokenError;
 use pegboard::{BuildError, Error, FailureKind};
 
 /// How the process ends. Scripts rely on these numbers.
@@ -46,7 +47,10 @@ impl From<&Error> for Exit {
             }
             Error::Server(_) => Self::Unreachable,
             Error::Pending(_) => Self::Pending,
-            Error::Denied { .. } | Error::Declined { .. } => Self::Refused,
+            Error::Denied { .. }
+            | Error::Declined { .. }
+            | Error::Verification { .. }
+            | Error::Occupied { .. } => Self::Refused,
             _ => Self::Usage,
         }
     }
@@ -59,15 +63,23 @@ pub(crate) enum CliError {
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
-    Build(#[from] BuildError),
+    Build(BuildError),
     #[error(transparent)]
     Download(#[from] DownloadError),
+    #[error(transparent)]
+    Token(#[from] TokenError),
     #[error("{0}")]
     Usage(String),
     #[error(
         "an approval can be given only at a terminal. It is still pending: ask a person to run this command."
     )]
     NoTerminal,
+    #[error(
+        "the gateway refused the token. Put one from `pegboard token create` in PEGBOARD_TOKEN."
+    )]
+    NoToken,
+    #[error("the sign-in is still pending: {0}")]
+    StillPending(String),
     #[error("can't write the result: {0}")]
     Output(#[from] io::Error),
     #[error("the tool ran, but its result can't be written: {0}")]
@@ -76,14 +88,25 @@ pub(crate) enum CliError {
     Interrupted(u8),
 }
 
+impl From<BuildError> for CliError {
+    fn from(error: BuildError) -> Self {
+        if let BuildError::Servers(error) = error {
+            Self::Toolkit(error)
+        } else {
+            Self::Build(error)
+        }
+    }
+}
+
 impl CliError {
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Self::Toolkit(error) => error.kind(),
             Self::Config(_) | Self::Build(_) => "config",
             Self::Download(_) => "download",
-            Self::Usage(_) => "usage",
+            Self::Usage(_) | Self::Token(_) => "usage",
             Self::NoTerminal => "denied",
+            Self::NoToken | Self::StillPending(_) => "auth",
             Self::Output(_) | Self::ResultLost(_) => "output",
             Self::Interrupted(_) => "interrupted",
         }
@@ -99,10 +122,14 @@ impl CliError {
     pub(crate) fn exit(&self) -> Exit {
         match self {
             Self::Toolkit(error) => error.into(),
-            Self::Config(_) | Self::Build(_) | Self::Usage(_) | Self::Output(_) => Exit::Usage,
+            Self::Config(_)
+            | Self::Build(_)
+            | Self::Usage(_)
+            | Self::Token(_)
+            | Self::Output(_) => Exit::Usage,
             Self::NoTerminal | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
-            Self::Download(_) => Exit::Unreachable,
+            Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
             Self::ResultLost(_) => Exit::OutcomeUnknown,
             Self::Interrupted(signal) => Exit::Signal(*signal),
         }
@@ -114,6 +141,7 @@ fn hint(error: &Error) -> &'static str {
         Error::Arguments { name, .. } if name.contains('/') => {
             "\n  `pegboard describe` shows a tool's parameters. If its schema is wrong, call it with --no-validate."
         }
+        Error::Occupied { .. } => "\n  Move it away, or add --force to lose it.",
         _ => "",
     }
 }

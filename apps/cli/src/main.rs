@@ -14,6 +14,7 @@ mod session;
 mod signals;
 mod spinner;
 mod table;
+mod wiring;
 
 use std::io;
 use std::process::ExitCode;
@@ -22,42 +23,51 @@ use args::{Cli, Command};
 use error::{CliError, Exit};
 use output::Output;
 use session::Session;
+use wiring::Wiring;
 
 fn main() -> io::Result<ExitCode> {
     let (output, cli) = match args::parse() {
         Ok(cli) => (Output::new(&cli.global), cli),
         Err(exit) => return Ok(exit.into()),
     };
-    // Servers are looked after on the worker, so that they still are while printing blocks this thread.
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(1)
-        .max_blocking_threads(4)
-        .enable_all()
-        .build()?;
-    let exit = runtime.block_on(run(cli, &output));
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if !matches!(cli.command, Command::Serve(_)) {
+        // Servers are looked after on the worker, so that they still are while printing blocks this thread.
+        runtime.worker_threads(1).max_blocking_threads(4);
+    }
+    let runtime = runtime.enable_all().build()?;
+    let exit = runtime.block_on(run(cli, &output)).unwrap_or_else(|error| output.fail(&error));
     // After Ctrl-C an index may still be building, and no one wants it.
     runtime.shutdown_background();
     Ok(exit.into())
 }
 
-async fn run(cli: Cli, output: &Output) -> Exit {
-    let report = |error: CliError| output.fail(&error);
-    let session = match Session::open(&cli, output) {
-        Ok(session) => session,
-        Err(error) => return report(error),
-    };
-    let exit = match dispatch(cli.command, &session).await {
-        Ok(exit) => exit,
-        Err(error) => pending::offer(&session, error).await.unwrap_or_else(report),
-    };
-    session.toolkit.shutdown().await;
-    exit
+async fn run(cli: Cli, output: &Output) -> Result<Exit, CliError> {
+    match &cli.command {
+        Command::Token(command) => commands::token(output, command).await,
+        Command::Serve(args) => {
+            commands::serve(output, Wiring::new(&cli, output).await?, args).await
+        }
+        _ => {
+            let session = Session::open(&cli, Wiring::new(&cli, output).await?, output)?;
+            let exit = match dispatch(cli.command, &session).await {
+                Ok(exit) => exit,
+                Err(error) => pending::offer(&session, error)
+                    .await
+                    .unwrap_or_else(|error| output.fail(&error)),
+            };
+            session.toolkit.shutdown().await;
+            Ok(exit)
+        }
+    }
 }
 
 async fn dispatch(command: Command, session: &Session<'_>) -> Result<Exit, CliError> {
     match command {
         Command::Bench(args) => commands::bench(session, args).await,
         Command::Model(args::Model::Pull) => commands::model::pull(session).await,
+        Command::Skills(args) => commands::skills(session, args).await,
+        Command::Token(_) | Command::Serve(_) => unreachable!("these need no session"),
         Command::Servers => commands::servers(session).await,
         Command::Tools(args) => commands::tools(session, args).await,
         Command::Describe { tool } => commands::describe(session, &tool).await,

@@ -21,6 +21,15 @@ pub(crate) struct Output {
     width: Option<usize>,
 }
 
+fn write_out(parts: &[&[u8]]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match parts.iter().try_for_each(|part| stdout.write_all(part)).and_then(|()| stdout.flush()) {
+        // `| head` has seen enough.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
 impl Output {
     /// Also sends the library's log to stderr.
     pub(crate) fn new(global: &Global) -> Self {
@@ -32,18 +41,22 @@ impl Output {
 
     /// Prints text that is ours, or that has been made printable.
     pub(crate) fn print(&self, text: &str) -> io::Result<()> {
-        let mut stdout = io::stdout().lock();
         let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-        match write!(stdout, "{text}{newline}").and_then(|()| stdout.flush()) {
-            // `| head` has seen enough.
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            written => written,
-        }
+        write_out(&[text.as_bytes(), newline.as_bytes()])
     }
 
     /// Prints a server's data. A pipe gets it unchanged, since it may be a file's contents.
     pub(crate) fn print_data(&self, text: &str) -> io::Result<()> {
         if self.width.is_some() { self.print(&printable(text)) } else { self.print(text) }
+    }
+
+    /// Prints a file. A pipe gets exactly its bytes. `false` if they aren't text, and so can't be shown.
+    pub(crate) fn print_file(&self, bytes: &[u8]) -> io::Result<bool> {
+        match (self.width, str::from_utf8(bytes)) {
+            (None, _) => write_out(&[bytes]).map(|()| true),
+            (Some(_), Ok(text)) => self.print_data(text).map(|()| true),
+            (Some(_), Err(_)) => Ok(false),
+        }
     }
 
     pub(crate) fn print_table(&self, table: &Table) -> io::Result<()> {

@@ -50,7 +50,7 @@ fn instructions(session: &Session<'_>, pending: &Pending) -> String {
         write!(text, "\n  {}: {}", one_line(&field.parameter.name, 200), field_summary(&field))
             .ok();
     }
-    question.url().map(|url| write!(text, "\n  Open: {url}"));
+    let open = question.url().map_or(String::new(), |url| format!("Open {url}"));
     let next = match question.kind() {
         _ if !pending.outlives_the_process() => {
             "This server is older than 2026-07-28, so its question can't outlive the process, and the call is now cancelled. \
@@ -60,10 +60,10 @@ fn instructions(session: &Session<'_>, pending: &Pending) -> String {
         QuestionKind::Form => format!("Answer with: {resume} KEY=VALUE…, or with --decline"),
         QuestionKind::Approval => format!("A person can approve it at a terminal with: {resume}"),
         QuestionKind::SignIn => format!(
-            "First run `{resume}`, which waits for the browser. Or add url=ADDRESS, the address that the browser ends at.\n  Or sign in with: {}",
+            "1. Run {resume}, which waits for the browser.\n  2. {open}\n  If the browser is elsewhere, do step 2 first, and add url='THE ADDRESS THAT IT ENDS AT' to step 1.\n  Or sign in with: {}",
             session.command_line(&["login", question.server()])
         ),
-        _ => format!("Then run: {resume}"),
+        _ => format!("1. {open}\n  2. Run {resume}"),
     };
     format!("{text}\n  {next}")
 }

@@ -1,8 +1,8 @@
 //! The toolkit that the flags describe, and how a command waits for it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use pegboard::config::{Config, Folders};
+use pegboard::config::Folders;
 use pegboard::text::one_line;
 use pegboard::{Limits, Toolkit};
 
@@ -11,6 +11,7 @@ use crate::error::CliError;
 use crate::output::Output;
 use crate::person::Person;
 use crate::signals::{self, Interruption};
+use crate::wiring::{self, Wiring};
 
 pub(crate) struct Session<'a> {
     pub(crate) toolkit: Toolkit,
@@ -28,55 +29,25 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     pub(crate) fn open(
         Cli { global, command }: &Cli,
+        wiring: Wiring,
         output: &'a Output,
     ) -> Result<Self, CliError> {
-        allow_many_pipes();
-        let folders = Folders::locate()?;
-        let discovers = global.config.is_empty() && !global.demo;
-        let config = if discovers {
-            Config::discover(&folders, Path::new(""))?
-        } else {
-            Config::with_files(&folders, &global.config)?
-        };
-        config.warnings.iter().for_each(|warning| output.warn(warning));
-        if config.servers.is_empty() && discovers && command.uses_servers() {
-            let user_file = folders.user_file();
-            output.warn(format_args!(
-                "no servers are set up. Add one to {} or ./pegboard.toml, name a client's file with --config, or try --demo.",
-                user_file.display()
-            ));
-        }
-        let limits = config.limits.clone();
-        let model = config.model_dir.clone().unwrap_or_else(|| folders.model());
-        let person = Person::new(command, output.spinner.clone());
-        let mut builder = pegboard::builder()
+        let (Wiring { builder, folders, model, limits }, person) =
+            (wiring, Person::new(command, output.spinner.clone()));
+        let toolkit = builder
             .interaction(person.clone())
-            .config(config)
-            .folders(&folders)
             .watch(false)
-            .wait_for_vectors(output.spinner.counter("tools embedded"));
-        let mut flags: Vec<String> = global
-            .config
-            .iter()
-            .flat_map(|file| ["--config".to_owned(), file.display().to_string()])
-            .collect();
-        if let Some(ranker) = command.ranker() {
-            builder = builder.ranker_named(ranker);
-        }
-        if global.demo {
-            builder = builder.server(pegboard::demo::server());
-            flags.push("--demo".to_owned());
-        }
-        let toolkit = builder.build()?;
+            .wait_for_vectors(output.spinner.counter("tools embedded"))
+            .build()?;
         Ok(Self {
             interruption: signals::catch(toolkit.clone()),
+            flags: wiring::flags(global),
             toolkit,
             output,
             folders,
             model,
             limits,
             person,
-            flags,
         })
     }
 
@@ -109,19 +80,5 @@ fn quoted(word: &str) -> String {
         word.to_owned()
     } else {
         format!("'{}'", one_line(word, 2000).replace('\'', r"'\''"))
-    }
-}
-
-/// Each running server takes four descriptors, and macOS allows only 256 until it is asked.
-fn allow_many_pipes() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
-        const WANTED: u64 = 10_240;
-        let limit = getrlimit(Resource::Nofile);
-        let current =
-            limit.current.map(|current| current.max(WANTED.min(limit.maximum.unwrap_or(WANTED))));
-        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
     }
 }

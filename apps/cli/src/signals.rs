@@ -30,6 +30,17 @@ pub(crate) fn catch(toolkit: Toolkit) -> Interruption {
     interruption
 }
 
+/// For a command that stops in good order at the first signal, and at once at the second.
+pub(crate) fn two() -> (impl Future<Output = ()>, impl Future<Output = ()>) {
+    let caught = async |number: Option<u8>| {
+        if number.is_none() {
+            future::pending().await
+        }
+    };
+    let one = first().then(caught).boxed().shared();
+    (one.clone(), one.then(move |()| first().then(caught)))
+}
+
 #[cfg(unix)]
 fn first() -> impl Future<Output = Option<u8>> {
     use futures::StreamExt;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pegboard_core::ports::{
-    AuthProvider, HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime,
+    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
 };
 use pegboard_core::toolkit::Setup;
 use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
@@ -15,7 +15,7 @@ use crate::rankers::Means;
 /// Builds a [`Toolkit`]. An adapter that is not given comes from the Cargo features that are on.
 ///
 /// Nothing is read from or written to disk unless it is given a place for that.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[must_use]
 pub struct Builder {
     runtime: Option<Arc<dyn Runtime>>,
@@ -27,6 +27,7 @@ pub struct Builder {
     store: Option<Arc<dyn RecordStore>>,
     auth: Option<Arc<dyn AuthProvider>>,
     interaction: Option<Arc<dyn Interaction>>,
+    observer: Option<Arc<dyn Observer>>,
     servers: Vec<ServerSpec>,
     policy: Policy,
     limits: Limits,
@@ -42,6 +43,12 @@ pub enum BuildError {
         "no runtime: build inside a tokio runtime with the `tokio` feature on, turn on `async-std`, or call `Builder::runtime`"
     )]
     NoRuntime,
+    /// Servers collide, or a gateway can't be asked for its own.
+    #[error(transparent)]
+    Servers(#[from] crate::Error),
+    /// The address that was given for a gateway is some other server's.
+    #[error("that address is not a Pegboard gateway's")]
+    NoGateway,
     /// There is no ranker.
     #[error("no ranker: turn on the `bm25` feature, or call `Builder::ranker`")]
     NoRanker,
@@ -57,10 +64,15 @@ pub enum BuildError {
 }
 
 impl Builder {
-    /// Adds a config's servers and policy, and takes its limits and its choice of ranker.
+    /// Adds a config's servers, local skills and policy, and takes its limits and its choice of ranker.
     #[cfg(feature = "config")]
     pub fn config(mut self, config: crate::config::Config) -> Self {
         self.servers.extend(config.servers);
+        if !config.skill_dirs.is_empty() {
+            self.servers.push(ServerSpec::local_skills(crate::adapters::SkillFolders::new(
+                config.skill_dirs,
+            )));
+        }
         self.means.model = config.model_dir.or(self.means.model);
         self.ranker_name = config.ranker.or(self.ranker_name);
         self.policy(config.policy).limits(config.limits)
@@ -94,7 +106,7 @@ impl Builder {
     }
 
     /// Keeps records, indexes and the model where the command line does, and so shares them with it.
-    #[cfg(all(feature = "config", feature = "fs"))]
+    #[cfg(feature = "config")]
     pub fn folders(mut self, folders: &crate::config::Folders) -> Self {
         self.means.cache = Some(folders.cache.clone());
         self.means.model.get_or_insert_with(|| folders.model());
@@ -109,6 +121,11 @@ impl Builder {
     /// Puts forms, approvals and sign-ins to `interaction`. Without one they are pending requests.
     pub fn interaction(self, interaction: impl Interaction) -> Self {
         Self { interaction: Some(Arc::new(interaction)), ..self }
+    }
+
+    /// Tells `observer` of each call, and of each server's state.
+    pub fn observer(self, observer: impl Observer) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self }
     }
 
     /// Searches with one of the built-in [`RANKERS`](crate::RANKERS).
@@ -155,12 +172,60 @@ impl Builder {
 
     /// Makes the toolkit. No server starts yet.
     pub fn build(self) -> Result<Toolkit, BuildError> {
+        self.setup().map(Toolkit::new)
+    }
+
+    /// Makes a gateway, in `mode` or else in the one that suits the number of tools.
+    #[cfg(feature = "gateway")]
+    pub async fn gateway(
+        self,
+        mode: Option<crate::Mode>,
+    ) -> Result<crate::gateway::Gateway, BuildError> {
+        Ok(crate::gateway::Gateway::new(self.setup()?, mode).await?)
+    }
+
+    /// Replaces the servers with those that the caller may use on the Pegboard gateway at `remote`.
+    /// They keep their own names, and run there.
+    #[cfg(feature = "gateway")]
+    pub async fn via(self, remote: crate::Remote) -> Result<Self, BuildError> {
+        // No server has this label, so the gateway lists nothing and starts nothing for it.
+        const NOWHERE: &str = "the-gateway";
+        let only = |servers| Self {
+            servers,
+            ranker_name: None,
+            means: Means::default(),
+            policy: Policy::new(),
+            ..self.clone()
+        };
+        let gateway = only(vec![ServerSpec::behind_gateway(NOWHERE, remote.clone())]).build()?;
+        let listed = gateway.read(NOWHERE, crate::gateway::SERVERS_URI).await?;
+        let listed: Vec<serde_json::Value> =
+            serde_json::from_str(&listed.text()).map_err(|_| BuildError::NoGateway)?;
+        let server = |server: &serde_json::Value| {
+            let spec = ServerSpec::behind_gateway(server["name"].as_str()?, remote.clone());
+            Some(spec.description(server["description"].as_str()?).source("the gateway"))
+        };
+        Ok(Self {
+            servers: listed
+                .iter()
+                .map(server)
+                .collect::<Option<_>>()
+                .ok_or(BuildError::NoGateway)?,
+            ..self
+        })
+    }
+
+    fn setup(self) -> Result<Setup, BuildError> {
         let wired = self.with_defaults();
         let runtime = wired.runtime.ok_or(BuildError::NoRuntime)?;
         let background = wired.means.on_progress.is_none().then(|| Arc::clone(&runtime));
         let means = Means { store: wired.store.clone(), background, ..wired.means };
-        let named = || means.ranker(wired.ranker_name.as_deref().unwrap_or("auto"));
-        let mut setup = Setup::new(runtime, wired.ranker.map_or_else(named, Ok)?);
+        let named = |means: &Means| means.ranker(wired.ranker_name.as_deref().unwrap_or("auto"));
+        let mut setup =
+            Setup::new(runtime, wired.ranker.clone().map_or_else(|| named(&means), Ok)?);
+        // The index on disk follows the tools.
+        setup.skill_ranker =
+            wired.ranker.is_none().then(|| named(&Means { cache: None, ..means })).transpose()?;
         setup.launcher = wired.launcher;
         setup.http = wired.http;
         setup.store = wired.store;
@@ -170,7 +235,8 @@ impl Builder {
         setup.policy = wired.policy;
         setup.limits = wired.limits;
         setup.watch = wired.watch.unwrap_or(setup.watch);
-        Ok(Toolkit::new(setup))
+        setup.observer = wired.observer;
+        Ok(setup)
     }
 
     #[allow(unused_mut, reason = "with no feature on there are no defaults")]

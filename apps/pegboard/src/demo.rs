@@ -6,9 +6,29 @@ use serde::Deserialize;
 use crate::server::{Annotations, Context, Server, Tool, ToolError, TypedTool};
 use crate::{Progress, ServerSpec, ToolResult, json};
 
-/// The server `demo`. Its tools compute, and touch nothing.
+const SKILL: &str = "\
+---
+name: reduce-fraction
+description: Reduce a fraction to its lowest terms. Use when asked to simplify a fraction or a ratio.
+---
+1. Call `factorize` on the numerator, and on the denominator.
+2. Strike out each factor that both have, once for each time that both have it.
+3. Multiply what is left on each side. A side with nothing left is 1.
+
+See example.md.
+";
+
+/// The server `demo`. Its tools compute, and touch nothing. It has one skill.
 pub fn server() -> ServerSpec {
+    let skills = crate::adapters::MemorySkills::new();
+    skills.write("reduce-fraction", "SKILL.md", SKILL);
+    skills.write(
+        "reduce-fraction",
+        "example.md",
+        "84/126 = (2 × 2 × 3 × 7) / (2 × 3 × 3 × 7) = 2/3\n",
+    );
     let tools = Server::new()
+        .skills(skills)
         .tool(pure(TypedTool::new("add", "Add two numbers and return their sum", add)))
         .tool(pure(TypedTool::new(
             "count_words",

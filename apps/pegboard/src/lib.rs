@@ -52,10 +52,12 @@ pub mod adapters {
     pub use pegboard_runtime_async_std::AsyncStdRuntime;
     #[cfg(feature = "tokio")]
     pub use pegboard_runtime_tokio::TokioRuntime;
+    #[cfg(feature = "axum")]
+    pub use pegboard_serve_axum as axum;
     #[cfg(feature = "fs")]
-    pub use pegboard_store_fs::FsStore;
+    pub use pegboard_store_fs::{FsSkillStore, FsStore, SkillFolders};
     #[cfg(feature = "memory")]
-    pub use pegboard_store_memory::MemoryStore;
+    pub use pegboard_store_memory::{MemorySkills, MemoryStore};
 }
 
 /// Starts building a [`Toolkit`].

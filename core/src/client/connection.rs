@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Extras, Patience};
 use super::link::Link;
+use crate::changes::Topic;
 use crate::failure::Failure;
 use crate::task::Task;
 use crate::wire::json::Object;
-use crate::wire::{ProtocolVersion, ServerInfo, server_info};
+use crate::wire::{ProtocolVersion, ServerInfo, meta, method, server_info};
 
 /// How a server wants to be greeted. This is saved with its catalogue, to spare the next probe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,8 +34,12 @@ pub(crate) struct Connection {
     /// What to try first next time, if this start proved anything.
     pub(super) era: Option<Era>,
     pub(super) watcher: Option<Task>,
-    capabilities: Vec<&'static str>,
-    pub(crate) announces_tool_changes: bool,
+    pub(crate) capabilities: Vec<&'static str>,
+    announces: [bool; Topic::ALL.len()],
+    /// It is a gateway with the very entries that we have.
+    pub(super) is_ourselves: bool,
+    /// A legacy server has been asked for its log.
+    pub(super) logs: AtomicBool,
     retired: AtomicBool,
 }
 
@@ -52,20 +56,37 @@ impl Connection {
         let declared = result.object("capabilities").unwrap_or_default();
         let is_declared =
             |name: &&str| declared.present(name).is_some_and(|value| value.get() != "false");
+        let mut capabilities: Vec<_> = ["completions", "logging", "prompts", "resources", "tools"]
+            .into_iter()
+            .filter(is_declared)
+            .collect();
+        let extensions = declared.object("extensions").unwrap_or_default();
+        let skills = extensions.object(crate::skills::EXTENSION);
+        capabilities.extend(skills.as_ref().map(|_| "skills"));
+        capabilities.extend(
+            skills.filter(|skills| skills.is_true("directoryRead")).map(|_| "directoryRead"),
+        );
+        capabilities.extend(
+            declared
+                .object("resources")
+                .filter(|resources| resources.is_true("subscribe"))
+                .map(|_| "subscribe"),
+        );
+        let signature = result.object("_meta").and_then(|marks| marks.text(meta::SIGNATURE));
         Self {
+            is_ourselves: signature.as_deref().filter(|signature| !signature.is_empty())
+                == Some(&link.board.context.ports.signature),
+            logs: AtomicBool::new(false),
             link,
             version,
             info: server_info(greeting),
             is_sse: era == Era::LegacySse,
             era: Some(era),
             watcher: None,
-            capabilities: ["prompts", "resources", "tools"]
-                .into_iter()
-                .filter(is_declared)
-                .collect(),
-            announces_tool_changes: declared
-                .object("tools")
-                .is_some_and(|tools| tools.is_true("listChanged")),
+            capabilities,
+            announces: Topic::ALL.map(|topic| {
+                declared.object(topic.capability()).is_some_and(|list| list.is_true("listChanged"))
+            }),
             retired: AtomicBool::new(false),
         }
     }
@@ -79,13 +100,32 @@ impl Connection {
         self.capabilities.contains(&capability)
     }
 
+    pub(crate) fn announces(&self, topic: Topic) -> bool {
+        self.announces[topic as usize]
+    }
+
     pub(super) fn begin(
         &self,
         method: &str,
         params: Object<'_>,
-        param_headers: HeaderMap,
+        extras: Extras<'_>,
     ) -> Result<Exchange, Failure> {
-        Exchange::begin(&self.link, Some(self.version), method, params, param_headers)
+        Exchange::begin(&self.link, Some(self.version), method, params, extras)
+    }
+
+    /// A legacy server has one level for all callers, so it sends everything and each is given their part.
+    pub(super) async fn turn_log_on(&self, patience: &mut Patience) {
+        if !self.version.is_modern()
+            && self.declares("logging")
+            && !self.logs.swap(true, Ordering::AcqRel)
+            && let Ok(mut exchange) = self.begin(
+                method::SET_LEVEL,
+                Object::default().with("level", "debug"),
+                Extras::default(),
+            )
+        {
+            exchange.result(patience).await.ok();
+        }
     }
 
     pub(super) fn is_usable(&self) -> bool {

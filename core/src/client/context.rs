@@ -7,10 +7,11 @@ use std::time::Duration;
 use async_lock::RwLock;
 use futures::future::{FutureExt, join_all};
 
+use crate::changes::{Change, Changes, Topic};
 use crate::failure::{Failure, Phase};
 use crate::limits::Limits;
 use crate::model::{Origin, QuestionKind};
-use crate::ports::{HttpClient, Interaction, Launcher, Runtime, Transport};
+use crate::ports::{HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport};
 use crate::secrets::Secrets;
 use crate::task::{lock, within};
 use crate::text::one_line;
@@ -26,6 +27,11 @@ pub(crate) struct Ports {
     pub(crate) http: Option<Arc<dyn HttpClient>>,
     pub(crate) launcher: Option<Arc<dyn Launcher>>,
     pub(crate) interaction: Option<Arc<dyn Interaction>>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+    /// A digest of the toolkit's entries.
+    pub(crate) signature: Arc<str>,
+    /// Questions are passed on to callers, who may be able to answer any kind.
+    pub(crate) relays: bool,
 }
 
 impl Ports {
@@ -43,9 +49,23 @@ pub(crate) struct Context {
     pub(super) identity: ClientIdentity,
     /// Whether to open a stream for change notifications where they need one.
     pub(crate) watch: bool,
-    tools_epoch: AtomicU64,
+    pub(crate) is_behind_gateway: bool,
+    /// How many things use the server now, and when the last one ended.
+    usage: Mutex<(usize, Duration)>,
+    pub(crate) changes: Changes,
+    epochs: [AtomicU64; Topic::ALL.len()],
     transports: Mutex<Vec<Weak<dyn Transport>>>,
     farewells: Arc<RwLock<()>>,
+}
+
+/// Keeps a server from being stopped as idle.
+pub(crate) struct Busy(Arc<Context>);
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut usage = lock(&self.0.usage);
+        *usage = (usage.0 - 1, self.0.runtime().now());
+    }
 }
 
 impl Context {
@@ -56,8 +76,9 @@ impl Context {
         secrets: Secrets,
         watch: bool,
     ) -> Self {
-        let can_answer =
-            |kind: QuestionKind| kind.is_for_a_person() || ports.answering(kind).is_some();
+        let can_answer = |kind: QuestionKind| {
+            kind.is_for_a_person() || ports.relays || ports.answering(kind).is_some()
+        };
         Self {
             identity: ClientIdentity::new("pegboard", env!("CARGO_PKG_VERSION"), can_answer),
             label: Arc::clone(&origin.label),
@@ -66,7 +87,10 @@ impl Context {
             limits,
             secrets,
             watch,
-            tools_epoch: AtomicU64::new(0),
+            is_behind_gateway: false,
+            usage: Mutex::default(),
+            changes: Changes::default(),
+            epochs: Default::default(),
             transports: Mutex::default(),
             farewells: Arc::default(),
         }
@@ -76,13 +100,39 @@ impl Context {
         &*self.ports.runtime
     }
 
-    /// Changes whenever the server's tools may have: on each new connection and each notification.
-    pub(crate) fn tools_epoch(&self) -> u64 {
-        self.tools_epoch.load(Ordering::Acquire)
+    /// Changes whenever that list may have: on each new connection and each notification.
+    pub(crate) fn epoch(&self, topic: Topic) -> u64 {
+        self.epochs[topic as usize].load(Ordering::Acquire)
     }
 
-    pub(super) fn tools_changed(&self) {
-        self.tools_epoch.fetch_add(1, Ordering::AcqRel);
+    pub(super) fn doubt_lists(&self) {
+        for epoch in &self.epochs {
+            epoch.fetch_add(1, Ordering::AcqRel);
+        }
+    }
+
+    pub(super) fn changed(&self, change: &Change) {
+        if let Change::List(topic) = change {
+            self.epochs[*topic as usize].fetch_add(1, Ordering::AcqRel);
+        }
+        self.changes.publish(change);
+    }
+
+    pub(crate) fn busy(self: &Arc<Self>) -> Busy {
+        lock(&self.usage).0 += 1;
+        Busy(Arc::clone(self))
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(super) fn idle_for(&self) -> Duration {
+        let (users, last_used) = *lock(&self.usage);
+        if users == 0 { self.runtime().now().saturating_sub(last_used) } else { Duration::ZERO }
+    }
+
+    pub(super) fn report(&self, state: ServerState, failure: Option<&Failure>) {
+        if let Some(observer) = &self.ports.observer {
+            observer.server_changed(&self.label, state, failure.cloned().map(Into::into).as_ref());
+        }
     }
 
     /// The server's words as one line that is safe to log or show.

@@ -7,18 +7,34 @@ use futures::{FutureExt, StreamExt, stream};
 use http::HeaderMap;
 use serde_json::value::RawValue;
 
+use super::context::Busy;
 use super::link::{Link, Role, Switchboard};
 use crate::failure::{Failure, FailureKind};
-use crate::model::Progress;
 use crate::ports::{Messages, Outgoing};
+use crate::server::{Caller, LogLevel};
 use crate::task::within;
 use crate::wire::json::{self, MAX_DEPTH, Object, to_raw};
-use crate::wire::{Message, Notification, ProtocolVersion, Request, method};
+use crate::wire::{Message, Notification, ProtocolVersion, Request, meta, method};
 
 /// What a frame adds around its method and parameters, at most.
 const FRAME_BYTES: usize = 64;
 
-pub(crate) type OnProgress = dyn Fn(&Progress) + Send + Sync;
+/// Hears the progress and log notifications of one request.
+pub(crate) type OnNotice<'a> = dyn Fn(&Notification) + Send + Sync + 'a;
+
+/// The caller for whom a gateway sends a request.
+pub(crate) struct Relay {
+    pub(crate) caller: Caller,
+    pub(crate) capabilities: Box<RawValue>,
+    pub(crate) log_level: Option<LogLevel>,
+}
+
+/// What a request has besides its method and parameters.
+#[derive(Default)]
+pub(super) struct Extras<'a> {
+    pub(super) param_headers: HeaderMap,
+    pub(super) relay: Option<&'a Relay>,
+}
 
 /// The time that a request has left. It runs only while we wait for the server.
 pub(super) struct Patience {
@@ -82,6 +98,8 @@ pub(super) struct Exchange {
     id: u64,
     messages: Messages,
     cancel_on_drop: bool,
+    /// A subscription to lists is no reason to keep a server running.
+    _busy: Option<Busy>,
 }
 
 impl Exchange {
@@ -91,7 +109,7 @@ impl Exchange {
         version: Option<ProtocolVersion>,
         method: &str,
         params: Object<'_>,
-        param_headers: HeaderMap,
+        Extras { param_headers, relay }: Extras<'_>,
     ) -> Result<Self, Failure> {
         let (board, context) = (&link.board, &link.board.context);
         let role = match method {
@@ -105,6 +123,7 @@ impl Exchange {
             id,
             messages: stream::empty().boxed(),
             cancel_on_drop: false,
+            _busy: (method != method::LISTEN).then(|| context.busy()),
         };
 
         let mut meta = params.object("_meta").unwrap_or_default();
@@ -112,7 +131,15 @@ impl Exchange {
             meta = meta.with("progressToken", &id);
         }
         if let Some(modern) = version.filter(|version| version.is_modern()) {
-            meta = context.identity.sign(meta, modern);
+            meta = context
+                .identity
+                .sign(meta, modern)
+                .with_some(meta::VIEW, context.is_behind_gateway.then_some(&*context.label));
+            if let Some(relay) = relay {
+                meta = meta
+                    .with_raw(meta::CLIENT_CAPABILITIES, &relay.capabilities)
+                    .with_some(meta::LOG_LEVEL, relay.log_level);
+            }
         }
         let meta = meta.members().next().is_some().then(|| to_raw(&meta));
         let params = to_raw(&params.with_some("_meta", meta));
@@ -126,6 +153,7 @@ impl Exchange {
             message: Message::Request(request),
             version,
             param_headers,
+            caller: relay.map(|relay| relay.caller.clone()),
         });
         exchange.messages = stream::select(replies, inbox).boxed();
         // A handshake is never cancelled: a legacy server must hear nothing else before it ends.
@@ -141,7 +169,7 @@ impl Exchange {
     pub(super) async fn wait(
         &mut self,
         patience: &mut Patience,
-        on_progress: Option<&OnProgress>,
+        on_notice: Option<&OnNotice<'_>>,
     ) -> Result<Reply, Failure> {
         let board = Arc::clone(&self.link.board);
         let mut heard = board.context.runtime().now();
@@ -151,17 +179,17 @@ impl Exchange {
                 Message::Response(response) => {
                     return Ok(Reply::Result(usable(response.outcome?)?));
                 }
-                Message::Request(request) if request.method == "ping" => {
+                Message::Request(request) if request.method == method::PING => {
                     board.answer_unattended(request)
                 }
                 Message::Request(request) => return Ok(Reply::Asked(request)),
-                Message::Notification(notification) => match Progress::read(&notification) {
-                    Some(progress) => {
+                Message::Notification(notification) => {
+                    if notification.method == method::PROGRESS {
                         heard = board.context.runtime().now();
-                        on_progress.inspect(|report| report(&progress));
                     }
-                    None => board.notice(&notification),
-                },
+                    board.notice(&notification);
+                    on_notice.inspect(|hear| hear(&notification));
+                }
             }
         }
     }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{Either, select};
-use http::HeaderMap;
 use serde_json::value::RawValue;
 
 use super::bindings::{LegacySse, Stdio, StreamableHttp};
 use super::connection::{Connection, Era};
 use super::context::Context;
-use super::exchange::{Exchange, Patience};
+use super::exchange::{Exchange, Extras, Patience};
 use super::link::Link;
 use super::spec::Endpoint;
 use crate::failure::{Failure, FailureKind};
@@ -171,7 +170,7 @@ impl Handshake<'_> {
     ) -> Result<Connection, Failure> {
         let mut send = async |version| {
             let params = self.context.identity.initialize_params(version);
-            Exchange::begin(link, None, method::INITIALIZE, params, HeaderMap::new())?
+            Exchange::begin(link, None, method::INITIALIZE, params, Extras::default())?
                 .result(&mut patience)
                 .await
         };
@@ -258,7 +257,7 @@ enum Refused {
 async fn discover(link: &Arc<Link>, patience: &mut Patience) -> DiscoverOutcome {
     let version = Some(ProtocolVersion::V2026_07_28);
     let mut send = async || {
-        Exchange::begin(link, version, method::DISCOVER, Object::default(), HeaderMap::new())?
+        Exchange::begin(link, version, method::DISCOVER, Object::default(), Extras::default())?
             .result(patience)
             .await
     };

@@ -10,9 +10,10 @@ use futures::StreamExt;
 use serde_json::value::RawValue;
 
 use super::context::Context;
-use crate::failure::Failure;
+use crate::changes::Change;
+use crate::failure::{Failure, Phase};
 use crate::model::Checked;
-use crate::ports::{Messages, Outgoing, Transport};
+use crate::ports::{Messages, Outgoing, ServerState, Transport};
 use crate::task::{Task, lock};
 use crate::wire::json::{Object, to_raw};
 use crate::wire::{
@@ -119,8 +120,8 @@ impl Switchboard {
     pub(super) fn answer_unattended(&self, request: Request) {
         let Some(permit) = self.answers.try_acquire_arc() else { return };
         let outcome = match request.method.as_str() {
-            "ping" => Ok(to_raw(&Object::default())),
-            method::ELICIT => Ok(Checked::refusal("decline").result),
+            method::PING => Ok(to_raw(&Object::default())),
+            method::ELICIT => Ok(Checked::bare("decline").result),
             _ => Err(RpcError::no_such_method()),
         };
         let sent = self.answer(request.id, outcome);
@@ -140,9 +141,9 @@ impl Switchboard {
 
     /// Acts on a notification that is about the server rather than about one request.
     pub(super) fn notice(&self, notification: &Notification) {
-        if notification.method == method::TOOLS_CHANGED {
-            self.context.tools_changed();
-        } else if notification.method == "notifications/message" {
+        if let Some(change) = Change::read(notification) {
+            self.context.changed(&change);
+        } else if notification.method == method::LOG {
             let params = notification.params.as_deref().map_or("", RawValue::get);
             tracing::debug!("{} log: {}", self.context.label, self.context.quote(params));
         }
@@ -157,6 +158,12 @@ impl Switchboard {
             }
         };
         let mut state = lock(&self.state);
+        if state.version.is_some() {
+            self.context.report(
+                ServerState::Failed,
+                Some(&self.context.blame(Phase::Call, failure.clone().not_run())),
+            );
+        }
         for (_, waiter) in state.waiting.drain() {
             waiter.inbox.try_send(Err(failure.clone())).ok();
         }
@@ -169,9 +176,10 @@ impl Switchboard {
             Message::Response(Response { id: Some(id), .. }) => id.as_number(),
             Message::Response(_) => state.only(Role::Probe),
             // A question goes only to the call it belongs to, and with several that can't be known.
-            Message::Request(request) if request.method != "ping" => state.only(Role::Call),
+            Message::Request(request) if request.method != method::PING => state.only(Role::Call),
             Message::Request(_) => None,
-            Message::Notification(note) if note.method == method::TOOLS_CHANGED => None,
+            Message::Notification(note) if Change::read(note).is_some() => None,
+            Message::Notification(note) if note.method == method::LOG => state.only(Role::Call),
             Message::Notification(note) => note.request_number(),
         };
         match (owner.and_then(|id| state.waiting.get(&id)), message) {

@@ -18,6 +18,8 @@ mod resend;
 mod round;
 mod send;
 mod spec;
+#[cfg(feature = "gateway")]
+mod subscription;
 mod watch;
 
 use std::sync::{Arc, Mutex};
@@ -27,7 +29,8 @@ use futures::future::{FutureExt, Shared};
 
 pub(crate) use connection::{Connection, Era};
 pub(crate) use context::{Context, Ports};
-pub(crate) use exchange::OnProgress;
+#[cfg(feature = "gateway")]
+pub(crate) use exchange::Relay;
 use handshake::Handshake;
 pub use oauth_settings::{Grant, OAuthSettings};
 pub(crate) use paging::{List, Pages};
@@ -39,8 +42,10 @@ pub(crate) use spec::Endpoint;
 pub use spec::{ServerSpec, TransportKind};
 
 use crate::failure::{Failure, Phase};
-use crate::ports::Auth;
-use crate::task::{Task, lock};
+use crate::ports::{Auth, ServerState};
+use crate::task::{Task, lock, within};
+
+const SETTLING: std::time::Duration = std::time::Duration::from_secs(25);
 
 type Started = Result<Arc<Connection>, Failure>;
 
@@ -50,6 +55,8 @@ pub(crate) struct Client {
     endpoint: Endpoint,
     era: Arc<Mutex<Option<Era>>>,
     start: Mutex<Option<Start>>,
+    #[cfg(feature = "gateway")]
+    subscriptions: subscription::Subscriptions,
 }
 
 /// The latest start. All who need a connection while it runs share it, and its outcome.
@@ -67,6 +74,8 @@ impl Client {
             endpoint,
             era: Arc::new(Mutex::new(expects_sse.then_some(Era::LegacySse))),
             start: Mutex::default(),
+            #[cfg(feature = "gateway")]
+            subscriptions: Mutex::default(),
         }
     }
 
@@ -101,6 +110,7 @@ impl Client {
 
     /// One attempt to get a connection. [`Self::connect`] also meets challenges.
     async fn connection(&self) -> Started {
+        let _busy = self.context.busy();
         let outcome = {
             let mut latest = lock(&self.start);
             let serves = |start: &Start| match start.outcome.clone().now_or_never() {
@@ -121,17 +131,31 @@ impl Client {
         let (done, outcome) = oneshot::channel();
         let start = async move {
             let known = *lock(&era);
+            context.report(ServerState::Starting, None);
             let started =
                 match (Handshake { context: &context, endpoint: &endpoint }).run(known).await {
+                    Ok(connection) if connection.is_ourselves => {
+                        connection.link.board.transport.close().await;
+                        Err(context.blame(
+                            Phase::Start,
+                            Failure::transport(
+                                "it is Pegboard with this same config, so it is skipped",
+                            ),
+                        ))
+                    }
                     Ok(mut connection) => {
                         tracing::debug!("{} speaks {}", context.label, connection.version);
                         *lock(&era) = connection.era;
-                        context.tools_changed();
-                        connection.watch_tools().await;
+                        context.doubt_lists();
+                        connection.watch_lists().await;
                         Ok(Arc::new(connection))
                     }
                     Err(failure) => Err(context.blame(Phase::Start, failure)),
                 };
+            context.report(
+                if started.is_ok() { ServerState::Running } else { ServerState::Failed },
+                started.as_ref().err(),
+            );
             done.send(started).ok();
         };
         Start { outcome: outcome.shared(), _task: Task::spawn(self.context.runtime(), start) }
@@ -139,8 +163,31 @@ impl Client {
 
     /// Ends the server in good order. The next request starts it again.
     pub(crate) async fn stop(&self) {
-        let closed = self.context.close_transports();
-        drop(lock(&self.start).take());
-        closed.await;
+        self.stop_if(|| true).await;
+        if let Some(auth) = self.auth() {
+            within(self.context.runtime(), SETTLING, auth.settle()).await;
+        }
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) async fn stop_if_idle(&self) {
+        let limit = self.context.limits.idle_timeout;
+        if !limit.is_zero() && self.running().is_some() {
+            self.stop_if(|| self.context.idle_for() >= limit).await;
+        }
+    }
+
+    /// The decision is made under the lock that a request takes to get the connection.
+    async fn stop_if(&self, is_due: impl FnOnce() -> bool) {
+        let closed = {
+            let mut start = lock(&self.start);
+            is_due().then(|| (self.context.close_transports(), start.take().is_some()))
+        };
+        if let Some((closed, was_started)) = closed {
+            if was_started {
+                self.context.report(ServerState::Stopped, None);
+            }
+            closed.await;
+        }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::Client;
 use super::exchange::Patience;
+use crate::changes::Topic;
 use crate::failure::{Failure, Phase};
 use crate::model::Listed;
 use crate::wire::json::Object;
@@ -19,22 +20,39 @@ const MAX_WARNINGS: usize = 10;
 /// One of the protocol's lists.
 #[derive(Clone, Copy)]
 pub(crate) struct List {
-    method: &'static str,
-    capability: &'static str,
-    member: &'static str,
+    pub(crate) method: &'static str,
+    pub(crate) capability: &'static str,
+    pub(crate) member: &'static str,
+    /// The notification that makes it stale.
+    pub(crate) topic: Topic,
 }
 
 impl List {
-    pub(crate) const TOOLS: Self =
-        Self { method: method::LIST_TOOLS, capability: "tools", member: "tools" };
-    pub(crate) const PROMPTS: Self =
-        Self { method: "prompts/list", capability: "prompts", member: "prompts" };
-    pub(crate) const RESOURCES: Self =
-        Self { method: "resources/list", capability: "resources", member: "resources" };
-    pub(crate) const TEMPLATES: Self = Self {
-        method: "resources/templates/list",
+    pub(crate) const TOOLS: Self = Self {
+        method: method::LIST_TOOLS,
+        capability: "tools",
+        member: "tools",
+        topic: Topic::Tools,
+    };
+    pub(crate) const PROMPTS: Self = Self {
+        method: method::LIST_PROMPTS,
+        capability: "prompts",
+        member: "prompts",
+        topic: Topic::Prompts,
+    };
+    pub(crate) const RESOURCES: Self = Self {
+        method: method::LIST_RESOURCES,
         capability: "resources",
-        member: "resourceTemplates",
+        member: "resources",
+        topic: Topic::Resources,
+    };
+    pub(crate) const TEMPLATES: Self =
+        Self { method: method::LIST_TEMPLATES, member: "resourceTemplates", ..Self::RESOURCES };
+    pub(crate) const SKILLS: Self = Self {
+        method: method::LIST_SKILLS,
+        capability: "skills",
+        member: "skills",
+        topic: Topic::Resources,
     };
 }
 
@@ -57,10 +75,7 @@ impl<T> Pages<T> {
 
 impl Client {
     /// Boxed, since a call that is refused for its headers lists tools, and listing dispatches.
-    pub(crate) fn list<T: Listed + Send + 'static>(
-        &self,
-        list: List,
-    ) -> BoxFuture<'_, Result<Pages<T>, Failure>> {
+    pub(crate) fn list<T: Listed>(&self, list: List) -> BoxFuture<'_, Result<Pages<T>, Failure>> {
         async move {
             self.read_pages(list).await.map_err(|failure| self.context.blame(Phase::List, failure))
         }
@@ -86,6 +101,17 @@ impl Client {
             let params = Object::default().with_some("cursor", cursor.as_deref());
             let result = match self.ask(list.method, params, &mut patience).await {
                 Err(failure) if means_no_more(list, cursor.as_deref(), &failure) => {
+                    return Ok(pages);
+                }
+                Err(failure)
+                    if failure
+                        .rpc_answer()
+                        .is_some_and(|error| error.code == RpcError::METHOD_NOT_FOUND)
+                        && list.capability == List::SKILLS.capability =>
+                {
+                    pages.warn(
+                        "it declares skills, but doesn't know skills/list (-32601)".to_owned(),
+                    );
                     return Ok(pages);
                 }
                 result => result?,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::HeaderMap;
 use serde_json::value::RawValue;
 
-use super::exchange::{Exchange, OnProgress, Patience, Reply};
+use super::exchange::{Exchange, Extras, OnNotice, Patience, Relay, Reply};
 use super::resend::{Allowance, CHALLENGES, Resend};
 use super::{Client, List, Round};
 use crate::failure::{Failure, Phase};
@@ -20,7 +20,8 @@ pub(crate) struct Call<'a> {
     /// The tool that is called, whose schema says which arguments also go in headers.
     pub(crate) tool: Option<ToolDefinition>,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) on_progress: Option<&'a OnProgress>,
+    pub(crate) on_notice: Option<&'a OnNotice<'a>>,
+    pub(crate) relay: Option<&'a Relay>,
     /// The time that the server has taken, in all rounds.
     pub(crate) spent: Duration,
     /// How many more challenges it may be sent again for.
@@ -34,7 +35,8 @@ impl<'a> Call<'a> {
             params,
             tool: None,
             timeout: None,
-            on_progress: None,
+            on_notice: None,
+            relay: None,
             spent: Duration::ZERO,
             challenges: CHALLENGES,
         }
@@ -104,10 +106,22 @@ impl Client {
         let board = exchange.board();
         let sent = board.answer(id, answer.ok_or_else(RpcError::no_such_method));
         patience.bear(board, Duration::ZERO, sent).await??;
-        advance(exchange, patience, call.on_progress).await
+        advance(exchange, patience, call.on_notice).await
     }
 
-    /// Sends a request that runs nothing and may ask nothing, such as one for a page of a list.
+    /// Sends a request that is to change nothing, and may ask nothing.
+    pub(crate) async fn fetch(
+        &self,
+        method: &str,
+        params: Object<'_>,
+    ) -> Result<Box<RawValue>, Failure> {
+        let mut patience =
+            Patience::new(self.context.limits.timeout, self.context.limits.total_timeout);
+        self.ask(method, params, &mut patience)
+            .await
+            .map_err(|failure| self.context.blame(Phase::Call, failure).not_run())
+    }
+
     pub(super) async fn ask(
         &self,
         method: &str,
@@ -138,9 +152,12 @@ impl Client {
         let mut allowance = Allowance::new(call.challenges, method::runs_something(call.method));
         loop {
             let connection = self.connect().await?;
-            let exchange =
-                connection.begin(call.method, call.params.clone(), call.param_headers())?;
-            let failure = match advance(exchange, patience, call.on_progress).await {
+            if call.relay.is_some_and(|relay| relay.log_level.is_some()) {
+                connection.turn_log_on(patience).await;
+            }
+            let extras = Extras { param_headers: call.param_headers(), relay: call.relay };
+            let exchange = connection.begin(call.method, call.params.clone(), extras)?;
+            let failure = match advance(exchange, patience, call.on_notice).await {
                 Ok(step) => return Ok(step),
                 Err(failure) => failure,
             };
@@ -148,7 +165,7 @@ impl Client {
             call.challenges = allowance.challenges;
             if resend? == Resend::WithFreshHeaders {
                 let old = call.tool.take().ok_or_else(|| failure.clone())?;
-                self.context.tools_changed();
+                self.context.doubt_lists();
                 // The policy may have let it through only because it was read-only.
                 let is_same = |new: &ToolDefinition| {
                     new.name() == old.name() && (new.is_read_only() || !old.is_read_only())
@@ -164,9 +181,9 @@ impl Client {
 async fn advance(
     mut exchange: Exchange,
     patience: &mut Patience,
-    on_progress: Option<&OnProgress>,
+    on_notice: Option<&OnNotice<'_>>,
 ) -> Result<Step, Failure> {
-    let result = match exchange.wait(patience, on_progress).await? {
+    let result = match exchange.wait(patience, on_notice).await? {
         Reply::Asked(request) => return Ok(Step::Asks(Round::parking(exchange, request))),
         Reply::Result(result) => result,
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Remote;
-use crate::ports::{Command, Transport};
+use crate::ports::{Command, SkillSource, Transport};
 use crate::secrets::Secrets;
 use crate::server::Server;
 
@@ -20,11 +20,26 @@ pub struct ServerSpec {
     pub(crate) description: String,
     pub(crate) timeout: Option<Duration>,
     pub(crate) start_timeout: Option<Duration>,
+    pub(crate) idle_timeout: Option<Duration>,
+    pub(crate) serving: Serving,
+    /// The server itself, if it is in this process.
+    pub(crate) own: Option<Server>,
+    pub(crate) is_behind_gateway: bool,
     pub(crate) disabled: bool,
+    /// Its name is its label even if that is reserved.
+    pub(crate) keeps_name: bool,
     pub(crate) kind: Option<TransportKind>,
     /// Where the server is, or what is wrong with its entry.
     pub(crate) endpoint: Result<Endpoint, String>,
     pub(crate) secrets: Secrets,
+}
+
+/// How a gateway presents a server.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Serving {
+    pub(crate) tool_search: Option<bool>,
+    pub(crate) prefix: bool,
+    pub(crate) isolate: bool,
 }
 
 #[derive(Clone)]
@@ -64,6 +79,9 @@ impl TransportKind {
 }
 
 impl ServerSpec {
+    /// The label of local skills.
+    pub const LOCAL: &str = "local";
+
     /// A server that `command` starts, and that speaks on its standard streams.
     pub fn stdio(name: impl Into<String>, command: Command) -> Self {
         let mut secrets = Secrets::default();
@@ -88,9 +106,29 @@ impl ServerSpec {
         Self { secrets, ..Self::new(name, Some(kind), Ok(Endpoint::Http(Box::new(remote)))) }
     }
 
+    /// The server labelled `label` on the Pegboard gateway at `remote`. Its catalogue is not saved.
+    pub fn behind_gateway(label: impl Into<String>, remote: Remote) -> Self {
+        Self { is_behind_gateway: true, ..Self::http(label, remote.without_oauth()).built_in() }
+    }
+
     /// Tools of your own.
     pub fn in_process(name: impl Into<String>, server: Server) -> Self {
-        Self { kind: Some(TransportKind::InProcess), ..Self::custom(name, move || server.clone()) }
+        Self {
+            kind: Some(TransportKind::InProcess),
+            own: Some(server.clone()),
+            ..Self::custom(name, move || server.clone())
+        }
+    }
+
+    /// The skills in `source`, as those of the server `local`.
+    pub fn local_skills(source: impl SkillSource) -> Self {
+        Self::in_process(Self::LOCAL, Server::new().skills(source)).built_in()
+    }
+
+    /// Lets it have one of the reserved labels, `local` and `diagnostics`.
+    #[must_use]
+    pub fn built_in(self) -> Self {
+        Self { keeps_name: true, ..self }
     }
 
     /// A server behind a transport of your own. `connect` is called for each start.
@@ -125,7 +163,12 @@ impl ServerSpec {
             description: String::new(),
             timeout: None,
             start_timeout: None,
+            idle_timeout: None,
+            serving: Serving { tool_search: None, prefix: true, isolate: false },
+            own: None,
+            is_behind_gateway: false,
             disabled: false,
+            keeps_name: false,
             kind,
             endpoint,
             secrets: Secrets::default(),
@@ -162,6 +205,34 @@ impl ServerSpec {
     #[must_use]
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
         self.start_timeout = Some(timeout);
+        self
+    }
+
+    /// Overrides [`Limits::idle_timeout`](crate::Limits::idle_timeout) for this server.
+    #[must_use]
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.idle_timeout = Some(timeout);
+        self
+    }
+
+    /// Whether a gateway leaves its tools to be searched for, or lists them, whatever its mode.
+    #[must_use]
+    pub fn tool_search(mut self, search: bool) -> Self {
+        self.serving.tool_search = Some(search);
+        self
+    }
+
+    /// Whether a gateway puts the label in its names and URIs. It does by default.
+    #[must_use]
+    pub fn prefix(mut self, prefix: bool) -> Self {
+        self.serving.prefix = prefix;
+        self
+    }
+
+    /// Whether a gateway gives each principal a connection, or a process, of their own.
+    #[must_use]
+    pub fn isolate(mut self, isolate: bool) -> Self {
+        self.serving.isolate = isolate;
         self
     }
 

@@ -1,18 +1,18 @@
-//! Hearing from a modern server that its tools have changed.
+//! Hearing from a modern server that its lists have changed.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::channel::oneshot;
-use http::HeaderMap;
-use serde_json::json;
+use serde_json::Value;
 
 use super::connection::Connection;
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Extras};
 use super::link::Link;
+use crate::changes::Topic;
 use crate::task::{Task, within};
 use crate::wire::json::Object;
-use crate::wire::{Message, ProtocolVersion};
+use crate::wire::{Message, ProtocolVersion, method};
 
 /// A listing made before the server acknowledges could miss a change, so the start waits this long.
 const ACKNOWLEDGEMENT: Duration = Duration::from_secs(1);
@@ -24,37 +24,41 @@ pub(super) fn backoff(failures: u32) -> Duration {
 
 impl Connection {
     /// Keeps a `subscriptions/listen` request open for as long as this connection lives.
-    pub(super) async fn watch_tools(&mut self) {
+    pub(super) async fn watch_lists(&mut self) {
         let context = &self.link.board.context;
-        if context.watch && self.version.is_modern() && self.announces_tool_changes {
+        let flags: Vec<_> = Topic::ALL
+            .into_iter()
+            .filter(|topic| self.announces(*topic))
+            .map(|topic| (topic.flag(), true))
+            .collect();
+        if context.watch && self.version.is_modern() && !flags.is_empty() {
             let (ready, acknowledged) = oneshot::channel();
-            self.watcher = Some(Task::spawn(
-                context.runtime(),
-                listen(Arc::clone(&self.link), self.version, ready),
-            ));
+            let listening =
+                listen(Arc::clone(&self.link), self.version, Value::from_iter(flags), Some(ready));
+            self.watcher = Some(Task::spawn(context.runtime(), listening));
             within(context.runtime(), ACKNOWLEDGEMENT, acknowledged).await;
         }
     }
 }
 
-async fn listen(link: Arc<Link>, version: ProtocolVersion, ready: oneshot::Sender<()>) {
-    let (board, mut ready, mut failures) = (&link.board, Some(ready), 0);
-    let params = Object::default().with("notifications", &json!({ "toolsListChanged": true }));
-    while let Ok(mut exchange) = Exchange::begin(
-        &link,
-        Some(version),
-        "subscriptions/listen",
-        params.clone(),
-        HeaderMap::new(),
-    ) {
+/// Ends when the link does, or the server refuses. `ready` is dropped at the first acknowledgement.
+pub(super) async fn listen(
+    link: Arc<Link>,
+    version: ProtocolVersion,
+    filter: Value,
+    mut ready: Option<oneshot::Sender<()>>,
+) {
+    let (board, mut failures) = (&link.board, 0);
+    let params = Object::default().with("notifications", &filter);
+    while let Ok(mut exchange) =
+        Exchange::begin(&link, Some(version), method::LISTEN, params.clone(), Extras::default())
+    {
         loop {
             match exchange.next().await {
-                Ok(Message::Notification(note))
-                    if note.method == "notifications/subscriptions/acknowledged" =>
-                {
+                Ok(Message::Notification(note)) if note.method == method::ACKNOWLEDGED => {
                     failures = 0;
                     // Anything may have changed while no stream was open.
-                    board.context.tools_changed();
+                    board.context.doubt_lists();
                     ready = None;
                 }
                 Ok(Message::Notification(note)) => board.notice(&note),

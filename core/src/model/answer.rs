@@ -61,7 +61,7 @@ pub(crate) struct Checked {
 }
 
 impl Checked {
-    pub(crate) fn refusal(action: &str) -> Self {
+    pub(crate) fn bare(action: &str) -> Self {
         Self { result: to_raw(&Object::default().with("action", action)), reason: None }
     }
 
@@ -88,8 +88,8 @@ impl Question {
         let accepted = Object::default().with("action", "accept");
         let result = match action {
             Action::Raw(result) => result,
-            Action::Decline => Checked::refusal("decline").result,
-            Action::Cancel => Checked::refusal("cancel").result,
+            Action::Decline => Checked::bare("decline").result,
+            Action::Cancel => Checked::bare("cancel").result,
             Action::Accept(data) => {
                 let content = self.content(data).map_err(|reasons| Error::Arguments {
                     server: Some(self.server().to_owned()),
@@ -105,11 +105,26 @@ impl Question {
     fn content(&self, data: Arguments) -> Result<Option<Box<RawValue>>, Vec<String>> {
         match self.kind() {
             QuestionKind::Form => self.form().fill(data).map(Some),
-            QuestionKind::SignIn => Form::of_one_text("url").fill(data).map(Some),
+            QuestionKind::SignIn => {
+                let content = Form::of_one_text("url").fill(data)?;
+                match fields(&content).text("url") {
+   Some(redirect) if state_in(&redirect) != self.url().as_deref().and_then(state_in) => Err(vec![
+      "that address has no `state`, or another sign-in's. Give the whole one that the browser ended at, in quotes".to_owned()]),
+   _ => Ok(Some(content)),
+ }
+            }
             QuestionKind::Url | QuestionKind::Approval => Form::new(None).fill(data).map(|_| None),
             QuestionKind::Sampling | QuestionKind::Roots => {
                 Err(vec!["it must be made with `Answer::from_raw`".to_owned()])
             }
         }
     }
+}
+
+/// What ties the end of a sign-in to its start.
+fn state_in(url: &str) -> Option<String> {
+    let query = url.trim().trim_end_matches(['"', '\'', '>']).split('#').next()?.split_once('?')?.1;
+    url::form_urlencoded::parse(query.as_bytes())
+        .find(|(name, _)| name == "state")
+        .map(|(_, state)| state.into_owned())
 }

@@ -1,6 +1,6 @@
 //! The arguments of a tool call, or the values of a form.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde_json::Value;
@@ -53,15 +53,9 @@ impl Arguments {
         self
     }
 
-    /// What was checked must be what the server reads, and parsers differ on a repeated name.
     pub(crate) fn members(json: &RawValue) -> Result<Object<'_>, String> {
         let object = Object::parse(json).ok_or("they must be a JSON object")?;
-        let mut names = HashSet::new();
-        let repeated = object
-            .members()
-            .find(|(name, _)| !names.insert(*name))
-            .map(|(name, _)| format!("`{name}` is given twice"));
-        repeated.map_or(Ok(object), Err)
+        json::repeated_name(json).map_or(Ok(object), |name| Err(format!("`{name}` is given twice")))
     }
 
     /// The object to send, or what is wrong.

@@ -40,9 +40,15 @@ pub(crate) struct Origin {
 }
 
 /// An item of a listing, and the member that identifies it there.
-pub(crate) trait Listed: Sized {
+pub(crate) trait Listed: Sized + Clone + Send + Sync + 'static {
     fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str>;
     fn identity(&self) -> &str;
+    fn as_sent(&self) -> &RawValue;
+
+    /// Why a client must leave it out on modern HTTP.
+    fn unfit_for_headers(&self) -> Option<String> {
+        None
+    }
 }
 
 fn fields(raw: &RawValue) -> Object<'_> {

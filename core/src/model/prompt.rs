@@ -74,6 +74,10 @@ impl Listed for Prompt {
         Ok(Self { server: Arc::clone(&server.label), name, raw: raw.to_owned() })
     }
 
+    fn as_sent(&self) -> &RawValue {
+        &self.raw
+    }
+
     fn identity(&self) -> &str {
         &self.name
     }

@@ -8,7 +8,7 @@ use super::fields;
 use crate::ports::SignIn;
 use crate::schema::{Form, FormField};
 use crate::wire::json::{Object, to_raw};
-use crate::wire::method;
+use crate::wire::{meta, method};
 
 /// What a question asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -50,6 +50,10 @@ impl Question {
     pub(crate) fn read(server: &str, request: &RawValue) -> Option<Self> {
         let request = fields(request);
         let params = request.object("params").unwrap_or_default();
+        let marks = params.object("_meta").unwrap_or_default();
+        if let Some(call) = marks.object(meta::APPROVAL) {
+            return Some(Self::approval(server, &call.text("tool")?, call.present("arguments")?));
+        }
         let kind = match (&*request.text("method")?, params.text("mode").as_deref()) {
             (method::ELICIT, None | Some("form")) => QuestionKind::Form,
             (method::ELICIT, Some("url")) => QuestionKind::Url,

@@ -53,6 +53,10 @@ impl Listed for Resource {
         })
     }
 
+    fn as_sent(&self) -> &RawValue {
+        &self.raw
+    }
+
     fn identity(&self) -> &str {
         &self.uri
     }

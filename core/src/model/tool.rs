@@ -117,6 +117,14 @@ impl Listed for ToolDefinition {
         })))
     }
 
+    fn as_sent(&self) -> &RawValue {
+        self.raw()
+    }
+
+    fn unfit_for_headers(&self) -> Option<String> {
+        self.param_headers().err().map(ToString::to_string)
+    }
+
     fn identity(&self) -> &str {
         self.name()
     }

@@ -47,6 +47,12 @@ pub trait Auth: Send + Sync + 'static {
         future::ok(false).boxed()
     }
 
+    /// Completes when no work is under way that the end of the process would spoil, such as
+    /// trading in a token that works only once.
+    fn settle(&self) -> BoxFuture<'_, ()> {
+        future::ready(()).boxed()
+    }
+
     /// Tells accounts apart, so that each has its own saved catalogue. A sign-in must change it.
     ///
     /// By default this is the credential. Override it if that changes on every refresh, or if
@@ -137,12 +143,18 @@ impl fmt::Debug for Challenge {
 #[error("{message}")]
 pub struct AuthError {
     message: String,
+    pub(crate) is_declined: bool,
 }
 
 impl AuthError {
     /// An error that says why, and what to do. The message is shown, so it must hold no secret.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into() }
+        Self { message: message.into(), is_declined: false }
+    }
+
+    /// The person said no, on the issuer's own page.
+    pub fn declined(message: impl Into<String>) -> Self {
+        Self { is_declined: true, ..Self::new(message) }
     }
 
     fn no_sign_in() -> Self {

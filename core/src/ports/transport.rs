@@ -5,6 +5,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use http::HeaderMap;
 
 use crate::failure::Failure;
+use crate::server::Caller;
 use crate::wire::{Message, ProtocolVersion};
 
 /// Messages from a server. A failure is the last item.
@@ -49,11 +50,13 @@ pub struct Outgoing {
     pub version: Option<ProtocolVersion>,
     /// The `Mcp-Param-*` headers of a tool call.
     pub param_headers: HeaderMap,
+    /// Who a gateway sends it for. Only a server in this process is told.
+    pub(crate) caller: Option<Caller>,
 }
 
 impl Outgoing {
     /// A message with no parameter headers.
     pub fn new(message: Message, version: Option<ProtocolVersion>) -> Self {
-        Self { message, version, param_headers: HeaderMap::new() }
+        Self { message, version, param_headers: HeaderMap::new(), caller: None }
     }
 }

@@ -7,6 +7,9 @@ use super::{Parameter, Schema, Verdict};
 use crate::model::Arguments;
 use crate::wire::json::{Object, to_raw};
 
+const RULES: [&str; 7] =
+    ["format", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
+
 /// One value that a form asks for.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -19,6 +22,8 @@ pub struct FormField {
     pub choice_titles: Vec<String>,
     /// Whether it takes a list.
     pub is_list: bool,
+    /// Its bounds and format, such as `minimum 18`.
+    pub rules: Vec<String>,
     schema: Value,
 }
 
@@ -74,8 +79,20 @@ impl Form {
             choice_titles: choices.iter().map(title).collect(),
             parameter,
             is_list,
+            rules: RULES
+                .iter()
+                .filter_map(|rule| Some(format!("{rule} {}", schema.get(rule)?)))
+                .collect(),
             schema: schema.clone(),
         }
+    }
+
+    /// A caller's `content`, filled in, if it fits. What the form doesn't ask for is ignored.
+    pub(crate) fn known_values(&self, content: &Value) -> Option<Value> {
+        let (mut values, properties) =
+            (content.as_object().cloned().unwrap_or_default(), self.schema.properties());
+        values.retain(|name, _| properties.contains_key(name.as_str()));
+        serde_json::from_str(self.fill(Value::Object(values).into()).ok()?.get()).ok()
     }
 
     /// `values` with their types and the defaults, or what is wrong with them.

@@ -65,6 +65,13 @@ impl Schema {
         parameters
     }
 
+    /// Whether it accepts only `{}`.
+    pub(crate) fn takes_nothing(&self) -> bool {
+        self.root["additionalProperties"] == false
+            && self.root.get("patternProperties").is_none()
+            && self.properties().is_empty()
+    }
+
     /// The names of the top-level properties, or none if the schema invites others too.
     pub(crate) fn only_names(&self) -> BTreeSet<&str> {
         let invites_others = self.root.get("patternProperties").is_some()

@@ -25,6 +25,19 @@ impl Schema {
             .unwrap_or_else(|| to_raw(&repaired))
     }
 
+    /// Whether the root has the shape that hosts' SDKs insist on. They refuse a whole list otherwise.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn suits_strict_hosts(&self) -> bool {
+        let (properties, required) = (self.root.get("properties"), self.root.get("required"));
+        self.root["type"] == "object"
+            && properties.is_none_or(|named| {
+                named.as_object().is_some_and(|named| named.values().all(Value::is_object))
+            })
+            && required.is_none_or(|names| {
+                names.as_array().is_some_and(|names| names.iter().all(Value::is_string))
+            })
+    }
+
     /// `None` if the schema could not be parsed.
     fn repaired(&self) -> Option<Value> {
         let mut root = self.root.as_object()?.clone();

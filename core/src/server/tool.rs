@@ -1,14 +1,12 @@
-//! What a tool is, and what it can do while it runs.
+//! What a tool is.
 
-use async_channel::Sender;
 use futures::future::BoxFuture;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::model::{Progress, ToolResult};
-use crate::wire::json::{Object, to_raw};
-use crate::wire::{Message, Notification, method};
+use super::Context;
+use crate::model::ToolResult;
 
 /// Any error. The caller gets its message as a result with `isError` set.
 pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
@@ -20,6 +18,13 @@ pub trait Tool: Send + Sync + 'static {
 
     /// What it does and when to use it. Search and models both go by this.
     fn description(&self) -> &str;
+
+    /// The permission that a caller must hold. It is never listed.
+    ///
+    /// By default it is `tools/<name>`, and through a gateway `tools/<server>/<name>`.
+    fn permission(&self) -> Option<&str> {
+        None
+    }
 
     /// The JSON Schema of its arguments. By default it takes none.
     fn input_schema(&self) -> Value {
@@ -83,25 +88,5 @@ impl Annotations {
     #[must_use]
     pub fn open_world(self, hint: bool) -> Self {
         Self { open_world_hint: Some(hint), ..self }
-    }
-}
-
-/// A running call's way back to its caller.
-#[derive(Debug, Clone)]
-pub struct Context {
-    pub(super) progress_token: Option<Box<RawValue>>,
-    pub(super) caller: Sender<Message>,
-}
-
-impl Context {
-    /// Tells the caller how far the call has come, which also restarts its timeout.
-    pub fn progress(&self, progress: Progress) {
-        let Some(token) = &self.progress_token else { return };
-        let progress = to_raw(&progress);
-        let params = Object::parse(&progress).unwrap_or_default().with("progressToken", token);
-        // A caller that has fallen behind loses the oldest report, and the tool never waits.
-        self.caller
-            .force_send(Message::Notification(Notification::new(method::PROGRESS, Some(&params))))
-            .ok();
     }
 }

@@ -35,6 +35,8 @@ pub struct TypedTool {
     name: String,
     description: String,
     input_schema: Value,
+    output_schema: Option<Value>,
+    permission: Option<String>,
     annotations: Annotations,
     run: Box<Run>,
 }
@@ -51,15 +53,6 @@ impl TypedTool {
         Output: Into<ToolResult> + 'static,
         Run: Future<Output = Result<Output, ToolError>> + Send + 'static,
     {
-        let mut settings = SchemaSettings::draft2020_12();
-        settings.meta_schema = None;
-        settings.inline_subschemas = true;
-        let mut schema = settings.into_generator().into_root_schema_for::<Input>();
-        // The Rust type's name would only cost a model tokens.
-        schema.remove("title");
-        if schema.get("type").is_some_and(|kind| kind == "null") {
-            schema = schemars::json_schema!({ "type": "object", "additionalProperties": false });
-        }
         let run = move |arguments: &RawValue, context| match read(arguments) {
             Ok(input) => function(input, context).map_ok(Into::into).boxed(),
             Err(error) => future::err(error.into()).boxed(),
@@ -67,10 +60,37 @@ impl TypedTool {
         Self {
             name: name.into(),
             description: description.into(),
-            input_schema: schema.into(),
+            input_schema: schema_of::<Input>(SchemaSettings::draft2020_12()),
+            output_schema: None,
+            permission: None,
             annotations: Annotations::default(),
             run: Box::new(run),
         }
+    }
+
+    /// Like [`new`](Self::new), for a function whose `Output` is its `structuredContent`, and gives its output schema.
+    pub fn structured<Input, Output, Run>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        function: impl Fn(Input, Context) -> Run + Send + Sync + 'static,
+    ) -> Self
+    where
+        Input: DeserializeOwned + JsonSchema,
+        Output: serde::Serialize + JsonSchema,
+        Run: Future<Output = Result<Output, ToolError>> + Send + 'static,
+    {
+        let structure = move |input, context| {
+            function(input, context).map(|output| Ok(ToolResult::from_structured(&output?)?))
+        };
+        let output_schema =
+            Some(schema_of::<Output>(SchemaSettings::draft2020_12().for_serialize()));
+        Self { output_schema, ..Self::new(name, description, structure) }
+    }
+
+    /// Requires this [`permission`](Tool::permission) instead of the default one.
+    #[must_use]
+    pub fn requiring(self, permission: impl Into<String>) -> Self {
+        Self { permission: Some(permission.into()), ..self }
     }
 
     /// Says what the tool does to the world.
@@ -78,6 +98,17 @@ impl TypedTool {
     pub fn annotated(self, annotations: Annotations) -> Self {
         Self { annotations, ..self }
     }
+}
+
+fn schema_of<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
+    (settings.meta_schema, settings.inline_subschemas) = (None, true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    // The Rust type's name would only cost a model tokens.
+    schema.remove("title");
+    if schema.get("type").is_some_and(|kind| kind == "null") {
+        schema = schemars::json_schema!({ "type": "object", "additionalProperties": false });
+    }
+    schema.into()
 }
 
 /// To JSON Schema `12.0` is an integer, and Gemini writes them all so. To serde it isn't, and
@@ -114,6 +145,14 @@ impl Tool for TypedTool {
 
     fn input_schema(&self) -> Value {
         self.input_schema.clone()
+    }
+
+    fn output_schema(&self) -> Option<Value> {
+        self.output_schema.clone()
+    }
+
+    fn permission(&self) -> Option<&str> {
+        self.permission.as_deref()
     }
 
     fn annotations(&self) -> Annotations {

@@ -28,7 +28,7 @@ impl Toolkit {
 
 impl Upstream {
     /// The arguments as they will be sent.
-    pub(super) fn build_arguments(
+    pub(crate) fn build_arguments(
         &self,
         tool: &ToolDefinition,
         arguments: Arguments,

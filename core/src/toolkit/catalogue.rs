@@ -1,13 +1,15 @@
-//! One server's tools: which copy serves, and when to ask the server again.
+//! One list of one server: which copy serves, and when to ask the server again.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
+use super::edition::Edition;
 use super::saved::{Knowledge, Shelf};
-use super::tool_list::ToolList;
-use crate::client::Client;
+use crate::changes::Change;
+use crate::client::{Client, List};
 use crate::failure::{Failure, FailureKind, Phase};
+use crate::model::Listed;
 use crate::task::lock;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -19,18 +21,18 @@ const REST: Duration = Duration::from_secs(5 * 60);
 
 /// A point in this process's order of events. Work that ended after a caller began serves that caller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Moment(u64);
+pub(crate) struct Moment(u64);
 
 impl Moment {
-    pub(super) fn now() -> Self {
+    pub(crate) fn now() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
 }
 
 /// How current a list must be.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Need {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Need {
     /// Whatever is in memory or saved. The server is not contacted.
     AtHand,
     /// A saved copy will do, if the server isn't running.
@@ -42,40 +44,54 @@ pub(super) enum Need {
 }
 
 /// The best copy that there is, and why it isn't better.
-#[derive(Default)]
-pub(super) struct Served {
-    pub(super) copy: Option<ToolList>,
-    pub(super) failure: Option<Failure>,
+pub(crate) struct Served<T> {
+    pub(crate) copy: Option<Edition<T>>,
+    pub(crate) failure: Option<Failure>,
 }
 
-#[derive(Default)]
-struct State {
+struct State<T> {
     /// The account whose saved record has been loaded.
     account: Option<Vec<u8>>,
-    copy: Option<ToolList>,
+    copy: Option<Edition<T>>,
     timed_out_at: Option<SystemTime>,
     saved_at: Option<Duration>,
     last_attempt: Option<(Moment, Option<Failure>)>,
+    was_served_stale: bool,
 }
 
-pub(super) struct Catalogue {
+pub(crate) struct Catalogue<T> {
+    pub(crate) list: List,
     shelf: Option<Shelf>,
-    state: Mutex<State>,
+    state: Mutex<State<T>>,
     loading: async_lock::Mutex<()>,
     renewing: async_lock::Mutex<()>,
 }
 
-impl Catalogue {
-    pub(super) fn new(shelf: Option<Shelf>) -> Self {
+impl<T> State<T> {
+    fn new(account: Option<Vec<u8>>, known: Knowledge<T>) -> Self {
         Self {
+            account,
+            copy: known.list,
+            timed_out_at: known.timed_out_at,
+            saved_at: None,
+            last_attempt: None,
+            was_served_stale: false,
+        }
+    }
+}
+
+impl<T: Listed> Catalogue<T> {
+    pub(crate) fn new(list: List, shelf: Option<Shelf>) -> Self {
+        Self {
+            list,
             shelf,
-            state: Mutex::default(),
+            state: Mutex::new(State::new(None, Knowledge::default())),
             loading: async_lock::Mutex::new(()),
             renewing: async_lock::Mutex::new(()),
         }
     }
 
-    pub(super) async fn get(&self, client: &Client, need: Need, asked: Moment) -> Served {
+    pub(crate) async fn get(&self, client: &Client, need: Need, asked: Moment) -> Served<T> {
         self.load(client).await;
         if let Some(served) = self.serve(client, need, asked) {
             return served;
@@ -87,15 +103,29 @@ impl Catalogue {
         }
     }
 
+    /// What is at hand, and whether it is as current as `need`.
+    #[cfg(feature = "gateway")]
+    pub(crate) async fn peek(&self, client: &Client, need: Need) -> (Option<Edition<T>>, bool) {
+        self.load(client).await;
+        let is_current = self.serve(client, need, Moment::now()).is_some();
+        (lock(&self.state).copy.clone(), is_current)
+    }
+
+    /// Has the next renewal announced, if it changes anything.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn note_served_stale(&self) {
+        lock(&self.state).was_served_stale = true;
+    }
+
     /// `None` if the server has to be asked.
-    fn serve(&self, client: &Client, need: Need, asked: Moment) -> Option<Served> {
+    fn serve(&self, client: &Client, need: Need, asked: Moment) -> Option<Served<T>> {
         let state = lock(&self.state);
         let served = |failure| Some(Served { copy: state.copy.clone(), failure });
         let now = client.context.runtime().wall_time();
         // A time in the future is as good as none.
         let younger =
             |then: SystemTime, age| now.duration_since(then).is_ok_and(|actual| actual < age);
-        let epoch = client.context.tools_epoch();
+        let epoch = client.context.epoch(self.list.topic);
         let is_current = state.copy.as_ref().is_some_and(|copy| copy.epoch == Some(epoch));
         match &state.last_attempt {
             _ if need == Need::AtHand => return served(None),
@@ -106,7 +136,7 @@ impl Catalogue {
         }
         let is_fresh = state.copy.as_ref().is_some_and(|copy| match (need, client.running()) {
             (Need::Recent | Need::Running, Some(connection)) => {
-                let is_watched = connection.announces_tool_changes && client.context.watch;
+                let is_watched = connection.announces(self.list.topic) && client.context.watch;
                 let ttl = copy.ttl.unwrap_or(if is_watched { DAY } else { SHORT_WHILE });
                 is_current
                     && younger(
@@ -134,8 +164,8 @@ impl Catalogue {
         }
     }
 
-    async fn renew(&self, client: &Client) -> Served {
-        let listed = ToolList::fetch(client).await;
+    async fn renew(&self, client: &Client) -> Served<T> {
+        let listed = Edition::fetch(client, self.list).await;
         // Listing may have needed a sign-in.
         let account = account(client).await;
         let runtime = client.context.runtime();
@@ -146,11 +176,16 @@ impl Catalogue {
             let mut state = lock(&self.state);
             let mut is_news = timed_out || state.timed_out_at.is_some();
             if let Ok(mut list) = listed {
-                let unchanged = state.copy.take().filter(|old| old.has_same_tools_as(&list));
+                let unchanged = state.copy.take().filter(|old| old.has_same_items_as(&list));
+                // Whoever was given the list without these items should ask again.
+                if unchanged.is_none() && state.was_served_stale {
+                    client.context.changes.publish(&Change::List(self.list.topic));
+                }
+                state.was_served_stale = false;
                 // A server whose `ttlMs` is 0 is listed for every search, and that is no reason to write.
                 is_news |= unchanged.as_ref().is_none_or(|old| old.epoch != list.epoch)
                     || state.saved_at.is_none_or(|then| runtime.now() > then + SHORT_WHILE);
-                list.tools = unchanged.map_or(list.tools, |old| old.tools);
+                list.items = unchanged.map_or(list.items, |old| old.items);
                 (state.copy, state.account) = (Some(list), Some(account.clone()));
             }
             state.timed_out_at = timed_out.then(|| runtime.wall_time());
@@ -160,7 +195,7 @@ impl Catalogue {
             (Knowledge { era: client.era(), timed_out_at: state.timed_out_at, list }, is_news)
         };
         if let Some(shelf) = self.shelf.as_ref().filter(|_| is_news) {
-            shelf.save(&client.context, &account, &knowledge).await;
+            shelf.save(self.list, &client.context, &account, &knowledge).await;
         }
         Served { copy: knowledge.list, failure }
     }
@@ -172,13 +207,14 @@ impl Catalogue {
         if lock(&self.state).account.as_ref() == Some(&account) {
             return;
         }
-        let Knowledge { era, timed_out_at, list } = match &self.shelf {
-            Some(shelf) => shelf.load(&client.context, &account).await.unwrap_or_default(),
+        let known = match &self.shelf {
+            Some(shelf) => {
+                shelf.load(self.list, &client.context, &account).await.unwrap_or_default()
+            }
             None => Knowledge::default(),
         };
-        client.expect_era(era.or(client.era()));
-        *lock(&self.state) =
-            State { account: Some(account), copy: list, timed_out_at, ..State::default() };
+        client.expect_era(known.era.filter(|_| client.latest().is_none()).or(client.era()));
+        *lock(&self.state) = State::new(Some(account), known);
     }
 }
 

@@ -6,6 +6,7 @@ use futures::future::{BoxFuture, FutureExt};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::skill_function::{SKILL, SKILL_SCHEMA, describe_function};
 use super::{ListTools, Listing, Toolkit};
 use crate::error::Error;
 use crate::wire::json::{Object, to_raw};
@@ -24,13 +25,13 @@ pub enum Provider {
     Gemini,
 }
 
-/// What a model is shown.
+/// What a model is shown. Where there are skills, it also gets `skill`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
     /// Every tool, under its flat name. Best for a few dozen tools.
     Direct,
-    /// Only `search_tools` and `call_tool`, however many tools there are. No server is contacted.
+    /// Only `search_tools` and `call_tool`, however many tools there are.
     Search,
 }
 
@@ -166,10 +167,16 @@ impl Declare {
     }
 
     async fn run(self) -> Result<Listing<Declaration>, Error> {
+        let (toolkit, server) = (&self.tools.toolkit, self.tools.server.as_deref());
+        let skills = toolkit.skills().list(server).await.unwrap_or_default();
+        let skill = (!skills.is_empty()).then(|| {
+            Declaration::new(self.provider, SKILL, &describe_function(&skills), &SKILL_SCHEMA)
+        });
         if self.mode == Mode::Search {
-            let servers = self.tools.toolkit.scope(self.tools.server.as_deref())?;
-            return Ok(Listing::<()>::default()
-                .with_items(super::search_functions::declare(self.provider, &servers)));
+            let declared = super::search_functions::declare(self.provider, &toolkit.scope(server)?);
+            return Ok(
+                Listing::<()>::default().with_items(declared.into_iter().chain(skill).collect())
+            );
         }
         let (snapshot, tools) = self.tools.run().await?;
         let flat: HashMap<_, _> = snapshot
@@ -185,7 +192,7 @@ impl Declare {
                 tool.plain_schema(),
             ))
         });
-        let declared = declared.collect();
+        let declared = declared.chain(skill).collect();
         Ok(tools.with_items(declared))
     }
 }

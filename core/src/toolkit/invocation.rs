@@ -6,9 +6,10 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt};
 use serde_json::Value;
 
-use crate::client::OnProgress;
 use crate::error::Error;
 use crate::model::Progress;
+
+pub(super) type OnProgress = dyn Fn(&Progress) + Send + Sync;
 
 /// A call of a tool, or a request for a resource or a prompt. Await it to send it, and drop the
 /// future to cancel it.

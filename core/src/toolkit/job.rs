@@ -10,14 +10,16 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::catalogue::Need;
-use super::invocation::Options;
+use super::invocation::{OnProgress, Options};
 use super::{Access, Invocation, Toolkit};
-use crate::client::{CHALLENGES, Call, Client, OnProgress, Round, Step};
+use crate::client::{CHALLENGES, Call, Client, Round, Step};
 use crate::error::Error;
 use crate::failure::{Failure, Phase};
-use crate::model::{Answer, Arguments, Checked, Question, QuestionKind, StoredArguments};
+use crate::model::{Answer, Arguments, Checked, Progress, Question, QuestionKind, StoredArguments};
+use crate::observation::Watch;
+use crate::server::Caller;
 use crate::wire::json::{Object, to_raw};
-use crate::wire::method;
+use crate::wire::{Notification, method};
 
 /// What was asked for.
 #[derive(Serialize, Deserialize)]
@@ -116,12 +118,34 @@ impl Toolkit {
     /// Runs `job` to its result, or to a question that no one is there to answer.
     pub(super) async fn finish(
         &self,
+        job: Job,
+        on_progress: Option<&OnProgress>,
+    ) -> Result<Box<RawValue>, Error> {
+        let watch = match (&self.0.watcher, &job.goal) {
+            (Some(watcher), Goal::Tool { name, .. }) => {
+                Some(watcher.watch(Some(Caller::OWNER), name))
+            }
+            _ => None,
+        };
+        let outcome = self.run(job, on_progress, watch.as_ref()).await;
+        watch.inspect(|watch| {
+            outcome.as_ref().map_or_else(
+                |error| watch.conclude(error.kind()),
+                |result| watch.conclude_with(result),
+            )
+        });
+        outcome
+    }
+
+    async fn run(
+        &self,
         mut job: Job,
         on_progress: Option<&OnProgress>,
+        watch: Option<&Watch>,
     ) -> Result<Box<RawValue>, Error> {
         loop {
             let mut _signing_in = None;
-            let outcome = match self.advance(&mut job, on_progress).await {
+            let outcome = match self.advance(&mut job, on_progress, watch).await {
                 Err(Error::Server(failure)) if job.may_sign_in_for(&failure) => {
                     _signing_in = Some(self.server(failure.server())?.signing_in.lock().await);
                     self.meet_challenge(&mut job, &failure).await?
@@ -191,6 +215,7 @@ impl Toolkit {
         &self,
         job: &mut Job,
         on_progress: Option<&OnProgress>,
+        watch: Option<&Watch>,
     ) -> Result<Outcome, Error> {
         let (client, method, params, tool) = match &mut job.goal {
             Goal::Login { server } => return self.advance_login(server.clone(), job).await,
@@ -211,6 +236,7 @@ impl Toolkit {
                 // A server that waits for an answer may read nothing else, so it isn't listed meanwhile.
                 let need = if job.round.is_some() { Need::AtHand } else { Need::Running };
                 let (upstream, tool) = self.resolve(name, need).await?;
+                watch.inspect(|watch| watch.identify(tool.server(), tool.name()));
                 let built = upstream.build_arguments(&tool, arguments.clone(), job.validate)?;
                 let params = to_raw(
                     &Object::default().with("name", tool.name()).with_raw("arguments", &built),
@@ -233,8 +259,20 @@ impl Toolkit {
         let meta = Some(&job.meta).filter(|meta| !meta.is_empty());
         let params = Object::parse(&params).unwrap_or_default().with_some("_meta", meta);
         let (timeout, spent, challenges) = (job.timeout, job.spent, job.challenges);
-        let mut call =
-            Call { tool, timeout, on_progress, spent, challenges, ..Call::new(&method, params) };
+        let report = |notice: &Notification| {
+            on_progress
+                .zip(Progress::read(notice))
+                .into_iter()
+                .for_each(|(report, progress)| report(&progress))
+        };
+        let mut call = Call {
+            tool,
+            timeout,
+            on_notice: Some(&report),
+            spent,
+            challenges,
+            ..Call::new(&method, params)
+        };
         let step = client.send(&mut call, job.round.as_mut()).await;
         (job.spent, job.challenges) = (call.spent, call.challenges);
         match step? {
@@ -258,6 +296,15 @@ impl Job {
         match Question::read(&client.context.label, &request)
             .filter(|question| is_offered(question.kind()))
         {
+            // The gateway asks what our own policy has asked already.
+            Some(question)
+                if question.kind() == QuestionKind::Approval
+                    && self.is_approved
+                    && client.context.is_behind_gateway =>
+            {
+                round.answers.insert(key, Checked::bare("accept").result);
+                Ok(None)
+            }
             Some(question) => Ok(Some(Stop { question, purpose: Purpose::Input { key } })),
             None => round.refuse(&request).map(|()| None),
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt, TryFutureExt};
 
-use super::catalogue::{Moment, Need};
+use super::catalogue::{Moment, Need, Served};
+use super::edition::Edition;
 use super::{Snapshot, Toolkit};
 use crate::error::Error;
 use crate::model::ToolDefinition;
@@ -57,6 +58,22 @@ impl<T> Listing<T> {
             warning: warning.clone(),
         };
         self.problems.extend(warnings.iter().map(skipped));
+    }
+
+    /// Notes how one server fared, and gives its list if there is one.
+    pub(super) fn take_in<U>(
+        &mut self,
+        server: &str,
+        served: Result<Served<U>, Error>,
+    ) -> Option<Edition<U>> {
+        let Served { copy, failure } =
+            served.map_err(|error| self.problems.push(Problem::Unavailable(error))).ok()?;
+        let problem = if copy.is_some() { Problem::Stale } else { Problem::Unavailable };
+        if copy.is_some() || failure.is_none() {
+            self.any_answered = true;
+        }
+        self.problems.extend(failure.map(|failure| problem(failure.into())));
+        copy.inspect(|copy| self.answered(server, &copy.warnings))
     }
 
     /// When one server was asked for by name, its failure is the request's.
@@ -115,7 +132,7 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unavailable(error) => error.fmt(f),
-            Self::Stale(error) => write!(f, "using an old, saved list of tools. {error}"),
+            Self::Stale(error) => write!(f, "using an old, saved list. {error}"),
             Self::Skipped { server, warning } => write!(f, "{server}: {warning}"),
         }
     }

@@ -7,7 +7,7 @@ use super::job::{Goal, Job, Outcome, Purpose, Stop};
 use super::{Invocation, Toolkit, Upstream};
 use crate::client::CHALLENGES;
 use crate::error::Error;
-use crate::failure::{Failure, Phase};
+use crate::failure::{Failure, FailureKind, Phase};
 use crate::model::Question;
 use crate::ports::{Auth, AuthError, Challenge, Renewal};
 use crate::text::digest;
@@ -44,7 +44,7 @@ impl Toolkit {
             Some(failure)
                 if job.sign_ins > 0
                     || failure.needs_login()
-                    || failure.status().is_none_or(|status| !status.is_client_error()) =>
+                    || failure.kind() != FailureKind::Auth =>
             {
                 Err(failure.into())
             }
@@ -137,6 +137,13 @@ impl Upstream {
     }
 
     fn blame(&self, error: AuthError) -> Error {
+        if error.is_declined {
+            return Error::Declined {
+                server: self.label.to_string(),
+                what: format!("the sign-in to {}", self.label),
+                reason: Some(error.to_string()),
+            };
+        }
         self.client().map_or_else(
             |error| error,
             |client| client.context.blame(Phase::SignIn, error.into()).into(),

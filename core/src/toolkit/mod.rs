@@ -1,14 +1,15 @@
 //! Many servers behind one search box.
 
 mod call;
-mod catalogue;
+pub(crate) mod catalogue;
 mod declarations;
+pub(crate) mod edition;
 mod invocation;
 mod job;
 mod listing;
 mod login;
-mod model_call;
-mod names;
+pub(crate) mod model_call;
+pub(crate) mod names;
 mod pending;
 mod policy;
 mod primitives;
@@ -17,10 +18,13 @@ mod resolve;
 mod resume;
 mod saved;
 mod search;
-mod search_functions;
+pub(crate) mod search_functions;
 mod setup;
+mod skill_files;
+pub(crate) mod skill_function;
+mod skill_install;
+mod skills;
 mod snapshot;
-mod tool_list;
 mod upstream;
 mod waiting;
 
@@ -40,13 +44,15 @@ pub use report::{ServerReport, ServerStatus};
 pub use resume::Resumed;
 pub use search::Search;
 pub use setup::Setup;
-use snapshot::Snapshot;
-use upstream::Upstream;
+pub use skills::Skills;
+pub(crate) use snapshot::Snapshot;
+pub(crate) use upstream::Upstream;
 use waiting::Waiting;
 
 use crate::error::Error;
 use crate::limits::Limits;
-use crate::ports::{Ranker, Runtime};
+use crate::observation::Watcher;
+use crate::ports::{Ranker, Runtime, ServerState};
 use crate::text::near_misses;
 
 /// The tools, resources and prompts of many servers.
@@ -57,40 +63,69 @@ use crate::text::near_misses;
 pub struct Toolkit(Arc<Inner>);
 
 struct Inner {
-    upstreams: Vec<Upstream>,
+    upstreams: Vec<Arc<Upstream>>,
+    skill_ranker: Arc<dyn Ranker>,
+    skill_index: skills::LatestIndex,
     runtime: Arc<dyn Runtime>,
     ranker: Arc<dyn Ranker>,
     limits: Limits,
     snapshot: Mutex<Arc<Snapshot>>,
     waiting: Waiting,
+    watcher: Option<Arc<Watcher>>,
 }
 
 impl Toolkit {
     /// Starts nothing and reads nothing yet.
     pub fn new(setup: Setup) -> Self {
-        let labels = names::labels(setup.servers.iter().map(|spec| spec.name()));
-        let upstream = |(spec, label): (_, String)| Upstream::new(spec, label.into(), &setup);
-        Self(Arc::new(Inner {
+        let signature = setup.signature();
+        let labels = names::labels(setup.servers.iter().map(|spec| (spec.name(), spec.keeps_name)));
+        let upstream = |(spec, label): (_, String)| {
+            Arc::new(Upstream::new(spec, label.into(), &setup, &signature))
+        };
+        let toolkit = Self(Arc::new(Inner {
+            watcher: setup
+                .observer
+                .clone()
+                .map(|observer| Watcher::new(observer, Arc::clone(&setup.runtime))),
             upstreams: setup.servers.iter().zip(labels).map(upstream).collect(),
             waiting: Waiting::new(&setup),
             runtime: setup.runtime,
+            skill_ranker: setup.skill_ranker.unwrap_or_else(|| Arc::clone(&setup.ranker)),
+            skill_index: Default::default(),
             ranker: setup.ranker,
             limits: setup.limits,
             snapshot: Mutex::default(),
-        }))
+        }));
+        for (observer, upstream) in setup.observer.iter().cycle().zip(toolkit.visible()) {
+            match upstream.client() {
+                Ok(_) => observer.server_changed(&upstream.label, ServerState::Stopped, None),
+                Err(Error::Disabled { .. }) => {
+                    observer.server_changed(&upstream.label, ServerState::Disabled, None)
+                }
+                Err(error) => {
+                    observer.server_changed(&upstream.label, ServerState::Failed, Some(&error))
+                }
+            }
+        }
+        toolkit
     }
 
-    /// Ends every running server in good order, which takes a few seconds at most.
+    /// Ends every running server in good order, which takes a few seconds, or as long as a token refresh.
     ///
     /// Call this before the program exits: otherwise children are killed without warning. The
     /// toolkit stays usable, and starts servers again as it needs them.
     pub async fn shutdown(&self) {
         self.0.waiting.drop_parked();
-        join_all(self.0.upstreams.iter().map(Upstream::stop)).await;
+        join_all(self.0.upstreams.iter().map(|upstream| upstream.stop())).await;
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn upstreams(&self) -> &[Arc<Upstream>] {
+        &self.0.upstreams
     }
 
     /// The server with this label, or else with this name in its config.
-    fn find_server(&self, name: &str) -> Option<&Upstream> {
+    pub(crate) fn find_server(&self, name: &str) -> Option<&Arc<Upstream>> {
         let all = || self.0.upstreams.iter();
         all()
             .find(|upstream| *upstream.label == *name)
@@ -98,7 +133,7 @@ impl Toolkit {
     }
 
     /// The server called `name`, if it may be used.
-    fn server(&self, name: &str) -> Result<&Upstream, Error> {
+    pub(crate) fn server(&self, name: &str) -> Result<&Arc<Upstream>, Error> {
         let upstream = self.find_server(name).ok_or_else(|| Error::Unknown {
             what: "server",
             name: name.to_owned(),
@@ -109,14 +144,14 @@ impl Toolkit {
     }
 
     /// The one server that was asked for, or else all that are switched on.
-    fn scope(&self, server: Option<&str>) -> Result<Vec<&Upstream>, Error> {
+    pub(crate) fn scope(&self, server: Option<&str>) -> Result<Vec<&Arc<Upstream>>, Error> {
         match server {
             Some(name) => Ok(vec![self.server(name)?]),
             None => Ok(self.visible().filter(|upstream| !upstream.disabled).collect()),
         }
     }
 
-    fn visible(&self) -> impl Iterator<Item = &Upstream> {
+    pub(crate) fn visible(&self) -> impl Iterator<Item = &Arc<Upstream>> {
         self.0.upstreams.iter().filter(|upstream| !upstream.hidden)
     }
 }

@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 
 use super::declarations::without_prefix;
 use super::search_functions::{CALL_SCHEMA, CALL_TOOL, SEARCH_SCHEMA, SEARCH_TOOLS};
-use super::{Problem, Toolkit};
+use super::skill_function::SKILL;
+use super::{Problem, Search, Toolkit};
 use crate::error::Error;
 use crate::model::{Arguments, Media, Part, ToolResult};
 use crate::schema::{Schema, Verdict};
@@ -49,19 +50,14 @@ impl Toolkit {
         match name {
             SEARCH_TOOLS => self.search_tools(&arguments).await,
             CALL_TOOL => Ok(self.call_tool(&arguments).await?.into()),
+            SKILL => Ok(self.skills().run_function(&arguments).await?.into()),
             _ => Ok(self.call(self.find_flat(name).await?.full_name(), arguments).await?.into()),
         }
     }
 
     async fn search_tools(&self, given: &RawValue) -> Result<ModelReply, Error> {
-        let given = without_nulls(SEARCH_TOOLS, given)?;
-        check(SEARCH_TOOLS, &SEARCH_SCHEMA, &given)?;
-        let mut search = self.search(given.text("query").unwrap_or_default());
-        // Gemini writes every number with a fraction.
-        if let Some(limit) = given.read::<f64>("limit") {
-            search = search.limit((limit as usize).min(self.0.limits.hits));
-        }
-        if let Some(server) = given.text("server").filter(|server| !server.is_empty()) {
+        let (mut search, server) = self.read_search(given)?;
+        if let Some(server) = server {
             search = search.server(server);
         }
         let hits = search.await?.or_failure_if(true)?;
@@ -71,19 +67,43 @@ impl Toolkit {
         })
     }
 
+    /// The arguments of `search_tools`: the search, and the server to keep it to.
+    pub(crate) fn read_search(&self, given: &RawValue) -> Result<(Search, Option<String>), Error> {
+        let given = checked_arguments(SEARCH_TOOLS, &SEARCH_SCHEMA, given)?;
+        let mut search = self.search(given.text("query").unwrap_or_default());
+        // Gemini writes every number with a fraction.
+        if let Some(limit) = given.read::<f64>("limit") {
+            search = search.limit((limit as usize).min(self.0.limits.hits));
+        }
+        Ok((search, given.text("server").filter(|server| !server.is_empty())))
+    }
+
     async fn call_tool(&self, given: &RawValue) -> Result<ToolResult, Error> {
-        let given = without_nulls(CALL_TOOL, given)?;
-        check(CALL_TOOL, &CALL_SCHEMA, &given.clone().without("arguments"))?;
-        let name = given.text("name").unwrap_or_default();
-        let name = match given.text("server").filter(|server| !server.is_empty()) {
-            Some(server) => {
-                let prefix = format!("{}/", self.server(&server)?.label);
-                if name.starts_with(&prefix) { name } else { prefix + &name }
-            }
+        let (server, name, arguments) = read_call(given)?;
+        let name = match server {
+            Some(server) => format!("{}/{name}", self.server(&server)?.label),
             None => name,
         };
-        self.call(name, parse(CALL_TOOL, given.get("arguments").map_or("", RawValue::get))?).await
+        self.call(name, arguments).await
     }
+}
+
+/// The arguments of `call_tool`: a server, a tool's name and its arguments.
+pub(crate) fn read_call(
+    given: &RawValue,
+) -> Result<(Option<String>, String, Box<RawValue>), Error> {
+    let given = without_nulls(CALL_TOOL, given)?;
+    check(CALL_TOOL, &CALL_SCHEMA, &given.clone().without("arguments"))?;
+    let (server, name) = (
+        given.text("server").filter(|server| !server.is_empty()),
+        given.text("name").unwrap_or_default(),
+    );
+    let own_name = server
+        .as_ref()
+        .and_then(|server| name.strip_prefix(server)?.strip_prefix('/'))
+        .unwrap_or(&name)
+        .to_owned();
+    Ok((server, own_name, parse(CALL_TOOL, given.get("arguments").map_or("", RawValue::get))?))
 }
 
 fn wrong(function: &str, reasons: Vec<String>) -> Error {
@@ -110,6 +130,15 @@ fn without_nulls<'a>(function: &str, given: &'a RawValue) -> Result<Object<'a>, 
         .map(|(name, _)| name.to_owned())
         .collect();
     Ok(all.retaining(|name| !nulls.contains(name)))
+}
+
+pub(crate) fn checked_arguments<'a>(
+    function: &str,
+    schema: &RawValue,
+    given: &'a RawValue,
+) -> Result<Object<'a>, Error> {
+    let given = without_nulls(function, given)?;
+    check(function, schema, &given).map(|()| given)
 }
 
 fn check(function: &str, schema: &RawValue, given: &Object<'_>) -> Result<(), Error> {
@@ -146,6 +175,12 @@ impl From<Error> for ModelReply {
                     "{} failed: {}. The call may have had its effect, so check before you repeat it.",
                     failure.server(),
                     failure.message()
+                )
+            }
+            Error::Server(failure) if failure.needs_login() => {
+                format!(
+                    "{0} needs a sign-in, which its owner can give with `pegboard login {0}`. Nothing ran.",
+                    failure.server()
                 )
             }
             Error::Server(failure) => {

@@ -11,12 +11,20 @@ const LABEL_CHARS: usize = 63;
 const FLAT_CHARS: usize = 48;
 const HASH_CHARS: usize = 8;
 
-/// A distinct label for each name, safe as the host of a URI. A name that is one already keeps it.
-pub(super) fn labels<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<String> {
-    let mut taken: HashSet<String> = RESERVED.map(String::from).into();
+/// A distinct label for each name, safe as the host of a URI. A name that is one already keeps it,
+/// unless it is reserved and comes without leave to be.
+pub(super) fn labels<'a>(names: impl Iterator<Item = (&'a str, bool)> + Clone) -> Vec<String> {
+    let mut taken = HashSet::new();
     // Hosts compare without case, so labels must differ in more than that.
     let mut claim = |label: &str| taken.insert(label.to_ascii_lowercase());
-    let kept: Vec<bool> = names.clone().map(|name| is_label(name) && claim(name)).collect();
+    let kept: Vec<bool> = names
+        .clone()
+        .map(|(name, may_be_reserved)| {
+            is_label(name)
+                && (may_be_reserved || !RESERVED.contains(&&*name.to_ascii_lowercase()))
+                && claim(name)
+        })
+        .collect();
     let mut next_number = HashMap::new();
     let label = |(name, kept): (&str, bool)| {
         if kept {
@@ -32,7 +40,7 @@ pub(super) fn labels<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<St
             }
         }
     };
-    names.zip(kept).map(label).collect()
+    names.map(|(name, _)| name).zip(kept).map(label).collect()
 }
 
 fn is_label(name: &str) -> bool {
@@ -96,7 +104,7 @@ pub fn flat_names(tools: &[(&str, &str)]) -> Vec<String> {
 }
 
 /// Whether some tool of the server `label` could have this flat name.
-pub(super) fn may_be_flat_name_on(label: &str, name: &str) -> bool {
+pub(crate) fn may_be_flat_name_on(label: &str, name: &str) -> bool {
     let mut start = label.replace('.', "_") + "_";
     start.truncate(FLAT_CHARS - HASH_CHARS - 1);
     name.starts_with(&start)
@@ -113,7 +121,7 @@ mod tests {
     fn every_name_gets_a_label_of_its_own() {
         let names =
             ["Brave Search", "brave-search", "local", "GitHub", "github", "a.com/b", "搜索"];
-        let labels = labels(names.into_iter());
+        let labels = labels(names.into_iter().map(|name| (name, false)));
         assert_eq!(
             labels[..6],
             ["brave-search-2", "brave-search", "local-server", "GitHub", "github-2", "a-com-b"]

@@ -11,7 +11,8 @@ use crate::wire::json::Object;
 
 /// A request that has stopped at a question. [`Toolkit::resume`](super::Toolkit::resume) continues it.
 ///
-/// It serializes as `{id, kind, prompt, url?, data?, expiresAt}`. Whoever has the id can answer, so
+/// It serializes as `{id, kind, prompt, url?, data?, expiresAt}`, and `inMemory` if it
+/// ends with the process. Whoever has the id can answer, so
 /// keep that of an approval from the model that made the call.
 #[derive(Debug, Clone)]
 pub struct Pending {
@@ -20,6 +21,7 @@ pub struct Pending {
     pub(super) expires_at: SystemTime,
     pub(super) is_stored: bool,
     pub(super) has_begun: bool,
+    pub(super) is_settled: bool,
 }
 
 impl Pending {
@@ -53,6 +55,11 @@ impl Pending {
         self.is_stored
     }
 
+    /// Whether it waited for a sign-in that has since been made elsewhere, and so needs no answer.
+    pub fn is_settled(&self) -> bool {
+        self.is_settled
+    }
+
     pub(crate) fn has_begun(&self) -> bool {
         self.has_begun
     }
@@ -84,6 +91,7 @@ impl Serialize for Pending {
             .with_some("url", self.question.url())
             .with_some("data", data.members().next().map(|_| &data))
             .with("expiresAt", &expires_at)
+            .with_some("inMemory", (!self.is_stored).then_some(true))
             .serialize(to)
     }
 }

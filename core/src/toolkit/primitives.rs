@@ -1,4 +1,4 @@
-//! Resources and prompts. Their lists are never saved: they change too often.
+//! Resources and prompts. Listing them always asks the server, since they change often.
 
 use std::collections::BTreeMap;
 
@@ -103,7 +103,7 @@ impl Toolkit {
         }
     }
 
-    async fn list_all<T: Listed + Send + 'static>(
+    async fn list_all<T: Listed>(
         &self,
         server: Option<&str>,
         list: List,
@@ -137,7 +137,7 @@ fn mistakes(prompt: &Prompt, given: &BTreeMap<String, String>) -> Vec<String> {
 }
 
 impl Upstream {
-    async fn list<T: Listed + Send + 'static>(&self, list: List) -> Result<Pages<T>, Error> {
+    async fn list<T: Listed>(&self, list: List) -> Result<Pages<T>, Error> {
         Ok(self.running_client().await?.list(list).await?)
     }
 }

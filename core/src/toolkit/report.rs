@@ -62,7 +62,12 @@ impl Toolkit {
     /// Connects to every server side by side, renews its catalogue, and reports on it.
     pub async fn servers(&self) -> Vec<ServerReport> {
         let asked = Moment::now();
-        join_all(self.visible().map(|upstream| upstream.report(asked))).await
+        join_all(
+            self.visible()
+                .filter(|upstream| !upstream.is_local())
+                .map(|upstream| upstream.report(asked)),
+        )
+        .await
     }
 }
 
@@ -93,7 +98,7 @@ impl Upstream {
             info: connection.and_then(|connection| connection.info.clone()),
             tools: copy
                 .as_ref()
-                .map_or(0, |copy| copy.tools.iter().filter(|tool| self.permits(tool)).count()),
+                .map_or(0, |copy| copy.items.iter().filter(|tool| self.permits(tool)).count()),
             warnings: copy.map_or(Vec::new(), |copy| copy.warnings.to_vec()),
             error,
         }

@@ -1,5 +1,7 @@
 //! From a name that someone gave to the one tool that it means, through the policy gate.
 
+use std::sync::Arc;
+
 use super::catalogue::{Moment, Need};
 use super::{Access, Problem, Snapshot, Toolkit, Upstream};
 use crate::error::Error;
@@ -16,11 +18,11 @@ impl Toolkit {
         Ok(self.resolve(name, Need::Recent).await?.1)
     }
 
-    pub(super) async fn resolve(
+    pub(crate) async fn resolve(
         &self,
         name: &str,
         need: Need,
-    ) -> Result<(&Upstream, ToolDefinition), Error> {
+    ) -> Result<(&Arc<Upstream>, ToolDefinition), Error> {
         let asked = Moment::now();
         let (upstream, tool) = match self.split_full_name(name) {
             Some((upstream, tool)) => (upstream, upstream.find(tool, need, asked).await?),
@@ -37,14 +39,14 @@ impl Toolkit {
         }
     }
 
-    pub(super) fn split_full_name<'a>(&self, name: &'a str) -> Option<(&Upstream, &'a str)> {
+    pub(crate) fn split_full_name<'a>(&self, name: &'a str) -> Option<(&Arc<Upstream>, &'a str)> {
         let (server, rest) = name.split_once('/')?;
         Some((self.find_server(server)?, rest))
     }
 
     /// The tool with this flat name. Every server that could have it is asked, and no other
     /// reading of the name is tried, so that it never comes to mean another tool.
-    pub(super) async fn find_flat(&self, name: &str) -> Result<ToolDefinition, Error> {
+    pub(crate) async fn find_flat(&self, name: &str) -> Result<ToolDefinition, Error> {
         let asked = Moment::now();
         let mut suggestions = Vec::new();
         for need in [Need::AtHand, Need::Recent, Need::Renewed] {
@@ -139,7 +141,12 @@ impl Upstream {
         super::names::may_be_flat_name_on(&self.label, flat_name)
     }
 
-    async fn find(&self, name: &str, need: Need, asked: Moment) -> Result<ToolDefinition, Error> {
+    pub(crate) async fn find(
+        &self,
+        name: &str,
+        need: Need,
+        asked: Moment,
+    ) -> Result<ToolDefinition, Error> {
         // What is denied even if it is read-only needs no server started to say so.
         if self.access(name, true) == Access::Deny {
             return Err(self.denied(name));
@@ -147,7 +154,7 @@ impl Upstream {
         let mut suggestions = Vec::new();
         for need in [need, Need::Renewed] {
             let served = self.tools(need, asked).await?;
-            let tools = served.copy.as_ref().map_or(&[][..], |copy| &copy.tools);
+            let tools = served.copy.as_ref().map_or(&[][..], |copy| &copy.items);
             match (tools.iter().find(|tool| tool.name() == name), served.failure) {
                 (Some(_), Some(failure))
                     if need == Need::Running && failure.phase() == Phase::Start =>

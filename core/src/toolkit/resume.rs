@@ -29,7 +29,11 @@ pub enum Resumed {
 impl Toolkit {
     /// The request that waits under `id`. Looking doesn't spend the id.
     pub async fn pending(&self, id: &str) -> Result<Pending, Error> {
-        Ok(pending(id.to_owned(), &*self.ticket(id).await?))
+        let ticket = self.ticket(id).await?;
+        Ok(Pending {
+            is_settled: self.is_settled(&ticket.stop).await?,
+            ..pending(id.to_owned(), &ticket)
+        })
     }
 
     /// Continues a [`Pending`] request, which may stop again under a new id.
@@ -79,14 +83,19 @@ impl Toolkit {
         }
     }
 
+    async fn is_settled(&self, stop: &Stop) -> Result<bool, Error> {
+        let Purpose::SignIn { account, .. } = &stop.purpose else { return Ok(false) };
+        Ok(*account != self.server(stop.question.server())?.account().await?)
+    }
+
     async fn take_up(&self, id: &str, answer: Option<Answer>) -> Result<Job, Error> {
         let ticket = self.ticket(id).await?;
         let Stop { question, purpose } = &ticket.stop;
         let answer = answer.map(|answer| question.checked(answer)).transpose()?;
         let says_nothing = |answer: &Checked| answer.is_yes() && answer.url().is_none();
         let answer = match purpose {
-            Purpose::SignIn { account, .. } if answer.as_ref().is_none_or(says_nothing) => {
-                if *account != self.server(question.server())?.account().await? {
+            Purpose::SignIn { .. } if answer.as_ref().is_none_or(says_nothing) => {
+                if self.is_settled(&ticket.stop).await? {
                     return self.0.waiting.take(id).await;
                 }
                 None
@@ -100,6 +109,14 @@ impl Toolkit {
                 .await?
                 .ok_or_else(|| Error::Pending(Box::new(pending(id.to_owned(), &ticket))))?,
         };
+        // A server that is down is no reason to lose the answer.
+        if ticket.has_begun
+            && is_stored(id)
+            && let Err(failure) = self.server(question.server())?.client()?.connect().await
+            && !failure.needs_login()
+        {
+            return Err(failure.into());
+        }
         let mut job = self.0.waiting.take(id).await?;
         self.apply(&mut job, ticket.stop.clone(), answer).await?;
         Ok(job)
@@ -113,5 +130,6 @@ fn pending(id: String, ticket: &Ticket) -> Pending {
         question: ticket.stop.question.clone(),
         expires_at: ticket.expires_at(),
         has_begun: ticket.has_begun,
+        is_settled: false,
     }
 }

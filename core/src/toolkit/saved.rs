@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::tool_list::ToolList;
-use crate::client::{Context, Era};
-use crate::model::{Listed, Origin, ToolDefinition};
+use super::edition::Edition;
+use crate::client::{Context, Era, List};
+use crate::model::{Listed, Origin};
 use crate::ports::{RecordKey, RecordStore};
 use crate::task::blocking;
 use crate::text::unix_millis;
@@ -17,11 +17,16 @@ use crate::wire::json;
 const FORMAT: u32 = 1;
 
 /// What one process tells the next about a server.
-#[derive(Default)]
-pub(super) struct Knowledge {
+pub(super) struct Knowledge<T> {
     pub(super) era: Option<Era>,
     pub(super) timed_out_at: Option<SystemTime>,
-    pub(super) list: Option<ToolList>,
+    pub(super) list: Option<Edition<T>>,
+}
+
+impl<T> Default for Knowledge<T> {
+    fn default() -> Self {
+        Self { era: None, timed_out_at: None, list: None }
+    }
 }
 
 /// Times are milliseconds since the Unix epoch.
@@ -34,22 +39,29 @@ struct Record<'a> {
     listed_at: Option<u64>,
     ttl_ms: Option<u64>,
     warnings: Vec<String>,
+    declared: Vec<String>,
     #[serde(borrow)]
-    tools: Vec<&'a RawValue>,
+    items: Vec<&'a RawValue>,
 }
 
 /// Where one server entry's record lives. The record is only a cache, so trouble with it is logged
 /// and otherwise costs just a fresh listing.
-pub(super) struct Shelf {
+#[derive(Clone)]
+pub(crate) struct Shelf {
     pub(super) store: Arc<dyn RecordStore>,
     /// The server's entry, secrets and all. Only its hash is stored.
-    pub(super) entry: Vec<u8>,
+    pub(super) entry: Arc<[u8]>,
 }
 
 impl Shelf {
-    pub(super) async fn load(&self, context: &Arc<Context>, account: &[u8]) -> Option<Knowledge> {
+    pub(super) async fn load<T: Listed>(
+        &self,
+        list: List,
+        context: &Arc<Context>,
+        account: &[u8],
+    ) -> Option<Knowledge<T>> {
         let (store, key, shared) =
-            (Arc::clone(&self.store), self.key(account), Arc::clone(context));
+            (Arc::clone(&self.store), self.key(list, account), Arc::clone(context));
         let read = move || {
             let bytes = store.get(&key);
             let bytes = bytes.inspect_err(|error| {
@@ -60,8 +72,14 @@ impl Shelf {
         blocking(context.runtime(), read).await
     }
 
-    pub(super) async fn save(&self, context: &Context, account: &[u8], knowledge: &Knowledge) {
-        let (store, key) = (Arc::clone(&self.store), self.key(account));
+    pub(super) async fn save<T: Listed>(
+        &self,
+        list: List,
+        context: &Context,
+        account: &[u8],
+        knowledge: &Knowledge<T>,
+    ) {
+        let (store, key) = (Arc::clone(&self.store), self.key(list, account));
         let text = context.secrets.withhold(encode(knowledge));
         if let Err(error) =
             blocking(context.runtime(), move || store.put(&key, text.as_bytes())).await
@@ -70,12 +88,12 @@ impl Shelf {
         }
     }
 
-    fn key(&self, account: &[u8]) -> RecordKey {
-        RecordKey::new("catalogue", [&self.entry, account])
+    fn key(&self, list: List, account: &[u8]) -> RecordKey {
+        RecordKey::new("catalogue", [&*self.entry, account, list.method.as_bytes()])
     }
 }
 
-fn encode(Knowledge { era, timed_out_at, list }: &Knowledge) -> String {
+fn encode<T: Listed>(Knowledge { era, timed_out_at, list }: &Knowledge<T>) -> String {
     let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
 
     let record = Record {
@@ -85,20 +103,22 @@ fn encode(Knowledge { era, timed_out_at, list }: &Knowledge) -> String {
         listed_at: list.as_ref().map(|list| unix_millis(list.listed_at)),
         ttl_ms: list.as_ref().and_then(|list| list.ttl).map(millis),
         warnings: list.iter().flat_map(|list| list.warnings.to_vec()).collect(),
-        tools: list.iter().flat_map(|list| list.tools.iter().map(ToolDefinition::raw)).collect(),
+        declared: list.iter().flat_map(|list| list.declared.to_vec()).collect(),
+        items: list.iter().flat_map(|list| list.items.iter().map(T::as_sent)).collect(),
     };
     Box::<str>::from(json::to_raw(&record)).into()
 }
 
-fn decode(text: &str, origin: &Arc<Origin>) -> Option<Knowledge> {
+fn decode<T: Listed>(text: &str, origin: &Arc<Origin>) -> Option<Knowledge<T>> {
     let record =
         serde_json::from_str(text).ok().filter(|record: &Record<'_>| record.format == FORMAT)?;
     let time = |millis| SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(millis));
-    let tool = |raw| ToolDefinition::read(origin, raw).ok().filter(|_| !json::is_too_deep(raw));
-    let tools = record.tools.into_iter().map(tool).collect::<Option<_>>()?;
+    let item = |raw| T::read(origin, raw).ok().filter(|_| !json::is_too_deep(raw));
+    let items = record.items.into_iter().map(item).collect::<Option<_>>()?;
     let ttl = record.ttl_ms.map(Duration::from_millis);
-    let list = |listed_at| ToolList {
-        tools,
+    let list = |listed_at| Edition {
+        items,
+        declared: record.declared.into(),
         warnings: record.warnings.into(),
         listed_at,
         ttl,

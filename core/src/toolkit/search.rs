@@ -1,5 +1,6 @@
 //! Finding tools by what they do.
 
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use futures::future::{BoxFuture, FutureExt};
 use super::catalogue::{Moment, Need};
 use super::{Listing, Snapshot, Toolkit};
 use crate::error::Error;
+use crate::model::ToolDefinition;
 use crate::ports::{Document, Index, RankError, Scored};
 use crate::search::Hit;
 use crate::task::blocking;
@@ -23,6 +25,25 @@ impl Toolkit {
             limit: None,
             server: None,
             need: Need::Recent,
+            admit: None,
+        }
+    }
+
+    /// How many hits to give.
+    pub(crate) fn check_search(&self, query: &str, limit: Option<usize>) -> Result<usize, Error> {
+        let limits = &self.0.limits;
+        match limit.unwrap_or(DEFAULT_HITS.min(limits.hits)) {
+            _ if query.chars().nth(limits.query_chars).is_some() => Err(Error::Limit {
+                what: "the query's length",
+                setting: "query_chars",
+                limit: limits.query_chars,
+            }),
+            limit if limit > limits.hits => Err(Error::Limit {
+                what: "the number of hits",
+                setting: "hits",
+                limit: limits.hits,
+            }),
+            limit => Ok(limit),
         }
     }
 
@@ -38,7 +59,9 @@ impl Toolkit {
     }
 }
 
-fn unless_it_panics<T>(rank: impl FnOnce() -> Result<T, RankError>) -> Result<T, RankError> {
+pub(super) fn unless_it_panics<T>(
+    rank: impl FnOnce() -> Result<T, RankError>,
+) -> Result<T, RankError> {
     catch_unwind(AssertUnwindSafe(rank))
         .unwrap_or_else(|_| Err(RankError::new("the ranker panicked")))
 }
@@ -52,6 +75,16 @@ pub struct Search {
     limit: Option<usize>,
     server: Option<String>,
     need: Need,
+    admit: Option<Admit>,
+}
+
+/// Which tools the caller may use.
+struct Admit(Box<dyn Fn(&ToolDefinition) -> bool + Send + Sync>);
+
+impl fmt::Debug for Admit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Admit")
+    }
 }
 
 impl Search {
@@ -70,23 +103,18 @@ impl Search {
         Self { need: if refresh { Need::Renewed } else { Need::Recent }, ..self }
     }
 
+    /// Searches the catalogues that are at hand, and only the tools that `admit` accepts.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn among(
+        self,
+        admit: impl Fn(&ToolDefinition) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { need: Need::AtHand, admit: Some(Admit(Box::new(admit))), ..self }
+    }
+
     async fn run(self) -> Result<Listing<Hit>, Error> {
-        let Self { toolkit, query, limit, server, need } = self;
-        let (limits, runtime) = (&toolkit.0.limits, &*toolkit.0.runtime);
-        let limit = limit.unwrap_or(DEFAULT_HITS.min(limits.hits));
-        if query.chars().nth(limits.query_chars).is_some() {
-            return Err(Error::Limit {
-                what: "the query's length",
-                setting: "query_chars",
-                limit: limits.query_chars,
-            });
-        } else if limit > limits.hits {
-            return Err(Error::Limit {
-                what: "the number of hits",
-                setting: "hits",
-                limit: limits.hits,
-            });
-        }
+        let Self { toolkit, query, limit, server, need, admit } = self;
+        let (limit, runtime) = (toolkit.check_search(&query, limit)?, &*toolkit.0.runtime);
         let only = server.as_deref().map(|name| toolkit.server(name)).transpose()?;
         let (snapshot, listing) = toolkit.snapshot(only, need, Moment::now()).await?;
         let build = || {
@@ -101,6 +129,7 @@ impl Search {
                     .permitted
                     .get(position)
                     .filter(|tool| only.as_deref().is_none_or(|only| only == tool.server()))
+                    .filter(|tool| admit.as_ref().is_none_or(|admit| admit.0(tool)))
             };
             let hit =
                 |Scored { position, score }| Some(Hit { tool: tool_at(position)?.clone(), score });

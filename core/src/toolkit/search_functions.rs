@@ -1,7 +1,7 @@
 //! The two functions that stand in for every tool. Prompts are cached by their text, and programs
 //! are written against their names and schemas, so those never change.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -10,13 +10,13 @@ use super::{Declaration, Provider, Upstream};
 use crate::text::one_line;
 use crate::wire::json::to_raw;
 
-pub(super) const SEARCH_TOOLS: &str = "search_tools";
-pub(super) const CALL_TOOL: &str = "call_tool";
+pub(crate) const SEARCH_TOOLS: &str = "search_tools";
+pub(crate) const CALL_TOOL: &str = "call_tool";
 
-/// The most that naming servers may add to a prompt.
-const SERVER_LIST_BYTES: usize = 1024;
+/// The most that naming servers, or skills, may add to a prompt.
+const LIST_BYTES: usize = 1024;
 
-pub(super) static SEARCH_SCHEMA: LazyLock<Box<RawValue>> = LazyLock::new(|| {
+pub(crate) static SEARCH_SCHEMA: LazyLock<Box<RawValue>> = LazyLock::new(|| {
     to_raw(&json!({
         "type": "object",
         "properties": {
@@ -29,7 +29,7 @@ pub(super) static SEARCH_SCHEMA: LazyLock<Box<RawValue>> = LazyLock::new(|| {
     }))
 });
 
-pub(super) static CALL_SCHEMA: LazyLock<Box<RawValue>> = LazyLock::new(|| {
+pub(crate) static CALL_SCHEMA: LazyLock<Box<RawValue>> = LazyLock::new(|| {
     to_raw(&json!({
         "type": "object",
         "properties": {
@@ -42,7 +42,7 @@ pub(super) static CALL_SCHEMA: LazyLock<Box<RawValue>> = LazyLock::new(|| {
     }))
 });
 
-pub(super) fn declare(provider: Provider, servers: &[&Upstream]) -> Vec<Declaration> {
+pub(crate) fn declare(provider: Provider, servers: &[&Arc<Upstream>]) -> Vec<Declaration> {
     let search = format!(
         "Find tools by what they do. Returns the best matches, each with its `name`, `description`, \
          `inputSchema` and `server`. Run one with {CALL_TOOL}.{}",
@@ -56,18 +56,22 @@ pub(super) fn declare(provider: Provider, servers: &[&Upstream]) -> Vec<Declarat
 }
 
 /// A model searches only for what it thinks may exist, so it is told what the servers are about.
-fn server_list(servers: &[&Upstream]) -> String {
-    let mut room = SERVER_LIST_BYTES;
-    let mut named: Vec<String> = (servers.iter())
-        .map(|server| match one_line(&server.description, 120) {
-            about if about.is_empty() => server.label.to_string(),
-            about => format!("{} ({about})", server.label),
-        })
-        .take_while(|entry| {
-            room.checked_sub(entry.len() + ", ".len()).map(|left| room = left).is_some()
-        })
-        .collect();
-    let unnamed = servers.len() - named.len();
+fn server_list(servers: &[&Arc<Upstream>]) -> String {
+    let entry = |server: &&Arc<Upstream>| match one_line(&server.description, 120) {
+        about if about.is_empty() => server.label.to_string(),
+        about => format!("{} ({about})", server.label),
+    };
+    let named = fitting(servers.iter().filter(|server| !server.is_local()).map(entry));
+    if named.is_empty() { named } else { format!(" Servers: {named}.") }
+}
+
+/// As many of `entries` as a description has room for, and a count of the rest.
+pub(super) fn fitting(entries: impl Iterator<Item = String>) -> String {
+    let (mut room, mut named, mut unnamed) = (Some(LIST_BYTES), Vec::new(), 0);
+    for entry in entries {
+        room = room.and_then(|room| room.checked_sub(entry.len() + ", ".len()));
+        if room.is_some() { named.push(entry) } else { unnamed += 1 }
+    }
     named.extend((unnamed > 0).then(|| format!("and {unnamed} more")));
-    if named.is_empty() { String::new() } else { format!(" Servers: {}.", named.join(", ")) }
+    named.join(", ")
 }

@@ -6,16 +6,21 @@ use std::sync::Arc;
 use super::Policy;
 use crate::client::ServerSpec;
 use crate::limits::Limits;
-use crate::ports::{AuthProvider, HttpClient, Interaction, Launcher, Ranker, RecordStore, Runtime};
+use crate::ports::{
+    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
+};
 
 /// The adapters, servers and rules of a [`Toolkit`](super::Toolkit). The `pegboard` crate's
 /// builder fills one in with defaults.
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct Setup {
     /// Timers and tasks.
     pub runtime: Arc<dyn Runtime>,
     /// Search.
     pub ranker: Arc<dyn Ranker>,
+    /// Search over skills, if `ranker` keeps state that is only for tools.
+    pub skill_ranker: Option<Arc<dyn Ranker>>,
     /// Without it, HTTP servers fail to start.
     pub http: Option<Arc<dyn HttpClient>>,
     /// Without it, stdio servers fail to start.
@@ -26,6 +31,8 @@ pub struct Setup {
     pub auth: Option<Arc<dyn AuthProvider>>,
     /// Without it, a call that needs a person becomes a pending request.
     pub interaction: Option<Arc<dyn Interaction>>,
+    /// Hears of each call, and of each server's state.
+    pub observer: Option<Arc<dyn Observer>>,
     /// The servers, in catalogue order.
     pub servers: Vec<ServerSpec>,
     /// What may be used.
@@ -34,6 +41,7 @@ pub struct Setup {
     pub limits: Limits,
     /// Whether to keep a stream open to each running server, to hear when its tools change.
     pub watch: bool,
+    pub(crate) relays: bool,
 }
 
 impl Setup {
@@ -42,6 +50,7 @@ impl Setup {
         Self {
             runtime,
             ranker,
+            skill_ranker: None,
             http: None,
             launcher: None,
             store: None,
@@ -51,7 +60,24 @@ impl Setup {
             policy: Policy::default(),
             limits: Limits::default(),
             watch: true,
+            relays: false,
+            observer: None,
         }
+    }
+}
+
+impl Setup {
+    /// The same for any toolkit with these entries, and holding nothing secret.
+    pub(crate) fn signature(&self) -> Arc<str> {
+        let is_configured = |spec: &&ServerSpec| spec.own.is_none() && !spec.is_behind_gateway;
+        let entries = self
+            .servers
+            .iter()
+            .filter(is_configured)
+            .map(|spec| format!("{:?} {:?}", spec.name, spec.source));
+        // With no files to go by, two programs could have the same names by chance.
+        let has_files = self.servers.iter().filter(is_configured).any(|spec| spec.source.is_some());
+        if has_files { crate::text::digest(entries).into() } else { "".into() }
     }
 }
 

@@ -7,7 +7,7 @@ use async_lock::OnceCell;
 use futures::future::join_all;
 
 use super::catalogue::{Moment, Need};
-use super::{Listing, Problem, Toolkit, Upstream, flat_names};
+use super::{Listing, Toolkit, Upstream, flat_names};
 use crate::error::Error;
 use crate::model::ToolDefinition;
 use crate::ports::Index;
@@ -16,23 +16,23 @@ use crate::task::lock;
 type Tools = Option<Arc<[ToolDefinition]>>;
 
 #[derive(Default)]
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     /// Each server's list before policy, in the toolkit's order.
     lists: Vec<Tools>,
     /// What may be used. A position in the index is a position here.
-    pub(super) permitted: Vec<ToolDefinition>,
-    pub(super) index: OnceCell<Arc<dyn Index>>,
+    pub(crate) permitted: Vec<ToolDefinition>,
+    pub(crate) index: OnceCell<Arc<dyn Index>>,
     by_flat_name: OnceLock<HashMap<String, ToolDefinition>>,
 }
 
 impl Snapshot {
     /// Denied tools too.
-    pub(super) fn all(&self) -> impl Iterator<Item = &ToolDefinition> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &ToolDefinition> {
         self.lists.iter().flatten().flat_map(|tools| tools.iter())
     }
 
     /// Denied tools have flat names too, so that a change of policy renames nothing.
-    pub(super) fn by_flat_name(&self) -> &HashMap<String, ToolDefinition> {
+    pub(crate) fn by_flat_name(&self) -> &HashMap<String, ToolDefinition> {
         self.by_flat_name.get_or_init(|| {
             let names: Vec<_> = self.all().map(|tool| (tool.server(), tool.name())).collect();
             flat_names(&names).into_iter().zip(self.all().cloned()).collect()
@@ -49,9 +49,9 @@ impl Toolkit {
     /// Brings `only` one server, or all, up to `need`, side by side. The others give what is at hand.
     ///
     /// The listing has no items: it says how the servers that were asked for fared.
-    pub(super) async fn snapshot(
+    pub(crate) async fn snapshot(
         &self,
-        only: Option<&Upstream>,
+        only: Option<&Arc<Upstream>>,
         need: Need,
         asked: Moment,
     ) -> Result<(Arc<Snapshot>, Listing<()>), Error> {
@@ -69,18 +69,10 @@ impl Toolkit {
                 served
                     .as_ref()
                     .ok()
-                    .and_then(|served| Some(Arc::clone(&served.copy.as_ref()?.tools))),
+                    .and_then(|served| Some(Arc::clone(&served.copy.as_ref()?.items))),
             );
-            match served.map(|served| (served.copy, served.failure)) {
-                _ if !is_asked(upstream) => {}
-                Err(error) => listing.problems.push(Problem::Unavailable(error)),
-                Ok((None, failure)) => listing
-                    .problems
-                    .extend(failure.map(|failure| Problem::Unavailable(failure.into()))),
-                Ok((Some(copy), failure)) => {
-                    listing.problems.extend(failure.map(|failure| Problem::Stale(failure.into())));
-                    listing.answered(&upstream.label, &copy.warnings);
-                }
+            if is_asked(upstream) {
+                listing.take_in(&upstream.label, served);
             }
         }
         let listing = listing.or_failure_if(only.is_some())?;

@@ -5,49 +5,71 @@ use std::sync::Arc;
 use super::catalogue::{Catalogue, Moment, Need, Served};
 use super::saved::Shelf;
 use super::{Access, Policy, Setup};
-use crate::client::{Client, Context, Endpoint, Ports, ServerSpec, TransportKind};
+use crate::client::{Client, Context, Endpoint, List, Ports, ServerSpec, TransportKind};
 use crate::error::Error;
 use crate::failure::Phase;
 use crate::model::{Origin, ToolDefinition};
+use crate::skills::Entry;
 use crate::text::{digest, one_line};
 
-pub(super) struct Upstream {
-    pub(super) label: Arc<str>,
+pub(crate) struct Upstream {
+    pub(crate) label: Arc<str>,
     /// The name in its config.
-    pub(super) name: String,
-    pub(super) source: Option<String>,
-    pub(super) description: String,
-    pub(super) kind: Option<TransportKind>,
-    pub(super) disabled: bool,
+    pub(crate) name: String,
+    pub(crate) source: Option<String>,
+    pub(crate) description: String,
+    pub(crate) kind: Option<TransportKind>,
+    pub(crate) disabled: bool,
     /// The policy denies all of it.
-    pub(super) hidden: bool,
+    pub(crate) hidden: bool,
     /// Tells this entry from any other, so that a pending request goes on where it began.
-    pub(super) fingerprint: String,
+    pub(crate) fingerprint: String,
     /// Held while a person signs in, so that concurrent calls ask them once.
-    pub(super) signing_in: async_lock::Mutex<()>,
+    pub(crate) signing_in: async_lock::Mutex<()>,
     policy: Policy,
     /// Or what is wrong with its entry.
-    client: Result<Client, String>,
-    catalogue: Catalogue,
+    client: Result<Arc<Client>, String>,
+    pub(crate) shelf: Option<Shelf>,
+    pub(crate) catalogue: Catalogue<ToolDefinition>,
+    pub(crate) skills: Catalogue<Entry>,
 }
 
 impl Upstream {
-    pub(super) fn new(spec: &ServerSpec, label: Arc<str>, setup: &Setup) -> Self {
+    pub(crate) fn new(
+        spec: &ServerSpec,
+        label: Arc<str>,
+        setup: &Setup,
+        signature: &Arc<str>,
+    ) -> Self {
         let ports = Ports {
             runtime: Arc::clone(&setup.runtime),
             http: setup.http.clone(),
             launcher: setup.launcher.clone(),
             interaction: setup.interaction.clone(),
+            observer: setup.observer.clone(),
+            signature: Arc::clone(signature),
+            relays: setup.relays,
         };
         let mut limits = setup.limits.clone();
         limits.timeout = spec.timeout.unwrap_or(limits.timeout);
         limits.start_timeout = spec.start_timeout.unwrap_or(limits.start_timeout);
         let origin = Origin { label: Arc::clone(&label), description: spec.description.clone() };
-        let context = Context::new(origin, ports, limits, spec.secrets.clone(), setup.watch);
+        limits.idle_timeout = spec.idle_timeout.unwrap_or(limits.idle_timeout);
+        let mut context = Context::new(origin, ports, limits, spec.secrets.clone(), setup.watch);
+        context.is_behind_gateway = spec.is_behind_gateway;
         let entry = spec.identity();
         let fingerprint = digest(&entry);
-        let shelf = setup.store.clone().zip(entry).map(|(store, entry)| Shelf { store, entry });
-        let mut endpoint = spec.endpoint.clone();
+        let shelf = setup
+            .store
+            .clone()
+            .zip(entry.filter(|_| !spec.is_behind_gateway))
+            .map(|(store, entry)| Shelf { store, entry: entry.into() });
+        let mut endpoint = match spec.own.clone() {
+            Some(server) => {
+                Ok(Endpoint::Custom(server.on(Arc::clone(&setup.runtime), &setup.limits)))
+            }
+            None => spec.endpoint.clone(),
+        };
         if let (Ok(Endpoint::Http(remote)), Some(provider)) = (&mut endpoint, &setup.auth) {
             remote.take_auth_from(&**provider, &spec.name);
         }
@@ -61,14 +83,16 @@ impl Upstream {
             policy: setup.policy.clone(),
             fingerprint,
             signing_in: async_lock::Mutex::new(()),
-            client: endpoint.map(|endpoint| Client::new(context, endpoint)),
-            catalogue: Catalogue::new(shelf),
+            client: endpoint.map(|endpoint| Arc::new(Client::new(context, endpoint))),
+            catalogue: Catalogue::new(List::TOOLS, shelf.clone()),
+            skills: Catalogue::new(List::SKILLS, shelf.clone()),
+            shelf,
             label,
         }
     }
 
     /// The only way to the server, so that nothing reaches one that is denied or disabled.
-    pub(super) fn client(&self) -> Result<&Client, Error> {
+    pub(crate) fn client(&self) -> Result<&Arc<Client>, Error> {
         let server = || self.label.to_string();
         match &self.client {
             _ if self.hidden => Err(Error::Denied { server: server(), name: server() }),
@@ -86,7 +110,7 @@ impl Upstream {
     }
 
     /// The client, with its server running. The catalogue is renewed on the way, while that is cheap.
-    pub(super) async fn running_client(&self) -> Result<&Client, Error> {
+    pub(crate) async fn running_client(&self) -> Result<&Arc<Client>, Error> {
         let client = self.client()?;
         if client.running().is_none() {
             let failure = self.tools(Need::Running, Moment::now()).await?.failure;
@@ -95,24 +119,33 @@ impl Upstream {
         Ok(client)
     }
 
-    pub(super) async fn tools(&self, need: Need, asked: Moment) -> Result<Served, Error> {
+    pub(crate) async fn tools(
+        &self,
+        need: Need,
+        asked: Moment,
+    ) -> Result<Served<ToolDefinition>, Error> {
         Ok(self.catalogue.get(self.client()?, need, asked).await)
     }
 
-    pub(super) fn permits(&self, tool: &ToolDefinition) -> bool {
+    pub(crate) fn permits(&self, tool: &ToolDefinition) -> bool {
         self.access(tool.name(), tool.is_read_only()) != Access::Deny
     }
 
-    pub(super) fn access(&self, tool: &str, read_only: bool) -> Access {
+    pub(crate) fn access(&self, tool: &str, read_only: bool) -> Access {
         let aliases = [format!("{}/{tool}", self.label), format!("{}/{tool}", self.name)];
         self.policy.access_by_any_of(&[&aliases[0], &aliases[1]], read_only)
     }
 
-    pub(super) fn denied(&self, tool: &str) -> Error {
+    /// It stands for the folders of local skills, and is no server to its user.
+    pub(crate) fn is_local(&self) -> bool {
+        *self.label == *ServerSpec::LOCAL
+    }
+
+    pub(crate) fn denied(&self, tool: &str) -> Error {
         Error::Denied { server: self.label.to_string(), name: format!("{}/{tool}", self.label) }
     }
 
-    pub(super) async fn stop(&self) {
+    pub(crate) async fn stop(&self) {
         if let Ok(client) = &self.client {
             client.stop().await;
         }

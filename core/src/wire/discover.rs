@@ -100,7 +100,7 @@ pub fn server_info(result: &RawValue) -> Option<ServerInfo> {
     result
         .object("serverInfo")
         .and_then(read)
-        .or_else(|| read(result.object("_meta")?.object("io.modelcontextprotocol/serverInfo")?))
+        .or_else(|| read(result.object("_meta")?.object(super::meta::SERVER_INFO)?))
 }
 
 #[cfg(test)]

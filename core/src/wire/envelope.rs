@@ -7,9 +7,17 @@ use super::ProtocolVersion;
 use super::json::{Object, to_raw};
 use crate::model::QuestionKind;
 
-const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+/// Asks a gateway to act as this one of its servers.
+pub(crate) const VIEW: &str = "pegboard/server";
+/// A digest of a gateway's entries, by which it knows itself among them.
+pub(crate) const SIGNATURE: &str = "pegboard/signature";
+/// Marks a gateway's form as a request for approval.
+pub(crate) const APPROVAL: &str = "pegboard/approval";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// Who is asking, and which questions they can answer.

@@ -12,8 +12,8 @@ use crate::ports::Outgoing;
 pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
-const METHOD: HeaderName = HeaderName::from_static("mcp-method");
-const NAME: HeaderName = HeaderName::from_static("mcp-name");
+pub(crate) const METHOD: HeaderName = HeaderName::from_static("mcp-method");
+pub(crate) const NAME: HeaderName = HeaderName::from_static("mcp-name");
 pub(super) const PARAM_PREFIX: &str = "mcp-param-";
 
 /// Encodes `value` so that a header carries it unchanged.
@@ -60,16 +60,30 @@ pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
         && outgoing.version.is_some_and(ProtocolVersion::is_modern)
     {
         headers.insert(METHOD, header_value(&request.method));
-        let named_by = match request.method.as_str() {
-            method::CALL_TOOL | method::GET_PROMPT => Some("name"),
-            method::READ_RESOURCE => Some("uri"),
-            _ => None,
-        };
-        let name = named_by.and_then(|key| Object::parse(request.params.as_deref()?)?.text(key));
+        let name = request
+            .params
+            .as_deref()
+            .and_then(Object::parse)
+            .and_then(|params| name_in(&request.method, &params));
         headers.extend(name.map(|name| (NAME, header_value(&name))));
         headers.extend(outgoing.param_headers.clone());
     }
     headers
+}
+
+/// What `Mcp-Name` repeats.
+pub(crate) fn name_in(method: &str, params: &Object<'_>) -> Option<String> {
+    match method {
+        method::CALL_TOOL | method::GET_PROMPT => params.text("name"),
+        method::READ_RESOURCE => params.text("uri"),
+        _ => None,
+    }
+}
+
+/// A header's decoded value. One that is repeated or badly encoded has none.
+pub(crate) fn single_header<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<Cow<'a, str>> {
+    let mut values = headers.get_all(name).iter();
+    decode_header(values.next().filter(|_| values.next().is_none())?.to_str().ok()?.trim())
 }
 
 /// Whether the protocol or HTTP's framing owns this header, so that a config can't set it.

@@ -1,7 +1,7 @@
 //! Reading and editing JSON without decoding the parts that only pass through.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use serde::de::{self, DeserializeOwned, Deserializer as _, MapAccess, Visitor};
@@ -59,6 +59,21 @@ impl<'a> Object<'a> {
 
     pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &RawValue)> {
         self.0.iter().map(|(name, value)| (&**name, &**value))
+    }
+
+    /// Changes a member where it stands, if it is there and `change` gives a new value.
+    #[must_use]
+    pub(crate) fn changing(
+        mut self,
+        key: &str,
+        change: impl Fn(&RawValue) -> Option<Box<RawValue>>,
+    ) -> Self {
+        for (_, value) in self.0.iter_mut().filter(|(name, _)| name == key) {
+            if let Some(changed) = change(value) {
+                *value = Cow::Owned(changed);
+            }
+        }
+        self
     }
 
     /// Sets a member, which goes last.
@@ -177,6 +192,29 @@ pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
             }
             depth > MAX_DEPTH
         })
+}
+
+/// A name that some object in valid JSON has twice. Parsers differ on which of the two counts, so
+/// what we checked might not be what a server reads.
+pub(crate) fn repeated_name(raw: &RawValue) -> Option<String> {
+    let (json, mut open, mut previous) = (raw.get(), Vec::<HashSet<Cow<'_, str>>>::new(), 0);
+    for (at, byte) in outside_strings(json).filter(|(_, byte)| b"{},:".contains(byte)) {
+        match (byte, open.last_mut()) {
+            (b'{', _) => open.push(HashSet::new()),
+            (b'}', _) => drop(open.pop()),
+            (b':', Some(names)) => {
+                if let Some(name) = serde_json::from_str::<Text<'_>>(&json[previous + 1..at])
+                    .ok()
+                    .and_then(|name| names.replace(name.0))
+                {
+                    return Some(name.into_owned());
+                }
+            }
+            _ => {}
+        }
+        previous = at;
+    }
+    None
 }
 
 /// The same JSON with no white space between its tokens.

@@ -53,6 +53,11 @@ pub struct Response {
 pub struct Id(Box<RawValue>);
 
 impl Id {
+    /// As it was written, to tell one caller's requests apart.
+    pub(crate) fn as_written(&self) -> &str {
+        self.0.get()
+    }
+
     /// The id as a number. Some servers echo `7` as `"7"` or `7.0`, so those count too.
     pub fn as_number(&self) -> Option<u64> {
         number_in(&self.0)
@@ -93,6 +98,8 @@ impl RpcError {
     pub const INVALID_PARAMS: i64 = -32602;
     /// The receiver failed while it handled the request.
     pub const INTERNAL_ERROR: i64 = -32603;
+    /// What revisions before 2026-07-28 say for a resource that doesn't exist.
+    pub(crate) const NO_SUCH_RESOURCE: i64 = -32002;
     /// The HTTP headers don't match the body.
     pub const HEADER_MISMATCH: i64 = -32020;
     /// The request needs a capability that the client did not declare.
@@ -103,6 +110,20 @@ impl RpcError {
     /// An error with no data.
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
+    }
+
+    /// Attaches `data`.
+    #[must_use]
+    pub fn with_data(self, data: &serde_json::Value) -> Self {
+        Self { data: Some(to_raw(data)), ..self }
+    }
+
+    pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
+        Self::new(Self::INVALID_PARAMS, message)
+    }
+
+    pub(crate) fn no_such_resource(uri: &str) -> Self {
+        Self::invalid_params("Resource not found").with_data(&serde_json::json!({ "uri": uri }))
     }
 
     pub(crate) fn no_such_method() -> Self {
@@ -203,7 +224,7 @@ impl Notification {
         let fields = self.fields();
         match fields.get("progressToken") {
             Some(token) => number_in(token),
-            None => number_in(fields.object("_meta")?.get(super::SUBSCRIPTION_ID)?),
+            None => number_in(fields.object("_meta")?.get(super::meta::SUBSCRIPTION_ID)?),
         }
     }
 }

@@ -82,6 +82,24 @@ impl ParamHeaders {
         Ok(())
     }
 
+    /// The first header that doesn't say what `arguments` say.
+    pub(crate) fn mismatch(
+        &self,
+        arguments: &RawValue,
+        headers: &HeaderMap,
+    ) -> Option<&HeaderName> {
+        let agrees = |name, path: &[String]| match (
+            scalar_at(arguments, path),
+            super::single_header(headers, name),
+        ) {
+            (None, _) => !headers.contains_key(name),
+            (Some(value), sent) => {
+                sent.is_some_and(|sent| sent == value || sent.strip_suffix(".0") == Some(&value))
+            }
+        };
+        self.0.iter().find(|(name, path)| !agrees(name, path)).map(|(name, _)| name)
+    }
+
     /// The headers for a call with `arguments`. A parameter that is absent or null has none.
     pub fn headers(&self, arguments: &RawValue) -> HeaderMap {
         let header = |(name, path): &(HeaderName, Vec<String>)| {

@@ -62,6 +62,13 @@ async fn play(toolkit: &Toolkit, scenario: &str, context: &Value) -> Outcome {
         call("test-tool", json!({})).await?;
         return Ok(());
     }
+    if scenario.starts_with("sep-2640") {
+        let skills = toolkit.skills();
+        for skill in skills.list(None).await?.iter().filter(|_| scenario.contains("verify")) {
+            skills.download(skill).await?;
+        }
+        return Ok(());
+    }
     let tools = toolkit.tools().server("s").await?;
     match scenario {
         "json-schema-ref-no-deref" => {}

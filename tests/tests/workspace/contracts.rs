@@ -59,3 +59,23 @@ fn the_in_process_transport() {
         .await;
     });
 }
+
+#[test]
+fn skill_stores_and_sources() {
+    let (store, source) = (MemorySkills::new(), MemorySkills::new());
+    contract::skill_store(&store, |folder, path, bytes| store.write(folder, path, bytes));
+    contract::skill_source(&source, |folder, path, bytes| source.write(folder, path, bytes));
+
+    let write_in = |root: std::path::PathBuf| {
+        move |folder: &str, path: &str, bytes: &[u8]| {
+            let path = root.join(folder).join(path);
+            std::fs::create_dir_all(path.parent().unwrap())
+                .and_then(|()| std::fs::write(path, bytes))
+                .unwrap();
+        }
+    };
+    let scratch = tempfile::tempdir().unwrap();
+    let [store, source] = ["store", "source"].map(|name| scratch.path().join(name));
+    contract::skill_store(&FsSkillStore::new(&store), write_in(store));
+    contract::skill_source(&SkillFolders::new([&source]), write_in(source));
+}

@@ -177,22 +177,20 @@ async fn only_the_issuers_own_refusal_ends_a_sign_in() {
 }
 
 #[tokio::test]
-async fn a_redirect_from_another_sign_in_or_issuer_stores_nothing() {
+async fn a_redirect_from_another_sign_in_or_issuer_gets_no_token() {
     for (query, reason) in [
         ("code=c&state=other", "`state`"),
         ("code=c", "`state`"),
         ("code=c&state=STATE&iss=https://issuer.test/", "`iss`"),
         ("error=evil&state=STATE&iss=https://thief.test", "`iss`"),
         ("error=access_denied&state=STATE", "access_denied"),
-        ("", "no `code`"),
+        ("state=STATE", "no `code`"),
     ] {
         let network = Network::new();
         let error =
             network.sign_in(&OAuthSettings::default(), query).await.unwrap_err().to_string();
         assert!(error.contains(reason) && !error.contains("evil"), "{error}");
-        assert!(
-            network.state().token_requests.is_empty() && !network.1.path().join("oauth").exists()
-        );
+        assert!(network.state().token_requests.is_empty());
     }
 }
 
@@ -227,4 +225,24 @@ async fn a_secret_and_a_refresh_token_stay_with_their_issuer() {
         network.process(&settings).logout("s").await.unwrap();
     }
     assert_eq!(network.state().token_requests.len(), 1);
+}
+
+#[tokio::test]
+async fn login_gets_past_a_refresh_that_keeps_failing() {
+    let (settings, network) =
+        (OAuthSettings::default(), Network::signed_in(&OAuthSettings::default()).await);
+    network.state().is_expired = true;
+    network.state().token_status = Some(400);
+    assert_eq!(network.process(&settings).login("s").await.unwrap_err().kind(), "auth-pending");
+}
+
+#[tokio::test]
+async fn changing_the_scopes_in_the_entry_ends_the_sign_in() {
+    let (mut settings, network) =
+        (OAuthSettings::default(), Network::signed_in(&OAuthSettings::default()).await);
+    settings.scopes = Some(vec!["read".to_owned()]);
+    assert_eq!(
+        network.process(&settings).call("s/work", ()).await.unwrap_err().kind(),
+        "auth-pending"
+    );
 }

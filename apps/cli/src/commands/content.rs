@@ -3,38 +3,50 @@
 use std::io::{self, Write};
 use std::path::{self, PathBuf};
 
-use pegboard::{Media, Part};
+use pegboard::Part;
 
 use crate::args;
 use crate::session::Session;
 
 /// The parts, one after another on their own lines.
 pub(super) fn render(session: &Session<'_>, parts: &[Part], options: &args::Media) -> String {
-    let folder = options.save_to.clone().unwrap_or_else(|| session.folders.cache.join("results"));
-    let line = |part: &Part| {
-        let Part::Media(media) = part else { return part.to_string() };
-        // The call can't be repeated, so its result is worth a second place.
-        let saved = save(media, folder.clone()).or_else(|error| {
-            session.output.warn(format_args!("can't save in {}: {error}", folder.display()));
-            save(media, std::env::temp_dir())
-        });
-        match saved {
-            Ok(path) => format!("{part} saved to {}", path.display()),
-            Err(error) => format!("{part} could not be saved: {error}"),
+    let line = |part: &Part| match part {
+        Part::Media(media) => {
+            format!("{part} {}", keep(session, media.bytes(), media.mime_type(), options))
         }
+        _ => part.to_string(),
     };
     parts.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// Saves `bytes`, and says where.
+pub(super) fn keep(
+    session: &Session<'_>,
+    bytes: &[u8],
+    mime_type: &str,
+    options: &args::Media,
+) -> String {
+    let folder = options.save_to.clone().unwrap_or_else(|| session.folders.cache.join("results"));
+    // The call can't be repeated, so its result is worth a second place.
+    let saved = save(bytes, mime_type, folder.clone()).or_else(|error| {
+        session.output.warn(format_args!("can't save in {}: {error}", folder.display()));
+        save(bytes, mime_type, std::env::temp_dir())
+    });
+    saved.map_or_else(
+        |error| format!("could not be saved: {error}"),
+        |path| format!("saved to {}", path.display()),
+    )
+}
+
 /// The name is ours and new: nothing that the server said becomes part of a path.
-fn save(media: &Media, folder: PathBuf) -> io::Result<PathBuf> {
+fn save(bytes: &[u8], mime_type: &str, folder: PathBuf) -> io::Result<PathBuf> {
     std::fs::create_dir_all(&folder)?;
     let suffix =
-        format!(".{}", mime2ext::mime2ext(media.mime_type().to_ascii_lowercase()).unwrap_or("bin"));
+        format!(".{}", mime2ext::mime2ext(mime_type.to_ascii_lowercase()).unwrap_or("bin"));
     let mut file = tempfile::Builder::new()
         .prefix("result-")
         .suffix(&suffix)
         .tempfile_in(path::absolute(folder)?)?;
-    file.write_all(media.bytes())?;
+    file.write_all(bytes)?;
     Ok(file.keep()?.1)
 }

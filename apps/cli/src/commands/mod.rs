@@ -9,7 +9,11 @@ pub(crate) mod model;
 mod prompts;
 mod resources;
 mod resume;
+mod serve;
 mod servers;
+mod skill_folders;
+mod skills;
+mod token;
 mod tools;
 
 pub(crate) use bench::bench;
@@ -19,7 +23,10 @@ pub(crate) use login::{login, logout};
 pub(crate) use prompts::{prompt, prompts};
 pub(crate) use resources::{read, resources};
 pub(crate) use resume::resume;
+pub(crate) use serve::serve;
 pub(crate) use servers::servers;
+pub(crate) use skills::skills;
+pub(crate) use token::token;
 pub(crate) use tools::{search, tools};
 
 /// `name(required, optional?)`, from each parameter's name and whether it is required.

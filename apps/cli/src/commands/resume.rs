@@ -1,6 +1,8 @@
 //! `resume`.
 
-use pegboard::{Answer, QuestionKind, Resumed};
+use std::time::Duration;
+
+use pegboard::{Answer, Pending, QuestionKind, Resumed};
 
 use super::{call, login, prompts, resources};
 use crate::error::{CliError, Exit};
@@ -21,8 +23,7 @@ pub(crate) async fn resume(session: &Session<'_>, args: args::Resume) -> Result<
             pending.question().check(&Answer::accept(values)).map(|()| None)?
         }
         QuestionKind::SignIn if !has_values => {
-            session.person.expect_sign_in();
-            None
+            session.wait("signing in", await_sign_in(session, &pending)).await?
         }
         QuestionKind::Form if at_terminal && !has_values => None,
         _ => Some(Answer::accept(values)),
@@ -35,5 +36,22 @@ pub(crate) async fn resume(session: &Session<'_>, args: args::Resume) -> Result<
         Resumed::Resource(contents) => resources::print(session, &contents, &args.media),
         Resumed::Prompt(result) => prompts::print(session, &result, &args.media),
         _ => login::print(session, pending.question().server()),
+    }
+}
+
+/// The browser's answer, or `None` once there has been a sign-in elsewhere.
+async fn await_sign_in(
+    session: &Session<'_>,
+    pending: &Pending,
+) -> Result<Option<Answer>, CliError> {
+    let elsewhere = async {
+        while !session.toolkit.pending(pending.id()).await?.is_settled() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        Ok(None)
+    };
+    tokio::select! {
+        settled = elsewhere => settled,
+        answer = session.person.finish_sign_in(pending.question()), if !pending.is_settled() => answer.map(Some).map_err(CliError::StillPending),
     }
 }

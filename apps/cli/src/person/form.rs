@@ -17,8 +17,10 @@ impl Inner {
                 values = values.text(&field.parameter.name, text);
             }
         }
-        let is_sent =
-            self.keyboard.confirm(&format!("Send this to {}?", question.server()), true).await?;
+        let is_sent = self
+            .keyboard
+            .confirm(&format!("Send this to {}?", question.server()), !question.fields().is_empty())
+            .await?;
         Some(if is_sent { Answer::accept(values) } else { Answer::decline() })
     }
 
@@ -31,8 +33,11 @@ impl Inner {
         }
         loop {
             let line = self.keyboard.line(&format!("{title}>")).await?;
-            let parts =
-                if field.is_list { line.split(',').map(str::trim).collect() } else { vec![&*line] };
+            let parts = if field.is_list && !field.choice_titles.contains(&line) {
+                line.split(',').map(str::trim).collect()
+            } else {
+                vec![&*line]
+            };
             let texts: Vec<String> = parts
                 .into_iter()
                 .filter(|part| !part.is_empty())
@@ -41,6 +46,9 @@ impl Inner {
             let is_missing =
                 texts.is_empty() && field.parameter.required && field.parameter.default.is_none();
             match field.mistake(&texts).filter(|_| !texts.is_empty()) {
+                Some(_) if !field.choice_titles.is_empty() && field.rules.is_empty() => {
+                    self.keyboard.say("Type a number from the list.")
+                }
                 Some(mistake) => self.keyboard.say(&one_line(&mistake, 500)),
                 None if is_missing => self.keyboard.say("This one is required."),
                 None => return Some(texts),
@@ -68,6 +76,6 @@ fn plain(value: &Value) -> String {
 
 /// What a field takes and means, on one line.
 pub(crate) fn field_summary(field: &FormField) -> String {
-    let facts = crate::commands::facts(&field.parameter);
+    let facts = [&[crate::commands::facts(&field.parameter)], &field.rules[..]].concat().join(", ");
     one_line(&format!("{} ({facts})", field.parameter.description), 2000)
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use pegboard::ports::{BoxFuture, Interaction};
-use pegboard::text::one_line;
+use pegboard::text::{one_line, visible};
 use pegboard::{Answer, Question, QuestionKind};
 use serde_json::value::RawValue;
 
@@ -68,6 +68,12 @@ impl Person {
         !self.0.may_be_asked
     }
 
+    /// The answer to a sign-in that began in another process, or why there is none.
+    pub(crate) async fn finish_sign_in(&self, question: &Question) -> Result<Answer, String> {
+        let _paused = self.0.spinner.pause();
+        self.0.sign_in(question).await
+    }
+
     pub(crate) fn expect_sign_in(&self) {
         self.0.expects_sign_in.store(true, Ordering::Relaxed);
     }
@@ -90,7 +96,12 @@ impl Interaction for Person {
             let answer = match question.kind() {
                 QuestionKind::SignIn => {
                     inner.expects_sign_in.store(false, Ordering::Relaxed);
-                    Some(inner.sign_in(question).await)
+                    Some(
+                        inner
+                            .sign_in(question)
+                            .await
+                            .unwrap_or_else(|reason| Answer::cancel().because(reason)),
+                    )
                 }
                 QuestionKind::Form => inner.fill_in(question).await,
                 QuestionKind::Url => inner.visit(question).await,
@@ -152,6 +163,6 @@ pub(crate) fn approval_text(question: &Question) -> String {
     format!(
         "The policy asks for approval. {}\n  Arguments: {}",
         one_line(&question.message(), 1000),
-        arguments.replace(['\n', '\r'], " ")
+        visible(arguments, usize::MAX)
     )
 }

@@ -1,17 +1,18 @@
 //! Sending a person to sign in, and getting the address that their browser ends at.
 
 use std::future::pending;
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use pegboard::adapters::Loopback;
-use pegboard::{Answer, Question, json};
+use pegboard::{Answer, Error, Question, json};
 
 use super::{Inner, Opening};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
 impl Inner {
-    pub(super) async fn sign_in(&self, question: &Question) -> Answer {
+    pub(super) async fn sign_in(&self, question: &Question) -> Result<Answer, String> {
         let (url, redirect_uri) =
             (question.url().unwrap_or_default(), question.redirect_uri().unwrap_or_default());
         let listener = Loopback::listen(&redirect_uri);
@@ -20,7 +21,7 @@ impl Inner {
             Opening::IfAllowed if self.is_present => {
                 match self.keyboard.confirm("Open it in your browser?", true).await {
                     Some(opens) => opens,
-                    None => return Answer::cancel(),
+                    None => return Err("there was no answer".to_owned()),
                 }
             }
             opening => opening == Opening::AtOnce,
@@ -40,7 +41,7 @@ impl Inner {
         };
         let outcome = tokio::select! {
             caught = caught => caught,
-            pasted = self.pasted(), if takes_a_paste => pasted,
+            pasted = self.pasted(question), if takes_a_paste => pasted,
             () = tokio::time::sleep(PATIENCE) => Err(
                 "the browser didn't come back in five minutes. If it shows an error, check the client's id and redirect URI, or `pegboard logout` to register anew".to_owned()
             ),
@@ -48,19 +49,26 @@ impl Inner {
         if takes_a_paste {
             self.keyboard.say("");
         }
-        outcome.map_or_else(
-            |reason| Answer::cancel().because(reason),
-            |url| Answer::accept(json!({ "url": url })),
-        )
+        answer(question, &outcome?)
     }
 
-    async fn pasted(&self) -> Result<String, String> {
+    async fn pasted(&self, question: &Question) -> Result<String, String> {
         self.keyboard.say("A browser on another machine will end at a page that can't load. Paste its address here.");
         loop {
             let line = self.keyboard.line("Address>").await.ok_or("no address was pasted")?;
-            if !line.is_empty() {
-                return Ok(line);
+            match answer(question, &line) {
+                Err(_) if line.is_empty() => {}
+                Err(mistake) if io::stdin().is_terminal() => self.keyboard.say(&mistake),
+                _ => return Ok(line),
             }
         }
+    }
+}
+
+fn answer(question: &Question, url: &str) -> Result<Answer, String> {
+    let answer = Answer::accept(json!({ "url": url }));
+    match question.check(&answer) {
+        Err(Error::Arguments { reasons, .. }) => Err(reasons.join("; ")),
+        _ => Ok(answer),
     }
 }

@@ -9,8 +9,8 @@ use async_channel::Receiver;
 use futures::future::{self, select};
 use futures::io::{AsyncWrite, AsyncWriteExt};
 
-use super::lines::Lines;
 use crate::client::context::Context;
+use crate::lines::Lines;
 use crate::ports::{Exit, Process};
 use crate::task::{lock, within};
 
@@ -39,6 +39,11 @@ impl Tail {
             }
             let line = context.quote(&line.text);
             tracing::debug!("{} stderr: {line}", context.label);
+            context
+                .ports
+                .observer
+                .iter()
+                .for_each(|observer| observer.server_said(&context.label, &line));
             self.push(line);
         }
     }

@@ -164,6 +164,15 @@ impl HttpPeer {
                 ", a redirect to {}. Put the final address in the config",
                 to.origin().ascii_serialization()
             ),
+            (None, None)
+                if let Some(challenge) = head
+                    .headers
+                    .get(WWW_AUTHENTICATE)
+                    .and_then(|value| value.to_str().ok())
+                    .filter(|value| value.contains("error_description")) =>
+            {
+                format!(": {challenge}")
+            }
             (None, None) if body.trim_ascii().is_empty() || body.trim_ascii().starts_with(b"<") => {
                 String::new()
             }

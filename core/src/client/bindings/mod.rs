@@ -3,9 +3,7 @@
 mod child;
 mod events;
 mod http_peer;
-mod in_process;
 mod legacy_sse;
-mod lines;
 mod stdio;
 mod streamable_http;
 

@@ -12,9 +12,9 @@ use futures::{StreamExt, stream};
 
 use super::child::{GRACE, Supervisor, Tail};
 use super::delivery;
-use super::lines::Lines;
 use crate::client::context::Context;
 use crate::failure::Failure;
+use crate::lines::Lines;
 use crate::ports::{Command, Exit, Messages, Outgoing, Transport};
 use crate::task::{lock, within};
 use crate::wire::{Message, Response};

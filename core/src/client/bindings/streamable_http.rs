@@ -289,7 +289,7 @@ impl Listener {
                 (Ok(body), Some(events)) => {
                     events.resume(body);
                     // Anything may have changed while no stream was open.
-                    context.tools_changed();
+                    context.doubt_lists();
                 }
                 (Ok(body), None) => {
                     self.events = Some(Events::new(body, context.limits.message_bytes))

@@ -22,6 +22,7 @@ mod launcher;
 mod ranker;
 mod record_store;
 mod runtime;
+mod skills;
 mod transport;
 
 use std::time::Duration;
@@ -32,6 +33,7 @@ pub use launcher::launcher;
 pub use ranker::ranker;
 pub use record_store::record_store;
 pub use runtime::runtime;
+pub use skills::{skill_source, skill_store};
 pub use transport::{transport, transport_server};
 
 use crate::ports::Runtime;

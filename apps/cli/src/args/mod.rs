@@ -1,11 +1,16 @@
 //! The command line's grammar.
 
+mod gateway;
+mod skills;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+pub(crate) use self::gateway::{Serve, ServeMode, Token};
+pub(crate) use self::skills::{Place, Skills, Which};
 use crate::error::{CliError, Exit};
 use crate::output::Output;
 
@@ -41,6 +46,9 @@ pub(crate) struct Global {
     /// Use the built-in server `demo`, beside those of any --config
     #[arg(long, global = true)]
     pub(crate) demo: bool,
+    /// Use the servers of the running gateway at URL, with the token in $PEGBOARD_TOKEN
+    #[arg(long, global = true, value_name = "URL", conflicts_with = "demo")]
+    pub(crate) via: Option<String>,
     /// Print results and errors as JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
@@ -111,6 +119,14 @@ pub(crate) enum Command {
         #[command(flatten)]
         media: Media,
     },
+    /// Find, read and install skills
+    #[command(subcommand)]
+    Skills(Skills),
+    /// Serve all servers as one, on stdio or HTTP
+    Serve(Serve),
+    /// Manage the tokens of the gateway's HTTP callers
+    #[command(subcommand)]
+    Token(Token),
     /// Compare the rankers' quality and speed
     Bench(Bench),
     /// Manage the embedding model that the ranker `hybrid` uses
@@ -122,7 +138,8 @@ impl Command {
     /// The ranker to use instead of the setting's. A missing model must not stop other commands.
     pub(crate) fn ranker(&self) -> Option<&str> {
         match self {
-            Self::Search(search) => search.ranker.as_deref(),
+            Self::Search(search) | Self::Skills(Skills::Search(search)) => search.ranker.as_deref(),
+            Self::Serve(serve) => serve.ranker.as_deref(),
             _ => Some("bm25f"),
         }
     }
@@ -140,7 +157,7 @@ impl Command {
     }
 
     pub(crate) fn uses_servers(&self) -> bool {
-        !matches!(self, Self::Model(_) | Self::Bench(Bench { tools: Some(_), .. }))
+        !matches!(self, Self::Model(_) | Self::Token(_) | Self::Bench(Bench { tools: Some(_), .. }))
     }
 }
 
@@ -178,10 +195,10 @@ pub(crate) enum Mode {
 
 #[derive(Args)]
 pub(crate) struct Search {
-    /// What the tool should do
+    /// What it should do
     #[arg(required = true)]
     pub(crate) words: Vec<String>,
-    /// Show at most N tools [default: 5]
+    /// Show at most N [default: 5]
     #[arg(long, value_name = "N")]
     pub(crate) limit: Option<NonZeroUsize>,
     /// Rank with this, instead of the setting search.ranker

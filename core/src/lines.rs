@@ -7,25 +7,25 @@ use crate::task::yield_now;
 /// Few enough that their reader drains them before its inbox is full.
 const LINES_PER_TURN: usize = 64;
 
-pub(super) struct Line {
-    pub(super) text: String,
+pub(crate) struct Line {
+    pub(crate) text: String,
     /// The line reached the limit, and the next one read is the rest of it.
-    pub(super) is_cut: bool,
+    pub(crate) is_cut: bool,
 }
 
-pub(super) struct Lines {
+pub(crate) struct Lines {
     reader: BufReader<Box<dyn AsyncRead + Send + Unpin>>,
     limit: usize,
     count: usize,
 }
 
 impl Lines {
-    pub(super) fn new(reader: Box<dyn AsyncRead + Send + Unpin>, limit: usize) -> Self {
+    pub(crate) fn new(reader: Box<dyn AsyncRead + Send + Unpin>, limit: usize) -> Self {
         Self { reader: BufReader::with_capacity(64 << 10, reader), limit, count: 0 }
     }
 
     /// `None` at the end of the stream. A pipe that can't be read has ended.
-    pub(super) async fn next(&mut self) -> Option<Line> {
+    pub(crate) async fn next(&mut self) -> Option<Line> {
         self.count = (self.count + 1) % LINES_PER_TURN;
         if self.count == 0 {
             yield_now().await;

@@ -1,0 +1,75 @@
+//! An [`Endpoint`] as an axum [`Router`].
+//!
+//! This crate only converts bodies and accepts connections. Every rule about requests is in core,
+//! so another framework would need no more than this.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use axum::serve::Listener;
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use pegboard_core::ports::HttpError;
+use pegboard_core::server::{Endpoint, ResponseBody};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+/// Connections for each request that may be in flight. The rest are idle, or being refused.
+const CONNECTIONS_PER_REQUEST: usize = 4;
+
+/// Routes each of the endpoint's [`paths`](Endpoint::paths). Nest it or merge it in a router of your own.
+pub fn router(endpoint: &Endpoint) -> Router {
+    endpoint.paths().fold(Router::new(), |router, path| {
+        let endpoint = endpoint.clone();
+        router.route(path, axum::routing::any(|request: Request| handle(endpoint, request)))
+    })
+}
+
+async fn handle(endpoint: Endpoint, request: Request) -> Response {
+    let request = request
+        .map(|body| body.into_data_stream().map_err(|error| HttpError::lost(&error)).boxed());
+    endpoint.handle(request).await.map(|body| match body {
+        ResponseBody::Whole(bytes) => Body::from(bytes),
+        ResponseBody::Stream(chunks) => Body::from_stream(chunks.map(Ok::<_, Infallible>)),
+    })
+}
+
+/// Serves HTTP/1.1 until `stop` completes, and then gives calls in flight the endpoint's `timeout` to finish.
+///
+/// Unlike `axum::serve`, it bounds the connections, and the time that a request's headers may take.
+pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Future<Output = ()>) {
+    let (limits, connections, mut stop) = (endpoint.limits(), GracefulShutdown::new(), pin!(stop));
+    let room = Arc::new(Semaphore::new(
+        limits.requests.saturating_mul(CONNECTIONS_PER_REQUEST).clamp(64, Semaphore::MAX_PERMITS),
+    ));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(limits.timeout);
+    loop {
+        let stream = tokio::select! {
+            (stream, _) = Listener::accept(&mut listener) => stream,
+            () = &mut stop => break,
+        };
+        let Ok(place) = Arc::clone(&room).try_acquire_owned() else { continue };
+        stream.set_nodelay(true).ok();
+        let endpoint = endpoint.clone();
+        let service = service_fn(move |request: Request<_>| {
+            handle(endpoint.clone(), request.map(Body::new)).map(Ok::<_, Infallible>)
+        });
+        tokio::spawn(
+            connections
+                .watch(http.serve_connection(TokioIo::new(stream), service))
+                .map(|_| drop(place)),
+        );
+    }
+    drop(listener);
+    endpoint.close();
+    tokio::time::timeout(limits.timeout, connections.shutdown()).await.ok();
+}

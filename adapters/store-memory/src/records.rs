@@ -1,0 +1,71 @@
+//! Records in a map.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::{fmt, io};
+
+use pegboard_core::ports::{RecordKey, RecordLock, RecordStore};
+
+use crate::enter;
+
+/// Records that last as long as the process.
+#[derive(Clone, Default)]
+pub struct MemoryStore(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    records: Mutex<HashMap<RecordKey, Vec<u8>>>,
+    locked: Mutex<HashSet<RecordKey>>,
+    unlocked: Condvar,
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl RecordStore for MemoryStore {
+    fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
+        Ok(enter(&self.0.records).get(key).cloned())
+    }
+
+    fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {
+        enter(&self.0.records).insert(key.clone(), bytes.to_vec());
+        Ok(())
+    }
+
+    fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
+        Ok(enter(&self.0.records).remove(key))
+    }
+
+    fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
+        Ok(enter(&self.0.records).keys().filter(|key| key.kind() == kind).cloned().collect())
+    }
+
+    fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
+        let free = self.0.unlocked.wait_while(enter(&self.0.locked), |locked| locked.contains(key));
+        free.unwrap_or_else(PoisonError::into_inner).insert(key.clone());
+        Ok(RecordLock::new(Held { shared: Arc::clone(&self.0), key: key.clone() }))
+    }
+}
+
+/// Leaves out the records, which may be tokens.
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryStore").finish_non_exhaustive()
+    }
+}
+
+struct Held {
+    shared: Arc<Shared>,
+    key: RecordKey,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        enter(&self.shared.locked).remove(&self.key);
+        self.shared.unlocked.notify_all();
+    }
+}

@@ -1,0 +1,56 @@
+//! The grammar of `serve` and `token`.
+
+use std::time::Duration;
+
+use clap::{Args, Subcommand, ValueEnum};
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    /// Serve HTTP at ADDR/mcp, such as 127.0.0.1:8931, instead of stdio. A port alone is on loopback
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) http: Option<String>,
+    /// Take every HTTP caller for the owner. Only on loopback
+    #[arg(long, requires = "http")]
+    pub(crate) no_auth: bool,
+    /// Accept this name in Host and Origin, as behind a proxy (repeatable)
+    #[arg(long, value_name = "NAME", requires = "http")]
+    pub(crate) allow_host: Vec<String>,
+    /// What hosts are shown
+    #[arg(long, default_value = "auto")]
+    pub(crate) mode: ServeMode,
+    /// Rank with this, instead of the setting search.ranker
+    #[arg(long, value_parser = super::rankers())]
+    pub(crate) ranker: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ServeMode {
+    /// Direct if there are known to be 30 tools or fewer, and otherwise search
+    Auto,
+    /// search_tools and call_tool
+    Search,
+    /// Every tool, under its flat name
+    Direct,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Token {
+    /// Make a token, and print it. It can't be shown again
+    Create {
+        /// Who it is for, as the access log will say
+        name: String,
+        /// Globs over permissions: tools/SERVER/TOOL, resources/SERVER, prompts/SERVER, skills/SERVER, diagnostics.*
+        #[arg(long, value_name = "GLOB", required = true, num_args = 1..)]
+        grant: Vec<String>,
+        /// How long it works, such as 30d or 12h [default: for ever]
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        expires: Option<Duration>,
+    },
+    /// List the tokens, without their secrets
+    List,
+    /// Make a token stop working at once
+    Revoke {
+        /// Its name
+        name: String,
+    },
+}

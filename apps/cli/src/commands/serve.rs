@@ -1,0 +1,112 @@
+//! `serve`.
+
+use std::io::{self, IsTerminal};
+
+use futures::FutureExt;
+use pegboard::Mode;
+use pegboard::adapters::axum;
+use pegboard::gateway::Tokens;
+use pegboard::server::{Caller, Endpoint, EndpointBuilder};
+use tokio::net::TcpListener;
+use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
+
+use crate::args::{Serve, ServeMode};
+use crate::error::{CliError, Exit};
+use crate::output::Output;
+use crate::signals;
+use crate::wiring::Wiring;
+
+const SHORTEST_KEY: usize = 16;
+
+pub(crate) async fn serve(output: &Output, wiring: Wiring, args: &Serve) -> Result<Exit, CliError> {
+    let (first, second) = signals::two();
+    let mode = match args.mode {
+        ServeMode::Auto => None,
+        ServeMode::Search => Some(Mode::Search),
+        ServeMode::Direct => Some(Mode::Direct),
+    };
+    let (gateway, tokens) =
+        (wiring.builder.gateway(mode).await?, super::token::tokens(&wiring.folders));
+    let (builder, mode) =
+        (gateway.endpoint(), if gateway.mode() == Mode::Search { "search" } else { "direct" });
+    let serving = async {
+        let Some(address) = &args.http else {
+            if io::stdin().is_terminal() {
+                output.note(format_args!("serving MCP on stdin and stdout, in {mode} mode. A host should start this; for a URL, add --http 8931."));
+            }
+            return on_stdio(builder.build()?, first).await;
+        };
+        let listener = listen(address, args.no_auth).await?;
+        let endpoint = guarded(builder, tokens, args, output).await?.build()?;
+        output.note(format_args!("serving http://{}/mcp in {mode} mode", listener.local_addr()?));
+        axum::serve(listener, endpoint, first).await;
+        Ok(())
+    };
+    let outcome = tokio::select! {
+        outcome = serving => outcome,
+        () = second => Ok(()),
+    };
+    gateway.shutdown().await;
+    outcome.map(|()| Exit::Done)
+}
+
+/// A host that sends a signal has stopped reading, so nothing is waited for.
+async fn on_stdio(endpoint: Endpoint, stop: impl Future<Output = ()>) -> Result<(), CliError> {
+    let serving = endpoint.serve(tokio::io::stdin().compat(), tokio::io::stdout().compat_write());
+    match futures::future::select(serving.boxed(), std::pin::pin!(stop)).await {
+        futures::future::Either::Left((Err(error), _))
+            if error.kind() != io::ErrorKind::BrokenPipe =>
+        {
+            Err(error.into())
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn listen(address: &str, no_auth: bool) -> Result<TcpListener, CliError> {
+    let address = address
+        .trim_start_matches(':')
+        .parse()
+        .map_or(address.to_owned(), |port: u16| format!("127.0.0.1:{port}"));
+    let unusable = |error: io::Error| {
+        CliError::Usage(format!(
+            "can't listen at {address}: {error}. Give a free HOST:PORT, such as 127.0.0.1:8931."
+        ))
+    };
+    let places: Vec<_> = tokio::net::lookup_host(&address).await.map_err(unusable)?.collect();
+    if no_auth && places.iter().any(|place| !place.ip().is_loopback()) {
+        return Err(CliError::Usage(
+            "--no-auth is allowed only on loopback. Make a token with `pegboard token create`."
+                .to_owned(),
+        ));
+    }
+    TcpListener::bind(&*places).await.map_err(unusable)
+}
+
+async fn guarded(
+    builder: EndpointBuilder,
+    tokens: Tokens,
+    args: &Serve,
+    output: &Output,
+) -> Result<EndpointBuilder, CliError> {
+    let key = match std::env::var("PEGBOARD_SIGNING_KEY").ok().filter(|key| !key.is_empty()) {
+        Some(key) if key.len() < SHORTEST_KEY => {
+            return Err(CliError::Usage(format!(
+                "PEGBOARD_SIGNING_KEY must be {SHORTEST_KEY} random characters or more"
+            )));
+        }
+        Some(key) => key,
+        None => tokens.signing_key().await?,
+    };
+    let builder = args
+        .allow_host
+        .iter()
+        .fold(builder, |builder, name| builder.allow_host(name))
+        .signing_key(key);
+    if args.no_auth {
+        return Ok(builder.authenticator(Caller::owner()));
+    } else if tokens.list().await?.is_empty() {
+        output.warn("there are no tokens, so every caller is refused. Make one with `pegboard token create NAME --grant 'tools/*'`.");
+    }
+    Ok(builder.authenticator(tokens))
+}

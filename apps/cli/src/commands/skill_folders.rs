@@ -1,0 +1,163 @@
+//! `skills pull`, `verify` and `remove`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pegboard::adapters::FsSkillStore;
+use pegboard::json;
+use pegboard::ports::SkillStore;
+use pegboard::skills::{InstalledSkill, Skill};
+use pegboard::text::printable;
+
+use crate::args::Place;
+use crate::error::{CliError, Exit};
+use crate::session::Session;
+use crate::table::Cell;
+
+fn store(folder: &Path) -> Arc<dyn SkillStore> {
+    Arc::new(FsSkillStore::new(folder))
+}
+
+pub(super) async fn pull(
+    session: &Session<'_>,
+    skill: &Skill,
+    place: &Place,
+    force: bool,
+) -> Result<Exit, CliError> {
+    let folder = place.dir.clone().unwrap_or_else(|| session.folders.skills.join(skill.server()));
+    let changed = session
+        .wait(skill.name(), session.toolkit.skills().pull(skill, &store(&folder), force))
+        .await?;
+    let path = folder.join(skill.name()).display().to_string();
+    if !session.output.json {
+        session.output.print(&printable(&path))?;
+    }
+    let pulled = json!({ "server": skill.server(), "uri": skill.uri(), "name": skill.name(), "path": path, "changed": changed });
+    session.output.done(
+        if changed { "the skill is verified and pulled" } else { "the skill is up to date" },
+        &pulled,
+    )
+}
+
+pub(super) async fn verify(
+    session: &Session<'_>,
+    words: &[String],
+    place: &Place,
+) -> Result<Exit, CliError> {
+    let (folders, mut skills): (Vec<_>, Vec<_>) =
+        installed(session, words, place).await?.into_iter().unzip();
+    let ask = async {
+        session.toolkit.skills().verify(&mut skills).await;
+        Ok::<_, CliError>(())
+    };
+    session.wait("asking the servers", ask).await?;
+    let output = session.output;
+    if output.json {
+        let row = |(skill, folder): (&InstalledSkill, &PathBuf)| {
+            json!({
+                "server": skill.server, "uri": skill.uri, "name": skill.name, "path": folder.join(&skill.name).display().to_string(),
+                "edited": skill.edited, "changed": skill.changed, "error": skill.error.as_ref().map(ToString::to_string),
+            })
+        };
+        output.print_json(&skills.iter().zip(&folders).map(row).collect::<Vec<_>>())?;
+    } else if skills.is_empty() {
+        output.note("no skill has been pulled there");
+    } else {
+        output.print_table(
+            &skills
+                .iter()
+                .map(|skill| {
+                    [
+                        Cell::plain(&skill.server),
+                        Cell::name(&skill.name),
+                        Cell::plain(&standing(skill)),
+                    ]
+                })
+                .collect(),
+        )?;
+    }
+    let errors = || skills.iter().filter_map(|skill| skill.error.as_ref());
+    errors().for_each(|error| output.warn(error));
+    let differs = skills.iter().any(|skill| !skill.edited.is_empty() || !skill.changed.is_empty());
+    Ok(if differs { Exit::Refused } else { errors().next().map_or(Exit::Done, Exit::from) })
+}
+
+fn standing(skill: &InstalledSkill) -> String {
+    let differences =
+        [("edited locally", &skill.edited), ("changed on its server", &skill.changed)];
+    let mut facts: Vec<_> = differences
+        .iter()
+        .filter(|(_, paths)| !paths.is_empty())
+        .map(|(what, paths)| format!("{what}: {}", paths.join(", ")))
+        .collect();
+    facts.extend(skill.error.as_ref().map(|_| "its server could not be asked".to_owned()));
+    if facts.is_empty() { "ok".to_owned() } else { facts.join("; ") }
+}
+
+pub(super) async fn remove(
+    session: &Session<'_>,
+    words: &[String],
+    place: &Place,
+    force: bool,
+) -> Result<Exit, CliError> {
+    let found = installed(session, words, place).await?;
+    let [(folder, skill)] = &found[..] else {
+        let all: Vec<_> =
+            found.iter().map(|(_, skill)| format!("{} {}", skill.server, skill.uri)).collect();
+        return Err(CliError::Usage(format!(
+            "several pulled skills have that name. Name one: {}",
+            all.join(", ")
+        )));
+    };
+    session.wait("removing", session.toolkit.skills().remove(skill, &store(folder), force)).await?;
+    let path = folder.join(&skill.name).display().to_string();
+    session.output.done(
+        format_args!("removed {path}"),
+        &json!({ "server": skill.server, "uri": skill.uri, "name": skill.name, "path": path }),
+    )
+}
+
+/// The pulled skills that `[SERVER] SKILL` names, or all, each with the folder that it is in.
+async fn installed(
+    session: &Session<'_>,
+    words: &[String],
+    place: &Place,
+) -> Result<Vec<(PathBuf, InstalledSkill)>, CliError> {
+    let mut folders: Vec<PathBuf> = match &place.dir {
+        Some(dir) if !dir.is_dir() => {
+            return Err(CliError::Usage(format!("{} is no folder", dir.display())));
+        }
+        Some(dir) => vec![dir.clone()],
+        None => session
+            .folders
+            .skills
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.is_dir())
+            .collect(),
+    };
+    folders.sort();
+    let is_named = |skill: &InstalledSkill| {
+        words.split_last().is_none_or(|(name, server)| {
+            [&skill.name, &skill.uri].contains(&name)
+                && server.iter().all(|server| *server == skill.server)
+        })
+    };
+    let mut found = Vec::new();
+    for folder in folders {
+        let all = session
+            .wait("checking files", session.toolkit.skills().installed(&store(&folder)))
+            .await?;
+        found.extend(all.into_iter().filter(is_named).map(|skill| (folder.clone(), skill)));
+    }
+    if found.is_empty() && !words.is_empty() {
+        return Err(CliError::Usage(format!(
+            "no skill `{}` has been pulled there. `pegboard skills verify` lists those that have.",
+            words.join(" ")
+        )));
+    }
+    Ok(found)
+}

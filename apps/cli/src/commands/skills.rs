@@ -1,0 +1,131 @@
+//! `skills`: finding and reading them.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use pegboard::json;
+use pegboard::skills::Skill;
+use pegboard::toolkit::Listing;
+
+use super::{content, skill_folders};
+use crate::args::{self, Skills, Which};
+use crate::error::{CliError, Exit};
+use crate::session::Session;
+use crate::table::Cell;
+
+pub(crate) async fn skills(session: &Session<'_>, command: Skills) -> Result<Exit, CliError> {
+    let skills = session.toolkit.skills();
+    match command {
+        Skills::List { server, refresh } => {
+            let listed = session
+                .wait("listing skills", skills.refresh(refresh).list(server.as_deref()))
+                .await?;
+            print_all(
+                session,
+                &listed,
+                "there are no skills. Local ones are found under `[skills] dirs`.",
+            )
+        }
+        Skills::Search(args) => {
+            let (skills, query) = (skills.refresh(args.refresh), args.words.join(" "));
+            let hits = session
+                .wait(
+                    "listing skills",
+                    skills.search(&query, args.server.as_deref(), args.limit.map(Into::into)),
+                )
+                .await?;
+            print_all(session, &hits, "no skill matches. `pegboard skills list` shows them all.")
+        }
+        Skills::Show { which, file, media } => {
+            show(session, &find(session, &which).await?, file.as_deref(), &media).await
+        }
+        Skills::Pull { which, place, force } => {
+            skill_folders::pull(session, &find(session, &which).await?, &place, force).await
+        }
+        Skills::Verify { words, place } => skill_folders::verify(session, &words, &place).await,
+        Skills::Remove { words, place, force } => {
+            skill_folders::remove(session, &words, &place, force).await
+        }
+    }
+}
+
+async fn find(session: &Session<'_>, which: &Which) -> Result<Skill, CliError> {
+    session
+        .wait("listing skills", session.toolkit.skills().find(Some(&which.server), &which.skill))
+        .await
+}
+
+fn print_all(
+    session: &Session<'_>,
+    skills: &Listing<Skill>,
+    if_none: &str,
+) -> Result<Exit, CliError> {
+    let output = session.output;
+    output.check(skills)?;
+    let row = |skill: &Skill| {
+        let doubt = if skill.files().is_none() { "(unverified) " } else { "" };
+        let is_plain = skill.uri() == format!("skill://{}/SKILL.md", skill.name());
+        let shares_name = || {
+            skills.iter().any(|other| {
+                (other.server(), other.name()) == (skill.server(), skill.name())
+                    && other.uri() != skill.uri()
+            })
+        };
+        let name = if !is_plain && shares_name() { skill.uri() } else { skill.name() };
+        [
+            Cell::plain(skill.server()),
+            Cell::name(name),
+            Cell::summary(&format!("{doubt}{}", skill.description())),
+        ]
+    };
+    if output.json {
+        output.print_json(skills)?;
+    } else if skills.is_empty() {
+        output.note(if_none);
+    } else {
+        output.print_table(&skills.iter().map(row).collect())?;
+    }
+    Ok(Exit::Done)
+}
+
+async fn show(
+    session: &Session<'_>,
+    skill: &Skill,
+    file: Option<&str>,
+    media: &args::Media,
+) -> Result<Exit, CliError> {
+    let (output, skills) = (session.output, session.toolkit.skills());
+    let mut shown = json!(skill);
+    shown["verified"] = skill.files().is_some().into();
+    let bytes = match file {
+        Some(path) => {
+            let bytes = session.wait(path, skills.read(skill, path)).await?;
+            shown["path"] = path.into();
+            match str::from_utf8(&bytes) {
+                Ok(text) => shown["text"] = text.into(),
+                Err(_) => shown["blob"] = BASE64_STANDARD.encode(&bytes).into(),
+            }
+            bytes
+        }
+        None => {
+            let (skill, document) = session.wait(skill.name(), skills.load(skill)).await?;
+            document.warning.inspect(|warning| output.warn(format_args!("SKILL.md {warning}")));
+            (shown["frontmatter"], shown["files"]) =
+                (document.frontmatter.into(), json!(skill.files()));
+            shown["body"] = document.body.as_str().into();
+            document.body.into_bytes()
+        }
+    };
+    if skill.files().is_none() {
+        output.warn("this skill is dynamic, so its content is unverified");
+    }
+    if output.json {
+        output.print_json(&shown)?;
+    } else if !output.print_file(&bytes)? {
+        let mime_type = mime_guess::from_path(file.unwrap_or_default()).first_or_octet_stream();
+        output.print(&format!(
+            "[{} bytes] {}",
+            bytes.len(),
+            content::keep(session, &bytes, mime_type.as_ref(), media)
+        ))?;
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,67 @@
+//! `token`.
+
+use std::fmt::Write;
+use std::time::SystemTime;
+
+use pegboard::adapters::{FsStore, TokioRuntime};
+use pegboard::config::Folders;
+use pegboard::gateway::{Token, Tokens};
+use pegboard::json;
+
+use crate::args;
+use crate::error::{CliError, Exit};
+use crate::output::Output;
+use crate::table::{Cell, Table};
+
+pub(crate) fn tokens(folders: &Folders) -> Tokens {
+    Tokens::new(FsStore::new(&folders.state), TokioRuntime::new(tokio::runtime::Handle::current()))
+}
+
+pub(crate) async fn token(output: &Output, command: &args::Token) -> Result<Exit, CliError> {
+    let tokens = tokens(&Folders::locate()?);
+    match command {
+        args::Token::Create { name, grant, expires } => {
+            let secret = tokens.create(name, grant, *expires).await?;
+            if output.json {
+                output.print_json(&json!({ "name": name, "token": secret }))
+            } else {
+                output.print(&secret)
+            }?;
+        }
+        args::Token::List if output.json => {
+            let row = |token: &Token| json!({ "name": token.name(), "grants": token.grants(), "createdAt": date(token.created_at()), "expiresAt": token.expires_at().map(date) });
+            output.print_json(&tokens.list().await?.iter().map(row).collect::<Vec<_>>())?;
+        }
+        args::Token::List => {
+            let row = |token: &Token| {
+                [
+                    Cell::name(token.name()),
+                    Cell::plain(&token.expires_at().map_or("never".to_owned(), date)),
+                    Cell::plain(&token.grants().join(" ")),
+                ]
+            };
+            output.print_table(
+                &tokens
+                    .list()
+                    .await?
+                    .iter()
+                    .map(row)
+                    .collect::<Table>()
+                    .with_heading(&["NAME", "EXPIRES", "GRANTS"]),
+            )?;
+        }
+        args::Token::Revoke { name } => {
+            tokens.revoke(name).await?;
+            return output
+                .done(format_args!("revoked {name}"), &json!({ "name": name, "revoked": true }));
+        }
+    }
+    Ok(Exit::Done)
+}
+
+/// It is empty for a year past 9999.
+fn date(time: SystemTime) -> String {
+    let mut date = String::new();
+    write!(date, "{}", humantime::format_rfc3339_seconds(time)).ok();
+    date
+}

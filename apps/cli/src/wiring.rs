@@ -1,0 +1,101 @@
+//! From flags and config files to a builder.
+
+use std::path::{Path, PathBuf};
+
+use pegboard::config::{Config, Folders};
+use pegboard::{Builder, Limits, Remote};
+
+use crate::args::{Cli, Global};
+use crate::error::CliError;
+use crate::output::Output;
+
+pub(crate) struct Wiring {
+    pub(crate) builder: Builder,
+    pub(crate) folders: Folders,
+    /// The folder of the embedding model.
+    pub(crate) model: PathBuf,
+    pub(crate) limits: Limits,
+}
+
+impl Wiring {
+    pub(crate) async fn new(
+        Cli { global, command }: &Cli,
+        output: &Output,
+    ) -> Result<Self, CliError> {
+        allow_many_pipes();
+        let folders = Folders::locate()?;
+        let discovers = global.config.is_empty() && !global.demo && global.via.is_none();
+        let config = if discovers {
+            Config::discover(&folders, Path::new(""))?
+        } else {
+            Config::with_files(&folders, &global.config)?
+        };
+        config.warnings.iter().for_each(|warning| output.warn(warning));
+        if config.servers.is_empty()
+            && config.skill_dirs.is_empty()
+            && discovers
+            && command.uses_servers()
+        {
+            let user_file = folders.user_file();
+            output.warn(format_args!(
+                "no servers are set up. Add one to {} or ./pegboard.toml, name a client's file with --config, or try --demo.",
+                user_file.display()
+            ));
+        }
+        let (limits, model) =
+            (config.limits.clone(), config.model_dir.clone().unwrap_or_else(|| folders.model()));
+        let mut builder = pegboard::builder().config(config).folders(&folders);
+        if let Some(ranker) = command.ranker() {
+            builder = builder.ranker_named(ranker);
+        }
+        if global.demo {
+            builder = builder.server(pegboard::demo::server());
+        }
+        if let Some(url) = &global.via {
+            builder =
+                builder.via(gateway_at(url)?).await.map_err(|error| {
+                    match CliError::from(error) {
+                        CliError::Toolkit(error) if error.kind() == "auth" => CliError::NoToken,
+                        error => error,
+                    }
+                })?;
+        }
+        Ok(Self { builder, folders, model, limits })
+    }
+}
+
+/// The flags that choose these servers, for a command that we suggest.
+pub(crate) fn flags(global: &Global) -> Vec<String> {
+    let files =
+        global.config.iter().flat_map(|file| ["--config".to_owned(), file.display().to_string()]);
+    let via = global.via.iter().flat_map(|url| ["--via".to_owned(), url.clone()]);
+    files.chain(via).chain(global.demo.then(|| "--demo".to_owned())).collect()
+}
+
+fn gateway_at(url: &str) -> Result<Remote, CliError> {
+    let url = url.trim().trim_end_matches('/');
+    let remote = Remote::new(&if url.matches('/').count() == 2 {
+        format!("{url}/mcp")
+    } else {
+        url.to_owned()
+    });
+    let token = std::env::var("PEGBOARD_TOKEN").ok().filter(|token| !token.trim().is_empty());
+    let remote = token.iter().fold(remote, |remote, token| {
+        remote?.header("Authorization", &format!("Bearer {}", token.trim()))
+    });
+    remote.map_err(|error| CliError::Usage(format!("--via: {error}")))
+}
+
+/// Each running server takes four descriptors, and macOS allows only 256 until it is asked.
+fn allow_many_pipes() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        const WANTED: u64 = 10_240;
+        let limit = getrlimit(Resource::Nofile);
+        let current =
+            limit.current.map(|current| current.max(WANTED.min(limit.maximum.unwrap_or(WANTED))));
+        setrlimit(Resource::Nofile, Rlimit { current, ..limit }).ok();
+    }
+}

@@ -1,0 +1,243 @@
+//! Bearer tokens for a gateway's callers. Only a token's digest is stored.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use std::{fmt, io};
+
+use futures::future::{BoxFuture, FutureExt};
+use serde::{Deserialize, Serialize};
+
+use crate::ports::{Authenticator, RecordKey, RecordStore, Runtime};
+use crate::server::Caller;
+use crate::task::blocking;
+use crate::text::{one_line, random_id, unix_millis};
+use crate::wire::json::to_raw;
+
+const KIND: &str = "token";
+const FORMAT: u32 = 1;
+const KEY_HEADER: &str = "pegboard-signing-key 1\n";
+
+/// The tokens in a store. It is read for every request, so a revoked token stops working at once.
+#[derive(Clone)]
+pub struct Tokens {
+    store: Arc<dyn RecordStore>,
+    runtime: Arc<dyn Runtime>,
+}
+
+/// A token, without its secret.
+#[derive(Debug, Clone)]
+pub struct Token(Record);
+
+/// Times are milliseconds since the Unix epoch.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    format: u32,
+    name: String,
+    grants: Vec<String>,
+    created_at: u64,
+    expires_at: Option<u64>,
+}
+
+/// A token can't be made, listed or revoked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TokenError {
+    /// The name can't be a principal's.
+    #[error(
+        "a token's name is up to 64 letters, digits, `-`, `_`, `.` and `@`, and is not `owner`"
+    )]
+    Name,
+    /// This grant can't match any permission that a gateway has.
+    #[error("`{}` matches no permission. They are tools/SERVER/TOOL, resources/SERVER, prompts/SERVER, skills/SERVER and diagnostics.*", one_line(.0, 200))]
+    Grant(String),
+    /// A token has this name already.
+    #[error("there is a token named `{0}` already. Revoke it first, or choose another name.")]
+    Taken(String),
+    /// No token has this name.
+    #[error("there is no token named `{}`", one_line(.0, 200))]
+    Unknown(String),
+    /// The store failed.
+    #[error("can't use the store of tokens: {0}")]
+    Store(#[from] io::Error),
+}
+
+impl Token {
+    /// The principal's name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Its globs over permissions.
+    pub fn grants(&self) -> &[String] {
+        &self.0.grants
+    }
+
+    /// When it was made.
+    pub fn created_at(&self) -> SystemTime {
+        time(self.0.created_at)
+    }
+
+    /// When it stops working, if it does.
+    pub fn expires_at(&self) -> Option<SystemTime> {
+        self.0.expires_at.map(time)
+    }
+}
+
+fn time(millis: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH
+        .checked_add(Duration::from_millis(millis))
+        .unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+fn read(store: &dyn RecordStore, key: &RecordKey) -> io::Result<Option<Record>> {
+    Ok(store
+        .get(key)?
+        .and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
+        .filter(|record| record.format == FORMAT))
+}
+
+fn read_all(store: &dyn RecordStore) -> io::Result<Vec<(RecordKey, Record)>> {
+    store
+        .list(KIND)?
+        .into_iter()
+        .filter_map(|key| read(store, &key).map(|record| Some((key, record?))).transpose())
+        .collect()
+}
+
+/// The commonest slips would grant nothing, and no one would see why.
+fn is_slip(grant: &str) -> bool {
+    let has_wildcard = grant.contains(['*', '?']);
+    match grant.split_once('/') {
+        Some(("tools", rest)) => !has_wildcard && !rest.contains('/'),
+        Some(("resources" | "prompts" | "skills", rest)) => rest.is_empty() || rest.contains('/'),
+        Some((kind, _)) => !kind.contains(['*', '?']),
+        None => grant.is_empty(),
+    }
+}
+
+impl Tokens {
+    /// The tokens in `store`.
+    pub fn new(store: impl RecordStore, runtime: impl Runtime) -> Self {
+        Self { store: Arc::new(store), runtime: Arc::new(runtime) }
+    }
+
+    /// Makes a token for the principal `name`, and gives its secret, which can't be had again.
+    pub async fn create(
+        &self,
+        name: &str,
+        grants: &[String],
+        lifetime: Option<Duration>,
+    ) -> Result<String, TokenError> {
+        if !(1..=64).contains(&name.len())
+            || name == Caller::OWNER
+            || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte))
+        {
+            return Err(TokenError::Name);
+        }
+        grants
+            .iter()
+            .find(|grant| is_slip(grant))
+            .map_or(Ok(()), |grant| Err(TokenError::Grant(grant.clone())))?;
+        let (secret, created_at) = (
+            format!("pgb_{}{}", random_id(&*self.runtime)?, random_id(&*self.runtime)?),
+            unix_millis(self.runtime.wall_time()),
+        );
+        let expires_at = lifetime.map(|lifetime| {
+            created_at.saturating_add(lifetime.as_millis().try_into().unwrap_or(u64::MAX))
+        });
+        let (key, record) = (
+            RecordKey::new(KIND, [&secret]),
+            Record {
+                format: FORMAT,
+                name: name.to_owned(),
+                grants: grants.to_vec(),
+                created_at,
+                expires_at,
+            },
+        );
+        let save = move |store: &dyn RecordStore| {
+            let _names = store.lock(&RecordKey::new(KIND, ["names"]))?;
+            if read_all(store)?.iter().any(|(_, other)| other.name == record.name) {
+                return Err(TokenError::Taken(record.name));
+            }
+            Ok(store.put(&key, to_raw(&record).get().as_bytes())?)
+        };
+        self.with(save).await.map(|()| secret)
+    }
+
+    /// Every token by name, the expired ones too.
+    pub async fn list(&self) -> Result<Vec<Token>, TokenError> {
+        let mut tokens: Vec<_> =
+            self.with(read_all).await?.into_iter().map(|(_, record)| Token(record)).collect();
+        tokens.sort_by(|left, right| left.name().cmp(right.name()));
+        Ok(tokens)
+    }
+
+    /// Deletes the token of the principal `name`.
+    pub async fn revoke(&self, name: &str) -> Result<(), TokenError> {
+        let name = name.to_owned();
+        self.with(move |store| {
+            match read_all(store)?.into_iter().find(|(_, record)| record.name == name) {
+                Some((key, _)) => Ok(store.take(&key).map(drop)?),
+                None => Err(TokenError::Unknown(name)),
+            }
+        })
+        .await
+    }
+
+    /// The key that gateways on this store sign with. It is made on first use.
+    pub async fn signing_key(&self) -> Result<String, TokenError> {
+        let (key, fresh) = (
+            RecordKey::new("key", ["signing"]),
+            random_id(&*self.runtime)? + &random_id(&*self.runtime)?,
+        );
+        self.with(move |store| {
+            let _only_one = store.lock(&key)?;
+            match store.get(&key)?.and_then(|bytes| {
+                Some(String::from_utf8(bytes).ok()?.strip_prefix(KEY_HEADER)?.to_owned())
+            }) {
+                Some(saved) if saved.len() == fresh.len() => Ok(saved),
+                _ => {
+                    Ok(store.put(&key, [KEY_HEADER, &fresh].concat().as_bytes()).map(|()| fresh)?)
+                }
+            }
+        })
+        .await
+    }
+
+    async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn RecordStore) -> T + Send + 'static,
+    ) -> T {
+        let store = Arc::clone(&self.store);
+        blocking(&*self.runtime, move || work(&*store)).await
+    }
+}
+
+impl Authenticator for Tokens {
+    fn authenticate<'a>(
+        &'a self,
+        token: Option<&'a str>,
+    ) -> BoxFuture<'a, io::Result<Option<Caller>>> {
+        async move {
+            let Some(key) = token.map(|token| RecordKey::new(KIND, [token])) else {
+                return Ok(None);
+            };
+            let (record, now) = (
+                self.with(move |store| read(store, &key)).await?,
+                unix_millis(self.runtime.wall_time()),
+            );
+            Ok(record
+                .filter(|record| record.expires_at.is_none_or(|end| now < end))
+                .map(|record| Caller::new(record.name, record.grants)))
+        }
+        .boxed()
+    }
+}
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tokens").finish_non_exhaustive()
+    }
+}

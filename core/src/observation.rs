@@ -1,0 +1,97 @@
+//! Telling an [`Observer`] of one call, however it ends.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::value::RawValue;
+
+use crate::ports::{CallReport, Observer, Runtime};
+use crate::task::lock;
+use crate::text::{one_line, random_id};
+use crate::wire::json::Object;
+
+const NAME_CHARS: usize = 128;
+
+pub(crate) struct Watcher {
+    observer: Arc<dyn Observer>,
+    runtime: Arc<dyn Runtime>,
+    /// Keeps the ids of two processes apart.
+    prefix: String,
+    count: AtomicU64,
+}
+
+/// Reports when it is dropped, so that a cancelled call is counted too.
+pub(crate) struct Watch {
+    watcher: Arc<Watcher>,
+    pub(crate) request_id: String,
+    principal: Option<String>,
+    began: Duration,
+    facts: Mutex<Facts>,
+}
+
+struct Facts {
+    server: Option<String>,
+    tool: String,
+    outcome: Option<&'static str>,
+}
+
+impl Watcher {
+    pub(crate) fn new(observer: Arc<dyn Observer>, runtime: Arc<dyn Runtime>) -> Arc<Self> {
+        let prefix = random_id(&*runtime).unwrap_or_default().chars().take(8).collect();
+        Arc::new(Self { observer, runtime, prefix, count: AtomicU64::new(1) })
+    }
+
+    pub(crate) fn watch(self: &Arc<Self>, principal: Option<&str>, name: &str) -> Watch {
+        Watch {
+            watcher: Arc::clone(self),
+            request_id: format!("{}-{}", self.prefix, self.count.fetch_add(1, Ordering::Relaxed)),
+            principal: principal.map(str::to_owned),
+            began: self.runtime.now(),
+            facts: Mutex::new(Facts {
+                server: None,
+                tool: one_line(name, NAME_CHARS),
+                outcome: None,
+            }),
+        }
+    }
+}
+
+impl Watch {
+    pub(crate) fn identify(&self, server: &str, tool: &str) {
+        let mut facts = lock(&self.facts);
+        if facts.server.is_none() {
+            facts.server = Some(server.to_owned());
+            tool.clone_into(&mut facts.tool);
+            self.watcher.observer.call_began(server, tool);
+        }
+    }
+
+    /// The first outcome counts, since it comes from nearest the cause.
+    pub(crate) fn conclude(&self, outcome: &'static str) {
+        lock(&self.facts).outcome.get_or_insert(outcome);
+    }
+
+    pub(crate) fn conclude_with(&self, result: &RawValue) {
+        let result = Object::parse(result).unwrap_or_default();
+        self.conclude(match (result.text("resultType").as_deref(), result.is_true("isError")) {
+            (Some("input_required"), _) => "input-required",
+            (_, true) => "tool-error",
+            _ => "ok",
+        });
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let facts = lock(&self.facts);
+        self.watcher.observer.call_ended(&CallReport {
+            request_id: &self.request_id,
+            principal: self.principal.as_deref(),
+            server: facts.server.as_deref(),
+            tool: &facts.tool,
+            outcome: facts.outcome.unwrap_or("cancelled"),
+            duration: self.watcher.runtime.now().saturating_sub(self.began),
+        });
+    }
+}

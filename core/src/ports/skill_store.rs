@@ -1,0 +1,39 @@
+//! Where pulled skills are kept.
+
+use std::io;
+
+use super::RecordLock;
+use crate::skills::{SkillPath, VerifiedSkill};
+
+/// Each path in a folder, with its size if it is a regular file.
+pub type FolderListing = Vec<(String, Option<u64>)>;
+
+/// Folders by name, which people may also touch, and a receipt beside each. Core decides what may
+/// be replaced; a store only has to do that whole. Its methods may block.
+pub trait SkillStore: Send + Sync + 'static {
+    /// Waits until no one else is changing the store, and finishes what a crash interrupted.
+    fn lock(&self) -> io::Result<RecordLock>;
+
+    /// The names that have a receipt.
+    fn names(&self) -> io::Result<Vec<String>>;
+
+    /// The receipt for `name`, if there is one.
+    fn receipt(&self, name: &str) -> io::Result<Option<Vec<u8>>>;
+
+    /// Replaces the receipt for `name`, atomically.
+    fn put_receipt(&self, name: &str, receipt: &[u8]) -> io::Result<()>;
+
+    /// All that is under `name`, by path, or `None` if nothing has that name.
+    ///
+    /// A link is listed, and not followed.
+    fn files(&self, name: &str) -> io::Result<Option<FolderListing>>;
+
+    /// A regular file that [`files`](Self::files) gave.
+    fn read(&self, name: &str, path: &SkillPath) -> io::Result<Vec<u8>>;
+
+    /// Makes the skill's folder hold exactly its files. A crash leaves the old folder or the new one.
+    fn replace(&self, skill: &VerifiedSkill) -> io::Result<()>;
+
+    /// Removes the folder, whole, and then its receipt.
+    fn remove(&self, name: &str) -> io::Result<()>;
+}

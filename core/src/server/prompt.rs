@@ -1,0 +1,91 @@
+//! A prompt of your own.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use futures::FutureExt;
+use serde_json::{Value, json};
+
+use super::context::to_rpc_error;
+use super::inbound::{Inbound, Outcome};
+use super::resource::{Completer, Handler, Values};
+use super::{Context, ToolError, results};
+use crate::wire::RpcError;
+use crate::wire::json::Object;
+
+/// Messages that a person can pick by name. It needs the permission `prompts`.
+pub struct ServedPrompt {
+    pub(super) name: String,
+    description: String,
+    arguments: Vec<Value>,
+    get: Handler<Vec<Value>>,
+    pub(super) complete: Option<Completer>,
+}
+
+impl ServedPrompt {
+    /// `get` takes the arguments, and gives the protocol's `{role, content}` messages.
+    pub fn new<Run: Future<Output = Result<Vec<Value>, ToolError>> + Send + 'static>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        get: impl Fn(BTreeMap<String, String>, Context) -> Run + Send + Sync + 'static,
+    ) -> Self {
+        let get: Handler<_> = Box::new(move |arguments, context| get(arguments, context).boxed());
+        Self {
+            name: name.into(),
+            description: description.into(),
+            arguments: Vec::new(),
+            get,
+            complete: None,
+        }
+    }
+
+    /// Adds an argument. A request that lacks a required one is refused.
+    #[must_use]
+    pub fn argument(mut self, name: &str, description: &str, required: bool) -> Self {
+        self.arguments
+            .push(json!({ "name": name, "description": description, "required": required }));
+        self
+    }
+
+    /// Suggests values with `complete(argument, typed)`.
+    #[must_use]
+    pub fn completing(
+        self,
+        complete: impl Fn(&str, &str) -> Vec<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { complete: Some(Box::new(complete)), ..self }
+    }
+
+    pub(super) fn definition(&self) -> Value {
+        json!({ "name": self.name, "description": self.description, "arguments": self.arguments })
+    }
+
+    pub(super) async fn answer(&self, inbound: &Inbound) -> Outcome {
+        let given = inbound
+            .params()
+            .present("arguments")
+            .map_or(Ok(Values::new()), |given| serde_json::from_str(given.get()));
+        let given = given
+            .map_err(|_| RpcError::invalid_params("`arguments` must be an object of strings"))?;
+        let mut required = self
+            .arguments
+            .iter()
+            .filter(|argument| argument["required"] == true)
+            .filter_map(|argument| argument["name"].as_str());
+        if let Some(missing) = required.find(|name| !given.contains_key(*name)) {
+            return Err(RpcError::invalid_params(format!("The argument `{missing}` is required")));
+        }
+        let finish = |messages: Result<Vec<Value>, _>| {
+            Ok(results::complete(
+                Object::default().with("messages", &messages.map_err(to_rpc_error)?),
+            ))
+        };
+        Context::run(inbound, |context| (self.get)(given, context), finish).await
+    }
+}
+
+impl fmt::Debug for ServedPrompt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ServedPrompt").field("name", &self.name).finish_non_exhaustive()
+    }
+}

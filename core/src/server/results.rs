@@ -1,0 +1,73 @@
+//! The members that 2026-07-28 wants in each kind of result.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::wire::json::{Object, to_raw};
+use crate::wire::{ProtocolVersion, meta};
+
+const LIST_TTL_MS: u32 = 60_000;
+
+pub(crate) fn complete(result: Object<'_>) -> Box<RawValue> {
+    to_raw(&result.with("resultType", "complete"))
+}
+
+/// What a caller may see depends on who they are, so nothing may be cached for another.
+pub(crate) fn cacheable(result: Object<'_>, ttl_ms: u32) -> Box<RawValue> {
+    complete(result.with("ttlMs", &ttl_ms).with("cacheScope", "private"))
+}
+
+pub(crate) fn listing(member: &str, items: &(impl Serialize + ?Sized)) -> Box<RawValue> {
+    cacheable(Object::default().with(member, items), LIST_TTL_MS)
+}
+
+pub(crate) fn discovery(
+    name: &str,
+    version: &str,
+    capabilities: &Value,
+    marks: Object<'_>,
+) -> Box<RawValue> {
+    let marks = marks.with(meta::SERVER_INFO, &json!({ "name": name, "version": version }));
+    cacheable(
+        Object::default()
+            .with("supportedVersions", ProtocolVersion::ALL)
+            .with("capabilities", capabilities)
+            .with("_meta", &marks),
+        LIST_TTL_MS,
+    )
+}
+
+pub(crate) fn capabilities(has_skills: bool) -> Value {
+    let mut capabilities = json!({
+        "tools": { "listChanged": true },
+        "prompts": { "listChanged": true },
+        "resources": { "listChanged": true, "subscribe": true },
+        "completions": {},
+        "logging": {},
+    });
+    if has_skills {
+        capabilities["extensions"] = json!({ crate::skills::EXTENSION: { "directoryRead": true } });
+    }
+    capabilities
+}
+
+pub(crate) fn completion(values: &[String]) -> Box<RawValue> {
+    const MOST: usize = 100;
+    let completion = json!({ "values": values[..values.len().min(MOST)], "total": values.len(), "hasMore": values.len() > MOST });
+    complete(Object::default().with("completion", &completion))
+}
+
+pub(crate) fn input_required(
+    questions: &[(String, Box<RawValue>)],
+    state: Option<&str>,
+) -> Box<RawValue> {
+    let requests =
+        questions.iter().fold(Object::default(), |all, (key, request)| all.with_raw(key, request));
+    let result = Object::default().with("resultType", "input_required");
+    to_raw(
+        &result
+            .with_some("inputRequests", (!questions.is_empty()).then_some(requests))
+            .with_some("requestState", state),
+    )
+}

@@ -1,0 +1,154 @@
+//! The one reader of SKILL.md, for local and remote skills alike.
+
+use serde_json::{Map, Value};
+
+use super::{MAIN_FILE, SkillError};
+
+/// Far more than the format's own limits on its fields allow.
+const FRONTMATTER_BYTES: usize = 64 << 10;
+
+/// A SKILL.md, read.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct SkillDocument {
+    /// Its YAML, as JSON. `no` and `on` are strings.
+    pub frontmatter: Map<String, Value>,
+    /// All that follows the line that closes the frontmatter, unchanged.
+    pub body: String,
+    /// What was wrong with it, and forgiven.
+    pub warning: Option<&'static str>,
+}
+
+impl SkillDocument {
+    /// Reads the file's bytes.
+    pub fn parse(bytes: &[u8]) -> Result<Self, SkillError> {
+        let wrong = |reason: &str| SkillError::new(MAIN_FILE, reason);
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        if is_malformed {
+            return Err(wrong("is not UTF-8 text. Save it as UTF-8"));
+        }
+        let (yaml, body) = split(&text)
+            .ok_or_else(|| wrong("doesn't start with frontmatter between two `---` lines"))?;
+        if yaml.len() > FRONTMATTER_BYTES {
+            return Err(wrong(&format!(
+                "has frontmatter over the limit of {FRONTMATTER_BYTES} bytes"
+            )));
+        }
+        let forgiven = |error| {
+            let reread = read(&quote_colons(yaml))
+                .map_err(|_| wrong(&format!("has frontmatter that is no YAML mapping: {error}")))?;
+            Ok((reread, Some("has a value with an unquoted `: `, which other programs may refuse")))
+        };
+        let (frontmatter, warning) =
+            read(yaml).map(|frontmatter| (frontmatter, None)).or_else(forgiven)?;
+        Ok(Self { frontmatter, body: body.to_owned(), warning })
+    }
+
+    /// The first field that is not as in `listed`.
+    pub(super) fn field_unlike<'a>(&'a self, listed: &'a Map<String, Value>) -> Option<&'a String> {
+        let is_same = |name: &&String| {
+            self.frontmatter
+                .get(*name)
+                .zip(listed.get(*name))
+                .is_some_and(|(own, theirs)| same(own, theirs))
+        };
+        self.frontmatter.keys().chain(listed.keys()).find(|name| !is_same(name))
+    }
+}
+
+/// The YAML keeps its opening line, so that an error's line number is the file's.
+fn split(text: &str) -> Option<(&str, &str)> {
+    let mut end = 0;
+    for (number, line) in text.trim_start().split_inclusive('\n').enumerate() {
+        match (number, line.trim_end() == "---") {
+            (0, false) => return None,
+            (1.., true) => {
+                return Some((&text.trim_start()[..end], &text.trim_start()[end + line.len()..]));
+            }
+            _ => end += line.len(),
+        }
+    }
+    None
+}
+
+fn read(yaml: &str) -> Result<Map<String, Value>, serde_saphyr::Error> {
+    serde_saphyr::from_str_with_options(
+        yaml,
+        serde_saphyr::options! { strict_booleans: true, with_snippet: false },
+    )
+}
+
+fn quote_colons(yaml: &str) -> String {
+    let quoted = |line: &str| {
+        let (key, value) =
+            line.split_once(": ").filter(|_| !line.starts_with([' ', '\t', '#', '-']))?;
+        let is_plain = !value.trim_start().starts_with(['"', '\'', '[', '{', '|', '>']);
+        (is_plain && (value.contains(": ") || value.ends_with(':')))
+            .then(|| format!("{key}: {}", Value::from(value.trim())))
+    };
+    yaml.lines().map(|line| quoted(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+}
+
+/// JavaScript writes `1.0` as `1`.
+fn same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(left), Value::Number(right)) if left.is_f64() || right.is_f64() => {
+            left.as_f64() == right.as_f64()
+        }
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len()
+                && left.iter().zip(right).all(|(left, right)| same(left, right))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            left.len() == right.len()
+                && left
+                    .iter()
+                    .all(|(name, left)| right.get(name).is_some_and(|right| same(left, right)))
+        }
+        _ => left == right,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_file_as_people_write_it_reads_like_a_clean_one() {
+        let clean = "---\nname: no\ndescription: 'Use when: on'\n---\nBody\n---\n";
+        let utf16 = format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let written = [
+            format!("\u{feff}{}", clean.replacen('\n', "\r\n", 4)),
+            clean.replace("'Use when: on'", ">-\n  Use when:\n  on"),
+            clean.replace("'Use when: on'", "|-\n  Use when: on"),
+            clean.replace('\'', ""),
+            format!("\n{}", clean.replacen("---", "--- ", 2)),
+        ];
+        for bytes in written.map(String::into_bytes).into_iter().chain([utf16]) {
+            let read = SkillDocument::parse(&bytes).unwrap();
+            assert_eq!(
+                (json!(read.frontmatter), &*read.body),
+                (json!({ "name": "no", "description": "Use when: on" }), "Body\n---\n")
+            );
+        }
+        assert!(
+            SkillDocument::parse(clean.replace('\'', "").as_bytes()).unwrap().warning.is_some()
+        );
+    }
+
+    #[test]
+    fn a_broken_file_says_why() {
+        for (bytes, reason) in [
+            (&b"# Title"[..], "`---`"),
+            (b"---\nname: a\n", "`---`"),
+            (b"---\nname: a\nname: b\n---", "line 3"),
+            (b"---\n- a\n---", "no YAML mapping"),
+            (b"---\nname: caf\xe9\n---", "UTF-8"),
+        ] {
+            let error = SkillDocument::parse(bytes).unwrap_err();
+            assert!(error.reason.contains(reason), "{error}");
+        }
+    }
+}

@@ -1,0 +1,191 @@
+//! Which folders in a [`SkillStore`] are ours, and whether they are as we left them.
+//!
+//! A folder and its receipt can't change in one step. So the receipt first names both the old files
+//! and the new, and whichever of those a crash leaves in the folder is recognised. All of this blocks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use super::manifest::digest_of;
+use super::uri::check_name;
+use super::{Skill, SkillPath, VerifiedSkill};
+use crate::error::Error;
+use crate::ports::SkillStore;
+
+const FORMAT: u32 = 1;
+
+/// Each file's digest and size, by its path. A folder that is not there has none.
+pub(crate) type Contents = BTreeMap<String, (String, u64)>;
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    format: u32,
+    server: String,
+    uri: String,
+    /// What the folder may hold: one version, or two while it is being replaced.
+    versions: Vec<Contents>,
+}
+
+/// A skill that was pulled, and how it stands.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct InstalledSkill {
+    /// Its name, and its folder's.
+    pub name: String,
+    /// The label of the server that it came from.
+    pub server: String,
+    /// Its URI there.
+    pub uri: String,
+    /// The files that were edited, added or removed here.
+    pub edited: Vec<String>,
+    /// The files that now differ on the server, once that has been asked. If the skill is gone there, all of them.
+    pub changed: Vec<String>,
+    /// Why the server could not be asked.
+    pub error: Option<Error>,
+    pub(crate) pulled: Contents,
+}
+
+fn contents_of(skill: &Skill) -> Contents {
+    skill
+        .files()
+        .unwrap_or_default()
+        .iter()
+        .map(|file| (file.path.to_string(), (file.digest.clone(), file.size)))
+        .collect()
+}
+
+/// The paths at which `skill`, or its absence, is not what was `pulled`.
+pub(crate) fn differing(pulled: &Contents, skill: Option<&Skill>) -> Vec<String> {
+    let now = skill.map(contents_of).unwrap_or_default();
+    let paths: BTreeSet<&String> = pulled.keys().chain(now.keys()).collect();
+    paths.into_iter().filter(|path| pulled.get(*path) != now.get(*path)).cloned().collect()
+}
+
+/// What a file manager, or running a skill's script, leaves behind.
+fn is_litter(path: &str) -> bool {
+    path.split('/').any(|part| matches!(part, ".DS_Store" | "Thumbs.db" | "__pycache__"))
+}
+
+pub(crate) struct Installer<'a>(pub(crate) &'a dyn SkillStore);
+
+impl Installer<'_> {
+    pub(crate) fn all(&self) -> io::Result<Vec<InstalledSkill>> {
+        let mut names = self.0.names()?;
+        names.retain(|name| check_name(name).is_ok());
+        names.sort();
+        let _lock = (!names.is_empty()).then(|| self.0.lock()).transpose()?;
+        names.iter().filter_map(|name| self.inspect(name).transpose()).collect()
+    }
+
+    /// Fails if putting `skill` in its folder would lose something. Gives what is there of it.
+    pub(crate) fn check_room(
+        &self,
+        skill: &Skill,
+        force: bool,
+    ) -> Result<Option<InstalledSkill>, Error> {
+        let (name, ours) = (skill.name(), self.inspect(skill.name())?);
+        let reason = match &ours {
+            _ if force || self.0.files(name)?.is_none() => return Ok(ours),
+            None => "Pegboard didn't put it there".to_owned(),
+            Some(ours) if (&*ours.server, &*ours.uri) != (skill.server(), skill.uri()) => {
+                format!("it holds {} from {}", ours.uri, ours.server)
+            }
+            Some(ours) if !ours.edited.is_empty() => edits(ours),
+            Some(_) => return Ok(ours),
+        };
+        Err(Error::Occupied { name: name.to_owned(), reason })
+    }
+
+    /// Says whether anything had to change.
+    pub(crate) fn install(&self, verified: &VerifiedSkill, force: bool) -> Result<bool, Error> {
+        let (_lock, skill) = (self.0.lock()?, verified.skill());
+        let (old, new) = (self.check_room(skill, force)?, contents_of(skill));
+        let is_current = old.as_ref().is_some_and(|old| old.pulled == new && old.edited.is_empty());
+        let mut receipt = Receipt {
+            format: FORMAT,
+            server: skill.server().to_owned(),
+            uri: skill.uri().to_owned(),
+            versions: vec![new],
+        };
+        if !is_current {
+            receipt.versions.push(old.map(|old| old.pulled).unwrap_or_default());
+            self.write(skill.name(), &receipt)?;
+            self.0.replace(verified)?;
+            receipt.versions.pop();
+        }
+        self.write(skill.name(), &receipt).map(|()| !is_current)
+    }
+
+    pub(crate) fn remove(&self, installed: &InstalledSkill, force: bool) -> Result<(), Error> {
+        let (_lock, name) = (self.0.lock()?, &installed.name);
+        match self.inspect(name)? {
+            Some(ours) if !force && !ours.edited.is_empty() && self.0.files(name)?.is_some() => {
+                Err(Error::Occupied { name: name.clone(), reason: edits(&ours) })
+            }
+            Some(_) => Ok(self.0.remove(name)?),
+            None => Ok(()),
+        }
+    }
+
+    fn write(&self, name: &str, receipt: &Receipt) -> Result<(), Error> {
+        Ok(self.0.put_receipt(name, crate::wire::json::to_raw(receipt).get().as_bytes())?)
+    }
+
+    /// `None` unless a pull into this folder was finished.
+    fn inspect(&self, name: &str) -> io::Result<Option<InstalledSkill>> {
+        let receipt =
+            self.0.receipt(name)?.and_then(|bytes| serde_json::from_slice::<Receipt>(&bytes).ok());
+        let Some(Receipt { format: FORMAT, server, uri, versions }) = receipt else {
+            return Ok(None);
+        };
+        let present: BTreeMap<_, _> = self.0.files(name)?.unwrap_or_default().into_iter().collect();
+        let judged =
+            versions.into_iter().map(|pulled| Ok((self.edited(name, &pulled, &present)?, pulled)));
+        let nearest = judged
+            .collect::<io::Result<Vec<_>>>()?
+            .into_iter()
+            .min_by_key(|(edited, _)| edited.len());
+        let installed = |(edited, pulled)| InstalledSkill {
+            name: name.to_owned(),
+            server,
+            uri,
+            edited,
+            changed: Vec::new(),
+            error: None,
+            pulled,
+        };
+        Ok(nearest.filter(|(_, pulled)| !pulled.is_empty()).map(installed))
+    }
+
+    fn edited(
+        &self,
+        name: &str,
+        pulled: &Contents,
+        present: &BTreeMap<String, Option<u64>>,
+    ) -> io::Result<Vec<String>> {
+        let mut edited: Vec<String> = present
+            .keys()
+            .filter(|path| !pulled.contains_key(*path) && !is_litter(path))
+            .cloned()
+            .collect();
+        for (path, (digest, size)) in pulled {
+            let checked =
+                SkillPath::new(path).ok().filter(|_| present.get(path) == Some(&Some(*size)));
+            if checked
+                .map(|path| self.0.read(name, &path))
+                .transpose()?
+                .is_none_or(|bytes| digest_of(&bytes) != *digest)
+            {
+                edited.push(path.clone());
+            }
+        }
+        edited.sort();
+        Ok(edited)
+    }
+}
+
+fn edits(installed: &InstalledSkill) -> String {
+    format!("it has been edited ({})", installed.edited.join(", "))
+}

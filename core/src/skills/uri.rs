@@ -1,0 +1,247 @@
+//! From a URI to a path that stays inside its skill's folder, on any platform.
+
+use std::fmt;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use unicode_normalization::UnicodeNormalization;
+
+use super::{MAIN_FILE, SkillError};
+use crate::text::is_unprintable;
+
+const SEGMENT_BYTES: usize = 255;
+const PATH_BYTES: usize = 1024;
+const ENCODED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
+
+/// A file's place in a skill, with `/` between its parts. It is safe to join to a folder.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[serde(transparent)]
+pub struct SkillPath(String);
+
+impl SkillPath {
+    /// Checks a path that is not percent-encoded.
+    pub fn new(path: &str) -> Result<Self, SkillError> {
+        let reason =
+            path.split('/').find_map(fault).or((path.len() > PATH_BYTES).then_some("is too long"));
+        reason
+            .map_or_else(|| Ok(Self(path.to_owned())), |reason| Err(SkillError::new(path, reason)))
+    }
+
+    /// The path as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn main() -> Self {
+        Self(MAIN_FILE.to_owned())
+    }
+
+    pub(crate) fn is_main(&self) -> bool {
+        self.0 == MAIN_FILE
+    }
+
+    /// The same for two paths that some disk takes for one.
+    pub(super) fn folded(&self) -> String {
+        let fold = |segment: &str| {
+            segment
+                .trim_end_matches(['.', ' '])
+                .nfd()
+                .flat_map(char::to_lowercase)
+                .flat_map(char::to_uppercase)
+                .collect()
+        };
+        self.0.split('/').map(fold).collect::<Vec<String>>().join("/")
+    }
+
+    fn decode(encoded: &str, uri: &str) -> Result<Self, SkillError> {
+        let decoded = percent_decode_str(encoded)
+            .decode_utf8()
+            .map_err(|_| SkillError::new(uri, "is not UTF-8"))?;
+        Self::new(&decoded).map_err(|error| SkillError::new(uri, error.reason))
+    }
+}
+
+impl fmt::Display for SkillPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn fault(segment: &str) -> Option<&'static str> {
+    // Windows drops dots and spaces at the end, so `.. ` is `..` there.
+    if segment.trim_end_matches(['.', ' ']).is_empty() {
+        Some("has an empty, `.` or `..` part")
+    } else if segment.contains(|found: char| {
+        matches!(found, '%' | '\\' | ':' | '\n' | '\t') || is_unprintable(found)
+    }) {
+        Some("has a `%`, `\\`, `:` or control character")
+    } else {
+        (segment.len() > SEGMENT_BYTES).then_some("has a part that is too long")
+    }
+}
+
+/// A name becomes a folder, beside the hidden one in which a store keeps its records.
+pub(super) fn check_name(name: &str) -> Result<(), &'static str> {
+    let is_odd = name.starts_with('.') || name.ends_with(['.', ' ']) || name.contains('/');
+    fault(name).or(is_odd.then_some("has a name that can't be a folder's")).map_or(Ok(()), Err)
+}
+
+fn decode_name(encoded: &str, uri: &str) -> Result<String, SkillError> {
+    let name = SkillPath::decode(encoded, uri)?.0;
+    check_name(&name).map(|()| name).map_err(|reason| SkillError::new(uri, reason))
+}
+
+/// A URI of the plain form, `skill://<name>/<path>`. For one with a prefix, use a [`SkillRoot`].
+///
+/// ```
+/// use pegboard_core::skills::SkillUri;
+///
+/// let uri = SkillUri::parse("skill://pdf/forms/tax%20return.md")?;
+/// assert_eq!((uri.name(), uri.path().as_str()), ("pdf", "forms/tax return.md"));
+/// assert!(SkillUri::parse("skill://pdf/%2e%2e/secret").is_err());
+/// # Ok::<(), pegboard_core::skills::SkillError>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SkillUri {
+    name: String,
+    path: SkillPath,
+}
+
+impl SkillUri {
+    /// Percent-decodes once, and refuses a name or path that could leave the skill's folder.
+    pub fn parse(uri: &str) -> Result<Self, SkillError> {
+        let parts = uri.strip_prefix("skill://").and_then(|rest| rest.split_once('/'));
+        let (name, path) =
+            parts.ok_or_else(|| SkillError::new(uri, "is not skill://<name>/<path>"))?;
+        Ok(Self { name: decode_name(name, uri)?, path: SkillPath::decode(path, uri)? })
+    }
+
+    /// The skill's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The file's place in the skill.
+    pub fn path(&self) -> &SkillPath {
+        &self.path
+    }
+}
+
+/// Where one skill's files are, under any scheme and prefix.
+///
+/// ```
+/// use pegboard_core::skills::SkillRoot;
+///
+/// let root = SkillRoot::of("git://acme/billing/refunds/SKILL.md")?;
+/// assert_eq!(root.name(), "refunds");
+/// assert_eq!(root.path_of("git://acme/billing/refunds/a/b.md")?.as_str(), "a/b.md");
+/// assert!(root.path_of("git://acme/billing/refunds-evil/b.md").is_err());
+/// # Ok::<(), pegboard_core::skills::SkillError>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SkillRoot {
+    uri: String,
+    name: String,
+}
+
+impl SkillRoot {
+    /// The root of the skill whose SKILL.md is at `uri`.
+    pub fn of(uri: &str) -> Result<Self, SkillError> {
+        let root =
+            uri.strip_suffix("/SKILL.md").and_then(|root| Some((root, root.split_once("://")?.1)));
+        let (root, segments) =
+            root.ok_or_else(|| SkillError::new(uri, "is not <scheme>://…/<name>/SKILL.md"))?;
+        let (prefix, name) = segments.rsplit_once('/').unwrap_or(("", segments));
+        if percent_decode_str(prefix)
+            .decode_utf8_lossy()
+            .split('/')
+            .any(|segment| matches!(segment, "." | ".."))
+        {
+            return Err(SkillError::new(uri, "has a `.` or `..` part"));
+        }
+        Ok(Self { uri: root.to_owned(), name: decode_name(name, uri)? })
+    }
+
+    /// The skill's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The root's own URI, with no `/` at its end.
+    pub fn as_str(&self) -> &str {
+        &self.uri
+    }
+
+    /// The place in the skill of the file at `uri`, if it is inside.
+    pub fn path_of(&self, uri: &str) -> Result<SkillPath, SkillError> {
+        let rest = uri.strip_prefix(&self.uri).and_then(|rest| rest.strip_prefix('/'));
+        SkillPath::decode(
+            rest.ok_or_else(|| SkillError::new(uri, format!("is outside {}", self.uri)))?,
+            uri,
+        )
+    }
+
+    /// The URI of the file at `path`.
+    pub fn uri_of(&self, path: &SkillPath) -> String {
+        format!("{}/{}", self.uri, encode(&path.0))
+    }
+}
+
+pub(super) fn encode(path: &str) -> impl fmt::Display {
+    utf8_percent_encode(path, ENCODED)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Component, Path};
+
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn both_entry_points_refuse_what_could_escape() {
+        let root = SkillRoot::of("skill://x/SKILL.md").unwrap();
+        for path in [
+            "%2e%2e/secret",
+            "../secret",
+            "/SKILL.md",
+            "./SKILL.md",
+            "a%252e",
+            r"a\b",
+            "a:b",
+            "a%00",
+            "..%2fa",
+            ".. /a",
+            "a/",
+            "",
+        ] {
+            let uri = format!("skill://x/{path}");
+            assert!(SkillUri::parse(&uri).is_err() && root.path_of(&uri).is_err(), "{uri}");
+        }
+        for name in ["..", "%2e%2e", "a%2fb", ".pegboard", "c:", ""] {
+            let uri = format!("skill://{name}/SKILL.md");
+            assert!(SkillUri::parse(&uri).is_err() && SkillRoot::of(&uri).is_err(), "{uri}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 4000, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn no_accepted_uri_maps_outside_its_folder(
+            rest in r"(a|b|é|SKILL\.md|a|b|/|/|/|\.|\.\.| |\\|:|%|%2e|%2E|%2f|%5c|%25|%00|%3a|%c0%ae){1,8}",
+        ) {
+            let plain = SkillUri::parse(&format!("skill://{rest}")).map(|uri| format!("{}/{}", uri.name, uri.path));
+            let in_root = SkillRoot::of("git://p/x/SKILL.md").unwrap().path_of(&format!("git://p/x/{rest}")).map(|path| path.0);
+            let named = SkillRoot::of(&format!("skill://{rest}/SKILL.md")).map(|root| root.name);
+            for relative in [plain, in_root, named].into_iter().flatten() {
+                let components: Vec<_> = Path::new(&relative).components().collect();
+                prop_assert!(components.iter().all(|part| matches!(part, Component::Normal(_))), "{relative}");
+                prop_assert_eq!(components.len(), relative.split('/').count());
+                prop_assert!(!relative.contains(['\\', ':', '\0', '%']));
+            }
+        }
+    }
+}

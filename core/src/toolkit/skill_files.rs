@@ -1,0 +1,136 @@
+//! Reading a skill's files, and nothing that its manifest doesn't vouch for.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Skills;
+use super::skills::refused;
+use crate::error::Error;
+use crate::model::{Part, ResourceContents};
+use crate::ports::RecordKey;
+use crate::skills::{Skill, SkillDocument, SkillError, SkillPath, VerifiedSkill};
+use crate::task::blocking;
+use crate::wire::json::Object;
+use crate::wire::{RpcError, method};
+
+const CACHE_HEADER: &[u8] = b"pegboard-skill-file 1\n";
+const READS_AT_ONCE: usize = 8;
+
+impl Skills {
+    /// Reads and checks SKILL.md. The skill that comes with it is the manifest that it fits, which
+    /// is a newer one if the server's has changed.
+    pub async fn load(&self, skill: &Skill) -> Result<(Skill, SkillDocument), Error> {
+        let (skill, bytes) = self.read_current(skill, &SkillPath::main()).await?;
+        let document = SkillDocument::parse(&bytes).map_err(|cause| refuse(&skill, cause))?;
+        Ok((skill, document))
+    }
+
+    /// Reads and checks the file at `path` in the skill, such as `references/forms.md`.
+    pub async fn read(&self, skill: &Skill, path: &str) -> Result<Vec<u8>, Error> {
+        let path = SkillPath::new(path.strip_prefix("./").unwrap_or(path))
+            .map_err(|cause| refuse(skill, cause))?;
+        Ok(self.read_current(skill, &path).await?.1)
+    }
+
+    /// Reads and checks every file. Nothing is written.
+    pub async fn download(&self, skill: &Skill) -> Result<VerifiedSkill, Error> {
+        match self.download_as_listed(skill).await {
+            Err(error) => self.download_as_listed(&self.newer(skill, error).await?).await,
+            verified => verified,
+        }
+    }
+
+    async fn download_as_listed(&self, skill: &Skill) -> Result<VerifiedSkill, Error> {
+        let paths: Vec<SkillPath> =
+            skill.files().unwrap_or_default().iter().map(|file| file.path.clone()).collect();
+        // Nothing else is read of a skill whose SKILL.md is wrong.
+        let main = if paths.is_empty() {
+            Vec::new()
+        } else {
+            self.fetch(skill, &SkillPath::main()).await?
+        };
+        let (main, mut reads) = (&main, Vec::new());
+        for path in paths {
+            reads.push(async move {
+                if path.is_main() { Ok(main.clone()) } else { self.fetch(skill, &path).await }
+            });
+        }
+        let contents = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
+        VerifiedSkill::new(skill.clone(), contents).map_err(|cause| refuse(skill, cause))
+    }
+
+    async fn read_current(
+        &self,
+        skill: &Skill,
+        path: &SkillPath,
+    ) -> Result<(Skill, Vec<u8>), Error> {
+        let skill = match self.cached(skill, path).await {
+            Ok(bytes) => return Ok((skill.clone(), bytes)),
+            Err(error) => self.newer(skill, error).await?,
+        };
+        self.cached(&skill, path).await.map(|bytes| (skill, bytes))
+    }
+
+    /// The manifest that has replaced `skill`, if that may explain `error`. Otherwise the error.
+    async fn newer(&self, skill: &Skill, error: Error) -> Result<Skill, Error> {
+        let is_gone = matches!(&error, Error::Server(failure) if failure.rpc_answer().is_some_and(|error| error.code != RpcError::METHOD_NOT_FOUND));
+        if !is_gone && !matches!(error, Error::Verification { .. }) {
+            return Err(error);
+        }
+        let is_different = |current: &Skill| {
+            (current.files(), current.frontmatter()) != (skill.files(), skill.frontmatter())
+        };
+        self.get(skill.server(), skill.uri()).await.ok().filter(is_different).ok_or(error)
+    }
+
+    /// The cache is checked as the server is, so trouble with it costs only a read.
+    async fn cached(&self, skill: &Skill, path: &SkillPath) -> Result<Vec<u8>, Error> {
+        let (upstream, runtime) = (self.upstream(skill.server())?, &*self.toolkit.0.runtime);
+        let Some(shelf) = upstream.shelf.as_ref().filter(|_| skill.files().is_some()) else {
+            return self.fetch(skill, path).await;
+        };
+        let key = RecordKey::new("skill-file", [&upstream.fingerprint, skill.uri(), path.as_str()]);
+        let (store, wanted) = (Arc::clone(&shelf.store), key.clone());
+        let saved = blocking(runtime, move || store.get(&wanted)).await.ok().flatten();
+        if let Some(bytes) = saved
+            .as_deref()
+            .and_then(|saved| saved.strip_prefix(CACHE_HEADER))
+            .filter(|bytes| skill.verify(path, bytes).is_ok())
+        {
+            return Ok(bytes.to_vec());
+        }
+        let bytes = self.fetch(skill, path).await?;
+        let (store, record) = (Arc::clone(&shelf.store), [CACHE_HEADER, &bytes].concat());
+        blocking(runtime, move || store.put(&key, &record)).await.ok();
+        Ok(bytes)
+    }
+
+    async fn fetch(&self, skill: &Skill, path: &SkillPath) -> Result<Vec<u8>, Error> {
+        let (client, limits) = (self.upstream(skill.server())?.client()?, &self.toolkit.0.limits);
+        let file = skill
+            .check_limits(limits)
+            .and_then(|()| skill.file(path))
+            .map_err(|cause| refuse(skill, cause))?;
+        let uri = file.map_or_else(|| skill.root().uri_of(path), |file| file.uri.clone());
+        let contents = ResourceContents(
+            client.fetch(method::READ_RESOURCE, Object::default().with("uri", &uri)).await?,
+        );
+        let bytes = match contents.parts().into_iter().next() {
+            Some(Part::Text(text)) => Ok(text.into_bytes()),
+            Some(Part::Media(media)) => Ok(media.bytes().to_vec()),
+            _ => Err(SkillError::new(path, "came with no text or blob")),
+        };
+        let checked = bytes.and_then(|bytes| match skill.verify(path, &bytes) {
+            Ok(()) if bytes.len() > limits.skill_bytes => {
+                Err(SkillError::new(path, "is over the limit (limits.skill_bytes)"))
+            }
+            verdict => verdict.map(|()| bytes),
+        });
+        checked.map_err(|cause| refuse(skill, cause))
+    }
+}
+
+fn refuse(skill: &Skill, cause: SkillError) -> Error {
+    refused(skill.server(), skill.uri(), cause)
+}
