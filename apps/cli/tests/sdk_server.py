@@ -7,6 +7,13 @@ from typing import Annotated
 
 import uvicorn
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.types import (
+    ElicitRequest,
+    ElicitRequestFormParams,
+    ElicitResult,
+    InputRequiredResult,
+)
 from pydantic import Field
 
 LIFETIME_SECONDS = 300
@@ -21,6 +28,17 @@ def locate(
 ) -> str:
     """Name a shard. The SDK refuses the call unless its headers match the arguments."""
     return f"{region}/{shard}"
+
+
+@server.tool()
+def greet(context: Context) -> str | InputRequiredResult:
+    """Ask for a name, and greet it."""
+    answer = (context.input_responses or {}).get("who")
+    if isinstance(answer, ElicitResult) and answer.content:
+        return f"Hello, {answer.content['name']}"
+    schema = {"type": "object", "properties": {"name": {"type": "string"}}}
+    form = ElicitRequestFormParams(message="Who?", requested_schema=schema)
+    return InputRequiredResult(input_requests={"who": ElicitRequest(params=form)}, request_state="asked")
 
 
 @server.resource("note://today")

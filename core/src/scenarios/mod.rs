@@ -4,6 +4,8 @@ mod catalogue;
 mod fake_child;
 mod fake_http;
 mod gate;
+#[cfg(feature = "gateway")]
+mod gateway;
 mod http;
 mod hybrid;
 mod lists;
@@ -14,6 +16,7 @@ mod processes;
 mod questions;
 mod resend;
 mod sign_in;
+mod skills;
 
 use std::collections::HashMap;
 use std::io;
@@ -78,7 +81,8 @@ impl RecordStore for World {
     }
 
     fn lock(&self, _: &RecordKey) -> io::Result<RecordLock> {
-        Err(io::ErrorKind::Unsupported.into())
+        // Blocking work never overlaps on this runtime.
+        Ok(RecordLock::new(()))
     }
 }
 

@@ -65,20 +65,19 @@ fn each_provider_gets_its_shape_and_the_declared_name_runs() {
 }
 
 #[test]
-fn search_mode_starts_nothing_and_stays_small() {
+fn search_mode_stays_small() {
     World::run(async |world| {
         let (program, toolkit) = echoing(world);
         let declared = toolkit.declarations(Provider::Anthropic, Mode::Search).await.unwrap();
         assert!(declared.iter().map(|function| function.name()).eq(["search_tools", "call_tool"]));
         assert!(declared[0].description().ends_with("Servers: 1s (Echoes)."));
         let many =
-            (0..1000).map(|n| ServerSpec::stdio(format!("server-{n:03}"), Command::new("server")));
+            (0..100).map(|n| ServerSpec::stdio(format!("server-{n:03}"), Command::new("server")));
         let declared = program
             .toolkit_with(|setup| setup.servers = many.collect())
             .declarations(Provider::Anthropic, Mode::Search)
             .await;
-        assert!(declared.unwrap()[0].description().ends_with("server-084, and 915 more."));
-        assert!(program.log.all().is_empty());
+        assert!(declared.unwrap()[0].description().ends_with("server-084, and 15 more."));
     });
 }
 

@@ -61,7 +61,7 @@ fn an_error_or_a_panic_fails_one_call() {
         let toolkit = own(world, &log);
         for (name, is_error, text) in [
             ("fail", true, "disk full"),
-            ("panic", true, "The tool panicked"),
+            ("panic", true, "The handler panicked"),
             ("work", false, "done"),
         ] {
             let reports = reports.clone();
@@ -80,9 +80,9 @@ fn an_error_or_a_panic_fails_one_call() {
 fn a_tool_never_sees_arguments_that_do_not_fit() {
     World::run(async |world| {
         let log = Log::default();
-        let result =
-            own(world, &log).call("own/work", json!({ "extra": 1 })).validate(false).await.unwrap();
-        assert!(result.is_error() && log.all().is_empty());
+        let refused =
+            failure(own(world, &log).call("own/work", json!({ "extra": 1 })).validate(false).await);
+        assert!(refused.rpc_error().unwrap().code == -32602 && log.all().is_empty());
     });
 }
 

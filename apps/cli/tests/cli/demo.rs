@@ -109,7 +109,7 @@ fn tools_are_declared_under_flat_names_or_behind_search() {
     );
     assert_eq!(
         scratch.run("--demo tools --format gemini --mode search").column("name"),
-        ["search_tools", "call_tool"]
+        ["search_tools", "call_tool", "skill"]
     );
 }
 
@@ -142,7 +142,7 @@ fn each_mistake_has_its_status_and_kind() {
         ("tools demi", 2, "unknown-name", "Did you mean demo?"),
         ("search x --limit 101", 2, "limit", "limits.hits"),
         ("call sort_lines text=a", 5, "denied", "demo/sort_lines"),
-        ("read demo x://y", 3, "rpc-error", "-32601"),
+        ("read demo x://y", 3, "rpc-error", "not found"),
     ] {
         let ran = scratch.run(&format!("--demo --json {line}")).exits(code).says(message);
         assert_eq!(ran.json()["error"]["kind"], kind);

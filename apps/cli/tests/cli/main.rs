@@ -5,13 +5,19 @@
 mod bench;
 mod config;
 mod demo;
+#[cfg(unix)]
+mod gateway;
 mod model;
+#[cfg(unix)]
+mod nginx;
 #[cfg(unix)]
 mod pending;
 #[cfg(unix)]
 mod real_servers;
 #[cfg(unix)]
 mod scripted;
+#[cfg(unix)]
+mod skills;
 #[cfg(unix)]
 mod terminal;
 

@@ -8,6 +8,8 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 
+use crate::gateway::Serving;
+use crate::nginx::Nginx;
 use crate::{Ran, Scratch};
 
 fn installed(path: &str) -> PathBuf {
@@ -190,4 +192,69 @@ fn a_real_issuer_signs_in_refreshes_and_revokes() {
     let url = said.find(|line| line.contains("/authorize")).unwrap();
     writeln!(login.stdin.take().unwrap(), " {}\r", redirect_from(url.trim())).unwrap();
     assert!(said.last().unwrap().contains("signed in") && login.wait().unwrap().success());
+}
+
+#[test]
+#[ignore = "needs the servers that .ci/run installs"]
+fn a_skill_from_fastmcp_is_pulled_byte_for_byte() {
+    let scratch = Scratch::new();
+    let files = [
+        ("SKILL.md", &b"---\r\nname: refunds\r\ndescription: Refund\r\n---\r\nBody\r\n"[..]),
+        ("assets/logo é.png", b"\x89PNG\0\xff"),
+    ];
+    files.iter().for_each(|(path, bytes)| {
+        scratch.write(&format!("served/acme/billing/refunds/{path}"), bytes)
+    });
+    let (_server, origin) =
+        Listening::start("fastmcp_server.py", scratch.path("served").to_str().unwrap());
+    scratch.write("home/pegboard.toml", format!("servers.s.url = '{origin}/mcp'"));
+    assert_eq!(
+        scratch.run("skills list --json").column("uri"),
+        ["skill://acme/billing/refunds/SKILL.md"]
+    );
+    scratch.run("skills pull s refunds --dir out").exits(0);
+    assert!(
+        files
+            .iter()
+            .all(|(path, bytes)| fs::read(scratch.path(&format!("out/refunds/{path}"))).unwrap()
+                == *bytes)
+    );
+    scratch.run("skills verify --dir out").exits(0);
+}
+
+#[test]
+#[ignore = "needs the servers that .ci/run installs"]
+fn the_official_clients_search_call_and_answer_through_one_gateway_and_through_two() {
+    let (_server, origin) = Listening::start("sdk_server.py", "http");
+    let homes = [Scratch::new(), Scratch::new()];
+    let replicas = homes.each_ref().map(|home| {
+        home.write("home/pegboard.toml", format!("servers.s.url = '{origin}/mcp'"));
+        Serving::start(
+            home.command("serve --no-auth --mode search")
+                .env("PEGBOARD_SIGNING_KEY", "the same for both replicas"),
+        )
+    });
+    let [python, script] = python("sdk_client.py");
+    let from_python =
+        |arguments: &[&str]| Ran::of(Command::new(&python).arg(&script).args(arguments)).exits(0);
+    from_python(&[&replicas[0].url, "auto", "legacy"])
+        .prints("2026-07-28 True Hello, Python\n2025-11-25 True Hello, Python\n");
+    let mut node = Command::new("node");
+    node.arg(script.with_extension("cjs"))
+        .arg(&replicas[0].url)
+        .env("NODE_PATH", installed("node_modules"));
+    Ran::of(&mut node).prints("2026-07-28 Hello, TypeScript\n2025-11-25 Hello, TypeScript\n");
+
+    // Requests go to each in turn, so the answer never reaches the replica that asked.
+    let servers = replicas
+        .each_ref()
+        .map(|replica| format!("server {};", replica.url.split('/').nth(2).unwrap()))
+        .concat();
+    let nginx = Nginx::start(
+        &homes[0],
+        &format!("upstream both {{ {servers} }}"),
+        "location / { proxy_pass http://both; proxy_set_header Host $host; }",
+    );
+    from_python(&[&format!("{}/mcp", nginx.origin), "auto"])
+        .prints("2026-07-28 True Hello, Python\n");
 }

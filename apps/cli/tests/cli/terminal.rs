@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
@@ -11,6 +11,10 @@ use crate::{Ran, Scratch};
 impl Scratch {
     /// stdin and stderr are a terminal, at which `typed` is waiting.
     pub(crate) fn run_typing(&self, line: &str, typed: &str) -> Ran {
+        self.run_typing_with(&mut self.command(line), typed)
+    }
+
+    pub(crate) fn run_typing_with(&self, command: &mut Command, typed: &str) -> Ran {
         let mut screen = File::from(
             openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap(),
         );
@@ -21,13 +25,14 @@ impl Scratch {
             .open(ptsname(&screen, []).unwrap().to_str().unwrap())
             .unwrap();
         screen.write_all(typed.as_bytes()).unwrap();
-        let child = self
-            .command(line)
+        let child = command
             .stdin(terminal.try_clone().unwrap())
             .stderr(terminal)
             .stdout(Stdio::piped())
             .spawn()
             .unwrap();
+        // The command must let go of the terminal, or its output never ends.
+        command.stdin(Stdio::null()).stderr(Stdio::null());
         let mut shown = Vec::new();
         // Linux ends a terminal's output with an error.
         screen.read_to_end(&mut shown).ok();

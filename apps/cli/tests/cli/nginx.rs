@@ -1,0 +1,44 @@
+//! A real nginx on a free loopback port.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command};
+
+use crate::Scratch;
+
+pub(crate) struct Nginx {
+    child: Child,
+    pub(crate) origin: String,
+}
+
+impl Nginx {
+    /// Its access log is `access.log` in `scratch`.
+    pub(crate) fn start(scratch: &Scratch, upstreams: &str, locations: &str) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).unwrap();
+        let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|kind| format!("{kind}_temp_path temp;"))
+            .concat();
+        let http = format!(
+            "{temporary} access_log access.log combined; {upstreams} server {{ listen {address}; {locations} }}"
+        );
+        scratch.write(
+            "nginx.conf",
+            format!("daemon off; master_process off; pid nginx.pid; events {{}} http {{ {http} }}"),
+        );
+        let mut child = Command::new("nginx")
+            .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
+            .arg(scratch.path(""))
+            .spawn()
+            .unwrap();
+        while TcpStream::connect(address).is_err() {
+            assert!(child.try_wait().unwrap().is_none(), "nginx didn't start");
+            std::thread::yield_now();
+        }
+        Self { child, origin: format!("http://{address}") }
+    }
+}
+
+impl Drop for Nginx {
+    fn drop(&mut self) {
+        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+    }
+}

@@ -1,0 +1,107 @@
+//! When servers start and stop, and who hears of it.
+
+use super::*;
+
+#[test]
+fn a_slow_server_holds_up_no_other_and_is_announced_when_it_is_ready() {
+    World::run(async |world| {
+        let program = Program::new(world, async |pipes| {
+            if pipes.log.count("quick") > 0 {
+                pipes.world.pass(60).await;
+            }
+            pipes.log.push("quick");
+            pipes.serve(legacy).await
+        });
+        let host =
+            host(world, &program, Mode::Direct, |setup| setup.servers.push(stdio("slow"))).await;
+        let mut heard = host
+            .begin("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }))
+            .await;
+        assert_eq!(
+            heard.next().await.unwrap()["method"],
+            "notifications/subscriptions/acknowledged"
+        );
+        for _ in 0..2 {
+            assert_eq!((host.tools().await, world.seconds()), (vec!["s_work".to_owned()], 3));
+        }
+        assert_eq!(
+            (&heard.next().await.unwrap()["method"], world.seconds()),
+            (&json!("notifications/tools/list_changed"), 60)
+        );
+        assert_eq!(host.tools().await, ["s_work", "slow_work"]);
+        host.endpoint.close();
+        assert_eq!(heard.next().await.unwrap()["result"]["resultType"], "complete");
+    });
+}
+
+#[test]
+fn an_idle_server_stops_unless_it_is_kept_and_an_isolated_one_is_not_shared() {
+    for (server, launches) in [
+        (stdio("s"), 2),
+        (stdio("s").idle_timeout(Duration::ZERO), 1),
+        (stdio("s").isolate(true), 3),
+    ] {
+        World::run(async |world| {
+            let program = Program::answering(world, modern);
+            let host =
+                host(world, &program, Mode::Search, |setup| setup.servers = vec![server]).await;
+            for (token, pause) in [("*", 500), ("**", 500), ("**", 800), ("**", 0)] {
+                assert_eq!(
+                    said(
+                        &host
+                            .with_token(token)
+                            .call("call_tool", json!({ "name": "s/work" }))
+                            .await
+                    ),
+                    "done"
+                );
+                world.pass(pause).await;
+            }
+            assert_eq!(program.log.count("launch"), launches);
+        });
+    }
+}
+
+#[test]
+fn callers_share_one_subscription_to_a_legacy_server() {
+    World::run(async |world| {
+        let program = Program::answering(world, |request| match method(request) {
+            "initialize" => Some(result(
+                request,
+                json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {}, "resources": { "subscribe": true } } }),
+            )),
+            "resources/subscribe" | "resources/unsubscribe" => Some(result(request, json!({}))),
+            "tools/call" => Some(
+                json!([{ "jsonrpc": "2.0", "method": "notifications/resources/updated", "params": { "uri": "a://b" } }, text(request, "")]),
+            ),
+            _ => legacy(request),
+        });
+        let (host, mut listeners) = (host(world, &program, Mode::Direct, |_| {}).await, Vec::new());
+        for (token, agreed) in
+            [("*", json!(["a://s/b"])), ("**", json!(["a://s/b"])), ("tools/*", Value::Null)]
+        {
+            let mut heard = host
+                .with_token(token)
+                .begin(
+                    "subscriptions/listen",
+                    json!({ "notifications": { "resourceSubscriptions": ["a://s/b"] } }),
+                )
+                .await;
+            assert_eq!(
+                heard.next().await.unwrap()["params"]["notifications"]["resourceSubscriptions"],
+                agreed
+            );
+            listeners.push(heard);
+        }
+        host.call("s_work", json!({})).await;
+        for heard in &mut listeners[..2] {
+            assert_eq!(heard.next().await.unwrap()["params"]["uri"], "a://s/b");
+        }
+        drop(listeners);
+        world.pass(1).await;
+        assert_eq!(
+            ["resources/subscribe", "resources/unsubscribe"].map(|what| program.log.count(what)),
+            [1, 1]
+        );
+    });
+}
