@@ -40,8 +40,8 @@ async fn gateway(
 ) -> Result<Gateway, Error> {
     let mut setup = Setup::new(Arc::new(world.runtime.clone()), Arc::new(NameContains(Vec::new())));
     setup.launcher = Some(Arc::new(program.clone()));
-setup.store = Some(Arc::new(world.clone()));
-setup.servers.push(stdio("s"));
+    setup.store = Some(Arc::new(world.clone()));
+    setup.servers.push(stdio("s"));
     configure(&mut setup);
     Gateway::new(setup, mode).await
 }
