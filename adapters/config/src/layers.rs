@@ -24,6 +24,8 @@ pub struct Config {
     pub policy: Policy,
     /// The folders of local skills.
     pub skill_dirs: Vec<PathBuf>,
+    /// Diagnostics, which `pegboard::diagnostics::from_config` builds.
+    pub diagnostics: crate::DiagnosticsSettings,
     /// Sizes and times.
     pub limits: Limits,
     /// The name of the ranker, if one is set.
@@ -121,6 +123,9 @@ impl Layers {
         self.config
             .skill_dirs
             .extend(layer.skill_dirs.into_iter().filter(|_| servers == Servers::Use));
+        if servers == Servers::Use {
+            self.config.diagnostics.override_with(layer.diagnostics);
+        }
         self.config.warnings.extend(layer.warnings);
         self.settings =
             std::mem::take(&mut self.settings).merge(Serialized::defaults(layer.settings));

@@ -4,6 +4,7 @@
 //! and replaces arrays, and both would be wrong: a server entry is replaced whole, so that a new
 //! `url` never inherits an old `Authorization` header, and a policy only ever tightens.
 
+mod diagnostics;
 mod entry;
 mod error;
 mod folders;
@@ -15,6 +16,7 @@ mod text;
 mod toml_file;
 mod variables;
 
+pub use diagnostics::{DiagnosticsSettings, LogFile, LogFormat};
 pub use error::ConfigError;
 pub use folders::Folders;
 pub use layers::Config;

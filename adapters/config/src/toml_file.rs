@@ -11,13 +11,14 @@ use toml::Spanned;
 
 use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
-use crate::oauth;
+use crate::{DiagnosticsSettings, oauth};
 
 /// What one file adds.
 #[derive(Default)]
 pub(crate) struct Layer {
     pub(crate) entries: Vec<Entry>,
     pub(crate) policy: Policy,
+    pub(crate) diagnostics: DiagnosticsSettings,
     pub(crate) skill_dirs: Vec<PathBuf>,
     /// The plain settings that it sets, for figment.
     pub(crate) settings: serde_json::Map<String, Value>,
@@ -35,6 +36,8 @@ struct File {
     policy: PolicyTable,
     #[serde(default)]
     skills: SkillsTable,
+    #[serde(default)]
+    diagnostics: DiagnosticsSettings,
     /// These two are read here for their mistakes, which figment would report without a line.
     #[serde(default, rename = "limits")]
     _limits: Limits,
@@ -68,7 +71,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
     let located = |error: toml::de::Error| {
         source.error(error.span().map_or(0, |span| span.start), &without_value(error.message()))
     };
-    let file: File = toml::from_str(source.text).map_err(located)?;
+    let mut file: File = toml::from_str(source.text).map_err(located)?;
     let mut settings: serde_json::Map<String, Value> =
         toml::from_str(source.text).map_err(located)?;
     settings.retain(|key, _| matches!(key.as_str(), "limits" | "search"));
@@ -79,6 +82,9 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
         *folder = entry::beside(source.path, folder).display().to_string();
     }
 
+    for log in file.diagnostics.logs.values_mut() {
+        log.path = entry::beside(source.path, &log.path.to_string_lossy());
+    }
     let mut servers: Vec<_> = file.servers.into_iter().collect();
     servers.sort_by_key(|(name, _)| name.span().start);
     let entries =
@@ -100,6 +106,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
             .deny(globs(source, deny)?)
             .writes(writes),
         skill_dirs: file.skills.dirs.iter().map(|dir| entry::beside(source.path, dir)).collect(),
+        diagnostics: file.diagnostics,
         settings,
         warnings: is_idle.then(idle).into_iter().collect(),
     })

@@ -1,12 +1,15 @@
 //! The library's log, on stderr, in the same form as our own messages.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use console::style;
+use pegboard::diagnostics::{self, Diagnostics};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::format::{DefaultFields, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
@@ -18,7 +21,28 @@ pub(crate) fn start(verbose: bool, stderr: Spinner) {
         Targets::new().with_target("pegboard", if verbose { Level::DEBUG } else { Level::WARN });
     let log =
         tracing_subscriber::fmt::layer().event_format(Labelled).with_writer(move || stderr.clone());
-    tracing_subscriber::registry().with(log.with_filter(ours)).try_init().ok();
+    tracing_subscriber::registry()
+        .with(log.with_filter(ours))
+        .with(Kept.with_filter(Targets::new().with_target("pegboard", Level::WARN)))
+        .try_init()
+        .ok();
+}
+
+/// Where warnings are also kept, once diagnostics are on.
+pub(crate) static DIAGNOSTICS: OnceLock<Diagnostics> = OnceLock::new();
+
+struct Kept;
+
+impl<S: Subscriber> Layer<S> for Kept {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut message = String::new();
+        if let (Some(diagnostics), Ok(())) = (
+            DIAGNOSTICS.get(),
+            DefaultFields::new().format_fields(Writer::new(&mut message), event),
+        ) {
+            diagnostics.log(diagnostics::Level::Warn, &message);
+        }
+    }
 }
 
 struct Labelled;

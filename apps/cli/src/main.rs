@@ -37,6 +37,7 @@ fn main() -> io::Result<ExitCode> {
     }
     let runtime = runtime.enable_all().build()?;
     let exit = runtime.block_on(run(cli, &output)).unwrap_or_else(|error| output.fail(&error));
+    log::DIAGNOSTICS.get().inspect(|diagnostics| diagnostics.flush());
     // After Ctrl-C an index may still be building, and no one wants it.
     runtime.shutdown_background();
     Ok(exit.into())

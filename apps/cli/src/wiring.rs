@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use pegboard::adapters::TokioRuntime;
 use pegboard::config::{Config, Folders};
 use pegboard::{Builder, Limits, Remote};
 
@@ -44,7 +45,17 @@ impl Wiring {
         }
         let (limits, model) =
             (config.limits.clone(), config.model_dir.clone().unwrap_or_else(|| folders.model()));
+        let diagnostics = pegboard::diagnostics::from_config(
+            &config,
+            &folders,
+            TokioRuntime::new(tokio::runtime::Handle::current()),
+        );
         let mut builder = pegboard::builder().config(config).folders(&folders);
+        if let Some(diagnostics) =
+            diagnostics.map_err(|error| CliError::Usage(error.to_string()))?
+        {
+            builder = builder.diagnostics(crate::log::DIAGNOSTICS.get_or_init(|| diagnostics));
+        }
         if let Some(ranker) = command.ranker() {
             builder = builder.ranker_named(ranker);
         }

@@ -25,6 +25,8 @@ pub mod bench;
 mod builder;
 #[cfg(feature = "demo")]
 pub mod demo;
+#[cfg(feature = "diagnostics")]
+pub mod diagnostics;
 mod rankers;
 
 pub use builder::{BuildError, Builder};

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use futures::FutureExt;
 use pegboard::Mode;
 use pegboard::adapters::axum;
+use pegboard::diagnostics::STATS_PERMISSION;
 use pegboard::gateway::Tokens;
 use pegboard::server::{Caller, Endpoint, EndpointBuilder};
 use tokio::net::TcpListener;
@@ -98,11 +99,14 @@ async fn guarded(
         Some(key) => key,
         None => tokens.signing_key().await?,
     };
-    let builder = args
+    let mut builder = args
         .allow_host
         .iter()
         .fold(builder, |builder, name| builder.allow_host(name))
         .signing_key(key);
+    if let Some(diagnostics) = crate::log::DIAGNOSTICS.get() {
+        builder = builder.page("/metrics", STATS_PERMISSION, || diagnostics.metrics());
+    }
     if args.no_auth {
         return Ok(builder.authenticator(Caller::owner()));
     } else if tokens.list().await?.is_empty() {

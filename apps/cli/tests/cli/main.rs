@@ -6,6 +6,8 @@ mod bench;
 mod config;
 mod demo;
 #[cfg(unix)]
+mod diagnostics;
+#[cfg(unix)]
 mod gateway;
 mod model;
 #[cfg(unix)]
