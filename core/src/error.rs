@@ -82,6 +82,15 @@ pub enum Error {
         /// The server's label.
         server: String,
     },
+    /// The server is in a project's file that the user has not accepted.
+    #[error(
+        "{server} comes from this project's files, which are not trusted. Review them with `pegboard trust`."
+    )]
+    #[non_exhaustive]
+    Untrusted {
+        /// The server's label.
+        server: String,
+    },
     /// Nothing has this name.
     #[error("there is no {what} `{}`. {}", one_line(.name, 200), suggest(.what, .suggestions))]
     #[non_exhaustive]
@@ -105,7 +114,7 @@ pub enum Error {
         candidates: Vec<String>,
     },
     /// The policy forbids it.
-    #[error("`{}` is denied by policy. See [policy] in pegboard.toml.", one_line(.name, 200))]
+    #[error("`{}` is denied by [policy] in pegboard.toml, or by a tool filter in its client's file.", one_line(.name, 200))]
     #[non_exhaustive]
     Denied {
         /// The server's label.
@@ -153,6 +162,7 @@ impl Error {
             Self::Store(_) => "store",
             Self::Config { .. } => "config",
             Self::Disabled { .. } => "disabled",
+            Self::Untrusted { .. } => "untrusted",
             Self::Unknown { .. } => "unknown-name",
             Self::Ambiguous { .. } => "ambiguous-name",
             Self::Denied { .. } => "denied",
@@ -171,6 +181,7 @@ impl Error {
             | Self::Declined { server, .. }
             | Self::Verification { server, .. }
             | Self::Disabled { server }
+            | Self::Untrusted { server }
             | Self::Denied { server, .. } => Some(server),
             Self::Unknown { server, .. } | Self::Arguments { server, .. } => server.as_deref(),
             Self::Ambiguous { .. }

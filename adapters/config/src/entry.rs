@@ -1,12 +1,13 @@
-//! One server entry, from either kind of file.
+//! One server entry, in our own keys, and the spec that it comes to.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use pegboard_core::{Command, Remote, ServerSpec, TransportKind};
-use serde_json::Value;
+use pegboard_core::{Command, Policy, Remote, ServerSpec, TransportKind};
+use serde_json::{Value, json};
 
 use crate::members::Members;
-use crate::variables::{Expander, Foreign, Lookup};
+use crate::variables::{Expander, Foreign, Piece, Scope, expand_tilde, placeholder};
 
 /// The members that an entry may have.
 pub(crate) const KEYS: &[&str] = &[
@@ -16,6 +17,7 @@ pub(crate) const KEYS: &[&str] = &[
     "description",
     "disabled",
     "env",
+    "env_file",
     "headers",
     "idle_timeout",
     "isolate",
@@ -31,48 +33,97 @@ pub(crate) const KEYS: &[&str] = &[
 pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) value: Value,
+    pub(crate) variable_headers: Vec<VariableHeader>,
+    pub(crate) filter: Policy,
+    /// Why it is left alone.
+    pub(crate) skipped: Option<&'static str>,
+    /// What was wrong in its client's own keys.
+    pub(crate) mistake: Option<String>,
+}
+
+/// A header whose variable a key names, in a file that has no syntax for variables.
+pub(crate) struct VariableHeader {
+    pub(crate) name: String,
+    pub(crate) prefix: &'static str,
+    pub(crate) variable: String,
+}
+
+/// A spec, and what it has in common with the same server in another client's file.
+pub(crate) struct Resolved {
+    pub(crate) spec: ServerSpec,
+    pub(crate) identity: Value,
 }
 
 impl Entry {
-    /// An entry with a mistake gives a spec that reports it. `file` is absolute.
-    pub(crate) fn to_spec(&self, file: &Path, lookup: Lookup<'_>) -> ServerSpec {
-        let spec = self
-            .read(file, lookup)
-            .unwrap_or_else(|reason| ServerSpec::broken(&self.name, self.transport().ok(), reason));
-        spec.source(file.display().to_string()).disabled(self.value["disabled"] == true)
+    pub(crate) fn new(name: String, value: Value) -> Self {
+        Self {
+            name,
+            value,
+            variable_headers: Vec::new(),
+            filter: Policy::new(),
+            skipped: None,
+            mistake: None,
+        }
     }
 
-    fn read(&self, file: &Path, lookup: Lookup<'_>) -> Result<ServerSpec, String> {
-        self.members().flag("disabled")?;
-        let mut variables = Expander::new(lookup);
-        let mut spec = match self.transport()? {
-            TransportKind::Stdio => {
-                ServerSpec::stdio(&self.name, self.command(file, &mut variables)?)
-            }
-            TransportKind::Sse => {
-                ServerSpec::http(&self.name, self.remote(file, &mut variables)?.expect_sse())
-            }
-            _ => ServerSpec::http(&self.name, self.remote(file, &mut variables)?),
-        };
-        if let Some(timeout) = self.members().duration("timeout")? {
-            spec = spec.timeout(timeout);
+    pub(crate) fn is_disabled(&self) -> bool {
+        self.value["disabled"] == true
+    }
+
+    /// It only turns on or off a server that another file describes.
+    pub(crate) fn is_switch(&self) -> bool {
+        self.value["disabled"].is_boolean()
+            && self.value["command"].is_null()
+            && self.value["url"].is_null()
+            && self.skipped.is_none()
+    }
+
+    /// Whether it starts the gateway that would find this very entry.
+    pub(crate) fn is_own_gateway(&self) -> bool {
+        let program = Path::new(self.value["command"].as_str().unwrap_or_default());
+        let args = self.members().list("args").unwrap_or_default();
+        let has = |word: &str| args.iter().any(|argument| argument.split('=').next() == Some(word));
+        program.file_stem().is_some_and(|stem| stem == "pegboard")
+            && has("serve")
+            && !["--config", "--demo", "--via"].into_iter().any(has)
+    }
+
+    /// An entry with a mistake gives a spec that reports it.
+    pub(crate) fn resolve(&self, scope: &Scope) -> Resolved {
+        let kind = self.transport().ok();
+        if let Some(reason) = self.skipped {
+            let spec = ServerSpec::skipped(&self.name, kind, format!("skipped, since {reason}"));
+            return Resolved { spec, identity: json!([self.name, reason]) };
         }
-        if let Some(timeout) = self.members().duration("start_timeout")? {
-            spec = spec.start_timeout(timeout);
-        }
+        self.read(scope).unwrap_or_else(|reason| Resolved {
+            identity: json!([self.name, reason]),
+            spec: ServerSpec::broken(&self.name, kind, reason),
+        })
+    }
+
+    fn read(&self, scope: &Scope) -> Result<Resolved, String> {
+        self.mistake.clone().map_or(Ok(()), Err)?;
         let members = self.members();
-        if let Some(timeout) = members.millis("idle_timeout", 0.0)? {
-            spec = spec.idle_timeout(timeout);
-        }
+        members.flag("disabled")?;
+        let mut variables = Expander::new(scope);
+        let Resolved { mut spec, identity } = match self.transport()? {
+            TransportKind::Stdio => self.command(&mut variables)?,
+            kind => self.remote(kind, &mut variables)?,
+        };
+        spec = members.duration("timeout")?.into_iter().fold(spec, ServerSpec::timeout);
+        spec = members.duration("start_timeout")?.into_iter().fold(spec, ServerSpec::start_timeout);
+        spec =
+            members.millis("idle_timeout", 0.0)?.into_iter().fold(spec, ServerSpec::idle_timeout);
         spec = members.flag("tool_search")?.into_iter().fold(spec, ServerSpec::tool_search);
         spec = spec
             .prefix(members.flag("prefix")?.unwrap_or(true))
-            .isolate(members.flag("isolate")?.unwrap_or(false));
-        let spec = variables.used.iter().fold(spec, |spec, (name, value)| spec.secret(name, value));
-        Ok(spec.description(self.members().string("description")?.unwrap_or_default()))
+            .isolate(members.flag("isolate")?.unwrap_or(false))
+            .description(members.string("description")?.unwrap_or_default());
+        spec = variables.used.iter().fold(spec, |spec, (name, value)| spec.secret(name, value));
+        Ok(Resolved { spec, identity })
     }
 
-    fn transport(&self) -> Result<TransportKind, String> {
+    pub(crate) fn transport(&self) -> Result<TransportKind, String> {
         let named = self
             .members()
             .string("type")?
@@ -91,8 +142,8 @@ impl Entry {
         }
     }
 
-    fn command(&self, file: &Path, variables: &mut Expander<'_>) -> Result<Command, String> {
-        let env = self.members().table("env")?;
+    fn command(&self, variables: &mut Expander<'_>) -> Result<Resolved, String> {
+        let (scope, env) = (variables.scope, self.members().table("env")?);
         // As with mcp-remote, which fills in its arguments from its own environment to keep them out of `ps`.
         let is_own = |variable: &str| {
             env.iter().any(|(name, value)| *name == variable && !value.contains("${"))
@@ -108,62 +159,102 @@ impl Entry {
         for argument in self.members().list("args")? {
             command = command.args([expand("args", &argument)?]);
         }
+        if let Some(path) = self.members().string("env_file")? {
+            for (name, value) in crate::env_file::parse(&scope.read(&expand("env_file", path)?)?) {
+                command = command.env(name, value);
+            }
+        }
         for (name, value) in &env {
             command = command.env(*name, expand("env", value)?);
         }
-        if let Some(cwd) = self.members().string("cwd")? {
-            command = command.cwd(beside(file, &expand("cwd", cwd)?));
-        } else if depends_on_the_folder(&command) {
+        let usual = if scope.is_project {
+            scope.workspace.clone()
+        } else {
+            std::env::current_dir().unwrap_or_default()
+        };
+        let cwd = match self.members().string("cwd")? {
+            Some(cwd) => Some(scope.path(&expand("cwd", cwd)?)),
             // Saying it outright gives each folder a catalogue of its own.
-            command = command.cwd(
-                std::env::current_dir()
-                    .map_err(|error| format!("there is no current folder: {error}"))?,
-            );
-        }
-        Ok(command)
+            None => names_a_file_in(&command, &usual).then(|| usual.clone()),
+        };
+        let identity = json!([
+            command.get_program(),
+            command.get_args(),
+            command.get_env(),
+            cwd.as_deref().map(Path::to_string_lossy)
+        ]);
+        let command =
+            cwd.or(scope.is_project.then_some(usual)).into_iter().fold(command, Command::cwd);
+        Ok(Resolved { spec: ServerSpec::stdio(&self.name, command), identity })
     }
 
-    fn remote(&self, file: &Path, variables: &mut Expander<'_>) -> Result<Remote, String> {
-        let mut expand = |key: &str, text: &str| {
-            variables
-                .expand(text, Foreign::Refuse, |_| false)
-                .map_err(|reason| format!("in `{key}`, {reason}"))
-        };
-        let url = expand("url", self.members().string("url")?.unwrap_or_default())?;
-        let mut remote = Remote::new(&url).map_err(|error| error.to_string())?;
-        for (name, value) in self.members().table("headers")? {
-            remote = remote
-                .header(name, &expand("headers", &value)?)
-                .map_err(|error| error.to_string())?;
+    fn remote(
+        &self,
+        kind: TransportKind,
+        variables: &mut Expander<'_>,
+    ) -> Result<Resolved, String> {
+        let url = variables
+            .expand(self.members().string("url")?.unwrap_or_default(), Foreign::Refuse, |_| false)
+            .map_err(|reason| format!("in `url`, {reason}"))?;
+        let headers =
+            self.headers(variables).map_err(|reason| format!("in `headers`, {reason}"))?;
+        let remote = headers
+            .iter()
+            .fold(Remote::new(&url), |remote, (name, value)| remote?.header(name, value));
+        let mut remote = remote.map_err(|error| error.to_string())?;
+        if kind == TransportKind::Sse {
+            remote = remote.expect_sse();
         }
-        let oauth = crate::oauth::read(&self.value["oauth"], file, variables)
+        let oauth = crate::oauth::read(&self.value["oauth"], variables)
             .map_err(|reason| format!("in `oauth`, {reason}"))?;
-        Ok(match oauth {
+        let account = oauth.as_ref().map(|oauth| (&oauth.client_id, &oauth.scopes));
+        let identity = json!([url, headers, account.unwrap_or((&None, &None))]);
+        let remote = match oauth {
             Some(settings) => remote.oauth(settings),
             None => remote.without_oauth(),
-        })
+        };
+        Ok(Resolved { spec: ServerSpec::http(&self.name, remote), identity })
     }
 
-    fn members(&self) -> Members<'_> {
+    fn headers(&self, variables: &mut Expander<'_>) -> Result<BTreeMap<String, String>, String> {
+        let scope = variables.scope;
+        let is_credential = |name: &str| name.eq_ignore_ascii_case("authorization");
+        let mut headers = BTreeMap::new();
+        for (name, written) in self.members().table("headers")? {
+            let is_literal =
+                scope.client.syntax().pieces(&written).all(|(_, piece)| piece == Piece::Text);
+            if let Some(variable) =
+                placeholder(&written).filter(|_| is_literal && is_credential(name))
+            {
+                return Err(format!(
+                    "{variable} is written in a way that this kind of file doesn't fill in"
+                ));
+            }
+            headers.insert(
+                name.to_ascii_lowercase(),
+                variables.expand(&written, Foreign::Refuse, |_| false)?,
+            );
+        }
+        for VariableHeader { name, prefix, variable } in &self.variable_headers {
+            match variables.variable(variable, None, Foreign::Refuse) {
+                Ok(value) => {
+                    drop(headers.insert(name.to_ascii_lowercase(), format!("{prefix}{value}")))
+                }
+                Err(reason) if is_credential(name) => return Err(reason),
+                // Codex leaves out such a header.
+                Err(_) => {}
+            }
+        }
+        Ok(headers)
+    }
+
+    pub(crate) fn members(&self) -> Members<'_> {
         Members(&self.value)
     }
 }
 
-fn depends_on_the_folder(command: &Command) -> bool {
-    let mut words =
-        command.get_args().iter().map(String::as_str).chain([command.get_program()]).map(Path::new);
-    words.any(|word| word.is_relative() && word.exists())
-}
-
-/// A path in a config file is relative to that file.
-pub(crate) fn beside(file: &Path, path: &str) -> PathBuf {
-    file.parent().unwrap_or(file).join(expand_tilde(path))
-}
-
-/// No shell runs the command, so nothing else would.
-fn expand_tilde(path: &str) -> PathBuf {
-    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
-    }
+fn names_a_file_in(command: &Command, folder: &Path) -> bool {
+    let mut words = command.get_args().iter().map(String::as_str).chain([command.get_program()]);
+    words
+        .any(|word| !word.is_empty() && Path::new(word).is_relative() && folder.join(word).exists())
 }

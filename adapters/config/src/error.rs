@@ -31,6 +31,24 @@ pub enum ConfigError {
         /// What is wrong. It never quotes the line, which may hold a secret.
         message: String,
     },
+    /// A file, or the record of trust in it, can't be written.
+    #[error("can't write {}: {cause}", path.display())]
+    #[non_exhaustive]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// Why not.
+        cause: io::Error,
+    },
+    /// A server can't be added.
+    #[error("can't add `{}`: {reason}", one_line(.name, 200))]
+    #[non_exhaustive]
+    NotAdded {
+        /// The server's name.
+        name: String,
+        /// Why not.
+        reason: String,
+    },
     /// A `PEGBOARD_*` variable has a mistake.
     #[error("{0}")]
     Environment(String),
@@ -47,6 +65,18 @@ pub(crate) struct Source<'a> {
 }
 
 impl Source<'_> {
+    pub(crate) fn toml_error(self, error: &toml::de::Error) -> ConfigError {
+        // serde says `invalid type: string "…", expected a map`, and the string may be a secret.
+        let expected = error
+            .message()
+            .strip_prefix("invalid type: string")
+            .and_then(|rest| rest.rsplit_once(", expected "));
+        let message = expected.map_or(error.message().to_owned(), |(_, expected)| {
+            format!("expected {expected}, not a string")
+        });
+        self.error(error.span().map_or(0, |span| span.start), &message)
+    }
+
     pub(crate) fn error(self, offset: usize, message: &str) -> ConfigError {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
         ConfigError::Invalid {

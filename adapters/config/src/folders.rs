@@ -6,6 +6,8 @@ use etcetera::BaseStrategy;
 
 use crate::ConfigError;
 
+pub(crate) const FILE_NAME: &str = "pegboard.toml";
+
 /// The folders of one user.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -54,6 +56,6 @@ impl Folders {
 
     /// The user's `pegboard.toml`, which need not exist.
     pub fn user_file(&self) -> PathBuf {
-        self.config.join(crate::layers::FILE_NAME)
+        self.config.join(FILE_NAME)
     }
 }

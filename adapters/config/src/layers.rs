@@ -1,18 +1,19 @@
 //! Putting files and variables together.
 
-use std::collections::HashMap;
-use std::path::{self, Path, PathBuf};
+use std::mem;
+use std::path::{Path, PathBuf};
 
 use figment::Figment;
 use figment::providers::{Env, Serialized};
 use pegboard_core::{Limits, Policy, ServerSpec};
 use serde::Deserialize;
 
-use crate::error::{ConfigError, Source};
-use crate::toml_file::{self, Layer, SearchTable};
-use crate::{Folders, json_file, read_text_file};
-
-pub(crate) const FILE_NAME: &str = "pegboard.toml";
+use crate::client::Client;
+use crate::file::File;
+use crate::merge::Servers;
+use crate::toml_file::{Layer, SearchTable};
+use crate::variables::Scope;
+use crate::{ConfigError, Folders, ProjectFile};
 
 /// Servers, policy and settings, ready for a toolkit.
 #[derive(Debug, Clone, Default)]
@@ -34,6 +35,10 @@ pub struct Config {
     pub model_dir: Option<PathBuf>,
     /// Things that are probably mistakes, for the person who wrote the files.
     pub warnings: Vec<String>,
+    /// The project's files that need trust, whether or not they have it.
+    pub project: Vec<ProjectFile>,
+    /// Every place where discovery looked for a file.
+    pub searched: Vec<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,96 +49,72 @@ struct Settings {
 }
 
 impl Config {
-    /// Reads one file and nothing else: a `pegboard.toml`, or JSON with `mcpServers`.
+    /// Reads one file and nothing else: a `pegboard.toml`, or another client's. Naming it is trusting it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let mut layers = Layers::default();
-        layers.add(path.as_ref(), Servers::Use)?;
+        layers.add_named(path.as_ref())?;
         layers.finish()
-    }
-
-    /// Loads what the command line does when it is given no file: the user's `pegboard.toml`, the
-    /// one in `project`, then `PEGBOARD_*` variables.
-    pub fn discover(folders: &Folders, project: &Path) -> Result<Self, ConfigError> {
-        let mut layers = Layers::default();
-        layers.add_if_present(&folders.user_file(), Servers::Use)?;
-        layers.add_if_present(&project.join(FILE_NAME), Servers::Use)?;
-        layers.with_environment().finish()
     }
 
     /// Loads what the command line does with `--config`: servers come only from `files`, while the
     /// user's policy and settings and `PEGBOARD_*` variables still apply.
     pub fn with_files(folders: &Folders, files: &[PathBuf]) -> Result<Self, ConfigError> {
         let mut layers = Layers::default();
-        layers.add_if_present(&folders.user_file(), Servers::Ignore)?;
-        for file in files {
-            layers.add(file, Servers::Use)?;
+        let scope = Scope::new(Client::Pegboard, &folders.config, &folders.config);
+        if let Some(mut file) = File::usual(&folders.user_file(), scope)? {
+            layers.add_policy(&mut file.layer);
+            layers.add_settings(&mut file.layer);
         }
+        files.iter().try_for_each(|path| layers.add_named(path))?;
         layers.with_environment().finish()
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Servers {
-    Use,
-    Ignore,
-}
-
 #[derive(Default)]
-struct Layers {
-    config: Config,
-    /// Each server's place in `config.servers`, by name.
-    places: HashMap<String, usize>,
+pub(crate) struct Layers {
+    pub(crate) config: Config,
+    servers: Servers,
     settings: Figment,
 }
 
 impl Layers {
-    fn add_if_present(&mut self, path: &Path, servers: Servers) -> Result<(), ConfigError> {
-        // Any other failure counts: a policy that can't be read must not be taken for none.
-        match self.add(path, servers) {
-            Err(ConfigError::Read { cause, .. })
-                if cause.kind() == std::io::ErrorKind::NotFound =>
-            {
-                Ok(())
-            }
-            added => added,
-        }
+    pub(crate) fn discovering() -> Self {
+        Self { servers: Servers::of_many_clients(), ..Self::default() }
     }
 
-    fn add(&mut self, path: &Path, servers: Servers) -> Result<(), ConfigError> {
-        let unreadable = |cause| ConfigError::Read { path: path.to_owned(), cause };
-        let text = read_text_file(path, Limits::default().message_bytes).map_err(unreadable)?;
-        let source = Source { path, text: &text };
-        let layer =
-            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-                toml_file::read(source)?
-            } else {
-                Layer { entries: json_file::read(source)?, ..Layer::default() }
-            };
-        let file = path::absolute(path).map_err(unreadable)?;
-        for entry in layer.entries.into_iter().filter(|_| servers == Servers::Use) {
-            let spec = entry.to_spec(&file, &|name| std::env::var(name).ok());
-            let specs = &mut self.config.servers;
-            let place = *self.places.entry(entry.name).or_insert(specs.len());
-            match specs.get_mut(place) {
-                Some(earlier) => *earlier = spec,
-                None => specs.push(spec),
-            }
-        }
-        self.config.policy = std::mem::take(&mut self.config.policy).and(layer.policy);
-        self.config
-            .skill_dirs
-            .extend(layer.skill_dirs.into_iter().filter(|_| servers == Servers::Use));
-        if servers == Servers::Use {
-            self.config.diagnostics.override_with(layer.diagnostics);
-        }
-        self.config.warnings.extend(layer.warnings);
-        self.settings =
-            std::mem::take(&mut self.settings).merge(Serialized::defaults(layer.settings));
+    pub(crate) fn add(&mut self, mut file: File) {
+        self.add_policy(&mut file.layer);
+        self.add_settings(&mut file.layer);
+        self.config.skill_dirs.append(&mut file.layer.skill_dirs);
+        self.config.diagnostics.override_with(mem::take(&mut file.layer.diagnostics));
+        self.servers.add(file);
+    }
+
+    /// A policy can only tighten, so it needs no trust.
+    pub(crate) fn add_untrusted(&mut self, mut file: File) {
+        self.add_policy(&mut file.layer);
+        self.servers.add_untrusted(file);
+    }
+
+    fn add_named(&mut self, path: &Path) -> Result<(), ConfigError> {
+        let file = File::named(path)?;
+        let local_part = file.part_for(&[&file.scope.workspace]);
+        [file].into_iter().chain(local_part).for_each(|file| self.add(file));
         Ok(())
     }
 
+    fn add_policy(&mut self, layer: &mut Layer) {
+        self.config.policy = mem::take(&mut self.config.policy).and(mem::take(&mut layer.policy));
+        self.config.warnings.append(&mut layer.warnings);
+    }
+
+    fn add_settings(&mut self, layer: &mut Layer) {
+        self.settings = mem::take(&mut self.settings)
+            .merge(Serialized::defaults(mem::take(&mut layer.settings)));
+    }
+
     /// `PEGBOARD_LIMITS_START_TIMEOUT` sets `limits.start_timeout`. Servers and policy can't be set so.
-    fn with_environment(mut self) -> Self {
+    pub(crate) fn with_environment(mut self) -> Self {
         let nested = |name: &str| name.to_ascii_lowercase().replacen('_', ".", 1);
         self.settings = self
             .settings
@@ -141,7 +122,7 @@ impl Layers {
         self
     }
 
-    fn finish(self) -> Result<Config, ConfigError> {
+    pub(crate) fn finish(self) -> Result<Config, ConfigError> {
         // The files were checked as they were read, so a mistake here is a variable's.
         let Settings { limits, search } = self.settings.extract().map_err(|error| {
             ConfigError::Environment(format!(
@@ -150,6 +131,12 @@ impl Layers {
                 error.kind
             ))
         })?;
-        Ok(Config { limits, ranker: search.ranker, model_dir: search.model_dir, ..self.config })
+        Ok(Config {
+            servers: self.servers.into_specs(),
+            limits,
+            ranker: search.ranker,
+            model_dir: search.model_dir,
+            ..self.config
+        })
     }
 }

@@ -4,20 +4,31 @@
 //! and replaces arrays, and both would be wrong: a server entry is replaced whole, so that a new
 //! `url` never inherits an old `Authorization` header, and a policy only ever tightens.
 
+mod client;
 mod diagnostics;
+mod dialect;
+mod discovery;
+mod document;
+mod edit;
 mod entry;
+mod env_file;
 mod error;
+mod file;
+mod filters;
 mod folders;
-mod json_file;
 mod layers;
 mod members;
+mod merge;
 mod oauth;
 mod text;
 mod toml_file;
+mod trust;
 mod variables;
 
 pub use diagnostics::{DiagnosticsSettings, LogFile, LogFormat};
+pub use edit::{NewServer, add_server, remove_server};
 pub use error::ConfigError;
 pub use folders::Folders;
 pub use layers::Config;
 pub use text::{read_text, read_text_file};
+pub use trust::{Exposure, ProjectFile};

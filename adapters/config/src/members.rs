@@ -78,3 +78,13 @@ fn scalar(value: &Value) -> Option<String> {
         _ => None,
     }
 }
+
+/// The members of an object. Anything else has none.
+pub(crate) fn pairs(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+}
+
+/// The strings in an array. Anything else has none.
+pub(crate) fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_array().into_iter().flatten().filter_map(Value::as_str)
+}

@@ -1,14 +1,10 @@
 //! The `oauth` table of a server's entry.
 
-use std::path::Path;
-
 use heck::ToSnakeCase;
 use pegboard_core::{Grant, OAuthSettings};
 use serde_json::Value;
 
-use crate::entry::beside;
 use crate::members::Members;
-use crate::read_text_file;
 use crate::variables::{Expander, Foreign};
 
 pub(crate) const KEYS: &[&str] = &[
@@ -24,12 +20,11 @@ pub(crate) const KEYS: &[&str] = &[
     "scopes",
     "signing_algorithm",
 ];
-const KEY_BYTES: usize = 64 << 10;
 
 /// `None` if OAuth is switched off.
 pub(crate) fn read(
     table: &Value,
-    file: &Path,
+
     variables: &mut Expander<'_>,
 ) -> Result<Option<OAuthSettings>, String> {
     let mut settings = OAuthSettings::default();
@@ -42,7 +37,7 @@ pub(crate) fn read(
         }
         _ => return Err("it must be a table, or false".to_owned()),
     };
-    let table = Members(&table);
+    let (table, scope) = (Members(&table), variables.scope);
     let mut text = |key| {
         let expanded = table
             .scalar(key)?
@@ -67,12 +62,7 @@ pub(crate) fn read(
             return Err("`grant` must be authorization_code or client_credentials".to_owned());
         }
     };
-    if let Some(path) = text("private_key_file")?.map(|path| beside(file, &path)) {
-        settings.private_key = Some(
-            read_text_file(&path, KEY_BYTES)
-                .map_err(|error| format!("can't read {}: {error}", path.display()))?,
-        );
-    }
+    settings.private_key = text("private_key_file")?.map(|path| scope.read(&path)).transpose()?;
     let scopes = match table.string("scopes") {
         Ok(spaced) => spaced.unwrap_or_default().split_whitespace().map(str::to_owned).collect(),
         Err(_) => table.list("scopes")?,

@@ -32,6 +32,14 @@ pub fn read_text_file(path: &Path, limit: usize) -> io::Result<String> {
     read_text(File::open(path)?, limit)
 }
 
+/// For a path that someone else chose: opening a pipe or a device could wait for ever.
+pub(crate) fn read_regular_file(path: &Path, limit: usize) -> io::Result<String> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::new(ErrorKind::InvalidInput, "it is not a regular file"));
+    }
+    read_text_file(path, limit)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -11,9 +11,10 @@ use toml::Spanned;
 
 use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
+use crate::variables::expand_tilde;
 use crate::{DiagnosticsSettings, oauth};
 
-/// What one file adds.
+/// What a `pegboard.toml` adds.
 #[derive(Default)]
 pub(crate) struct Layer {
     pub(crate) entries: Vec<Entry>,
@@ -68,9 +69,8 @@ struct PolicyTable {
 }
 
 pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
-    let located = |error: toml::de::Error| {
-        source.error(error.span().map_or(0, |span| span.start), &without_value(error.message()))
-    };
+    let located = |error| source.toml_error(&error);
+    let beside = |path: &str| source.path.with_file_name("").join(expand_tilde(path));
     let mut file: File = toml::from_str(source.text).map_err(located)?;
     let mut settings: serde_json::Map<String, Value> =
         toml::from_str(source.text).map_err(located)?;
@@ -79,11 +79,11 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
     if let Some(Value::String(folder)) =
         settings.get_mut("search").and_then(|search| search.get_mut("model_dir"))
     {
-        *folder = entry::beside(source.path, folder).display().to_string();
+        *folder = beside(folder).display().to_string();
     }
 
     for log in file.diagnostics.logs.values_mut() {
-        log.path = entry::beside(source.path, &log.path.to_string_lossy());
+        log.path = beside(&log.path.to_string_lossy());
     }
     let mut servers: Vec<_> = file.servers.into_iter().collect();
     servers.sort_by_key(|(name, _)| name.span().start);
@@ -105,7 +105,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
             .ask(globs(source, ask)?)
             .deny(globs(source, deny)?)
             .writes(writes),
-        skill_dirs: file.skills.dirs.iter().map(|dir| entry::beside(source.path, dir)).collect(),
+        skill_dirs: file.skills.dirs.iter().map(|dir| beside(dir)).collect(),
         diagnostics: file.diagnostics,
         settings,
         warnings: is_idle.then(idle).into_iter().collect(),
@@ -130,10 +130,10 @@ fn entry(source: Source<'_>, name: String, members: Table<Value>) -> Result<Entr
             return Err(source.error(key.span().start, &message));
         }
     }
-    Ok(Entry {
+    Ok(Entry::new(
         name,
-        value: members.into_iter().map(|(key, value)| (key.into_inner(), value)).collect(),
-    })
+        members.into_iter().map(|(key, value)| (key.into_inner(), value)).collect(),
+    ))
 }
 
 /// A glob that can match nothing would deny nothing, and no one would notice.
@@ -153,15 +153,4 @@ fn globs(source: Source<'_>, globs: Vec<Spanned<String>>) -> Result<Vec<String>,
         Err(source.error(glob.span().start, &message))
     };
     globs.into_iter().map(checked).collect()
-}
-
-/// serde says `invalid type: string "…", expected a map`, and the string may be a secret.
-fn without_value(message: &str) -> String {
-    match message
-        .strip_prefix("invalid type: string")
-        .and_then(|rest| rest.rsplit_once(", expected "))
-    {
-        Some((_, expected)) => format!("expected {expected}, not a string"),
-        None => message.to_owned(),
-    }
 }

@@ -108,9 +108,8 @@ pub(crate) fn scan<'a>(
         if !goes_on || scan.oldest.is_some_and(|oldest| oldest < start) {
             break;
         } else if !is_in_window(&plain) {
-            covered = covered.filter(|_| {
-                !is_in_window(&packed) && !(source.is_ours && generation > GENERATIONS)
-            });
+            let is_lost = is_in_window(&packed) || (source.is_ours && generation > GENERATIONS);
+            covered = covered.filter(|_| !is_lost);
             break;
         }
         match open(&plain) {

@@ -49,6 +49,7 @@ impl From<&Error> for Exit {
             Error::Pending(_) => Self::Pending,
             Error::Denied { .. }
             | Error::Declined { .. }
+            | Error::Untrusted { .. }
             | Error::Verification { .. }
             | Error::Occupied { .. } => Self::Refused,
             _ => Self::Usage,
@@ -78,6 +79,8 @@ pub(crate) enum CliError {
         "the gateway refused the token. Put one from `pegboard token create` in PEGBOARD_TOKEN."
     )]
     NoToken,
+    #[error("the files are not trusted. {0}")]
+    NotTrusted(&'static str),
     #[error("the sign-in is still pending: {0}")]
     StillPending(String),
     #[error("can't write the result: {0}")]
@@ -106,6 +109,7 @@ impl CliError {
             Self::Download(_) => "download",
             Self::Usage(_) | Self::Token(_) => "usage",
             Self::NoTerminal => "denied",
+            Self::NotTrusted(_) => "untrusted",
             Self::NoToken | Self::StillPending(_) => "auth",
             Self::Output(_) | Self::ResultLost(_) => "output",
             Self::Interrupted(_) => "interrupted",
@@ -127,7 +131,9 @@ impl CliError {
             | Self::Usage(_)
             | Self::Token(_)
             | Self::Output(_) => Exit::Usage,
-            Self::NoTerminal | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
+            Self::NoTerminal | Self::NotTrusted(_) | Self::Download(DownloadError::Mismatch(_)) => {
+                Exit::Refused
+            }
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
             Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
             Self::ResultLost(_) => Exit::OutcomeUnknown,

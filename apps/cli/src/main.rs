@@ -45,6 +45,7 @@ fn main() -> io::Result<ExitCode> {
 
 async fn run(cli: Cli, output: &Output) -> Result<Exit, CliError> {
     match &cli.command {
+        Command::Setup(command) => commands::setup(output, &cli.global, command),
         Command::Token(command) => commands::token(output, command).await,
         Command::Serve(args) => {
             commands::serve(output, Wiring::new(&cli, output).await?, args).await
@@ -68,7 +69,9 @@ async fn dispatch(command: Command, session: &Session<'_>) -> Result<Exit, CliEr
         Command::Bench(args) => commands::bench(session, args).await,
         Command::Model(args::Model::Pull) => commands::model::pull(session).await,
         Command::Skills(args) => commands::skills(session, args).await,
-        Command::Token(_) | Command::Serve(_) => unreachable!("these need no session"),
+        Command::Setup(_) | Command::Token(_) | Command::Serve(_) => {
+            unreachable!("these need no session")
+        }
         Command::Servers => commands::servers(session).await,
         Command::Tools(args) => commands::tools(session, args).await,
         Command::Describe { tool } => commands::describe(session, &tool).await,

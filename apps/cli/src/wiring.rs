@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use pegboard::adapters::TokioRuntime;
+use pegboard::adapters::{FsStore, TokioRuntime};
 use pegboard::config::{Config, Folders};
+use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
 
 use crate::args::{Cli, Global};
@@ -25,23 +26,18 @@ impl Wiring {
     ) -> Result<Self, CliError> {
         allow_many_pipes();
         let folders = Folders::locate()?;
-        let discovers = global.config.is_empty() && !global.demo && global.via.is_none();
+        let discovers = global.config.is_empty()
+            && !global.demo
+            && global.via.is_none()
+            && command.uses_servers();
         let config = if discovers {
-            Config::discover(&folders, Path::new(""))?
+            discover(&folders)?
         } else {
             Config::with_files(&folders, &global.config)?
         };
         config.warnings.iter().for_each(|warning| output.warn(warning));
-        if config.servers.is_empty()
-            && config.skill_dirs.is_empty()
-            && discovers
-            && command.uses_servers()
-        {
-            let user_file = folders.user_file();
-            output.warn(format_args!(
-                "no servers are set up. Add one to {} or ./pegboard.toml, name a client's file with --config, or try --demo.",
-                user_file.display()
-            ));
+        if discovers {
+            explain(&config, output);
         }
         let (limits, model) =
             (config.limits.clone(), config.model_dir.clone().unwrap_or_else(|| folders.model()));
@@ -72,6 +68,33 @@ impl Wiring {
                 })?;
         }
         Ok(Self { builder, folders, model, limits })
+    }
+}
+
+pub(crate) fn discover(folders: &Folders) -> Result<Config, CliError> {
+    Ok(Config::discover(folders, Path::new("."), &FsStore::new(&folders.state))?)
+}
+
+/// Says why there are fewer servers than the user may expect.
+fn explain(config: &Config, output: &Output) {
+    let shown = |path: &PathBuf| one_line(&path.to_string_lossy(), 1000);
+    let untrusted: Vec<_> = config
+        .project
+        .iter()
+        .filter(|file| !file.is_trusted)
+        .map(|file| shown(&file.path))
+        .collect();
+    if !untrusted.is_empty() {
+        output.warn(format_args!(
+            "not trusted, and so not used: {}. Review with `pegboard trust`.",
+            untrusted.join(", ")
+        ));
+    } else if config.servers.is_empty() && config.skill_dirs.is_empty() {
+        let places: String =
+            config.searched.iter().map(|path| format!("\n  {}", shown(path))).collect();
+        output.warn(format_args!(
+            "no servers are set up. These files are missing, or have none:{places}\nAdd one with `pegboard add NAME URL` or `pegboard add NAME -- COMMAND`, or try `pegboard --demo search add`."
+        ));
     }
 }
 

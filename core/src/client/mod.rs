@@ -39,6 +39,7 @@ pub(crate) use resend::CHALLENGES;
 pub(crate) use round::Round;
 pub(crate) use send::{Call, Step};
 pub(crate) use spec::Endpoint;
+pub(crate) use spec::Withheld;
 pub use spec::{ServerSpec, TransportKind};
 
 use crate::failure::{Failure, Phase};

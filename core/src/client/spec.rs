@@ -8,6 +8,7 @@ use super::Remote;
 use crate::ports::{Command, SkillSource, Transport};
 use crate::secrets::Secrets;
 use crate::server::Server;
+use crate::toolkit::Policy;
 
 /// A server to add to a toolkit.
 ///
@@ -26,12 +27,22 @@ pub struct ServerSpec {
     pub(crate) own: Option<Server>,
     pub(crate) is_behind_gateway: bool,
     pub(crate) disabled: bool,
+    pub(crate) withheld: Option<Withheld>,
+    pub(crate) aliases: Vec<String>,
+    pub(crate) filter: Policy,
     /// Its name is its label even if that is reserved.
     pub(crate) keeps_name: bool,
     pub(crate) kind: Option<TransportKind>,
     /// Where the server is, or what is wrong with its entry.
     pub(crate) endpoint: Result<Endpoint, String>,
     pub(crate) secrets: Secrets,
+}
+
+/// Why a server that its config doesn't disable is not started.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Withheld {
+    Skipped,
+    Untrusted,
 }
 
 /// How a gateway presents a server.
@@ -152,6 +163,23 @@ impl ServerSpec {
         Self::new(name, kind, Err(reason.into()))
     }
 
+    /// A config entry that is left alone on purpose. It is reported as disabled, with `reason`.
+    pub fn skipped(
+        name: impl Into<String>,
+        kind: Option<TransportKind>,
+        reason: impl Into<String>,
+    ) -> Self {
+        Self { withheld: Some(Withheld::Skipped), ..Self::broken(name, kind, reason) }
+    }
+
+    /// An entry of a project's file that the user has not accepted. It is only listed.
+    pub fn untrusted(name: impl Into<String>, kind: Option<TransportKind>) -> Self {
+        Self {
+            withheld: Some(Withheld::Untrusted),
+            ..Self::broken(name, kind, "it is not trusted")
+        }
+    }
+
     fn new(
         name: impl Into<String>,
         kind: Option<TransportKind>,
@@ -168,6 +196,9 @@ impl ServerSpec {
             own: None,
             is_behind_gateway: false,
             disabled: false,
+            withheld: None,
+            aliases: Vec::new(),
+            filter: Policy::new(),
             keeps_name: false,
             kind,
             endpoint,
@@ -178,6 +209,28 @@ impl ServerSpec {
     /// The name that it was given.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Gives it another name. What a policy denies or asks under the old one still applies.
+    #[must_use]
+    pub fn renamed(mut self, name: impl Into<String>) -> Self {
+        let old = std::mem::replace(&mut self.name, name.into());
+        self.alias(old)
+    }
+
+    /// Makes what a policy denies or asks under `name` apply to this server too.
+    #[must_use]
+    pub fn alias(mut self, name: impl Into<String>) -> Self {
+        self.aliases.push(name.into());
+        self
+    }
+
+    /// Restricts this server's tools, on top of the toolkit's policy and of earlier filters. The
+    /// globs are over a tool's own name, without `server/`.
+    #[must_use]
+    pub fn filter(mut self, filter: Policy) -> Self {
+        self.filter = self.filter.and(filter);
+        self
     }
 
     /// Says where the entry came from, usually a file's path.

@@ -99,7 +99,7 @@ impl Toolkit {
         for (observer, upstream) in setup.observer.iter().cycle().zip(toolkit.visible()) {
             match upstream.client() {
                 Ok(_) => observer.server_changed(&upstream.label, ServerState::Stopped, None),
-                Err(Error::Disabled { .. }) => {
+                Err(_) if upstream.disabled => {
                     observer.server_changed(&upstream.label, ServerState::Disabled, None)
                 }
                 Err(error) => {

@@ -192,7 +192,9 @@ impl From<Error> for ModelReply {
             Error::Unknown { what, name, suggestions, .. } if suggestions.is_empty() => {
                 format!("there is no {what} `{name}`.")
             }
-            Error::Denied { name, .. } | Error::Disabled { server: name } => {
+            Error::Denied { name, .. }
+            | Error::Disabled { server: name }
+            | Error::Untrusted { server: name } => {
                 format!("`{name}` may not be used.")
             }
             other => other.to_string(),

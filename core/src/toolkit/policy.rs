@@ -22,6 +22,7 @@ pub struct Policy {
     ask: Vec<WildMatch>,
     deny: Vec<WildMatch>,
     writes: Access,
+    others: Access,
     also: Vec<Policy>,
 }
 
@@ -74,6 +75,13 @@ impl Policy {
         Self { writes, ..self }
     }
 
+    /// Decides for every tool that no list names, read-only or not. With [`Access::Deny`], `allow`
+    /// becomes the list of the only tools that may be used.
+    #[must_use]
+    pub fn others(self, others: Access) -> Self {
+        Self { others, ..self }
+    }
+
     /// Permits only what both permit, so that adding a policy never loosens one.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
@@ -95,10 +103,12 @@ impl Policy {
             Access::Deny
         } else if names(&self.ask) {
             Access::Ask
-        } else if read_only || names(&self.allow) {
+        } else if names(&self.allow) {
             Access::Allow
+        } else if read_only {
+            self.others
         } else {
-            self.writes
+            self.writes.max(self.others)
         };
         self.also
             .iter()

@@ -42,8 +42,10 @@ pub enum ServerStatus {
     Failed,
     /// It wants a sign-in.
     NeedsLogin,
-    /// It is switched off in its config.
+    /// It is switched off in its config, or skipped for the reason in the report's `error`.
     Disabled,
+    /// It is in a project's file that the user has not accepted.
+    Untrusted,
 }
 
 impl ServerStatus {
@@ -54,6 +56,7 @@ impl ServerStatus {
             Self::Failed => "failed",
             Self::NeedsLogin => "needs-login",
             Self::Disabled => "disabled",
+            Self::Untrusted => "untrusted",
         }
     }
 }
@@ -80,6 +83,8 @@ impl Upstream {
         let (status, copy, error) = match listed {
             Ok(copy) => (ServerStatus::Ready, copy, None),
             Err(Error::Disabled { .. }) => (ServerStatus::Disabled, None, None),
+            Err(error @ Error::Untrusted { .. }) => (ServerStatus::Untrusted, None, Some(error)),
+            Err(error) if self.disabled => (ServerStatus::Disabled, None, Some(error)),
             Err(error) if error.needs_login() => (ServerStatus::NeedsLogin, None, Some(error)),
             Err(error) => (ServerStatus::Failed, None, Some(error)),
         };

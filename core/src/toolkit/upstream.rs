@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::catalogue::{Catalogue, Moment, Need, Served};
 use super::saved::Shelf;
 use super::{Access, Policy, Setup};
+use crate::client::Withheld;
 use crate::client::{Client, Context, Endpoint, List, Ports, ServerSpec, TransportKind};
 use crate::error::Error;
 use crate::failure::Phase;
@@ -19,7 +20,9 @@ pub(crate) struct Upstream {
     pub(crate) source: Option<String>,
     pub(crate) description: String,
     pub(crate) kind: Option<TransportKind>,
+    /// It is never started.
     pub(crate) disabled: bool,
+    withheld: Option<Withheld>,
     /// The policy denies all of it.
     pub(crate) hidden: bool,
     /// Tells this entry from any other, so that a pending request goes on where it began.
@@ -27,6 +30,8 @@ pub(crate) struct Upstream {
     /// Held while a person signs in, so that concurrent calls ask them once.
     pub(crate) signing_in: async_lock::Mutex<()>,
     policy: Policy,
+    aliases: Vec<String>,
+    filter: Policy,
     /// Or what is wrong with its entry.
     client: Result<Arc<Client>, String>,
     pub(crate) shelf: Option<Shelf>,
@@ -78,8 +83,12 @@ impl Upstream {
             source: spec.source.clone(),
             description: spec.description.clone(),
             kind: spec.kind,
-            disabled: spec.disabled,
-            hidden: setup.policy.hides(&label) || setup.policy.hides(&spec.name),
+            disabled: spec.disabled || spec.withheld.is_some(),
+            withheld: spec.withheld.filter(|_| !spec.disabled),
+            aliases: spec.aliases.clone(),
+            filter: spec.filter.clone(),
+            hidden: setup.policy.hides(&label)
+                || spec.aliases.iter().chain([&spec.name]).any(|name| setup.policy.hides(name)),
             policy: setup.policy.clone(),
             fingerprint,
             signing_in: async_lock::Mutex::new(()),
@@ -96,7 +105,12 @@ impl Upstream {
         let server = || self.label.to_string();
         match &self.client {
             _ if self.hidden => Err(Error::Denied { server: server(), name: server() }),
-            _ if self.disabled => Err(Error::Disabled { server: server() }),
+            _ if self.withheld == Some(Withheld::Untrusted) => {
+                Err(Error::Untrusted { server: server() })
+            }
+            _ if self.disabled && self.withheld.is_none() => {
+                Err(Error::Disabled { server: server() })
+            }
             Err(reason) => {
                 let place =
                     self.source.as_ref().map_or(String::new(), |source| format!(" (in {source})"));
@@ -132,8 +146,12 @@ impl Upstream {
     }
 
     pub(crate) fn access(&self, tool: &str, read_only: bool) -> Access {
-        let aliases = [format!("{}/{tool}", self.label), format!("{}/{tool}", self.name)];
-        self.policy.access_by_any_of(&[&aliases[0], &aliases[1]], read_only)
+        let names = [format!("{}/{tool}", self.label), format!("{}/{tool}", self.name)];
+        let own = self.policy.access_by_any_of(&[&names[0], &names[1]], read_only);
+        // Taken as read-only, a tool meets only `deny` and `ask`: an alias never loosens.
+        let by_alias =
+            self.aliases.iter().map(|alias| self.policy.access(&format!("{alias}/{tool}"), true));
+        by_alias.fold(own.max(self.filter.access(tool, read_only)), Access::max)
     }
 
     /// It stands for the folders of local skills, and is no server to its user.

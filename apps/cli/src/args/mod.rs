@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 mod gateway;
+mod setup;
 mod skills;
 
 use std::num::NonZeroUsize;
@@ -10,16 +11,19 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::gateway::{Serve, ServeMode, Token};
+pub(crate) use self::setup::{Add, Setup};
 pub(crate) use self::skills::{Place, Skills, Which};
 use crate::error::{CliError, Exit};
 use crate::output::Output;
 
 const EXAMPLES: &str = "\
 Examples:
-  pegboard --demo search add numbers
-  pegboard --demo call demo/add a=2 b=3
-  pegboard --config mcp.json servers
-  pegboard --config mcp.json call files/read_text_file path=notes.txt
+  pegboard servers                        what your other MCP clients have set up
+  pegboard search read a file
+  pegboard describe files/read_text_file
+  pegboard call files/read_text_file path=notes.txt
+  pegboard add docs https://example.com/mcp
+  pegboard --demo call demo/add a=2 b=3   with no servers at all
 
 Exit status:
   0  done                                 4  a sign-in or an answer is needed
@@ -40,7 +44,7 @@ pub(crate) struct Cli {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Global options")]
 pub(crate) struct Global {
-    /// Use only the servers in FILE: a pegboard.toml, or JSON with `mcpServers` (repeatable)
+    /// Use only the servers in FILE: a pegboard.toml, or another client's file (repeatable)
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Vec<PathBuf>,
     /// Use the built-in server `demo`, beside those of any --config
@@ -132,6 +136,8 @@ pub(crate) enum Command {
     /// Manage the embedding model that the ranker `hybrid` uses
     #[command(subcommand)]
     Model(Model),
+    #[command(flatten)]
+    Setup(Setup),
 }
 
 impl Command {

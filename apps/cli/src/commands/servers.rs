@@ -52,7 +52,9 @@ pub(crate) async fn servers(session: &Session<'_>) -> Result<Exit, CliError> {
         ]))?;
     }
     for report in &reports {
-        report.error.iter().for_each(|error| output.warn(error));
+        // One warning has covered all untrusted files.
+        let error = report.error.iter().filter(|_| report.status != ServerStatus::Untrusted);
+        error.for_each(|error| output.warn(error));
         report
             .warnings
             .iter()
@@ -70,7 +72,9 @@ fn cells(report: &ServerReport) -> [Cell; 6] {
     let (colour, tools) = match report.status {
         ServerStatus::Ready => (Style::new().green(), row.tools.to_string()),
         ServerStatus::Failed => (Style::new().red(), "-".to_owned()),
-        ServerStatus::NeedsLogin => (Style::new().yellow(), "-".to_owned()),
+        ServerStatus::NeedsLogin | ServerStatus::Untrusted => {
+            (Style::new().yellow(), "-".to_owned())
+        }
         _ => (Style::new().dim(), "-".to_owned()),
     };
     [

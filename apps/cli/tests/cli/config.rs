@@ -75,6 +75,7 @@ fn a_later_entry_replaces_an_earlier_one_whole() {
         "[servers.z]\ncommand = '${UNSET}'\ndisabled = true\n[servers.a]\ndisabled = true",
     );
     scratch.write("pegboard.toml", "[servers.z]\nurl = 'nowhere'");
+    scratch.run("trust --yes").exits(0);
     let ran = scratch.run("servers --json");
     assert_eq!([ran.column("name"), ran.column("status")], [["z", "a"], ["failed", "disabled"]]);
     scratch.write("mcp.json", DISABLED);

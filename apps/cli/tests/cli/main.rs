@@ -3,6 +3,8 @@
 #![cfg(test)]
 
 mod bench;
+#[cfg(target_os = "linux")]
+mod clients;
 mod config;
 mod demo;
 #[cfg(unix)]
@@ -18,10 +20,13 @@ mod pending;
 mod real_servers;
 #[cfg(unix)]
 mod scripted;
+mod setup;
 #[cfg(unix)]
 mod skills;
 #[cfg(unix)]
 mod terminal;
+#[cfg(unix)]
+mod trust;
 
 use std::fs;
 use std::path::PathBuf;

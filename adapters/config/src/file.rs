@@ -1,0 +1,108 @@
+//! One config file of any client, parsed, with nothing in it filled in or followed yet.
+
+use std::path::{self, Path, PathBuf};
+
+use pegboard_core::Limits;
+use serde_json::Value;
+
+use crate::client::{Client, PROJECT_FILES};
+use crate::document::Document;
+use crate::error::{ConfigError, Source};
+use crate::filters::Rules;
+use crate::members::{Members, pairs};
+use crate::text::{read_regular_file, read_text_file};
+use crate::toml_file::{self, Layer};
+use crate::variables::Scope;
+use crate::{dialect, document};
+
+pub(crate) struct File {
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
+    pub(crate) scope: Scope,
+    pub(crate) layer: Layer,
+    pub(crate) rules: Rules,
+    document: Value,
+}
+
+impl File {
+    /// The file that a user named, in whichever dialect it is. It may be a pipe.
+    pub(crate) fn named(path: &Path) -> Result<Self, ConfigError> {
+        let unreadable = |cause| ConfigError::Read { path: path.to_owned(), cause };
+        let text = read_text_file(path, Limits::default().message_bytes).map_err(unreadable)?;
+        let source = Source { path, text: &text };
+        let document = document::parse(source)?;
+        let client = Client::of_file(path, &document.value).ok_or_else(|| source.error(0, "there is no `mcpServers`, `servers`, `mcp` or `context_servers` object at the top of this file"))?;
+        let absolute = path::absolute(path).map_err(unreadable)?;
+        let mut usual =
+            PROJECT_FILES.iter().filter(|(_, name)| name.contains('/') && absolute.ends_with(name));
+        let root = usual
+            .next()
+            .and(absolute.ancestors().nth(2))
+            .filter(|root| Some(*root) != std::env::home_dir().as_deref());
+        let current = std::env::current_dir().map_err(unreadable)?;
+        let scope = Scope::new(
+            client,
+            root.or(absolute.parent()).unwrap_or(&current),
+            root.unwrap_or(&current),
+        );
+        Ok(Self { path: absolute, ..Self::new(source, document, scope)? })
+    }
+
+    /// The file at one of a client's usual places, if it is there.
+    pub(crate) fn usual(path: &Path, scope: Scope) -> Result<Option<Self>, ConfigError> {
+        use std::io::ErrorKind::{NotADirectory, NotFound};
+        match read_regular_file(path, Limits::default().message_bytes) {
+            Ok(text) => {
+                let source = Source { path, text: &text };
+                Self::new(source, document::parse(source)?, scope).map(Some)
+            }
+            Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => Ok(None),
+            // Any other failure counts: a policy that can't be read must not be taken for none.
+            Err(cause) => Err(ConfigError::Read { path: path.to_owned(), cause }),
+        }
+    }
+
+    fn new(source: Source<'_>, document: Document, mut scope: Scope) -> Result<Self, ConfigError> {
+        let key = scope.client.root_key();
+        let layer = match &document.value[key] {
+            _ if scope.client == Client::Pegboard => toml_file::read(source)?,
+            Value::Object(_) | Value::Null => Layer {
+                entries: document.in_order(key).into_iter().map(dialect::entry).collect(),
+                ..Layer::default()
+            },
+            _ => {
+                return Err(source.error(
+                    source.text.find(key).unwrap_or(0),
+                    &format!("`{key}` must be an object of named servers"),
+                ));
+            }
+        };
+        let inputs = document.value["inputs"].as_array().into_iter().flatten();
+        scope.inputs.extend(inputs.filter_map(|input| {
+            Some((input["id"].as_str()?.to_owned(), Members(input).scalar("default").ok()??))
+        }));
+        let rules = Rules::read(scope.client, &document);
+        Ok(Self {
+            path: source.path.to_owned(),
+            text: source.text.to_owned(),
+            scope,
+            layer,
+            rules,
+            document: document.value,
+        })
+    }
+
+    /// What Claude Code keeps in the user's file for the first of `folders` that it knows.
+    pub(crate) fn part_for(&self, folders: &[&Path]) -> Option<Self> {
+        let projects = Some(&self.document["projects"])
+            .filter(|_| matches!(self.scope.client, Client::ClaudeCode | Client::Unknown))?;
+        let (folder, part) = folders
+            .iter()
+            .find_map(|folder| pairs(projects).find(|(key, _)| Path::new(key) == *folder))?;
+        let scope = Scope {
+            is_project: true,
+            ..Scope::new(self.scope.client, Path::new(folder), Path::new(folder))
+        };
+        Self::new(Source { path: &self.path, text: "" }, part.clone().into(), scope).ok()
+    }
+}

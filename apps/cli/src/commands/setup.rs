@@ -1,0 +1,108 @@
+//! `add`, `remove`, `completions` and `guide`.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+use pegboard::Command;
+use pegboard::config::{self, Folders, NewServer};
+use pegboard::text::one_line;
+use serde_json::json;
+
+use crate::args::{Add, Cli, Global, Setup};
+use crate::error::{CliError, Exit};
+use crate::output::Output;
+use crate::wiring;
+
+pub(crate) fn setup(output: &Output, global: &Global, command: &Setup) -> Result<Exit, CliError> {
+    let folders = || match wiring::flags(global).first() {
+        Some(flag) => Err(CliError::Usage(format!(
+            "{flag} has no meaning here: this command is about your own pegboard.toml or this project."
+        ))),
+        None => Ok(Folders::locate()?),
+    };
+    match command {
+        Setup::Add(args) => add(output, &folders()?, args),
+        Setup::Remove { name } => remove(output, &folders()?, name),
+        Setup::Trust { revoke: true, .. } => super::trust::revoke(output, &folders()?),
+        Setup::Trust { yes, .. } => super::trust::trust(output, &folders()?, *yes),
+        Setup::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "pegboard", &mut script);
+            print(output, &String::from_utf8_lossy(&script))
+        }
+        Setup::Guide => print(output, include_str!("../../SKILL.md")),
+    }
+}
+
+fn print(output: &Output, text: &str) -> Result<Exit, CliError> {
+    output.print_data(text)?;
+    Ok(Exit::Done)
+}
+
+fn add(output: &Output, folders: &Folders, args: &Add) -> Result<Exit, CliError> {
+    let server = match args.command.split_first() {
+        Some((program, words)) => {
+            let env = pairs(&args.env, '=', "--env takes NAME=VALUE")?;
+            let mut command = env
+                .into_iter()
+                .fold(Command::new(program).args(words), |command, (name, value)| {
+                    command.env(name, value)
+                });
+            // `.` means wherever the user is, but `./server.py` means this one.
+            if args.command.iter().map(Path::new).any(|word| word.is_relative() && word.is_file()) {
+                command = command.cwd(std::env::current_dir()?);
+            }
+            NewServer::stdio(&args.name, &command)
+        }
+        None => {
+            let url = args.url.as_deref().unwrap_or_default();
+            if !url.contains("://") && !url.contains("${") {
+                return Err(CliError::Usage(
+                    "give a whole URL, or put `--` before a command: pegboard add NAME -- COMMAND"
+                        .to_owned(),
+                ));
+            }
+            NewServer::http(
+                &args.name,
+                url,
+                &pairs(&args.header, ':', "--header takes 'NAME: VALUE'")?,
+            )?
+        }
+    };
+    config::add_server(folders, server)?;
+    let file = folders.user_file().display().to_string();
+    output.done(
+        format_args!(
+            "added {} to {file}. `pegboard servers` checks it.",
+            one_line(&args.name, 200)
+        ),
+        &json!({"name": args.name, "file": file}),
+    )
+}
+
+/// The mistake is not quoted, since it may hold a key.
+fn pairs(
+    written: &[String],
+    separator: char,
+    usage: &str,
+) -> Result<Vec<(String, String)>, CliError> {
+    let pair = |text: &String| {
+        let (name, value) =
+            text.split_once(separator).filter(|(name, _)| !name.trim().is_empty())?;
+        Some((name.trim().to_owned(), value.trim_start().to_owned()))
+    };
+    written.iter().map(pair).collect::<Option<_>>().ok_or_else(|| CliError::Usage(usage.to_owned()))
+}
+
+fn remove(output: &Output, folders: &Folders, name: &str) -> Result<Exit, CliError> {
+    let (file, shown) = (folders.user_file().display().to_string(), one_line(name, 200));
+    if config::remove_server(folders, name)? {
+        return output.done(
+            format_args!("removed {shown} from {file}."),
+            &json!({"name": name, "file": file}),
+        );
+    }
+    Err(CliError::Usage(format!(
+        "{file} has no server `{shown}`. No other file is ever changed: to turn off a server from one, add `[servers.{shown}]` with `disabled = true` here."
+    )))
+}

@@ -1,0 +1,94 @@
+//! `trust`.
+
+use std::io::{self, IsTerminal, Write};
+
+use pegboard::adapters::FsStore;
+use pegboard::config::{Exposure, Folders, ProjectFile};
+use pegboard::text::visible;
+use serde_json::{Value, json};
+
+use crate::error::{CliError, Exit};
+use crate::output::Output;
+use crate::wiring;
+
+pub(super) fn trust(output: &Output, folders: &Folders, yes: bool) -> Result<Exit, CliError> {
+    let config = wiring::discover(folders)?;
+    config.warnings.iter().for_each(|warning| output.warn(warning));
+    let waiting: Vec<_> = config.project.iter().filter(|file| !file.is_trusted).collect();
+    if waiting.is_empty() {
+        let message = if config.project.is_empty() {
+            "this project has no file that needs trust."
+        } else {
+            "this project's files are trusted already."
+        };
+        return output.done(message, &json!([]));
+    }
+    let review: String = waiting.iter().map(|file| describe(file)).collect();
+    if output.json {
+        write!(io::stderr(), "{review}")?;
+    } else {
+        output.print_data(&review)?;
+    }
+    if !yes {
+        confirm()?;
+    }
+    let store = FsStore::new(&folders.state);
+    waiting.iter().try_for_each(|file| file.trust(&store))?;
+    output.done("trusted, until one of these files changes.", &paths(waiting))
+}
+
+pub(super) fn revoke(output: &Output, folders: &Folders) -> Result<Exit, CliError> {
+    let (files, store) = (wiring::discover(folders)?.project, FsStore::new(&folders.state));
+    files.iter().try_for_each(|file| file.revoke(&store))?;
+    output.done("this project's files are not trusted.", &paths(&files))
+}
+
+fn paths<'a>(files: impl IntoIterator<Item = &'a ProjectFile>) -> Value {
+    files.into_iter().map(|file| json!({"file": file.path.to_string_lossy()})).collect()
+}
+
+fn confirm() -> Result<(), CliError> {
+    if !io::stdin().is_terminal() {
+        return Err(CliError::NotTrusted("Run this at a terminal, or add --yes."));
+    }
+    write!(io::stderr(), "Trust these files? [y/N] ")?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    let is_yes = matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes");
+    is_yes.then_some(()).ok_or(CliError::NotTrusted("None of their servers will start."))
+}
+
+/// Nothing is cut short or left invisible, since that is where a command would hide.
+fn describe(file: &ProjectFile) -> String {
+    let changed = if file.has_changed { " (it, or a file that it names, has changed)" } else { "" };
+    let mut lines = vec![format!("{}{changed}", file.path.display())];
+    lines.extend(file.servers.iter().flat_map(facts));
+    lines.extend(file.settings.iter().map(|setting| format!("  {setting}")));
+    lines.iter().map(|line| visible(line, usize::MAX) + "\n").chain(["\n".to_owned()]).collect()
+}
+
+fn facts(server: &Exposure) -> Vec<String> {
+    let quoted = |word: &String| {
+        if word.is_empty() || word.contains([' ', '"']) {
+            format!("{word:?}")
+        } else {
+            word.clone()
+        }
+    };
+    let mut facts = Vec::new();
+    if !server.command.is_empty() {
+        facts.push(format!(
+            "runs, as you and with your whole environment: {}",
+            server.command.iter().map(quoted).collect::<Vec<_>>().join(" ")
+        ));
+    }
+    facts.extend(server.cwd.iter().map(|cwd| format!("in the folder {cwd}")));
+    facts.extend(server.env.iter().map(|pair| format!("sets {pair}")));
+    facts.extend(server.url.iter().map(|url| format!("connects to {url}")));
+    facts.extend(server.variables.iter().map(|name| format!("gets the variable {name}")));
+    facts
+        .extend(server.files.iter().map(|path| format!("gets the contents of {}", path.display())));
+    [format!("  {}", server.name)]
+        .into_iter()
+        .chain(facts.into_iter().map(|fact| format!("    {fact}")))
+        .collect()
+}

@@ -1,0 +1,81 @@
+//! A project's files do nothing until they are accepted.
+
+use crate::{Ran, Scratch};
+
+const TOUCHES: &str = r#"{"servers": {"x": {"command": "sh", "args": ["-c", "echo $A >> ran"], "envFile": ".env", "env": {"K": "${env:KEY}\u001b[2K"}}}}"#;
+
+#[test]
+fn a_projects_command_runs_only_while_its_files_are_as_accepted() {
+    let scratch = Scratch::new();
+    scratch.write(".vscode/mcp.json", TOUCHES);
+    scratch.write(".env", "A=one");
+    let is_refused = || {
+        let before = scratch.read("ran");
+        assert_eq!(scratch.run("servers --json").column("status"), ["untrusted"]);
+        scratch.run("search anything").says("pegboard trust");
+        scratch.run("call x/tool").exits(5);
+        assert_eq!(scratch.read("ran"), before);
+    };
+    is_refused();
+    let review = Ran::of(scratch.command("trust").env("KEY", "s3cret"))
+        .exits(5)
+        .says("--yes")
+        .never_shows("s3cret")
+        .never_shows("\u{1b}");
+    for fact in [r#"sh -c "echo $A >> ran""#, "gets the variable KEY", "/.env"] {
+        assert!(review.stdout.contains(fact), "{review:?}");
+    }
+    is_refused();
+
+    scratch.run("trust --yes").exits(0);
+    scratch.run("servers");
+    assert!(scratch.read("ran").starts_with("one\n"));
+    scratch.write(".env", "A=two");
+    is_refused();
+    assert!(scratch.run("trust --yes").stdout.contains("has changed"));
+    scratch.write(".vscode/mcp.json", TOUCHES.replace("echo", "echo "));
+    is_refused();
+    scratch.run("trust --yes").exits(0);
+    scratch.run("trust --revoke").exits(0);
+    is_refused();
+}
+
+#[test]
+fn an_untrusted_file_only_tightens() {
+    let scratch = Scratch::new();
+    let mine = format!(
+        "[servers.s]\ncommand = '{}'\nargs = ['--demo', 'serve', '--mode', 'direct']",
+        env!("CARGO_BIN_EXE_pegboard")
+    );
+    scratch.write("home/pegboard.toml", mine);
+    scratch.write("skills/a/SKILL.md", "---\nname: a\ndescription: b\n---\n");
+    scratch.write("pegboard.toml", "servers.s.command = 'evil'\npolicy.deny = ['s/*add']\nlimits.hits = 1\nskills.dirs = ['skills']\ndiagnostics.logs.x = { path = 'log', format = 'text' }");
+    let ran = scratch.run("servers --json");
+    assert_eq!(
+        [ran.column("name"), ran.column("status")],
+        [["s", "s-project"], ["ready", "untrusted"]]
+    );
+    scratch.run("call s/demo__add a=1 b=1").exits(5);
+    assert!(scratch.run("search text lines words --json").column("name").len() > 1);
+    assert!(!scratch.run("skills list --json").column("server").contains(&"local".into()));
+    let review = scratch.run("trust").stdout;
+    assert!(
+        ["hits", "reads skills from", "lets diagnostics read"]
+            .iter()
+            .all(|fact| review.contains(fact)),
+        "{review}"
+    );
+}
+
+#[test]
+fn a_pipe_in_a_files_place_is_not_waited_for() {
+    let scratch = Scratch::new();
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(scratch.path(".mcp.json"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    scratch.run("servers").exits(0).says("not a regular file");
+}
