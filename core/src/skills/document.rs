@@ -79,14 +79,31 @@ fn read(yaml: &str) -> Result<Map<String, Value>, serde_saphyr::Error> {
 }
 
 fn quote_colons(yaml: &str) -> String {
-    let quoted = |line: &str| {
-        let (key, value) =
-            line.split_once(": ").filter(|_| !line.starts_with([' ', '\t', '#', '-']))?;
-        let is_plain = !value.trim_start().starts_with(['"', '\'', '[', '{', '|', '>']);
-        (is_plain && (value.contains(": ") || value.ends_with(':')))
-            .then(|| format!("{key}: {}", Value::from(value.trim())))
-    };
-    yaml.lines().map(|line| quoted(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+    let lines: Vec<_> = yaml.lines().collect();
+    let fields = lines.chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t']));
+    fields.map(|field| quoted(field).unwrap_or_else(|| field.join("\n")) + "\n").collect()
+}
+
+/// A field's lines as one with its value quoted, if that is plain text with a colon in it.
+fn quoted(lines: &[&str]) -> Option<String> {
+    let (first, rest) = lines.split_first()?;
+    let (key, value) = first.split_once(": ").filter(|_| !first.starts_with([' ', '#', '-']))?;
+    let mut value = value.trim().to_owned();
+    if value.is_empty() || value.starts_with(['"', '\'', '[', '{', '|', '>', '#', '&']) {
+        return None;
+    }
+    // YAML folds a line break to a space, and keeps those of empty lines.
+    for line in rest.iter().map(|line| line.trim()).filter(|line| !line.starts_with('#')) {
+        if line.is_empty() {
+            value.push('\n');
+        } else if !value.ends_with('\n') {
+            value.push(' ');
+        }
+        value.push_str(line);
+    }
+    let value = value.trim_end();
+    (value.contains(": ") || value.contains(":\n") || value.ends_with(':'))
+        .then(|| format!("{key}: {}", Value::from(value)))
 }
 
 /// JavaScript writes `1.0` as `1`.
@@ -136,6 +153,20 @@ mod tests {
         assert!(
             SkillDocument::parse(clean.replace('\'', "").as_bytes()).unwrap().warning.is_some()
         );
+    }
+
+    #[test]
+    fn an_unquoted_colon_may_be_in_a_value_of_several_lines() {
+        for (written, meant) in [
+            ("Use when: deploying\n  or rolling back", "Use when: deploying or rolling back"),
+            ("Deploys.\r\n  Use when: asked\r\n\r\n  to\r\n", "Deploys. Use when: asked\nto"),
+        ] {
+            let text = format!("---\ndescription: {written}\nmetadata: \n  by: me\n---\n");
+            assert_eq!(
+                json!(SkillDocument::parse(text.as_bytes()).unwrap().frontmatter),
+                json!({ "description": meant, "metadata": { "by": "me" } })
+            );
+        }
     }
 
     #[test]
