@@ -29,6 +29,11 @@ impl FsSkillStore {
         Self { root: root.into() }
     }
 
+    /// The file that holds the receipt for `name`.
+    pub fn receipt_path(&self, name: &str) -> PathBuf {
+        self.root.join(OURS).join(format!("{name}.json"))
+    }
+
     /// A cloned repository can bring links of its own, even here.
     fn ours(&self, name: &str) -> io::Result<PathBuf> {
         let folder = self.root.join(OURS);
@@ -126,6 +131,12 @@ impl SkillStore for FsSkillStore {
 
     fn read(&self, name: &str, path: &SkillPath) -> io::Result<Vec<u8>> {
         fs::read(self.root.join(name).join(path.as_str()))
+    }
+
+    fn contains(&self, name: &str, real_place: &str) -> bool {
+        let folder = self.root.join(name).canonicalize();
+        // A place is text, so a path that is not UTF-8 has been through this conversion.
+        folder.is_ok_and(|folder| Path::new(real_place).starts_with(&*folder.to_string_lossy()))
     }
 
     fn replace(&self, skill: &VerifiedSkill) -> io::Result<()> {

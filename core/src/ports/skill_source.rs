@@ -14,4 +14,14 @@ pub trait SkillSource: Send + Sync + 'static {
 
     /// One of those files. It is an error if it is longer than `most` bytes.
     fn read(&self, place: &str, path: &SkillPath, most: usize) -> io::Result<Vec<u8>>;
+
+    /// One name for `place`, however it was reached: on a disk, its canonical path.
+    fn real_place(&self, place: &str) -> String {
+        place.to_owned()
+    }
+
+    /// The receipt that a [`SkillStore`](super::SkillStore) keeps for `place`, if it was pulled there.
+    fn receipt_of(&self, _place: &str) -> Option<Vec<u8>> {
+        None
+    }
 }

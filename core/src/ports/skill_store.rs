@@ -31,6 +31,11 @@ pub trait SkillStore: Send + Sync + 'static {
     /// A regular file that [`files`](Self::files) gave.
     fn read(&self, name: &str, path: &SkillPath) -> io::Result<Vec<u8>>;
 
+    /// Whether the folder `name` is or contains this [`real_place`](super::SkillSource::real_place).
+    fn contains(&self, _name: &str, _real_place: &str) -> bool {
+        false
+    }
+
     /// Makes the skill's folder hold exactly its files. A crash leaves the old folder or the new one.
     fn replace(&self, skill: &VerifiedSkill) -> io::Result<()>;
 

@@ -21,7 +21,8 @@ fn entry(files: &Files) -> Value {
     json!({ "uri": format!("{ROOT}/SKILL.md"), "frontmatter": { "name": "pdf", "description": "Fill forms" }, "resources": listed.collect::<Value>() })
 }
 
-/// Lists `listed`, gives `current` for `skills/get`, and serves `files`.
+/// Lists `listed`, gives `current` for `skills/get`, and serves `files`. A `current` that is a number
+/// is an error's code, and the file `lost` is never found.
 pub(super) fn serving(world: &World, listed: Value, current: Value, files: Files) -> Program {
     Program::answering(world, move |request| {
         let answer = match method(request) {
@@ -29,7 +30,13 @@ pub(super) fn serving(world: &World, listed: Value, current: Value, files: Files
                 json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {}, "resources": {}, "extensions": { "io.modelcontextprotocol/skills": {} } } })
             }
             "skills/list" if !listed.is_null() => json!({ "skills": [listed] }),
+            "skills/get" if current.is_i64() => {
+                return Some(error(request, current.as_i64()?, Value::Null));
+            }
             "skills/get" => json!({ "skill": current }),
+            "resources/read" if request["params"]["uri"] == format!("{ROOT}/lost") => {
+                return Some(error(request, -32002, Value::Null));
+            }
             "resources/read" => {
                 let file = files
                     .iter()
@@ -80,7 +87,7 @@ fn no_file_is_read_until_it_is_loaded_and_then_only_once() {
             .await;
         assert_eq!(
             (outside.error.unwrap().kind(), program.log.count("resources/read")),
-            ("verification", 2)
+            ("invalid-arguments", 2)
         );
     });
 }
@@ -106,6 +113,8 @@ fn each_fault_is_refused_by_file_and_reason() {
         ("/resources/1", extra("git://acme/pdf/%2e%2e/x", 0), "`..`"),
         ("/resources/1", extra("git://acme/pdf/skill.MD", 0), "duplicate"),
         ("/resources/1", extra("git://acme/pdf/SKILL.md/x", 0), "also listed as a file"),
+        ("/resources/1", extra("git://acme/pdf/.Git/config", 0), "`.git`"),
+        ("/resources/1", extra("git://acme/pdf/lost", 0), "lost is listed, but"),
         ("/resources/0", extra("git://acme/pdf/b", 0), "not in its own manifest"),
     ] {
         World::run(async |world| {
@@ -143,6 +152,8 @@ fn a_shared_name_lists_both_and_a_server_that_cannot_list_says_so() {
         });
         let error = twice.skills().find(None, "pdf").await.unwrap_err().to_string();
         assert!(error.contains("s git://acme/pdf/SKILL.md, t git://acme/pdf/SKILL.md"), "{error}");
+        let catalogue = twice.skills().catalogue().await.unwrap();
+        assert!(catalogue.contains("pdf (server t, URI git://acme/pdf/SKILL.md)"), "{catalogue}");
     });
     World::run(async |world| {
         let toolkit = serving(world, Value::Null, entry(&files()), files()).toolkit();
@@ -155,4 +166,49 @@ fn a_shared_name_lists_both_and_a_server_that_cannot_list_says_so() {
             "pdf"
         );
     });
+}
+
+#[test]
+fn a_refresh_cannot_withdraw_the_digests() {
+    World::run(async |world| {
+        let mut dynamic = entry(&files());
+        dynamic["resources"] = json!("dynamic");
+        let swapped =
+            vec![("SKILL.md", format!("{MAIN}!").into()), ("a.bin", vec![1, 1]), ("extra", vec![])];
+        let skills = serving(world, entry(&files()), dynamic, swapped).toolkit().skills();
+        let skill = skills.find(None, "pdf").await.unwrap();
+        assert_eq!(skills.load(&skill).await.unwrap_err().kind(), "verification");
+        assert_eq!(skills.read(&skill, "a.bin").await.unwrap_err().kind(), "verification");
+        assert_eq!(skills.read(&skill, "extra").await.unwrap_err().kind(), "invalid-arguments");
+    });
+}
+
+#[test]
+fn a_file_is_named_by_path_or_uri_and_comes_with_the_manifest_that_it_fits() {
+    World::run(async |world| {
+        let newer = vec![("SKILL.md", MAIN.into()), ("b.md", "New".into())];
+        let toolkit = serving(world, entry(&files()), entry(&newer), newer).toolkit();
+        let listed = toolkit.skills().find(None, "pdf").await.unwrap();
+        let (used, _) = toolkit.skills().read(&listed, "b.md").await.unwrap();
+        assert_eq!(used.files().unwrap()[1].path.as_str(), "b.md");
+        let read = async |file: &str| {
+            toolkit.run_model_call("skill", json!({ "name": "pdf", "file": file })).await.text
+        };
+        assert_eq!(
+            read("git://acme/pdf/b.md").await,
+            "[The file b.md of the skill `pdf`, from the server `s`.]\n\nNew"
+        );
+        assert!(read("c.md").await.contains("no file `c.md`. Its files: SKILL.md, b.md."));
+    });
+}
+
+#[test]
+fn both_codes_for_not_found_mean_that_a_skill_is_gone() {
+    for code in [-32602, -32002] {
+        World::run(async |world| {
+            let skills = serving(world, Value::Null, json!(code), files()).toolkit().skills();
+            let error = skills.get("s", "git://acme/pdf/SKILL.md").await.unwrap_err();
+            assert_eq!(error.kind(), "unknown-name");
+        });
+    }
 }

@@ -69,17 +69,16 @@ impl Server {
                     &[listed(false), library.skills().map(main_file).collect()].concat(),
                 ))
             }
-            method::LIST_SKILLS if has_skills => Ok(results::listing(
-                "skills",
-                &self.library(inbound, true).await.skills().map(Skill::raw).collect::<Vec<_>>(),
-            )),
+            method::LIST_SKILLS if has_skills => {
+                Ok(results::listing("skills", &self.library(inbound, true).await.entries()))
+            }
             method::GET_SKILL if has_skills => {
                 let (uri, library) = (inbound.required("uri")?, self.library(inbound, true).await);
                 let skill = library
                     .skills()
                     .find(|skill| skill.uri() == uri)
                     .ok_or_else(|| RpcError::no_such_resource(&uri))?;
-                Ok(results::listing("skill", skill.raw()))
+                Ok(results::cacheable(library.answer(skill), 0))
             }
             method::READ_DIRECTORY if has_skills => {
                 let (uri, library) = (inbound.required("uri")?, self.library(inbound, false).await);
@@ -119,11 +118,17 @@ impl Server {
             lock(&self.0.offers).skills.clone().filter(|_| inbound.holds_by_default("skills"));
         let Some(skills) = skills else { return Arc::default() };
         let (latest, limits) = (lock(&skills.latest).clone(), inbound.host.limits.clone());
-        match latest.filter(|_| !current) {
+        let is_for_toolkit = inbound.host.is_behind_gate;
+        match latest.clone().filter(|_| !current) {
             Some(library) => library,
             None => {
                 let scan = move || {
-                    let library = Arc::new(Library::scan(&*skills.source, &limits));
+                    let library = Arc::new(Library::scan(
+                        &*skills.source,
+                        &limits,
+                        latest.as_deref(),
+                        is_for_toolkit,
+                    ));
                     Arc::clone(lock(&skills.latest).insert(library))
                 };
                 inbound.blocking(scan).await

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::manifest::digest_of;
 use super::uri::check_name;
 use super::{Skill, SkillPath, VerifiedSkill};
+use crate::client::ServerSpec;
 use crate::error::Error;
 use crate::ports::SkillStore;
 
@@ -28,6 +29,27 @@ struct Receipt {
     versions: Vec<Contents>,
 }
 
+impl Receipt {
+    fn read(bytes: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let damaged = |error| format!("is damaged: {error}");
+        let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+        if format != FORMAT {
+            return Err(format!("has the format {format}, which this Pegboard doesn't know"));
+        }
+        Some(serde_json::from_slice::<Self>(bytes).map_err(damaged)?)
+            .filter(|receipt| receipt.versions.first().is_some_and(|files| !files.is_empty()))
+            .ok_or_else(|| "is damaged: it names no file".to_owned())
+    }
+}
+
+pub(super) fn is_of_local_skill(receipt: &[u8]) -> bool {
+    Receipt::read(receipt).is_ok_and(|receipt| receipt.server == ServerSpec::LOCAL)
+}
+
 /// A skill that was pulled, and how it stands.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -42,9 +64,36 @@ pub struct InstalledSkill {
     pub edited: Vec<String>,
     /// The files that now differ on the server, once that has been asked. If the skill is gone there, all of them.
     pub changed: Vec<String>,
+    /// Whether its server has said that it has no such skill.
+    pub is_gone: bool,
+    /// What is wrong with its receipt, such as `is damaged: …`. Then nothing is known but its name.
+    pub receipt_fault: Option<String>,
     /// Why the server could not be asked.
     pub error: Option<Error>,
     pub(crate) pulled: Contents,
+}
+
+impl InstalledSkill {
+    fn named(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            server: String::new(),
+            uri: String::new(),
+            edited: Vec::new(),
+            changed: Vec::new(),
+            is_gone: false,
+            receipt_fault: None,
+            error: None,
+            pulled: Contents::new(),
+        }
+    }
+
+    /// Why its folder may hold something that was not pulled.
+    fn doubt(&self) -> Option<String> {
+        let edits = || format!("it has been edited ({})", self.edited.join(", "));
+        let fault = self.receipt_fault.as_ref().map(|fault| format!("its receipt {fault}"));
+        fault.or_else(|| (!self.edited.is_empty()).then(edits))
+    }
 }
 
 fn contents_of(skill: &Skill) -> Contents {
@@ -89,11 +138,16 @@ impl Installer<'_> {
         let reason = match &ours {
             _ if force || self.0.files(name)?.is_none() => return Ok(ours),
             None => "Pegboard didn't put it there".to_owned(),
-            Some(ours) if (&*ours.server, &*ours.uri) != (skill.server(), skill.uri()) => {
+            Some(ours)
+                if ours.receipt_fault.is_none()
+                    && (&*ours.server, &*ours.uri) != (skill.server(), skill.uri()) =>
+            {
                 format!("it holds {} from {}", ours.uri, ours.server)
             }
-            Some(ours) if !ours.edited.is_empty() => edits(ours),
-            Some(_) => return Ok(ours),
+            Some(found) => match found.doubt() {
+                Some(doubt) => doubt,
+                None => return Ok(ours),
+            },
         };
         Err(Error::Occupied { name: name.to_owned(), reason })
     }
@@ -120,9 +174,9 @@ impl Installer<'_> {
 
     pub(crate) fn remove(&self, installed: &InstalledSkill, force: bool) -> Result<(), Error> {
         let (_lock, name) = (self.0.lock()?, &installed.name);
-        match self.inspect(name)? {
-            Some(ours) if !force && !ours.edited.is_empty() && self.0.files(name)?.is_some() => {
-                Err(Error::Occupied { name: name.clone(), reason: edits(&ours) })
+        match self.inspect(name)?.map(|ours| ours.doubt()) {
+            Some(Some(reason)) if !force && self.0.files(name)?.is_some() => {
+                Err(Error::Occupied { name: name.clone(), reason })
             }
             Some(_) => Ok(self.0.remove(name)?),
             None => Ok(()),
@@ -133,12 +187,15 @@ impl Installer<'_> {
         Ok(self.0.put_receipt(name, crate::wire::json::to_raw(receipt).get().as_bytes())?)
     }
 
-    /// `None` unless a pull into this folder was finished.
+    /// `None` if there is no receipt, or the first pull into this folder was not finished.
     fn inspect(&self, name: &str) -> io::Result<Option<InstalledSkill>> {
-        let receipt =
-            self.0.receipt(name)?.and_then(|bytes| serde_json::from_slice::<Receipt>(&bytes).ok());
-        let Some(Receipt { format: FORMAT, server, uri, versions }) = receipt else {
-            return Ok(None);
+        let Some(bytes) = self.0.receipt(name)? else { return Ok(None) };
+        let unknown = InstalledSkill::named(name);
+        let Receipt { server, uri, versions, .. } = match Receipt::read(&bytes) {
+            Ok(receipt) => receipt,
+            Err(fault) => {
+                return Ok(Some(InstalledSkill { receipt_fault: Some(fault), ..unknown }));
+            }
         };
         let present: BTreeMap<_, _> = self.0.files(name)?.unwrap_or_default().into_iter().collect();
         let judged =
@@ -147,15 +204,8 @@ impl Installer<'_> {
             .collect::<io::Result<Vec<_>>>()?
             .into_iter()
             .min_by_key(|(edited, _)| edited.len());
-        let installed = |(edited, pulled)| InstalledSkill {
-            name: name.to_owned(),
-            server,
-            uri,
-            edited,
-            changed: Vec::new(),
-            error: None,
-            pulled,
-        };
+        let installed =
+            |(edited, pulled)| InstalledSkill { server, uri, edited, pulled, ..unknown };
         Ok(nearest.filter(|(_, pulled)| !pulled.is_empty()).map(installed))
     }
 
@@ -184,8 +234,4 @@ impl Installer<'_> {
         edited.sort();
         Ok(edited)
     }
-}
-
-fn edits(installed: &InstalledSkill) -> String {
-    format!("it has been edited ({})", installed.edited.join(", "))
 }

@@ -1,87 +1,157 @@
 //! The skills in a [`SkillSource`], with manifests made from their files.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use serde_json::json;
+use serde_json::value::RawValue;
 
-use super::manifest::{check_limits, digest_of};
+use super::installed::is_of_local_skill;
+use super::manifest::{UNUSABLE_FIELD, check_limits, digest_of};
 use super::uri::{check_name, encode};
 use super::{MAIN_FILE, Skill, SkillDocument, SkillError, SkillPath, SkillRoot};
 use crate::limits::Limits;
 use crate::ports::SkillSource;
 use crate::text::{digest, one_line};
-use crate::wire::json::to_raw;
+use crate::wire::json::{Object, to_raw};
+
+/// Beside the entry in a result of `skills/get`, where the skill is kept. A gateway passes on only the entry.
+pub(crate) const SOURCE_FIELD: &str = "pegboardSource";
 
 #[derive(Default)]
-pub(crate) struct Library(pub(crate) Vec<Shelved>);
+pub(crate) struct Library {
+    shelved: Vec<Shelved>,
+    /// Entries that only say why a skill can't be used.
+    unusable: Vec<Box<RawValue>>,
+    warnings: BTreeSet<String>,
+    /// Whether its reader is our own toolkit. Other clients get only what the extension defines.
+    is_for_toolkit: bool,
+}
 
 pub(crate) struct Shelved {
     pub(crate) skill: Skill,
     /// Where its source has it.
     pub(crate) place: String,
+    real_place: String,
 }
 
 impl Library {
-    /// This blocks. A skill that can't be used is left out, with a warning.
-    pub(crate) fn scan(source: &dyn SkillSource, limits: &Limits) -> Self {
-        let skip = |place: &str, error: &dyn std::fmt::Display| {
-            tracing::warn!(
-                "{}",
-                one_line(&format!("the skill in {place} is skipped: {error}"), 1000)
-            )
-        };
-        let mut named = Vec::new();
-        for found in source.find() {
-            match found.map(|place| (name_in(source, &place, limits), place)) {
-                Ok((Ok(name), place)) => named.push((name, place)),
-                Ok((Err(error), place)) => skip(&place, &error),
-                Err(error) => {
-                    tracing::warn!("{}", one_line(&format!("can't look for skills: {error}"), 1000))
-                }
-            }
-        }
-        named.sort();
-        let mut library = Self::default();
+    /// This blocks. It logs only the warnings that the `previous` scan didn't.
+    pub(crate) fn scan(
+        source: &dyn SkillSource,
+        limits: &Limits,
+        previous: Option<&Self>,
+        is_for_toolkit: bool,
+    ) -> Self {
+        let mut library = Self { is_for_toolkit, ..Self::default() };
+        let named = library.find_names(source, limits);
         for namesakes in named.chunk_by(|left, right| left.0 == right.0) {
-            for (name, place) in namesakes {
-                // Neither may stand in for the other, so neither has the plain URI.
-                let prefix = if namesakes.len() > 1 {
-                    format!("{}/", &digest([place])[..8])
-                } else {
-                    String::new()
-                };
-                let uri = format!("skill://{prefix}{}/{MAIN_FILE}", encode(name));
-                if namesakes.len() > 1 {
-                    tracing::warn!(
-                        "{}",
-                        one_line(
-                            &format!(
-                                "local skills share the name {name}. The one in {place} is {uri}"
-                            ),
-                            1000
-                        )
-                    );
-                }
-                match manifest(source, place, &uri, limits) {
-                    Ok(skill) => library.0.push(Shelved { skill, place: place.clone() }),
-                    Err(error) => skip(place, &error),
-                }
+            library.shelve(source, namesakes, limits);
+        }
+        for warning in &library.warnings {
+            if !previous.is_some_and(|previous| previous.warnings.contains(warning)) {
+                tracing::warn!("{}", one_line(warning, 1000));
             }
         }
         library
     }
 
+    /// Each skill's name and place, in order.
+    fn find_names(&mut self, source: &dyn SkillSource, limits: &Limits) -> Vec<(String, String)> {
+        let mut named = Vec::new();
+        for found in source.find() {
+            match found.map(|place| (name_in(source, &place, limits), place)) {
+                Ok((Ok((name, warning)), place)) => {
+                    self.warnings
+                        .extend(warning.map(|warning| format!("{MAIN_FILE} in {place} {warning}")));
+                    named.push((name, place));
+                }
+                Ok((Err(error), place)) => {
+                    // A person would ask for it by its folder's name.
+                    let name = place.rsplit(['/', '\\']).next().unwrap_or_default();
+                    self.skip(
+                        name,
+                        &uri_of(name, Some(&source.real_place(&place))),
+                        &place,
+                        &error,
+                    );
+                }
+                Err(error) => {
+                    self.warnings.insert(format!("can't look for skills: {error}"));
+                }
+            }
+        }
+        named.sort();
+        named
+    }
+
+    fn shelve(
+        &mut self,
+        source: &dyn SkillSource,
+        namesakes: &[(String, String)],
+        limits: &Limits,
+    ) {
+        // A pulled copy counts only where there is no original.
+        let (copies, originals): (Vec<_>, Vec<_>) = namesakes.iter().partition(|(_, place)| {
+            source.receipt_of(place).is_some_and(|receipt| is_of_local_skill(&receipt))
+        });
+        let namesakes = if originals.is_empty() { copies } else { originals };
+        let is_shared = namesakes.len() > 1;
+        for (name, place) in namesakes {
+            let real_place = source.real_place(place);
+            // Neither may stand in for the other, so neither has the plain URI.
+            let uri = uri_of(name, is_shared.then_some(real_place.as_str()));
+            if is_shared {
+                self.warnings.insert(format!(
+                    "local skills share the name {name}. The one in {place} is {uri}"
+                ));
+            }
+            match manifest(source, place, &uri, limits) {
+                Ok(skill) => self.shelved.push(Shelved { skill, place: place.clone(), real_place }),
+                Err(error) => self.skip(name, &uri, place, &error),
+            }
+        }
+    }
+
+    fn skip(&mut self, name: &str, uri: &str, place: &str, error: &SkillError) {
+        if self.is_for_toolkit {
+            let why = [place, &format!("can't be used: {error}")];
+            self.unusable.push(to_raw(
+                &json!({ "uri": uri, "frontmatter": { "name": name }, UNUSABLE_FIELD: why }),
+            ));
+        } else {
+            self.warnings.insert(format!("the skill in {place} is skipped: {error}"));
+        }
+    }
+
+    /// The items of `skills/list`.
+    pub(crate) fn entries(&self) -> Vec<&RawValue> {
+        self.skills().map(Skill::raw).chain(self.unusable.iter().map(|raw| &**raw)).collect()
+    }
+
+    /// The fields of a result of `skills/get`.
+    pub(crate) fn answer(&self, skill: &Skill) -> Object<'static> {
+        let shelved = self.shelved.iter().find(|shelved| shelved.skill.uri() == skill.uri());
+        let source = shelved.filter(|_| self.is_for_toolkit).map(|shelved| &shelved.real_place);
+        Object::default().with("skill", skill.raw()).with_some(SOURCE_FIELD, source)
+    }
+
     pub(crate) fn skills(&self) -> impl Iterator<Item = &Skill> {
-        self.0.iter().map(|shelved| &shelved.skill)
+        self.shelved.iter().map(|shelved| &shelved.skill)
     }
 
     /// The skill that lists the file at `uri`, and its path there.
     pub(crate) fn file(&self, uri: &str) -> Option<(&Shelved, SkillPath)> {
-        self.0.iter().find_map(|shelved| {
+        self.shelved.iter().find_map(|shelved| {
             let path = shelved.skill.root().path_of(uri).ok()?;
             shelved.skill.file(&path).is_ok().then_some((shelved, path))
         })
     }
+}
+
+fn uri_of(name: &str, distinct_place: Option<&str>) -> String {
+    let prefix = distinct_place.map(|place| format!("{}/", &digest([place])[..8]));
+    format!("skill://{}{}/{MAIN_FILE}", prefix.unwrap_or_default(), encode(name))
 }
 
 fn read(
@@ -97,15 +167,19 @@ fn unreadable(what: &str, error: &io::Error) -> SkillError {
     SkillError::new(what, format!("can't be read: {error}"))
 }
 
-fn name_in(source: &dyn SkillSource, place: &str, limits: &Limits) -> Result<String, SkillError> {
+/// The skill's name, and what was forgiven in reading it.
+fn name_in(
+    source: &dyn SkillSource,
+    place: &str,
+    limits: &Limits,
+) -> Result<(String, Option<&'static str>), SkillError> {
     let document = SkillDocument::parse(&read(source, place, &SkillPath::main(), limits)?)?;
-    if let Some(warning) = document.warning {
-        tracing::warn!("{MAIN_FILE} in {} {warning}", one_line(place, 500));
-    }
     let name = document.frontmatter.get("name").and_then(|name| name.as_str());
     let name =
         name.ok_or_else(|| SkillError::new(MAIN_FILE, "has no `name` in its frontmatter"))?;
-    check_name(name).map(|()| name.to_owned()).map_err(|reason| SkillError::new(MAIN_FILE, reason))
+    check_name(name)
+        .map(|()| (name.to_owned(), document.warning))
+        .map_err(|reason| SkillError::new(MAIN_FILE, reason))
 }
 
 fn manifest(

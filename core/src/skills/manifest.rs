@@ -15,6 +15,9 @@ use crate::model::{Listed, Origin};
 use crate::text::hex;
 use crate::wire::json::Object;
 
+/// In an entry, the file and the reason for which a local skill has no manifest.
+pub(super) const UNUSABLE_FIELD: &str = "pegboardUnusable";
+
 /// A skill on some server, by its manifest. Cloning is cheap.
 ///
 /// It serializes as `{server, uri, name, description}`.
@@ -53,6 +56,9 @@ impl Skill {
     /// Checks an item of `skills/list`, or the `skill` of `skills/get`, from the server labelled `server`.
     pub fn from_entry(server: &str, raw: &RawValue) -> Result<Self, SkillError> {
         let entry = Object::parse(raw).unwrap_or_default();
+        if let Some((file, reason)) = entry.read::<(String, String)>(UNUSABLE_FIELD) {
+            return Err(SkillError::new(file, reason));
+        }
         let uri = entry.text("uri").unwrap_or_default();
         let (root, wrong) = (SkillRoot::of(&uri)?, |reason: &str| SkillError::new(&uri, reason));
         let frontmatter: Map<String, Value> = entry.read("frontmatter").unwrap_or_default();

@@ -13,7 +13,7 @@ mod uri;
 pub use document::SkillDocument;
 pub use installed::InstalledSkill;
 pub(crate) use installed::{Installer, differing};
-pub(crate) use library::Library;
+pub(crate) use library::{Library, SOURCE_FIELD};
 pub(crate) use manifest::Entry;
 #[cfg(any(test, feature = "testing"))]
 pub(crate) use manifest::digest_of;

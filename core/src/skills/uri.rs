@@ -69,8 +69,12 @@ impl fmt::Display for SkillPath {
 
 fn fault(segment: &str) -> Option<&'static str> {
     // Windows drops dots and spaces at the end, so `.. ` is `..` there.
-    if segment.trim_end_matches(['.', ' ']).is_empty() {
+    let trimmed = segment.trim_end_matches(['.', ' ']);
+    if trimmed.is_empty() {
         Some("has an empty, `.` or `..` part")
+    } else if [".git", "git~1"].iter().any(|name| trimmed.eq_ignore_ascii_case(name)) {
+        // Git runs commands from a repository's config. The second is its short name on Windows.
+        Some("has a `.git` part")
     } else if segment.contains(|found: char| {
         matches!(found, '%' | '\\' | ':' | '\n' | '\t') || is_unprintable(found)
     }) {
@@ -181,6 +185,15 @@ impl SkillRoot {
         )
     }
 
+    /// The place of a file as a person or a model names it: by its path, or by its URI.
+    pub(crate) fn locate(&self, file: &str) -> Result<SkillPath, SkillError> {
+        if file.contains("://") {
+            self.path_of(file)
+        } else {
+            SkillPath::new(file.strip_prefix("./").unwrap_or(file))
+        }
+    }
+
     /// The URI of the file at `path`.
     pub fn uri_of(&self, path: &SkillPath) -> String {
         format!("{}/{}", self.uri, encode(&path.0))
@@ -215,11 +228,16 @@ mod tests {
             "..%2fa",
             ".. /a",
             "a/",
+            ".git/config",
+            "a/.GiT./config",
+            "%2egit",
+            "GIT~1/config",
             "",
         ] {
             let uri = format!("skill://x/{path}");
             assert!(SkillUri::parse(&uri).is_err() && root.path_of(&uri).is_err(), "{uri}");
         }
+        assert!(root.path_of("skill://x/.github/.gitignore").is_ok());
         for name in ["..", "%2e%2e", "a%2fb", ".pegboard", "c:", ""] {
             let uri = format!("skill://{name}/SKILL.md");
             assert!(SkillUri::parse(&uri).is_err() && SkillRoot::of(&uri).is_err(), "{uri}");

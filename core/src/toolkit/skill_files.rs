@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Skills;
-use super::skills::refused;
+use super::skills::{is_not_found, refused};
 use crate::error::Error;
 use crate::model::{Part, ResourceContents};
 use crate::ports::RecordKey;
@@ -26,11 +26,16 @@ impl Skills {
         Ok((skill, document))
     }
 
-    /// Reads and checks the file at `path` in the skill, such as `references/forms.md`.
-    pub async fn read(&self, skill: &Skill, path: &str) -> Result<Vec<u8>, Error> {
-        let path = SkillPath::new(path.strip_prefix("./").unwrap_or(path))
-            .map_err(|cause| refuse(skill, cause))?;
-        Ok(self.read_current(skill, &path).await?.1)
+    /// Reads and checks one file, named by its URI or by a path such as `references/forms.md`. The
+    /// skill that comes with it is the manifest that it fits.
+    ///
+    /// A file that the skill doesn't have is [`Error::Arguments`].
+    pub async fn read(&self, skill: &Skill, file: &str) -> Result<(Skill, Vec<u8>), Error> {
+        let path = skill.root().locate(file).map_err(|cause| refuse(skill, cause))?;
+        let newer = if skill.file(&path).is_ok() { None } else { self.replacement(skill).await };
+        let skill = newer.as_ref().unwrap_or(skill);
+        skill.file(&path).map_err(|_| no_such_file(skill, &path))?;
+        self.read_current(skill, &path).await
     }
 
     /// Reads and checks every file. Nothing is written.
@@ -78,10 +83,16 @@ impl Skills {
         if !is_gone && !matches!(error, Error::Verification { .. }) {
             return Err(error);
         }
-        let is_different = |current: &Skill| {
-            (current.files(), current.frontmatter()) != (skill.files(), skill.frontmatter())
-        };
-        self.get(skill.server(), skill.uri()).await.ok().filter(is_different).ok_or(error)
+        self.replacement(skill).await.ok_or(error)
+    }
+
+    async fn replacement(&self, skill: &Skill) -> Option<Skill> {
+        let current = self.get(skill.server(), skill.uri()).await.ok()?;
+        // Otherwise a server could pass any check by failing it, and then withdrawing its digests.
+        let is_as_strict = current.files().is_some() || skill.files().is_none();
+        let is_different =
+            (current.files(), current.frontmatter()) != (skill.files(), skill.frontmatter());
+        (is_as_strict && is_different).then_some(current)
     }
 
     /// The cache is checked as the server is, so trouble with it costs only a read.
@@ -113,9 +124,15 @@ impl Skills {
             .and_then(|()| skill.file(path))
             .map_err(|cause| refuse(skill, cause))?;
         let uri = file.map_or_else(|| skill.root().uri_of(path), |file| file.uri.clone());
-        let contents = ResourceContents(
-            client.fetch(method::READ_RESOURCE, Object::default().with("uri", &uri)).await?,
-        );
+        let contents =
+            match client.fetch(method::READ_RESOURCE, Object::default().with("uri", &uri)).await {
+                Err(failure) if is_not_found(&failure) && (file.is_some() || path.is_main()) => {
+                    let cause = SkillError::new(path, "is listed, but its server doesn't have it");
+                    return Err(refuse(skill, cause));
+                }
+                Err(failure) if is_not_found(&failure) => return Err(no_such_file(skill, path)),
+                answer => ResourceContents(answer?),
+            };
         let bytes = match contents.parts().into_iter().next() {
             Some(Part::Text(text)) => Ok(text.into_bytes()),
             Some(Part::Media(media)) => Ok(media.bytes().to_vec()),
@@ -128,6 +145,18 @@ impl Skills {
             verdict => verdict.map(|()| bytes),
         });
         checked.map_err(|cause| refuse(skill, cause))
+    }
+}
+
+fn no_such_file(skill: &Skill, path: &SkillPath) -> Error {
+    let listed = skill.files().map(|files| {
+        let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
+        format!(" Its files: {}.", paths.join(", "))
+    });
+    Error::Arguments {
+        server: Some(skill.server().to_owned()),
+        name: skill.name().to_owned(),
+        reasons: vec![format!("the skill has no file `{path}`.{}", listed.unwrap_or_default())],
     }
 }
 

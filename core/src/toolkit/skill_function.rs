@@ -1,5 +1,6 @@
 //! Skills as a model meets them: one function, and a catalogue for its prompt.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -9,6 +10,7 @@ use serde_json::value::RawValue;
 use super::Skills;
 use super::model_call::checked_arguments;
 use super::search_functions::fitting;
+use super::skills::refused;
 use crate::error::Error;
 use crate::model::ToolResult;
 use crate::skills::Skill;
@@ -25,7 +27,7 @@ pub(crate) static SKILL_SCHEMA: LazyLock<Box<RawValue>> = LazyLock::new(|| {
         "properties": {
             "name": { "type": "string", "description": "The skill's name or URI. Leave it out to list the skills" },
             "server": { "type": "string", "description": "The skill's server" },
-            "file": { "type": "string", "description": "The path of one of its files, instead of its instructions" },
+            "file": { "type": "string", "description": "The path or URI of one of its files, instead of its instructions" },
         },
         "additionalProperties": false,
     }))
@@ -49,15 +51,22 @@ impl Skills {
     }
 
     async fn catalogue_of(&self, server: Option<&str>) -> Result<String, Error> {
+        let skills = self.list(server).await?;
+        let mut bearers = HashMap::<&str, usize>::new();
+        skills.iter().for_each(|skill| *bearers.entry(skill.name()).or_default() += 1);
         let line = |skill: &Skill| {
+            let is_shared = bearers.get(skill.name()) > Some(&1);
+            let uri =
+                is_shared.then(|| format!(", URI {}", one_line(skill.uri(), DESCRIPTION_CHARS)));
             format!(
-                "\n- {} (server {}): {}",
+                "\n- {} (server {}{}): {}",
                 skill.name(),
                 skill.server(),
+                uri.unwrap_or_default(),
                 one_line(skill.description(), DESCRIPTION_CHARS)
             )
         };
-        let lines: String = self.list(server).await?.iter().map(line).collect();
+        let lines: String = skills.iter().map(line).collect();
         Ok(if lines.is_empty() {
             lines
         } else {
@@ -75,7 +84,7 @@ impl Skills {
             return self.catalogue_of(server.as_deref()).await.map(Into::into);
         };
         let skill = self.find(server.as_deref(), &name).await?;
-        let Some(path) = file else {
+        let Some(file) = file else {
             let (skill, document) = self.load(&skill).await?;
             let others: Vec<_> = skill
                 .files()
@@ -93,12 +102,17 @@ impl Skills {
                 format!("[The skill {}.{others}]\n\n{}", origin(&skill), document.body).into()
             );
         };
+        let (skill, bytes) = self.read(&skill, &file).await?;
+        let path = skill
+            .root()
+            .locate(&file)
+            .map_err(|cause| refused(skill.server(), skill.uri(), cause))?;
         let heading = format!("[The file {path} of the skill {}.]", origin(&skill));
-        Ok(match String::from_utf8(self.read(&skill, &path).await?) {
+        Ok(match String::from_utf8(bytes) {
             Ok(text) => format!("{heading}\n\n{text}").into(),
             Err(binary) => {
-                let mime_type = mime_guess::from_path(&path).first_or_octet_stream();
-                let file = json!({ "uri": format!("{}/{path}", skill.root().as_str()), "mimeType": mime_type.as_ref(), "blob": BASE64_STANDARD.encode(binary.as_bytes()) });
+                let mime_type = mime_guess::from_path(path.as_str()).first_or_octet_stream();
+                let file = json!({ "uri": skill.root().uri_of(&path), "mimeType": mime_type.as_ref(), "blob": BASE64_STANDARD.encode(binary.as_bytes()) });
                 ToolResult::from_raw(to_raw(
                     &json!({ "content": [{ "type": "text", "text": heading }, { "type": "resource", "resource": file }] }),
                 ))

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::Skills;
+use super::skills::refused;
 use crate::error::Error;
 use crate::ports::SkillStore;
-use crate::skills::{InstalledSkill, Installer, Skill, differing};
+use crate::skills::{InstalledSkill, Installer, Skill, SkillError, differing};
 use crate::task::blocking;
 
 impl Skills {
     /// Downloads `skill`, and only then replaces its folder in `store`. Says whether that changed anything.
     ///
     /// A folder that Pegboard didn't put there, that holds another skill, or that has been edited
-    /// is [`Error::Occupied`], unless `force` is set.
+    /// is [`Error::Occupied`], unless `force` is set. A local skill's own source is never replaced.
     pub async fn pull(
         &self,
         skill: &Skill,
@@ -22,9 +23,39 @@ impl Skills {
         force: bool,
     ) -> Result<bool, Error> {
         let wanted = skill.clone();
-        self.with(store, move |installer| installer.check_room(&wanted, force)).await?;
-        let verified = self.download(skill).await?;
+        let room = self.with(store, move |installer| installer.check_room(&wanted, force)).await;
+        let may_replace = force || !matches!(room, Ok(None));
+        let answer = if may_replace {
+            self.get_with_source(skill.server(), skill.uri()).await.ok()
+        } else {
+            None
+        };
+        let (current, source) = answer.unzip();
+        if let Some(source) = source.flatten() {
+            self.check_apart(skill, source, store).await?;
+        }
+        // A list may lag, and an update must agree with `verify`, which asks for the skill itself.
+        let current = room?.and(current);
+        let verified = self.download(current.as_ref().unwrap_or(skill)).await?;
         self.with(store, move |installer| installer.install(&verified, force)).await
+    }
+
+    /// A source has files that are no part of its skill, such as `.git`, and a pull would lose them.
+    async fn check_apart(
+        &self,
+        skill: &Skill,
+        source: String,
+        store: &Arc<dyn SkillStore>,
+    ) -> Result<(), Error> {
+        let name = skill.name().to_owned();
+        let cause = SkillError::new(
+            &source,
+            "is its source, which the pull would replace. Pull it to another folder",
+        );
+        if self.with(store, move |installer| installer.0.contains(&name, &source)).await {
+            return Err(refused(skill.server(), skill.uri(), cause));
+        }
+        Ok(())
     }
 
     /// The skills that were pulled into `store`, and what has been edited in each. No server is asked.
@@ -37,16 +68,19 @@ impl Skills {
 
     /// Asks each skill's server, and fills in what has changed there.
     pub async fn verify(&self, installed: &mut [InstalledSkill]) {
-        let check =
-            async |skill: &mut InstalledSkill| match self.get(&skill.server, &skill.uri).await {
-                Ok(current) => skill.changed = differing(&skill.pulled, Some(&current)),
-                Err(Error::Unknown { what: "skill", .. } | Error::Verification { .. }) => {
-                    skill.changed = differing(&skill.pulled, None)
-                }
-                Err(error) => skill.error = Some(error),
-            };
+        let check = async |skill: &mut InstalledSkill| match self
+            .get(&skill.server, &skill.uri)
+            .await
+        {
+            Ok(current) => skill.changed = differing(&skill.pulled, Some(&current)),
+            Err(error @ (Error::Unknown { what: "skill", .. } | Error::Verification { .. })) => {
+                skill.is_gone = matches!(error, Error::Unknown { .. });
+                skill.changed = differing(&skill.pulled, None);
+            }
+            Err(error) => skill.error = Some(error),
+        };
         let mut checks = Vec::new();
-        for skill in installed {
+        for skill in installed.iter_mut().filter(|skill| skill.receipt_fault.is_none()) {
             checks.push(check(skill));
         }
         join_all(checks).await;

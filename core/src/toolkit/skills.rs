@@ -12,7 +12,7 @@ use crate::client::List;
 use crate::error::Error;
 use crate::failure::{Failure, Phase};
 use crate::ports::{Document, Index};
-use crate::skills::{Entry, Skill, SkillError, SkillRoot};
+use crate::skills::{Entry, SOURCE_FIELD, Skill, SkillError, SkillRoot};
 use crate::task::blocking;
 use crate::text::{digest, near_misses};
 use crate::wire::json::Object;
@@ -162,18 +162,24 @@ impl Skills {
 
     /// Asks `server` for the current manifest of the skill whose SKILL.md is at `uri`.
     pub async fn get(&self, server: &str, uri: &str) -> Result<Skill, Error> {
+        self.get_with_source(server, uri).await.map(|(skill, _)| skill)
+    }
+
+    /// A server in this process also says where it keeps the skill.
+    pub(super) async fn get_with_source(
+        &self,
+        server: &str,
+        uri: &str,
+    ) -> Result<(Skill, Option<String>), Error> {
         let upstream = self.upstream(server)?;
         let (client, refuse) = (upstream.client()?, |cause| refused(&upstream.label, uri, cause));
         SkillRoot::of(uri).map_err(refuse)?;
         if !client.connect().await?.declares(List::SKILLS.capability) {
             return Err(unknown(Some(server), uri, Vec::new()));
         }
-        let is_unknown = |failure: &Failure| {
-            failure.rpc_answer().is_some_and(|error| error.code == RpcError::INVALID_PARAMS)
-        };
         let result = client.fetch(method::GET_SKILL, Object::default().with("uri", uri)).await;
         let result = result.map_err(|failure| {
-            if is_unknown(&failure) {
+            if is_not_found(&failure) {
                 unknown(Some(server), uri, Vec::new())
             } else {
                 failure.into()
@@ -186,7 +192,7 @@ impl Skills {
         let skill = Skill::from_entry(&upstream.label, entry).map_err(refuse)?;
         skill.check_limits(&self.toolkit.0.limits).map_err(refuse)?;
         if skill.uri() == uri {
-            Ok(skill)
+            Ok((skill, result.text(SOURCE_FIELD)))
         } else {
             Err(refuse(SkillError::new(skill.uri(), "is not the skill that was asked for")))
         }
@@ -245,6 +251,12 @@ impl Upstream {
             failure: served.failure.or(tools.failure.filter(|_| is_down && !has_none)),
         })
     }
+}
+
+/// Revisions differ in the code that they give to a URI that names nothing.
+pub(super) fn is_not_found(failure: &Failure) -> bool {
+    let code = failure.rpc_answer().map(|error| error.code);
+    matches!(code, Some(RpcError::INVALID_PARAMS | RpcError::NO_SUCH_RESOURCE))
 }
 
 pub(super) fn refused(server: &str, skill: &str, cause: SkillError) -> Error {

@@ -10,6 +10,7 @@ mod oauth;
 #[cfg(unix)]
 mod process_tree;
 mod ranking;
+mod skills;
 mod stack;
 mod tantivy_folder;
 

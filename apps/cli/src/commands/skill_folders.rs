@@ -56,7 +56,8 @@ pub(super) async fn verify(
         let row = |(skill, folder): (&InstalledSkill, &PathBuf)| {
             json!({
                 "server": skill.server, "uri": skill.uri, "name": skill.name, "path": folder.join(&skill.name).display().to_string(),
-                "edited": skill.edited, "changed": skill.changed, "error": skill.error.as_ref().map(ToString::to_string),
+                "edited": skill.edited, "changed": skill.changed, "gone": skill.is_gone,
+                "error": receipt_fault(skill, folder).or(skill.error.as_ref().map(ToString::to_string)),
             })
         };
         output.print_json(&skills.iter().zip(&folders).map(row).collect::<Vec<_>>())?;
@@ -66,11 +67,14 @@ pub(super) async fn verify(
         output.print_table(
             &skills
                 .iter()
-                .map(|skill| {
+                .zip(&folders)
+                .map(|(skill, folder)| {
                     [
                         Cell::plain(&skill.server),
                         Cell::name(&skill.name),
-                        Cell::plain(&standing(skill)),
+                        Cell::plain(
+                            &receipt_fault(skill, folder).unwrap_or_else(|| standing(skill)),
+                        ),
                     ]
                 })
                 .collect(),
@@ -78,18 +82,28 @@ pub(super) async fn verify(
     }
     let errors = || skills.iter().filter_map(|skill| skill.error.as_ref());
     errors().for_each(|error| output.warn(error));
-    let differs = skills.iter().any(|skill| !skill.edited.is_empty() || !skill.changed.is_empty());
+    let differs = skills.iter().any(|skill| {
+        skill.receipt_fault.is_some() || !skill.edited.is_empty() || !skill.changed.is_empty()
+    });
     Ok(if differs { Exit::Refused } else { errors().next().map_or(Exit::Done, Exit::from) })
 }
 
+fn receipt_fault(skill: &InstalledSkill, folder: &Path) -> Option<String> {
+    let receipt = FsSkillStore::new(folder).receipt_path(&skill.name);
+    skill.receipt_fault.as_ref().map(|fault| format!("its receipt {} {fault}", receipt.display()))
+}
+
 fn standing(skill: &InstalledSkill) -> String {
-    let differences =
-        [("edited locally", &skill.edited), ("changed on its server", &skill.changed)];
-    let mut facts: Vec<_> = differences
-        .iter()
-        .filter(|(_, paths)| !paths.is_empty())
-        .map(|(what, paths)| format!("{what}: {}", paths.join(", ")))
-        .collect();
+    let at = |what: &str, paths: &[String]| {
+        (!paths.is_empty()).then(|| format!("{what}: {}", paths.join(", ")))
+    };
+    let on_server = if skill.is_gone {
+        Some("no longer on its server".to_owned())
+    } else {
+        at("changed on its server", &skill.changed)
+    };
+    let mut facts: Vec<_> =
+        at("edited locally", &skill.edited).into_iter().chain(on_server).collect();
     facts.extend(skill.error.as_ref().map(|_| "its server could not be asked".to_owned()));
     if facts.is_empty() { "ok".to_owned() } else { facts.join("; ") }
 }
@@ -140,10 +154,14 @@ async fn installed(
             .collect(),
     };
     folders.sort();
-    let is_named = |skill: &InstalledSkill| {
+    let is_named = |skill: &InstalledSkill, folder: &Path| {
+        // Without its receipt, only our own layout says which server a skill is from.
+        let is_from = |server: &String| match skill.receipt_fault {
+            None => *server == skill.server,
+            Some(_) => place.dir.is_some() || folder.ends_with(server),
+        };
         words.split_last().is_none_or(|(name, server)| {
-            [&skill.name, &skill.uri].contains(&name)
-                && server.iter().all(|server| *server == skill.server)
+            [&skill.name, &skill.uri].contains(&name) && server.iter().all(is_from)
         })
     };
     let mut found = Vec::new();
@@ -151,7 +169,11 @@ async fn installed(
         let all = session
             .wait("checking files", session.toolkit.skills().installed(&store(&folder)))
             .await?;
-        found.extend(all.into_iter().filter(is_named).map(|skill| (folder.clone(), skill)));
+        found.extend(
+            all.into_iter()
+                .filter(|skill| is_named(skill, &folder))
+                .map(|skill| (folder.clone(), skill)),
+        );
     }
     if found.is_empty() && !words.is_empty() {
         return Err(CliError::Usage(format!(

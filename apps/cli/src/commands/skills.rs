@@ -1,9 +1,9 @@
 //! `skills`: finding and reading them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pegboard::json;
 use pegboard::skills::Skill;
 use pegboard::toolkit::Listing;
+use pegboard::{ServerSpec, json};
 
 use super::{content, skill_folders};
 use crate::args::{self, Skills, Which};
@@ -93,27 +93,33 @@ async fn show(
     media: &args::Media,
 ) -> Result<Exit, CliError> {
     let (output, skills) = (session.output, session.toolkit.skills());
-    let mut shown = json!(skill);
-    shown["verified"] = skill.files().is_some().into();
-    let bytes = match file {
+    // From here on the skill is the manifest that the bytes were checked against.
+    let (skill, mut shown, bytes) = match file {
         Some(path) => {
-            let bytes = session.wait(path, skills.read(skill, path)).await?;
+            let (skill, bytes) = session.wait(path, skills.read(skill, path)).await?;
+            let mut shown = json!(skill);
             shown["path"] = path.into();
             match str::from_utf8(&bytes) {
                 Ok(text) => shown["text"] = text.into(),
                 Err(_) => shown["blob"] = BASE64_STANDARD.encode(&bytes).into(),
             }
-            bytes
+            (skill, shown, bytes)
         }
         None => {
             let (skill, document) = session.wait(skill.name(), skills.load(skill)).await?;
-            document.warning.inspect(|warning| output.warn(format_args!("SKILL.md {warning}")));
+            // That of a local skill was logged when it was found.
+            if let Some(warning) = document.warning.filter(|_| skill.server() != ServerSpec::LOCAL)
+            {
+                output.warn(format_args!("SKILL.md {warning}"));
+            }
+            let mut shown = json!(skill);
             (shown["frontmatter"], shown["files"]) =
                 (document.frontmatter.into(), json!(skill.files()));
             shown["body"] = document.body.as_str().into();
-            document.body.into_bytes()
+            (skill, shown, document.body.into_bytes())
         }
     };
+    shown["verified"] = skill.files().is_some().into();
     if skill.files().is_none() {
         output.warn("this skill is dynamic, so its content is unverified");
     }

@@ -53,6 +53,11 @@ pub fn skill_store(store: &dyn SkillStore, write: impl Fn(&str, &str, &[u8])) {
     assert_eq!(edits(), [["a", "b/added"]]);
     let installed = installer.all().unwrap().remove(0);
     assert!(is_refused(&first) && installer.remove(&installed, false).is_err());
+    store.put_receipt("pdf", b"{").unwrap();
+    assert!(
+        installer.all().unwrap()[0].receipt_fault.is_some(),
+        "a receipt is kept as it is given"
+    );
     installer.remove(&installed, true).unwrap();
     assert_eq!((store.names().unwrap(), store.files("pdf").unwrap()), (vec![], None));
 
