@@ -75,6 +75,8 @@ struct Details {
     login: Option<Challenge>,
     /// The message says what to do already.
     is_explained: bool,
+    /// It happened behind a gateway, which keeps the server's stderr to itself.
+    is_at_gateway: bool,
 }
 
 /// A reason, read from HTTP, for which the server turned a request away before dispatch.
@@ -99,6 +101,7 @@ impl Failure {
             refusal: None,
             login: None,
             is_explained: false,
+            is_at_gateway: false,
         }))
     }
 
@@ -188,6 +191,11 @@ impl Failure {
         self
     }
 
+    pub(crate) fn at_gateway(mut self) -> Self {
+        self.0.is_at_gateway = true;
+        self
+    }
+
     pub(crate) fn with_rpc_error(mut self, error: Option<RpcError>) -> Self {
         self.0.rpc_error = error;
         self
@@ -253,6 +261,9 @@ impl Failure {
 
     fn next_step(&self) -> Option<&'static str> {
         Some(match (self.kind(), self.phase()) {
+            _ if self.0.is_at_gateway && !self.may_have_run() => {
+                "The gateway's log has the details."
+            }
             (FailureKind::RpcError, _) if self.may_have_run() => {
                 "Part of it may have run. Check before you retry."
             }

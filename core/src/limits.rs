@@ -35,7 +35,7 @@ pub struct Limits {
     /// How long a request waits for a person.
     #[serde(with = "millis")]
     pub pending_timeout: Duration,
-    /// The requests that a server or gateway has in flight. Open subscriptions count.
+    /// The requests that a server or gateway has in flight. It keeps as many subscriptions open besides.
     pub requests: usize,
     /// The legacy sessions that it keeps.
     pub sessions: usize,

@@ -108,11 +108,12 @@ pub(crate) fn flags(global: &Global) -> Vec<String> {
 
 fn gateway_at(url: &str) -> Result<Remote, CliError> {
     let url = url.trim().trim_end_matches('/');
-    let remote = Remote::new(&if url.matches('/').count() == 2 {
-        format!("{url}/mcp")
-    } else {
-        url.to_owned()
-    });
+    let url = url
+        .trim_start_matches(':')
+        .parse()
+        .map_or(url.to_owned(), |port: u16| format!("http://127.0.0.1:{port}"));
+    let remote =
+        Remote::new(&if url.matches('/').count() == 2 { format!("{url}/mcp") } else { url });
     let token = std::env::var("PEGBOARD_TOKEN").ok().filter(|token| !token.trim().is_empty());
     let remote = token.iter().fold(remote, |remote, token| {
         remote?.header("Authorization", &format!("Bearer {}", token.trim()))

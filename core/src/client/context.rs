@@ -1,6 +1,6 @@
 //! What every part of one server's client shares.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::ports::{HttpClient, Interaction, Launcher, Observer, Runtime, ServerS
 use crate::secrets::Secrets;
 use crate::task::{lock, within};
 use crate::text::one_line;
-use crate::wire::ClientIdentity;
+use crate::wire::{ClientIdentity, RpcError};
 
 /// How long a message that nobody waits for, such as a cancellation, may take to go out.
 pub(super) const FAREWELL: Duration = Duration::from_secs(2);
@@ -50,6 +50,7 @@ pub(crate) struct Context {
     /// Whether to open a stream for change notifications where they need one.
     pub(crate) watch: bool,
     pub(crate) is_behind_gateway: bool,
+    is_ourselves: AtomicBool,
     /// How many things use the server now, and when the last one ended.
     usage: Mutex<(usize, Duration)>,
     pub(crate) changes: Changes,
@@ -88,6 +89,7 @@ impl Context {
             secrets,
             watch,
             is_behind_gateway: false,
+            is_ourselves: AtomicBool::new(false),
             usage: Mutex::default(),
             changes: Changes::default(),
             epochs: Default::default(),
@@ -98,6 +100,17 @@ impl Context {
 
     pub(crate) fn runtime(&self) -> &dyn Runtime {
         &*self.ports.runtime
+    }
+
+    /// The server has shown itself to be a gateway with our own entries, and is not started again.
+    pub(crate) fn is_ourselves(&self) -> bool {
+        self.is_ourselves.load(Ordering::Acquire)
+    }
+
+    pub(super) fn skip_as_ourselves(&self) {
+        if !self.is_ourselves.swap(true, Ordering::AcqRel) {
+            tracing::info!("{} is Pegboard with this same config, so it is skipped", self.label);
+        }
     }
 
     /// Changes whenever that list may have: on each new connection and each notification.
@@ -141,6 +154,10 @@ impl Context {
     }
 
     pub(crate) fn blame(&self, phase: Phase, failure: Failure) -> Failure {
+        let is_gateways = self.is_behind_gateway
+            && phase == Phase::List
+            && failure.rpc_answer().is_some_and(|answer| answer.code == RpcError::INTERNAL_ERROR);
+        let failure = if is_gateways { failure.at_gateway() } else { failure };
         failure.attributed(&self.label, phase, &self.secrets)
     }
 

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{FutureExt, StreamExt, stream};
+use futures::future::OptionFuture;
+use futures::{StreamExt, stream};
 use http::HeaderMap;
 use serde_json::value::RawValue;
 
 use super::context::Busy;
 use super::link::{Link, Role, Switchboard};
 use crate::failure::{Failure, FailureKind};
+use crate::model::Checked;
 use crate::ports::{Messages, Outgoing};
 use crate::server::{Caller, LogLevel};
 use crate::task::within;
 use crate::wire::json::{self, MAX_DEPTH, Object, to_raw};
-use crate::wire::{Message, Notification, ProtocolVersion, Request, meta, method};
+use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, method};
 
 /// What a frame adds around its method and parameters, at most.
 const FRAME_BYTES: usize = 64;
@@ -98,6 +100,8 @@ pub(super) struct Exchange {
     id: u64,
     messages: Messages,
     cancel_on_drop: bool,
+    /// A question of the server's that a gateway's caller has yet to answer.
+    open_form: Option<Id>,
     /// A subscription to lists is no reason to keep a server running.
     _busy: Option<Busy>,
 }
@@ -117,12 +121,13 @@ impl Exchange {
             _ if method::runs_something(method) => Role::Call,
             _ => Role::Other,
         };
-        let (id, inbox) = board.register(role)?;
+        let (id, inbox) = board.register(role, relay.map(|relay| relay.caller.clone()))?;
         let mut exchange = Self {
             link: Arc::clone(link),
             id,
             messages: stream::empty().boxed(),
             cancel_on_drop: false,
+            open_form: None,
             _busy: (method != method::LISTEN).then(|| context.busy()),
         };
 
@@ -172,6 +177,7 @@ impl Exchange {
         on_notice: Option<&OnNotice<'_>>,
     ) -> Result<Reply, Failure> {
         let board = Arc::clone(&self.link.board);
+        self.open_form = None;
         let mut heard = board.context.runtime().now();
         loop {
             let silent_for = board.context.runtime().now().saturating_sub(heard);
@@ -182,7 +188,12 @@ impl Exchange {
                 Message::Request(request) if request.method == method::PING => {
                     board.answer_unattended(request)
                 }
-                Message::Request(request) => return Ok(Reply::Asked(request)),
+                Message::Request(request) => {
+                    let is_relayed_form =
+                        board.context.ports.relays && request.method == method::ELICIT;
+                    self.open_form = is_relayed_form.then(|| request.id.clone());
+                    return Ok(Reply::Asked(request));
+                }
                 Message::Notification(notification) => {
                     if notification.method == method::PROGRESS {
                         heard = board.context.runtime().now();
@@ -237,11 +248,20 @@ fn usable(result: Box<RawValue>) -> Result<Box<RawValue>, Failure> {
 impl Drop for Exchange {
     fn drop(&mut self) {
         let board = &self.link.board;
-        board.unregister(self.id);
+        board.unregister(self.id, self.cancel_on_drop);
         if self.cancel_on_drop && !board.is_closed() {
             let params = Object::default().with("requestId", &self.id);
             let cancel = Message::Notification(Notification::new(method::CANCELLED, Some(&params)));
-            board.context.farewell(board.post(cancel).map(drop));
+            // A server that ignores cancellations can then finish, and stop counting as busy with this call.
+            let dismissed = self
+                .open_form
+                .take()
+                .map(|id| board.answer(id, Ok(Checked::bare("cancel").result)));
+            let cancelled = board.post(cancel);
+            board.context.farewell(async move {
+                cancelled.await.ok();
+                OptionFuture::from(dismissed).await;
+            });
         }
     }
 }

@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_channel::{Receiver, Sender};
 use async_lock::Semaphore;
 use futures::StreamExt;
 use serde_json::value::RawValue;
 
+use super::abandoned::Abandoned;
 use super::context::Context;
 use crate::changes::Change;
 use crate::failure::{Failure, Phase};
 use crate::model::Checked;
 use crate::ports::{Messages, Outgoing, ServerState, Transport};
+use crate::server::Caller;
 use crate::task::{Task, lock};
 use crate::wire::json::{Object, to_raw};
 use crate::wire::{
@@ -57,6 +60,7 @@ pub(super) struct Switchboard {
 #[derive(Default)]
 struct State {
     waiting: HashMap<u64, Waiter>,
+    abandoned: Abandoned,
     /// The revision that the handshake agreed on.
     version: Option<ProtocolVersion>,
     closed: Option<Failure>,
@@ -64,6 +68,8 @@ struct State {
 
 struct Waiter {
     role: Role,
+    /// For whom a gateway sent it.
+    caller: Option<Caller>,
     inbox: Sender<Result<Message, Failure>>,
 }
 
@@ -82,6 +88,7 @@ impl Switchboard {
     pub(super) fn register(
         &self,
         role: Role,
+        caller: Option<Caller>,
     ) -> Result<(u64, Receiver<Result<Message, Failure>>), Failure> {
         let mut state = lock(&self.state);
         if let Some(failure) = &state.closed {
@@ -90,12 +97,18 @@ impl Switchboard {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         // An unbounded channel allocates only as it fills; `route` keeps the bound.
         let (inbox, receiver) = async_channel::unbounded();
-        state.waiting.insert(id, Waiter { role, inbox });
+        state.waiting.insert(id, Waiter { role, caller, inbox });
         Ok((id, receiver))
     }
 
-    pub(super) fn unregister(&self, id: u64) {
-        lock(&self.state).waiting.remove(&id);
+    pub(super) fn unregister(&self, id: u64, may_be_running: bool) {
+        let mut state = lock(&self.state);
+        if let Some(Waiter { role: Role::Call, caller: Some(caller), .. }) =
+            state.waiting.remove(&id)
+            && may_be_running
+        {
+            state.abandoned.add(id, &caller, self.context.runtime().now());
+        }
     }
 
     pub(super) fn is_closed(&self) -> bool {
@@ -172,14 +185,24 @@ impl Switchboard {
 
     fn route(&self, message: Message) {
         let mut state = lock(&self.state);
+        let now = || self.context.runtime().now();
         let owner = match &message {
             Message::Response(Response { id: Some(id), .. }) => id.as_number(),
             Message::Response(_) => state.only(Role::Probe),
             // A question goes only to the call it belongs to, and with several that can't be known.
-            Message::Request(request) if request.method != method::PING => state.only(Role::Call),
+            Message::Request(request) if request.method != method::PING => {
+                let owner = state.only_call(now());
+                if owner.is_none() && state.waiting.values().any(|waiter| waiter.caller.is_some()) {
+                    tracing::warn!(
+                        "{}: a question was declined, since it may belong to any of several calls. With `isolate = true` in its entry, only a caller's own calls can cause that.",
+                        self.context.label
+                    );
+                }
+                owner
+            }
             Message::Request(_) => None,
             Message::Notification(note) if Change::read(note).is_some() => None,
-            Message::Notification(note) if note.method == method::LOG => state.only(Role::Call),
+            Message::Notification(note) if note.method == method::LOG => state.only_call(now()),
             Message::Notification(note) => note.request_number(),
         };
         match (owner.and_then(|id| state.waiting.get(&id)), message) {
@@ -196,12 +219,20 @@ impl Switchboard {
                 self.answer_unattended(request);
             }
             (_, Message::Notification(notification)) => self.notice(&notification),
-            (None, Message::Response(_)) => {}
+            (None, Message::Response(_)) => {
+                owner.into_iter().for_each(|id| state.abandoned.end(id))
+            }
         }
     }
 }
 
 impl State {
+    /// The one call in flight, unless another principal's may still be running.
+    fn only_call(&mut self, now: Duration) -> Option<u64> {
+        let id = self.only(Role::Call)?;
+        self.abandoned.are_all_of(self.waiting.get(&id)?.caller.as_ref(), now).then_some(id)
+    }
+
     fn only(&self, role: Role) -> Option<u64> {
         let mut ids =
             self.waiting.iter().filter(|(_, waiter)| waiter.role == role).map(|(id, _)| *id);

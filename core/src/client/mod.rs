@@ -5,6 +5,7 @@
 //! handshake makes a link a `Connection`, and the [`Client`] keeps a connection alive and decides
 //! what may be sent again.
 
+mod abandoned;
 mod bindings;
 mod connection;
 mod context;
@@ -13,6 +14,7 @@ mod handshake;
 mod link;
 mod oauth_settings;
 mod paging;
+mod relayed_failure;
 mod remote;
 mod resend;
 mod round;
@@ -34,6 +36,8 @@ pub(crate) use exchange::Relay;
 use handshake::Handshake;
 pub use oauth_settings::{Grant, OAuthSettings};
 pub(crate) use paging::{List, Pages};
+#[cfg(feature = "gateway")]
+pub(crate) use relayed_failure::RelayedFailure;
 pub use remote::{Remote, SpecError};
 pub(crate) use resend::CHALLENGES;
 pub(crate) use round::Round;
@@ -116,6 +120,7 @@ impl Client {
             let mut latest = lock(&self.start);
             let serves = |start: &Start| match start.outcome.clone().now_or_never() {
                 None => true,
+                Some(_) if self.context.is_ourselves() => true,
                 Some(outcome) => matches!(outcome, Ok(Ok(connection)) if connection.is_usable()),
             };
             let start = latest.take().filter(serves).unwrap_or_else(|| self.begin_start());
@@ -136,6 +141,7 @@ impl Client {
             let started =
                 match (Handshake { context: &context, endpoint: &endpoint }).run(known).await {
                     Ok(connection) if connection.is_ourselves => {
+                        context.skip_as_ourselves();
                         connection.link.board.transport.close().await;
                         Err(context.blame(
                             Phase::Start,
@@ -153,10 +159,11 @@ impl Client {
                     }
                     Err(failure) => Err(context.blame(Phase::Start, failure)),
                 };
-            context.report(
-                if started.is_ok() { ServerState::Running } else { ServerState::Failed },
-                started.as_ref().err(),
-            );
+            match &started {
+                Ok(_) => context.report(ServerState::Running, None),
+                Err(_) if context.is_ourselves() => context.report(ServerState::Disabled, None),
+                Err(failure) => context.report(ServerState::Failed, Some(failure)),
+            }
             done.send(started).ok();
         };
         Start { outcome: outcome.shared(), _task: Task::spawn(self.context.runtime(), start) }

@@ -6,6 +6,7 @@ use http::HeaderMap;
 use serde_json::value::RawValue;
 
 use super::exchange::{Exchange, Extras, OnNotice, Patience, Relay, Reply};
+use super::relayed_failure::RelayedFailure;
 use super::resend::{Allowance, CHALLENGES, Resend};
 use super::{Client, List, Round};
 use crate::failure::{Failure, Phase};
@@ -68,6 +69,7 @@ impl Client {
         let mut patience =
             Patience::new(call.timeout.unwrap_or(limits.timeout), limits.total_timeout);
         patience.spend(call.spent);
+        let goes_on = round.is_some();
         let step = match round {
             None => self.dispatch(call, &mut patience).await,
             Some(round) => {
@@ -75,6 +77,14 @@ impl Client {
             }
         };
         call.spent = patience.spent();
+        let relayed = match &step {
+            Ok(Step::Complete(result)) if self.context.is_behind_gateway => {
+                RelayedFailure::read(result)
+            }
+            _ => None,
+        };
+        let step = relayed
+            .map_or(step, |failure| Err(if goes_on { failure.after_dispatch() } else { failure }));
         step.or_else(|failure| match failure.rpc_answer().and_then(Round::from_error) {
             Some(round) => Ok(Step::Asks(round)),
             None => Err(self.context.blame(Phase::Call, failure)),

@@ -11,7 +11,7 @@ use futures::future::{FutureExt, Shared, pending, select};
 use serde_json::json;
 
 use super::context::Busy;
-use super::watch::{backoff, listen};
+use super::watch::{Refused, backoff, listen};
 use super::{Client, Connection};
 use crate::task::{Task, lock, within};
 use crate::wire::json::Object;
@@ -26,13 +26,13 @@ pub(super) type Subscriptions = Mutex<HashMap<String, Weak<Subscription>>>;
 pub(crate) struct Subscription {
     client: Arc<Client>,
     uri: String,
-    opened: Shared<oneshot::Receiver<()>>,
+    opened: Shared<oneshot::Receiver<Refused>>,
     _task: Task,
     _busy: Busy,
 }
 
 impl Client {
-    /// Returns once the server has been told. `None` if it has no subscriptions.
+    /// Returns once the server has been told. `None` if it has no subscriptions, or refuses this one.
     pub(crate) async fn subscribe(self: &Arc<Self>, uri: &str) -> Option<Arc<Subscription>> {
         self.connect().await.ok().filter(|connection| connection.declares("subscribe"))?;
         let subscription = {
@@ -55,12 +55,20 @@ impl Client {
             all.insert(uri.to_owned(), Arc::downgrade(&subscription));
             subscription
         };
-        within(self.context.runtime(), self.context.limits.timeout, subscription.opened.clone())
-            .await;
-        Some(subscription)
+        let answer = within(
+            self.context.runtime(),
+            self.context.limits.timeout,
+            subscription.opened.clone(),
+        )
+        .await;
+        (answer != Some(Ok(Refused))).then_some(subscription)
     }
 
-    async fn keep_subscribed(self: Arc<Self>, uri: String, mut ready: Option<oneshot::Sender<()>>) {
+    async fn keep_subscribed(
+        self: Arc<Self>,
+        uri: String,
+        mut ready: Option<oneshot::Sender<Refused>>,
+    ) {
         let runtime = self.context.runtime();
         for attempts in 0.. {
             let ready = ready.take();
@@ -80,7 +88,7 @@ impl Client {
         &self,
         connection: &Connection,
         uri: &str,
-        ready: Option<oneshot::Sender<()>>,
+        ready: Option<oneshot::Sender<Refused>>,
     ) {
         if connection.version.is_modern() {
             listen(
@@ -91,8 +99,11 @@ impl Client {
             )
             .await;
         } else {
-            self.fetch(method::SUBSCRIBE, Object::default().with("uri", uri)).await.ok();
-            drop(ready);
+            let answer = self.fetch(method::SUBSCRIBE, Object::default().with("uri", uri)).await;
+            let is_refused = answer.is_err_and(|failure| failure.rpc_answer().is_some());
+            if let Some(ready) = ready.filter(|_| is_refused) {
+                ready.send(Refused).ok();
+            }
         }
         pending().await
     }

@@ -12,7 +12,7 @@ use super::link::Link;
 use crate::changes::Topic;
 use crate::task::{Task, within};
 use crate::wire::json::Object;
-use crate::wire::{Message, ProtocolVersion, method};
+use crate::wire::{Message, Notification, ProtocolVersion, method};
 
 /// A listing made before the server acknowledges could miss a change, so the start waits this long.
 const ACKNOWLEDGEMENT: Duration = Duration::from_secs(1);
@@ -41,16 +41,21 @@ impl Connection {
     }
 }
 
-/// Ends when the link does, or the server refuses. `ready` is dropped at the first acknowledgement.
+/// The server won't tell us of what we asked about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Refused;
+
+/// Ends when the link does, or the server refuses. `ready` hears of a refusal, or is dropped at the
+/// first acknowledgement.
 pub(super) async fn listen(
     link: Arc<Link>,
     version: ProtocolVersion,
     filter: Value,
-    mut ready: Option<oneshot::Sender<()>>,
+    mut ready: Option<oneshot::Sender<Refused>>,
 ) {
     let (board, mut failures) = (&link.board, 0);
     let params = Object::default().with("notifications", &filter);
-    while let Ok(mut exchange) =
+    'listening: while let Ok(mut exchange) =
         Exchange::begin(&link, Some(version), method::LISTEN, params.clone(), Extras::default())
     {
         loop {
@@ -59,12 +64,16 @@ pub(super) async fn listen(
                     failures = 0;
                     // Anything may have changed while no stream was open.
                     board.context.doubt_lists();
-                    ready = None;
+                    if let Some(ready) =
+                        ready.take().filter(|_| leaves_out_resources(&filter, &note))
+                    {
+                        ready.send(Refused).ok();
+                    }
                 }
                 Ok(Message::Notification(note)) => board.notice(&note),
                 Ok(Message::Request(request)) => board.answer_unattended(request),
-                Ok(Message::Response(response)) if response.outcome.is_err() => return,
-                Err(failure) if failure.rpc_answer().is_some() => return,
+                Ok(Message::Response(response)) if response.outcome.is_err() => break 'listening,
+                Err(failure) if failure.rpc_answer().is_some() => break 'listening,
                 Ok(Message::Response(_)) | Err(_) => break,
             }
         }
@@ -72,4 +81,16 @@ pub(super) async fn listen(
         board.context.runtime().sleep(backoff(failures)).await;
         failures += 1;
     }
+    if let Some(ready) = ready {
+        ready.send(Refused).ok();
+    }
+}
+
+fn leaves_out_resources(filter: &Value, acknowledgement: &Notification) -> bool {
+    const URIS: &str = "resourceSubscriptions";
+    let fields = acknowledgement.fields();
+    filter.get(URIS).is_some()
+        && fields
+            .object("notifications")
+            .is_some_and(|agreed| agreed.array(URIS).is_none_or(|uris| uris.is_empty()))
 }

@@ -138,7 +138,9 @@ impl Served {
         let served = Arc::clone(self);
         let renew = async move {
             let failure = pick(&served).get(&client, Need::Recent, Moment::now()).await.failure;
-            failure.iter().for_each(|failure| tracing::warn!("{failure}"));
+            if let Some(failure) = failure.as_ref().filter(|_| !client.context.is_ourselves()) {
+                tracing::warn!("{failure}");
+            }
             done.send(failure.is_none()).ok();
         };
         runtime.spawn(renew.boxed());

@@ -8,16 +8,28 @@ use std::time::Duration;
 use crate::client::Round;
 use crate::error::Error;
 use crate::ports::Runtime;
+use crate::server::Caller;
 use crate::task::{Task, lock};
 use crate::text::random_id;
 use crate::toolkit::Setup;
+
+/// While a legacy server's request is open, its other questions can't be told from that call's.
+const PARKED: Duration = Duration::from_secs(600);
+/// One principal may fill this fraction of the table.
+const SHARES: usize = 4;
 
 pub(super) enum Waiting {
     ForApproval,
     ForAnswers { is_approved: bool, round: Box<Round> },
 }
 
-type Table = Mutex<HashMap<String, (Waiting, Task)>>;
+struct Entry {
+    waiting: Waiting,
+    caller: Caller,
+    _expiry: Task,
+}
+
+type Table = Mutex<HashMap<String, Entry>>;
 
 pub(super) struct Held {
     table: Arc<Table>,
@@ -46,7 +58,7 @@ impl Held {
         }
     }
 
-    pub(super) fn keep(&self, waiting: Waiting) -> Result<String, Error> {
+    pub(super) fn keep(&self, waiting: Waiting, caller: &Caller) -> Result<String, Error> {
         let (id, mut table) = (random_id(&*self.runtime)?, lock(&self.table));
         if table.len() >= self.most {
             return Err(Error::Limit {
@@ -55,13 +67,27 @@ impl Held {
                 limit: self.most,
             });
         }
+        let share = self.most.div_ceil(SHARES);
+        let is_theirs = |entry: &&Entry| entry.caller.identity() == caller.identity();
+        // Where there is an owner, every caller is the owner.
+        if caller.name() != Caller::OWNER && table.values().filter(is_theirs).count() >= share {
+            return Err(Error::Limit {
+                what: "this caller's share of the calls that wait for an answer",
+                setting: "pending",
+                limit: share,
+            });
+        }
+        let lifetime = match &waiting {
+            Waiting::ForAnswers { round, .. } if round.is_parked() => self.lifetime.min(PARKED),
+            _ => self.lifetime,
+        };
         let (timer, all, expired) =
-            (self.runtime.sleep(self.lifetime), Arc::downgrade(&self.table), id.clone());
+            (self.runtime.sleep(lifetime), Arc::downgrade(&self.table), id.clone());
         let expiry = Task::spawn(&*self.runtime, async move {
             timer.await;
             drop(Tether(all, expired));
         });
-        table.insert(id.clone(), (waiting, expiry));
+        table.insert(id.clone(), Entry { waiting, caller: caller.clone(), _expiry: expiry });
         Ok(id)
     }
 
@@ -70,7 +96,7 @@ impl Held {
     }
 
     pub(super) fn take(&self, id: &str) -> Option<Waiting> {
-        lock(&self.table).remove(id).map(|(waiting, _)| waiting)
+        lock(&self.table).remove(id).map(|entry| entry.waiting)
     }
 
     pub(super) fn clear(&self) {

@@ -4,12 +4,14 @@
 //! So what they may not use is not refused: it isn't there.
 
 mod catalogues;
+mod grants;
 mod held;
 mod listen;
 mod names;
 mod prompts;
 mod relay;
 mod resources;
+mod shown_arguments;
 mod skills;
 mod tokens;
 mod tools;

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::catalogues::Served;
 use super::held::Waiting;
 use super::view::View;
-use super::{Member, uris};
+use super::{Member, shown_arguments, uris};
 use crate::client::{Call, Relay, Round, Step};
 use crate::error::Error;
 use crate::failure::{Failure, Phase};
@@ -16,12 +16,10 @@ use crate::server::{can_answer, missing_capability, results};
 use crate::task::lock;
 use crate::text::one_line;
 use crate::toolkit::{Access, ModelReply};
-use crate::wire::json::{Object, compact, to_raw};
+use crate::wire::json::{Object, to_raw};
 use crate::wire::{Notification, RpcError, meta, method};
 
 const APPROVAL: &str = "approval";
-/// A longer message would be cut by the host, where we can't say so.
-const SHOWN_CHARS: usize = 8000;
 
 /// What goes through the caller between rounds. The endpoint signs it.
 #[derive(Default, Serialize, Deserialize)]
@@ -35,6 +33,16 @@ struct State {
 /// A JSON-RPC error of the gateway's own, which no server is blamed for.
 pub(super) fn own_error(error: RpcError) -> Error {
     Failure::from(error).not_run().into()
+}
+
+/// Callers are not shown a server's stderr, or what is wrong with its entry.
+pub(super) fn log_for_owner(error: &Error) {
+    match error {
+        Error::Server(failure)
+            if failure.rpc_answer().is_some() && failure.phase() == Phase::Call => {}
+        Error::Server(_) | Error::Config { .. } => tracing::warn!("{error}"),
+        _ => {}
+    }
 }
 
 pub(super) fn to_rpc_error(error: Error) -> RpcError {
@@ -55,6 +63,7 @@ pub(super) fn to_rpc_error(error: Error) -> RpcError {
             answer
         }
         _ => {
+            log_for_owner(&error);
             let is_theirs = matches!(
                 error,
                 Error::Unknown { .. }
@@ -240,28 +249,25 @@ impl View<'_> {
         tool: &ToolDefinition,
         params: &Object<'_>,
     ) -> Result<Box<RawValue>, Error> {
-        if !can_answer(&self.inbound.capabilities, QuestionKind::Approval) {
+        let refuse = |why: &str| {
             self.inbound.conclude("denied");
-            let reason =
-                Some("it needs a person's approval, and this client can't ask for one".to_owned());
-            return Err(Error::Declined {
+            Error::Declined {
                 server: member.label().to_owned(),
                 what: format!("the call of {}", tool.full_name()),
-                reason,
-            });
+                reason: Some(format!("it needs a person's approval, and {why}")),
+            }
+        };
+        if !can_answer(&self.inbound.capabilities, QuestionKind::Approval) {
+            return Err(refuse("this client can't ask for one"));
         }
         let arguments = params.get("arguments").unwrap_or(RawValue::NULL);
+        let shown = shown_arguments::show(arguments).ok_or_else(|| {
+            refuse("its arguments are too many to show. Split it into smaller calls.")
+        })?;
         let call =
             Object::default().with("tool", &tool.full_name()).with_raw("arguments", arguments);
         let form = Object::default()
-            .with(
-                "message",
-                &format!(
-                    "Run {} with {}?",
-                    one_line(&tool.full_name(), 300),
-                    crate::text::visible(&compact(arguments), SHOWN_CHARS)
-                ),
-            )
+            .with("message", &format!("Run {} with {shown}?", one_line(&tool.full_name(), 300)))
             .with("requestedSchema", &json!({ "type": "object", "properties": {} }))
             .with("_meta", &Object::default().with(meta::APPROVAL, &call));
         let question =
@@ -287,7 +293,7 @@ impl View<'_> {
     }
 
     fn hold(self, waiting: Waiting) -> Result<String, Error> {
-        let id = self.gateway.held.keep(waiting)?;
+        let id = self.gateway.held.keep(waiting, &self.inbound.caller)?;
         self.inbound
             .tethers
             .iter()

@@ -49,8 +49,14 @@ pub enum TokenError {
     )]
     Name,
     /// This grant can't match any permission that a gateway has.
-    #[error("`{}` matches no permission. They are tools/SERVER/TOOL, resources/SERVER, prompts/SERVER, skills/SERVER and diagnostics.*", one_line(.0, 200))]
-    Grant(String),
+    #[error("`{}` matches no permission. Did you mean {}? Permissions are tools/SERVER/TOOL, resources/SERVER, prompts/SERVER, skills/SERVER and diagnostics.*", one_line(.grant, 200), one_line(.meant, 300))]
+    #[non_exhaustive]
+    Grant {
+        /// The grant as it was given.
+        grant: String,
+        /// What was probably meant.
+        meant: String,
+    },
     /// A token has this name already.
     #[error("there is a token named `{0}` already. Revoke it first, or choose another name.")]
     Taken(String),
@@ -105,17 +111,6 @@ fn read_all(store: &dyn RecordStore) -> io::Result<Vec<(RecordKey, Record)>> {
         .collect()
 }
 
-/// The commonest slips would grant nothing, and no one would see why.
-fn is_slip(grant: &str) -> bool {
-    let has_wildcard = grant.contains(['*', '?']);
-    match grant.split_once('/') {
-        Some(("tools", rest)) => !has_wildcard && !rest.contains('/'),
-        Some(("resources" | "prompts" | "skills", rest)) => rest.is_empty() || rest.contains('/'),
-        Some((kind, _)) => !kind.contains(['*', '?']),
-        None => grant.is_empty(),
-    }
-}
-
 impl Tokens {
     /// The tokens in `store`.
     pub fn new(store: impl RecordStore, runtime: impl Runtime) -> Self {
@@ -135,10 +130,11 @@ impl Tokens {
         {
             return Err(TokenError::Name);
         }
-        grants
-            .iter()
-            .find(|grant| is_slip(grant))
-            .map_or(Ok(()), |grant| Err(TokenError::Grant(grant.clone())))?;
+        for grant in grants {
+            if let Some(meant) = super::grants::correction(grant) {
+                return Err(TokenError::Grant { grant: grant.clone(), meant });
+            }
+        }
         let (secret, created_at) = (
             format!("pgb_{}{}", random_id(&*self.runtime)?, random_id(&*self.runtime)?),
             unix_millis(self.runtime.wall_time()),
@@ -224,13 +220,14 @@ impl Authenticator for Tokens {
             let Some(key) = token.map(|token| RecordKey::new(KIND, [token])) else {
                 return Ok(None);
             };
+            let id = key.id().to_owned();
             let (record, now) = (
                 self.with(move |store| read(store, &key)).await?,
                 unix_millis(self.runtime.wall_time()),
             );
             Ok(record
                 .filter(|record| record.expires_at.is_none_or(|end| now < end))
-                .map(|record| Caller::new(record.name, record.grants)))
+                .map(|record| Caller::new(record.name, record.grants).with_credential(&id)))
         }
         .boxed()
     }

@@ -7,8 +7,9 @@ use serde_json::value::RawValue;
 
 use super::Member;
 use super::catalogues::{SKILLS, TOOLS};
-use super::relay::{own_error, to_rpc_error};
+use super::relay::{log_for_owner, own_error, to_rpc_error};
 use super::view::View;
+use crate::client::RelayedFailure;
 use crate::error::Error;
 use crate::model::{ToolDefinition, ToolResult};
 use crate::server::{Outcome, results};
@@ -20,8 +21,8 @@ use crate::toolkit::names::may_be_flat_name_on;
 use crate::toolkit::search_functions::{self, CALL_TOOL, SEARCH_TOOLS};
 use crate::toolkit::skill_function::{SKILL, SKILL_SCHEMA, describe_function};
 use crate::toolkit::{Mode, ModelReply, Provider, Skills};
-use crate::wire::RpcError;
 use crate::wire::json::{Object, to_raw};
+use crate::wire::{RpcError, meta};
 
 impl Member {
     pub(super) fn is_listed_in(&self, mode: Mode) -> bool {
@@ -103,7 +104,21 @@ impl<'a> View<'a> {
                             || answer.code == RpcError::MISSING_CAPABILITY
                     }) =>
                 {
-                    Err(to_rpc_error(error))
+                    let mut answer = to_rpc_error(error);
+                    // On HTTP that code is a 404, which says that the gateway has no `tools/call`.
+                    if answer.code == RpcError::METHOD_NOT_FOUND {
+                        answer.code = RpcError::INTERNAL_ERROR;
+                    }
+                    Err(answer)
+                }
+                Error::Server(failure) => {
+                    log_for_owner(&error);
+                    let marks =
+                        Object::default().with(meta::FAILURE, &RelayedFailure::new(failure));
+                    let result = ToolResult::from_error(ModelReply::from(error).text);
+                    Ok(results::complete(
+                        Object::parse(result.raw()).unwrap_or_default().with("_meta", &marks),
+                    ))
                 }
                 _ => Ok(as_result(&ToolResult::from_error(ModelReply::from(error).text))),
             }
@@ -194,7 +209,9 @@ impl<'a> View<'a> {
                 futures::future::join_all(lists).await.into_iter().filter_map(|served| {
                     served.map_or_else(Some, |served| served.failure.map(Into::into))
                 });
-            failure = failures.into_iter().next();
+            failure = failures
+                .into_iter()
+                .find(|error| error.server().is_none_or(|label| self.member(label).is_some()));
             let names = self.gateway.names().await?;
             if let Some(found) = names.get(name).and_then(located) {
                 return Ok(Some(found));
@@ -257,7 +274,7 @@ impl<'a> View<'a> {
         members
             .iter()
             .zip(lists)
-            .filter(|(_, list)| !matches!(list, Ok(Some(_))))
+            .filter(|(member, list)| !matches!(list, Ok(Some(_))) && !member.is_ourselves())
             .map(|(member, _)| member.label())
             .collect()
     }
@@ -303,8 +320,9 @@ impl<'a> View<'a> {
     }
 
     async fn skills(self) -> Result<Skills, Error> {
+        self.lists(self.holding("skills"), SKILLS).await?;
+        // Listing may have shown that one of them is this gateway.
         let members = self.holding("skills");
-        self.lists(members.clone(), SKILLS).await?;
         Ok(self.gateway.toolkit.skills().within(
             members.iter().map(|member| Arc::clone(&self.served(member).upstream)).collect(),
         ))

@@ -24,6 +24,11 @@ impl Member {
         &self.shared.upstream.label
     }
 
+    /// It has turned out to be this very gateway.
+    pub(super) fn is_ourselves(&self) -> bool {
+        self.shared.upstream.client().is_ok_and(|client| client.context.is_ourselves())
+    }
+
     pub(super) fn lets_call(&self, caller: &Caller, tool: &str) -> bool {
         let own = self.spec.own.as_ref().and_then(|server| server.own_permission(tool));
         caller.holds(&own.unwrap_or_else(|| ["tools/", self.label(), "/", tool].concat()))
@@ -40,6 +45,7 @@ impl<'a> View<'a> {
         self.gateway
             .members
             .get(label)
+            .filter(|member| !member.is_ourselves())
             .filter(|_| self.inbound.view.as_deref().is_none_or(|only| only == label))
     }
 
@@ -90,7 +96,9 @@ impl<'a> View<'a> {
             )))
         };
         Arc::clone(
-            lock(&member.own).entry(self.inbound.caller.name().to_owned()).or_insert_with(connect),
+            lock(&member.own)
+                .entry(self.inbound.caller.identity().to_owned())
+                .or_insert_with(connect),
         )
     }
 

@@ -13,17 +13,42 @@ use wildmatch::WildMatch;
 /// assert!(caller.holds("tools/files/read_text_file") && !caller.holds("tools/files/move_file"));
 /// ```
 #[derive(Debug, Clone)]
-pub struct Caller(Arc<(String, Vec<WildMatch>)>);
+pub struct Caller(Arc<Inner>);
+
+#[derive(Debug, Clone)]
+struct Inner {
+    name: String,
+    identity: String,
+    grants: Vec<WildMatch>,
+}
+
+/// The length keeps a name from running into a credential.
+fn identity(name: &str, credential: &str) -> String {
+    format!("{}:{name}{credential}", name.len())
+}
 
 impl Caller {
     pub(crate) const OWNER: &str = "owner";
 
     /// The principal `name`.
     pub fn new(name: impl Into<String>, grants: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self(Arc::new((
-            name.into(),
-            grants.into_iter().map(|glob| WildMatch::new(glob.as_ref())).collect(),
-        )))
+        let name = name.into();
+        let grants = grants.into_iter().map(|glob| WildMatch::new(glob.as_ref())).collect();
+        Self(Arc::new(Inner { identity: identity(&name, ""), name, grants }))
+    }
+
+    /// Says which credential they came with, so that a later holder of the name doesn't inherit their
+    /// sessions, signed state or isolated servers. `id` is no secret, and is the same on every replica.
+    #[must_use]
+    pub fn with_credential(mut self, id: &str) -> Self {
+        let inner = Arc::make_mut(&mut self.0);
+        inner.identity = identity(&inner.name, id);
+        self
+    }
+
+    /// What anything that is kept for them is bound to.
+    pub(crate) fn identity(&self) -> &str {
+        &self.0.identity
     }
 
     /// The principal `owner`, who holds every permission.
@@ -33,17 +58,17 @@ impl Caller {
 
     /// The principal's name.
     pub fn name(&self) -> &str {
-        &self.0.0
+        &self.0.name
     }
 
     /// Their grants.
     pub fn grants(&self) -> Vec<String> {
-        self.0.1.iter().map(WildMatch::pattern).collect()
+        self.0.grants.iter().map(WildMatch::pattern).collect()
     }
 
     /// Whether a grant covers `permission`.
     pub fn holds(&self, permission: &str) -> bool {
-        self.0.1.iter().any(|grant| grant.matches(permission))
+        self.0.grants.iter().any(|grant| grant.matches(permission))
     }
 
     /// Whether a grant could cover some permission that starts with `prefix`.
@@ -53,6 +78,6 @@ impl Caller {
             glob.char_indices()
                 .any(|(at, last)| WildMatch::new(&glob[..at + last.len_utf8()]).matches(prefix))
         };
-        self.0.1.iter().map(WildMatch::pattern).any(starts_so)
+        self.0.grants.iter().map(WildMatch::pattern).any(starts_so)
     }
 }

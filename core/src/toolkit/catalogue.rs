@@ -214,7 +214,10 @@ impl<T: Listed> Catalogue<T> {
             None => Knowledge::default(),
         };
         client.expect_era(known.era.filter(|_| client.latest().is_none()).or(client.era()));
-        *lock(&self.state) = State::new(Some(account), known);
+        let mut state = lock(&self.state);
+        // A caller can be served without this list before it is first loaded.
+        *state =
+            State { was_served_stale: state.was_served_stale, ..State::new(Some(account), known) };
     }
 }
 

@@ -125,7 +125,9 @@ impl Upstream {
 
     fn auth(&self) -> Result<&dyn Auth, Error> {
         let client = self.client()?;
-        let reason = if client.is_http() {
+        let reason = if client.context.is_behind_gateway {
+            "the gateway holds its sign-in. Run this command on the gateway's machine, without --via."
+        } else if client.is_http() {
             "it has no sign-in, since its entry has an `Authorization` header or OAuth is off"
         } else {
             "only a server with a `url` has a sign-in"

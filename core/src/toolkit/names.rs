@@ -51,7 +51,7 @@ fn is_label(name: &str) -> bool {
             .all(|character| character.is_ascii_alphanumeric() || "_-.".contains(character))
 }
 
-fn derive_label(name: &str) -> String {
+pub(crate) fn derive_label(name: &str) -> String {
     let words = name
         .split(|character: char| !character.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty());

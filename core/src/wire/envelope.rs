@@ -18,6 +18,8 @@ pub(crate) const VIEW: &str = "pegboard/server";
 pub(crate) const SIGNATURE: &str = "pegboard/signature";
 /// Marks a gateway's form as a request for approval.
 pub(crate) const APPROVAL: &str = "pegboard/approval";
+/// Marks a gateway's tool result as standing for a server's failure.
+pub(crate) const FAILURE: &str = "pegboard/failure";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// Who is asking, and which questions they can answer.

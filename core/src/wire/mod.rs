@@ -28,8 +28,8 @@ pub use version::ProtocolVersion;
 /// The keys in `_meta`.
 pub(crate) mod meta {
     pub(crate) use super::envelope::{
-        APPROVAL, CLIENT_CAPABILITIES, LOG_LEVEL, PROTOCOL_VERSION, SERVER_INFO, SIGNATURE,
-        SUBSCRIPTION_ID, VIEW,
+        APPROVAL, CLIENT_CAPABILITIES, FAILURE, LOG_LEVEL, PROTOCOL_VERSION, SERVER_INFO,
+        SIGNATURE, SUBSCRIPTION_ID, VIEW,
     };
 }
 

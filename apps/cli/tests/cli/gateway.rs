@@ -140,3 +140,16 @@ fn pegboard_in_its_own_config_is_skipped_however_it_is_wrapped() {
         scratch.run("--config mcp.json tools --json").exits(0).says("skipped").column("server");
     assert!(!servers.is_empty() && servers.iter().all(|server| server == "another"), "{servers:?}");
 }
+
+#[test]
+fn a_failure_behind_a_gateway_ends_a_command_as_it_would_without_one() {
+    let (owner, caller) = (with_server("exit 1"), Scratch::new());
+    owner.write("bad.json", json!({ "mcpServers": { "bad": { "command": "false" } } }).to_string());
+    let gateway =
+        Serving::start(&mut owner.command("--config mcp.json --config bad.json serve --no-auth"));
+    let port = gateway.url.trim_end_matches("/mcp").rsplit(':').next().unwrap();
+    let via = |line: &str| caller.run(&format!("--via {port} {line}"));
+    via("call s/work").exits(6).says("It may have run");
+    via("call bad/x").exits(3).says("The gateway's log has the details");
+    via("login s").exits(2).says("on the gateway's machine");
+}

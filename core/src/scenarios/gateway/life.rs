@@ -105,3 +105,76 @@ fn callers_share_one_subscription_to_a_legacy_server() {
         );
     });
 }
+
+#[test]
+fn each_list_that_was_served_without_a_slow_server_is_announced() {
+    World::run(async |world| {
+        let program = Program::new(world, async |pipes| {
+            pipes.world.pass(60).await;
+            pipes.serve(|request| match method(request) {
+                "initialize" => Some(result(request, json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {}, "prompts": {}, "resources": {} } }))),
+                "prompts/list" => Some(result(request, json!({ "prompts": [{ "name": "p" }] }))),
+                "resources/list" => Some(result(request, json!({ "resources": [{ "name": "r", "uri": "a://b" }] }))),
+                _ => legacy(request),
+            }).await
+        });
+        let (host, lists) =
+            (host(world, &program, Mode::Direct, |_| {}).await, ["prompts", "resources", "tools"]);
+        let wanted = json!({ "toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true });
+        let heard = host.begin("subscriptions/listen", json!({ "notifications": wanted })).await;
+        for list in lists {
+            assert_eq!(host.ask(&format!("{list}/list"), json!({})).await[list], json!([]));
+        }
+        world.pass(100).await;
+        host.endpoint.close();
+        let heard: Vec<_> = heard.map(|message| method(&message).to_owned()).collect().await;
+        for list in lists {
+            assert!(heard.contains(&format!("notifications/{list}/list_changed")), "{heard:?}");
+        }
+    });
+}
+
+#[test]
+fn an_entry_that_is_this_gateway_leaves_no_trace() {
+    World::run(async |world| {
+        let signature = Arc::new(Mutex::new(Value::Null));
+        let known = Arc::clone(&signature);
+        let program = Program::new(world, move |pipes| {
+            let known = Arc::clone(&known);
+            async move {
+                let is_me = pipes.log.count("first") > 0;
+                pipes.log.push("first");
+                pipes
+                    .serve(|request| {
+                        let mut reply = modern(request)?;
+                        if is_me {
+                            reply["result"]["_meta"] =
+                                json!({ "pegboard/signature": *known.lock().unwrap() });
+                        }
+                        Some(reply)
+                    })
+                    .await
+            }
+        });
+        let host = host(world, &program, Mode::Search, |setup| {
+            setup.servers.push(stdio("me").source("mcp.json"))
+        })
+        .await;
+        let mut discovered = host.ask("server/discover", json!({})).await;
+        *signature.lock().unwrap() = discovered["_meta"]["pegboard/signature"].take();
+        for _ in 0..2 {
+            let listed = host.ask("tools/list", json!({})).await;
+            assert!(
+                listed["tools"][0]["description"].as_str().unwrap().ends_with("Servers: s."),
+                "{listed}"
+            );
+            assert_eq!(
+                host.call("search_tools", json!({ "query": "work" })).await["content"].get(1),
+                None
+            );
+            assert_eq!(said(&host.call("call_tool", json!({ "name": "work" })).await), "done");
+            world.pass(100).await;
+        }
+        assert_eq!(program.log.count("launch"), 2);
+    });
+}

@@ -1,9 +1,12 @@
 //! A gateway in front of scripted servers, driven by HTTP requests.
 
+mod abandoned;
+mod failures;
 mod gate;
 mod life;
 mod questions;
 mod requests;
+mod tokens;
 
 use ::http::Request;
 use futures::future::{BoxFuture, FutureExt};

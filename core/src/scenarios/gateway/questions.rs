@@ -38,17 +38,20 @@ fn progress_and_a_question_reach_the_caller_in_every_pairing() {
         [(false, false), (false, true), (true, false), (true, true)]
     {
         World::run(async |world| {
-            let host = host(world, &asking(world, server_is_legacy), Mode::Direct, |_| {})
-                .await
-                .in_era(caller_is_legacy)
-                .await;
+            // A modern server is stopped while the person thinks, and a legacy one must not be.
+            let host = host(world, &asking(world, server_is_legacy), Mode::Direct, |setup| {
+                setup.limits.idle_timeout = Duration::from_secs(60)
+            })
+            .await
+            .in_era(caller_is_legacy)
+            .await;
             let mut heard = host.begin("tools/call", json!({ "name": "s_work" })).await;
             assert_eq!(
                 heard.next().await.unwrap()["params"],
                 json!({ "progress": 1, "progressToken": "mine" })
             );
             let asked = heard.next().await.unwrap();
-            world.pass(600).await;
+            world.pass(300).await;
             let done = if caller_is_legacy {
                 assert_eq!(
                     host.with_token("**")
@@ -59,7 +62,7 @@ fn progress_and_a_question_reach_the_caller_in_every_pairing() {
                     "it isn't their session"
                 );
                 host.send(host.post(&[], result(&asked, blue()).to_string())).await.1.count().await;
-                heard.next().await.unwrap()["result"].take()
+                heard.collect::<Vec<_>>().await.pop().unwrap()["result"].take()
             } else {
                 host.ask("tools/call", answering(&asked["result"], json!({}))).await
             };
@@ -91,12 +94,10 @@ fn a_caller_who_cannot_be_asked_declines_a_question_and_is_refused_an_approval()
             capabilities: json!({}),
             ..host(world, &program, Mode::Direct, |setup| setup.policy = policy).await
         };
-        assert!(
-            said(&mute(Policy::new().ask(["s/*"])).await.call("s_work", json!({})).await)
-                .contains("approval")
-        );
+        let (strict, lenient) = (mute(Policy::new().ask(["s/*"])).await, mute(Policy::new()).await);
+        assert!(said(&strict.call("s_work", json!({})).await).contains("approval"));
         assert_eq!(program.log.count("tools/call"), 0);
-        assert_eq!(said(&mute(Policy::new()).await.call("s_work", json!({})).await), "decline");
+        assert_eq!(said(&lenient.call("s_work", json!({})).await), "decline");
     });
 }
 
@@ -150,6 +151,47 @@ fn an_approval_counts_only_with_its_state_and_only_once() {
         assert!(
             said(&asked).starts_with(r#"blue "st""#) && program.log.count("tools/call") == 2,
             "{asked}"
+        );
+    });
+}
+
+#[test]
+fn a_long_value_hides_no_other_from_whoever_approves() {
+    World::run(async |world| {
+        let program = Program::answering(world, modern);
+        let host =
+            host(world, &program, Mode::Direct, |setup| setup.policy = Policy::new().ask(["s/*"]))
+                .await;
+        let long = "é\"\\".repeat(3000);
+        let asked = host
+            .call(
+                "s_work",
+                json!({ "a": long, "b": [{ "c": long, "d": 1 }], "path": "/important" }),
+            )
+            .await;
+        let message = asked["inputRequests"]["approval"]["params"]["message"].as_str().unwrap();
+        assert!(message.ends_with(r#"not shown),"d":1}],"path":"/important"}?"#), "{message}");
+        assert_eq!(message.matches("more characters are not shown").count(), 2);
+
+        let refused =
+            host.call("s_work", json!({ "a": vec![1; 9000], "path": "/important" })).await;
+        assert!(said(&refused).contains("too many to show"));
+        assert_eq!(program.log.count("tools/call"), 0);
+    });
+}
+
+#[test]
+fn one_caller_cannot_take_all_the_room_for_waiting_calls() {
+    World::run(async |world| {
+        let host = host(world, &Program::answering(world, modern), Mode::Direct, |setup| {
+            (setup.policy, setup.limits.pending) = (Policy::new().ask(["s/*"]), 4)
+        })
+        .await;
+        assert_eq!(host.call("s_work", json!({})).await["resultType"], "input_required");
+        assert!(said(&host.call("s_work", json!({})).await).contains("limits.pending"));
+        assert_eq!(
+            host.with_token("**").call("s_work", json!({})).await["resultType"],
+            "input_required"
         );
     });
 }

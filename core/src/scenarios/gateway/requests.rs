@@ -55,9 +55,25 @@ fn overload_is_refused_at_once_and_passes() {
             (setup.limits.requests, setup.limits.sessions) = (1, 1)
         })
         .await;
-        let open = host.begin("subscriptions/listen", json!({ "notifications": {} })).await;
-        assert_eq!(host.send(host.request("tools/list", json!({}), "")).await.0, 503);
-        drop(open);
+        let status = async |method, params| host.send(host.request(method, params, "")).await.0;
+        let listen = json!({ "notifications": {} });
+        let _open = host.begin("subscriptions/listen", listen.clone()).await;
+        assert_eq!(status("subscriptions/listen", listen).await, 503);
+        assert_eq!(status("server/discover", json!({})).await, 200, "streams are counted apart");
+
+        let endless = |start: Vec<u8>| {
+            host.post(&[], String::new())
+                .map(|_| stream::iter([Ok(start.into())]).chain(stream::pending()).boxed())
+        };
+        let mut slow = Box::pin(host.send(endless(Vec::new())));
+        assert!((&mut slow).now_or_never().is_none());
+        assert_eq!(status("tools/list", json!({})).await, 503);
+        assert_eq!(
+            host.send(endless(vec![b' '; 100_000])).await.0,
+            503,
+            "its body isn't waited for"
+        );
+        drop(slow);
         let first = host.clone().in_era(true).await;
         let greeting = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": { "protocolVersion": "2025-11-25" } });
         assert_eq!(host.send(host.post(&[], greeting.to_string())).await.0, 503);

@@ -11,7 +11,7 @@ use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 
 use super::response::{Refused, Response, ResponseBody, empty, json, refused, text, with};
-use super::{Endpoint, Inner, guard, modern, parse, refusal};
+use super::{Budget, Endpoint, Inner, guard, modern, parse, refusal};
 use crate::ports::Body;
 use crate::server::Caller;
 use crate::task::within;
@@ -19,6 +19,8 @@ use crate::wire::{self, Message, ProtocolVersion, Request, RpcError, single_head
 
 const MCP: &str = "/mcp";
 const HEALTH: &str = "/healthz";
+/// What is read of a request that has no place. Answers and cancellations free places, so they must get in.
+const UNADMITTED_BYTES: usize = 64 << 10;
 
 impl Endpoint {
     /// The paths that [`handle`](Self::handle) serves: `/mcp`, `/healthz`, and any pages.
@@ -125,7 +127,7 @@ impl Inner {
                 "Content-Type must be application/json",
             ));
         }
-        let mut messages = self.read(&head, body).await?;
+        let mut messages = self.read(&head, body, &caller).await?;
         let version = single_header(&head.headers, &wire::PROTOCOL_VERSION)
             .map(|named| ProtocolVersion::parse(&named));
         let is_legacy =
@@ -149,7 +151,12 @@ impl Inner {
         }
     }
 
-    async fn read(&self, head: &Parts, mut body: Body) -> Result<Vec<Message>, Refused> {
+    async fn read(
+        &self,
+        head: &Parts,
+        mut body: Body,
+        caller: &Caller,
+    ) -> Result<Vec<Message>, Refused> {
         let limits = &self.host.limits;
         let too_large = || {
             refused(
@@ -166,6 +173,7 @@ impl Inner {
         {
             return Err(too_large());
         }
+        let place = self.admit(Budget::Requests);
         let read = async {
             let mut bytes = Vec::new();
             while let Some(chunk) = body.next().await {
@@ -174,6 +182,12 @@ impl Inner {
                 })?;
                 if bytes.len() + chunk.len() > limits.message_bytes {
                     return Err(too_large());
+                }
+                if let Err(full) = &place
+                    && bytes.len() + chunk.len() > UNADMITTED_BYTES
+                {
+                    self.note_refusal(Some(caller), head, "overloaded");
+                    return Err(Refused(StatusCode::SERVICE_UNAVAILABLE, None, full.clone()));
                 }
                 bytes.extend_from_slice(&chunk);
             }
@@ -194,8 +208,9 @@ impl Inner {
         caller: &Caller,
         request: &Request,
     ) -> Result<SemaphoreGuardArc, Refused> {
-        let place =
-            self.admit().inspect_err(|_| self.note_refusal(Some(caller), head, "overloaded"));
+        let place = self
+            .admit(Budget::of(request))
+            .inspect_err(|_| self.note_refusal(Some(caller), head, "overloaded"));
         place.map_err(|error| {
             Refused(StatusCode::SERVICE_UNAVAILABLE, Some(request.id.clone()), error)
         })

@@ -15,7 +15,9 @@ use crate::server::inbound::{Inbound, Outcome, replies};
 use crate::server::subscription::{Filter, MOST_URIS};
 use crate::task::{Task, lock, within};
 use crate::wire::json::{self, Object, to_raw};
-use crate::wire::{Message, ProtocolVersion, Request, Response, RpcError, meta, method};
+use crate::wire::{
+    Message, Notification, ProtocolVersion, Request, Response, RpcError, meta, method,
+};
 
 impl Inner {
     /// The request's id for the access log, and its replies.
@@ -183,8 +185,18 @@ impl Inner {
             notes,
             async move { endpoint.service.answer(&inbound).await }.boxed(),
         );
-        if let Some(Message::Response(Response { outcome: Err(error), .. })) = heard.next().await {
-            return Err(error);
+        match (heard.next().await, filter.uris.first()) {
+            (Some(Message::Response(Response { outcome: Err(error), .. })), _) => {
+                return Err(error);
+            }
+            (Some(Message::Notification(agreed)), Some(uri)) if !names_a_resource(&agreed) => {
+                let error = RpcError::new(
+                    RpcError::NO_SUCH_RESOURCE,
+                    "Resource not found, or it can't be subscribed to",
+                );
+                return Err(error.with_data(&serde_json::json!({ "uri": uri })));
+            }
+            _ => {}
         }
         let listener = Arc::downgrade(session);
         let pass_on = async move {
@@ -203,6 +215,13 @@ impl Inner {
         subscriptions.insert(key, Task::spawn(&*self.runtime, pass_on));
         Ok(())
     }
+}
+
+fn names_a_resource(acknowledgement: &Notification) -> bool {
+    acknowledgement
+        .fields()
+        .object("notifications")
+        .is_some_and(|agreed| agreed.present("resourceSubscriptions").is_some())
 }
 
 /// Older SDKs refuse a whole result whose structured content, or its schema, is no object.

@@ -25,7 +25,7 @@ use crate::limits::Limits;
 use crate::observation::Watcher;
 use crate::ports::{Authenticator, Observer, Runtime};
 use crate::wire::json::{self, MAX_DEPTH};
-use crate::wire::{Id, Message, Response, RpcError, method};
+use crate::wire::{Id, Message, Request, Response, RpcError, method};
 
 /// The messages that answer one request. The last is its response.
 type Replies = BoxStream<'static, Message>;
@@ -47,8 +47,22 @@ struct Inner {
     pages: Vec<Page>,
     sessions: sessions::Sessions,
     room: Arc<Semaphore>,
+    room_for_streams: Arc<Semaphore>,
     /// Closed when the endpoint is shutting down.
     closing: (Sender<()>, Receiver<()>),
+}
+
+/// Streams stay open for hours, so they are counted apart and leave room for calls.
+#[derive(Clone, Copy)]
+enum Budget {
+    Requests,
+    Streams,
+}
+
+impl Budget {
+    fn of(request: &Request) -> Self {
+        if request.method == method::LISTEN { Self::Streams } else { Self::Requests }
+    }
 }
 
 struct Page {
@@ -142,6 +156,7 @@ impl EndpointBuilder {
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),
             room: Arc::new(Semaphore::new(limits.requests)),
+            room_for_streams: Arc::new(Semaphore::new(limits.requests)),
             watcher: observer.map(|observer| Watcher::new(observer, Arc::clone(&runtime))),
             host: Arc::new(Host {
                 runtime: Some(Arc::clone(&runtime)),
@@ -171,13 +186,17 @@ impl Endpoint {
 }
 
 impl Inner {
-    /// A place among the requests in flight.
-    fn admit(&self) -> Result<SemaphoreGuardArc, RpcError> {
-        let why = match self.room.try_acquire_arc() {
+    /// A place among the requests in flight, or the open streams.
+    fn admit(&self, budget: Budget) -> Result<SemaphoreGuardArc, RpcError> {
+        let (room, what) = match budget {
+            Budget::Requests => (&self.room, "requests in flight"),
+            Budget::Streams => (&self.room_for_streams, "open subscriptions"),
+        };
+        let why = match room.try_acquire_arc() {
             _ if self.closing.0.is_closed() => "The server is shutting down".to_owned(),
             Some(place) => return Ok(place),
             None => format!(
-                "The server has its limit of {} requests in flight (limits.requests)",
+                "The server has its limit of {} {what} (limits.requests)",
                 self.host.limits.requests
             ),
         };

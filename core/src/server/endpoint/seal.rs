@@ -70,7 +70,7 @@ impl Seal {
         );
         self.keyed.clone().chain_update(digest([
             body,
-            inbound.caller.name(),
+            inbound.caller.identity(),
             view,
             &inbound.method,
             &name,

@@ -106,6 +106,11 @@ impl Session {
         Err(RpcError::new(RpcError::INTERNAL_ERROR, "The caller has gone"))
     }
 
+    /// Whether the question `id` has yet to be answered.
+    pub(super) fn awaits(&self, id: u64) -> bool {
+        lock(&self.asked).contains_key(&id)
+    }
+
     pub(super) fn post(&self, message: Message) {
         if self.outbox.0.len() < BACKLOG {
             self.outbox.0.try_send(message).ok();

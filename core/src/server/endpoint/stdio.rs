@@ -10,7 +10,7 @@ use futures::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use futures::{FutureExt, StreamExt, stream};
 
 use super::session::Session;
-use super::{Endpoint, Inner, Replies, modern, parse, refusal};
+use super::{Budget, Endpoint, Inner, Replies, modern, parse, refusal};
 use crate::lines::Lines;
 use crate::server::Caller;
 use crate::task::within;
@@ -113,7 +113,7 @@ impl Inner {
         request: Request,
         owner: &Caller,
     ) -> Result<Replies, RpcError> {
-        let (place, id) = (self.admit()?, request.id.clone());
+        let (place, id) = (self.admit(Budget::of(&request))?, request.id.clone());
         if modern::is_modern(&request) {
             Ok(session.track(&id, self.modern(request, owner.clone(), None, place)?.1))
         } else {
