@@ -138,7 +138,9 @@ impl Served {
         let served = Arc::clone(self);
         let renew = async move {
             let failure = pick(&served).get(&client, Need::Recent, Moment::now()).await.failure;
-            if let Some(failure) = failure.as_ref().filter(|_| !client.context.is_ourselves()) {
+            if client.context.is_ourselves() {
+                super::ourselves::remember(&served.upstream).await;
+            } else if let Some(failure) = &failure {
                 tracing::warn!("{failure}");
             }
             done.send(failure.is_none()).ok();

@@ -8,6 +8,7 @@ mod grants;
 mod held;
 mod listen;
 mod names;
+mod ourselves;
 mod prompts;
 mod relay;
 mod resources;
@@ -143,6 +144,9 @@ async fn count_tools(members: &HashMap<Arc<str>, Member>) -> Option<usize> {
             let own = served
                 .copy
                 .map(|copy| copy.items.iter().filter(|tool| shared.upstream.permits(tool)).count());
+            if own.is_none() && ourselves::is_remembered(&shared.upstream).await {
+                continue;
+            }
             count = count.zip(own).map(|(count, own)| count + own);
         }
     }

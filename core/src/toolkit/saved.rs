@@ -48,7 +48,7 @@ struct Record<'a> {
 /// and otherwise costs just a fresh listing.
 #[derive(Clone)]
 pub(crate) struct Shelf {
-    pub(super) store: Arc<dyn RecordStore>,
+    pub(crate) store: Arc<dyn RecordStore>,
     /// The server's entry, secrets and all. Only its hash is stored.
     pub(super) entry: Arc<[u8]>,
 }

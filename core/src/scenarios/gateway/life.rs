@@ -176,5 +176,9 @@ fn an_entry_that_is_this_gateway_leaves_no_trace() {
             world.pass(100).await;
         }
         assert_eq!(program.log.count("launch"), 2);
+        let next = gateway(world, &program, None, |setup| {
+            setup.servers.push(stdio("me").source("mcp.json"))
+        });
+        assert_eq!(next.await.unwrap().mode(), Mode::Direct, "it has no tools to count");
     });
 }
