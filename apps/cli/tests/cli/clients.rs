@@ -100,16 +100,16 @@ fn one_server_in_two_clients_is_one_under_both_filters() {
     );
     scratch.write(
         ".gemini/settings.json",
-        json!({"mcpServers": {"maths": demo_with(json!({"excludeTools": ["demo__add"]}))}})
+        json!({"mcpServers": {"maths": demo_with(json!({"excludeTools": ["demo_add"]}))}})
             .to_string(),
     );
     scratch.write("home/pegboard.toml", "policy.deny = ['maths/*factorize']");
     let ran = scratch.run("servers --json").exits(0);
     assert_eq!(ran.column("name"), ["sums"]);
     assert!(ran.stdout.contains(".cursor/mcp.json, ") && ran.stdout.contains(".gemini"));
-    scratch.run("call sums/demo__add a=1 b=2").exits(5);
-    scratch.run("call sums/demo__factorize number=6").exits(5);
-    scratch.run("describe sums/demo__sort_lines").exits(0);
+    scratch.run("call sums/demo_add a=1 b=2").exits(5);
+    scratch.run("call sums/demo_factorize number=6").exits(5);
+    scratch.run("describe sums/demo_sort_lines").exits(0);
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn two_servers_with_one_name_both_stay_and_the_skipped_say_why() {
         .says("sandbox");
     assert_eq!(ran.column("name"), ["me", "off", "s", "boxed", "s-vscode"]);
     assert_eq!(ran.column("status"), ["disabled", "disabled", "ready", "disabled", "ready"]);
-    scratch.run("call s-vscode/demo__add a=1 b=2").exits(0);
+    scratch.run("call s-vscode/demo_add a=1 b=2").exits(0);
 }
 
 #[test]
@@ -171,9 +171,9 @@ fn a_clients_approval_setting_asks_and_its_rules_apply_in_order() {
             json!(command)
         ),
     );
-    assert_eq!(scratch.run("tools --json").column("name"), ["demo__add", "demo__sort_lines"]);
+    assert_eq!(scratch.run("tools --json").column("name"), ["demo_add", "demo_sort_lines"]);
     assert_eq!(
-        scratch.run("call s/demo__sort_lines text=a --json").exits(4).json()["pending"]["kind"],
+        scratch.run("call s/demo_sort_lines text=a --json").exits(4).json()["pending"]["kind"],
         "approval"
     );
 }

@@ -10,7 +10,7 @@ fn add_and_remove_keep_the_rest_of_the_file() {
     scratch.write("home/pegboard.toml", mine);
     let mut add = scratch.command("add sums -e A=1 --");
     Ran::of(add.args([env!("CARGO_BIN_EXE_pegboard"), "--demo", "serve"])).exits(0);
-    scratch.run("call sums/demo__add a=2 b=3").exits(0);
+    scratch.run("call sums/demo_add a=2 b=3").exits(0);
     scratch.run("add sums http://127.0.0.1:1/").exits(2).says("Remove it first");
     scratch.run("remove sums").exits(0);
     assert_eq!(scratch.read("home/pegboard.toml"), mine);

@@ -55,7 +55,7 @@ fn an_untrusted_file_only_tightens() {
         [ran.column("name"), ran.column("status")],
         [["s", "s-project"], ["ready", "untrusted"]]
     );
-    scratch.run("call s/demo__add a=1 b=1").exits(5);
+    scratch.run("call s/demo_add a=1 b=1").exits(5);
     assert!(scratch.run("search text lines words --json").column("name").len() > 1);
     assert!(!scratch.run("skills list --json").column("server").contains(&"local".into()));
     let review = scratch.run("trust").stdout;
