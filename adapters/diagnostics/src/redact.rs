@@ -116,7 +116,7 @@ mod tests {
             r#"{"message":"{\"apiKey\":\"a SECRET\"}"}"#,
             "{'client_secret': 'a SECRET'}",
             "X-Api-Key: SECRET",
-            "AWS_SECRET_ACCESS_KEY=SECRET",
+            "aws_secret_access_key=SECRET",
             "run --password SECRET",
             "bad key sk-live-SECRET0123456",
             "eyJhbGciOiJI.SECRET.x",

@@ -14,7 +14,7 @@ const PEGBOARD: &str = env!("CARGO_BIN_EXE_pegboard");
 const DEMO: [&str; 4] = ["--demo", "serve", "--mode", "direct"];
 
 /// Refuses every request, and tells each one's `Authorization` header.
-fn listener() -> (String, Receiver<Option<String>>) {
+pub(crate) fn listener() -> (String, Receiver<Option<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (address, (tell, told)) = (listener.local_addr().unwrap().to_string(), channel());
     thread::spawn(move || {

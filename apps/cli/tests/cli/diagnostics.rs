@@ -101,7 +101,7 @@ fn a_running_gateway_says_why_a_call_failed_to_those_who_may_ask() {
             caller.command(&format!("--via {} {line}", gateway.url)).env("PEGBOARD_TOKEN", token),
         )
     };
-    via(&agent, "call s/work password=ARGUMENT").exits(1);
+    via(&agent, "call s/work password=ARGUMENT").exits(6);
     via(&agent, "call diagnostics/server_describe").exits(2);
     assert!(
         get(&gateway.url, "/metrics", &agent).starts_with("HTTP/1.0 403")

@@ -23,6 +23,8 @@ mod scripted;
 mod setup;
 #[cfg(unix)]
 mod skills;
+#[cfg(target_os = "linux")]
+mod stored;
 #[cfg(unix)]
 mod terminal;
 #[cfg(unix)]

@@ -143,6 +143,7 @@ fn a_server_that_cannot_start_is_named_and_exits_3_only_when_it_is_needed() {
         "[servers.dead]\ncommand = 'sh'\nargs = ['-c', 'echo API_KEY is not set >&2; exit 1']",
     );
     scratch.run("--config pegboard.toml --demo tools").exits(0).says("dead: could not start");
+    scratch.run("trust --yes").exits(0);
     scratch.run("tools").exits(3);
     let ran = scratch.run("call dead/tool --json").exits(3).says("API_KEY is not set");
     assert_eq!(ran.json()["error"]["server"], "dead");

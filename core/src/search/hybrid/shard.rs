@@ -66,3 +66,16 @@ fn decode(bytes: &[u8]) -> Option<Vec<(Key, Vector)>> {
     };
     entries.chunks_exact(size).map(entry).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn format_1_still_opens() {
+        assert_eq!(
+            decode(include_bytes!("vectors-1.sample")),
+            Some(vec![([7; 32], [0.5, -1.0].into())])
+        );
+    }
+}
