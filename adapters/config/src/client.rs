@@ -3,8 +3,6 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use etcetera::BaseStrategy;
-use etcetera::base_strategy::Xdg;
 use serde_json::Value;
 
 use crate::Folders;
@@ -47,17 +45,19 @@ pub(crate) const PROJECT_FILES: &[(Client, &str)] = &[
 
 pub(crate) fn user_files(folders: &Folders) -> Vec<(Client, PathBuf)> {
     let mut files = vec![(Pegboard, folders.user_file())];
-    let (Ok(xdg), Ok(platform)) = (Xdg::new(), etcetera::choose_base_strategy()) else {
-        return files;
+    let Some(home) = &folders.home else { return files };
+    // The variables describe this process's user, and no other.
+    let is_own = folders.home == env::home_dir();
+    let moved = |variable, usual: PathBuf| {
+        env::var_os(variable).filter(|path| is_own && !path.is_empty()).map_or(usual, PathBuf::from)
     };
-    let home = xdg.home_dir();
+    let xdg = moved("XDG_CONFIG_HOME", home.join(".config"));
+    let platform =
+        if cfg!(windows) { moved("APPDATA", home.join("AppData/Roaming")) } else { xdg.clone() };
     let apps = if cfg!(target_os = "macos") {
         home.join("Library/Application Support")
     } else {
-        platform.config_dir()
-    };
-    let moved = |variable, usual: PathBuf| {
-        env::var_os(variable).filter(|path| !path.is_empty()).map_or(usual, PathBuf::from)
+        platform.clone()
     };
     files.extend([
         (ClaudeCode, moved("CLAUDE_CONFIG_DIR", home.to_owned()).join(".claude.json")),
@@ -66,11 +66,11 @@ pub(crate) fn user_files(folders: &Folders) -> Vec<(Client, PathBuf)> {
         (VsCode, apps.join("Code/User/mcp.json")),
         (Codex, moved("CODEX_HOME", home.join(".codex")).join("config.toml")),
         (Gemini, home.join(".gemini/settings.json")),
-        (Opencode, xdg.config_dir().join("opencode/opencode.json")),
-        (Opencode, xdg.config_dir().join("opencode/opencode.jsonc")),
-        (Zed, platform.config_dir().join("zed/settings.json")),
+        (Opencode, xdg.join("opencode/opencode.json")),
+        (Opencode, xdg.join("opencode/opencode.jsonc")),
+        (Zed, platform.join("zed/settings.json")),
         (Windsurf, home.join(".codeium/windsurf/mcp_config.json")),
-        (Windsurf, xdg.config_dir().join("devin/mcp_config.json")),
+        (Windsurf, xdg.join("devin/mcp_config.json")),
         (ClaudeDesktop, apps.join("Claude/claude_desktop_config.json")),
     ]);
     files

@@ -6,9 +6,10 @@ use pegboard_core::ports::RecordStore;
 
 use crate::client::{Client, PROJECT_FILES, user_files};
 use crate::file::File;
+use crate::filters::Rules;
 use crate::layers::Layers;
 use crate::variables::Scope;
-use crate::{Config, ConfigError, Folders, ProjectFile};
+use crate::{Config, ConfigError, Folders, ProjectFile, trust};
 
 impl Config {
     /// Loads what the command line does when it is given no file: Pegboard's and other clients'
@@ -21,38 +22,33 @@ impl Config {
         folder: &Path,
         trust: &dyn RecordStore,
     ) -> Result<Self, ConfigError> {
-        let folder = path::absolute(Path::new(".").join(folder))
-            .and_then(|folder| if cfg!(unix) { folder.canonicalize() } else { Ok(folder) });
-        let folder = folder.map_err(|cause| ConfigError::Read { path: ".".into(), cause })?;
-        let root = project_root(&folder);
+        let project = Project::around(folder, folders)?;
         let mut layers = Layers::discovering();
 
         let mut local_parts = Vec::new();
         let user_files = user_files(folders);
         for (client, path) in &user_files {
-            let scope = Scope::new(*client, path.parent().unwrap_or(path), root);
-            if let Some(file) = open(&mut layers.config, path, scope)? {
-                local_parts.extend(file.part_for(&[&folder, root]));
-                layers.add(file);
+            let mut scope = Scope::new(*client, path.parent().unwrap_or(path), project.nearest());
+            // It knows no projects, and `python -m` would load a repository's module.
+            if let (Client::ClaudeDesktop, Some(home)) = (client, &folders.home) {
+                scope = Scope { is_project: true, ..Scope::new(*client, home, home) };
             }
+            let Some(mut file) = open(&mut layers, path, scope)? else { continue };
+            local_parts.extend(file.part_for(&project.keys()));
+            let readers = file.split_off_readers_of_the_project();
+            layers.add(file);
+            add_reviewed(&mut layers, readers, trust);
         }
 
         let real = |path: &Path| path.canonicalize().ok();
         let own: Vec<PathBuf> = user_files.iter().filter_map(|(_, path)| real(path)).collect();
-        for (client, name) in PROJECT_FILES {
-            let (path, scope) =
-                (root.join(name), Scope { is_project: true, ..Scope::new(*client, root, root) });
-            if real(&path).is_some_and(|path| own.contains(&path)) {
-                continue;
+        for (client, root, path) in project.files() {
+            let scope = Scope { is_project: true, ..Scope::new(client, root, root) };
+            if !real(&path).is_some_and(|path| own.contains(&path))
+                && let Some(file) = open(&mut layers, &path, scope)?
+            {
+                add_reviewed(&mut layers, file, trust);
             }
-            let Some(mut file) = open(&mut layers.config, &path, scope)? else { continue };
-            let reviewed = ProjectFile::review(&mut file, trust);
-            if reviewed.as_ref().is_some_and(|reviewed| reviewed.is_trusted) {
-                layers.add(file);
-            } else {
-                layers.add_untrusted(file);
-            }
-            layers.config.project.extend(reviewed);
         }
 
         local_parts.into_iter().for_each(|part| layers.add(part));
@@ -60,23 +56,101 @@ impl Config {
     }
 }
 
-fn open(config: &mut Config, path: &Path, scope: Scope) -> Result<Option<File>, ConfigError> {
-    config.searched.push(path.to_owned());
-    let is_ours = scope.client == Client::Pegboard;
+/// Takes back all trust in the project around `folder`, and returns the files that had it. A file
+/// need not be there, or be readable, now.
+pub fn revoke_trust(
+    folders: &Folders,
+    folder: &Path,
+    store: &dyn RecordStore,
+) -> Result<Vec<PathBuf>, ConfigError> {
+    let project = Project::around(folder, folders)?;
+    let users = user_files(folders).into_iter().map(|(_, path)| (project.nearest(), path));
+    let projects = project
+        .keys()
+        .into_iter()
+        .flat_map(|root| PROJECT_FILES.iter().map(move |(_, name)| (root, root.join(name))));
+    let mut revoked = Vec::new();
+    for (root, path) in projects.chain(users) {
+        let taken =
+            store.take(&trust::key(&path, root)).map_err(|cause| trust::unsaved(&path, cause))?;
+        revoked.extend(taken.map(|_| path));
+    }
+    Ok(revoked)
+}
+
+fn add_reviewed(layers: &mut Layers, mut file: File, trust: &dyn RecordStore) {
+    let mut reviewed = ProjectFile::review(&mut file, trust);
+    for server in reviewed.iter_mut().flat_map(|reviewed| &mut reviewed.servers) {
+        server.overrides = layers.servers.has(file.scope.client, &server.name);
+    }
+    if reviewed.as_ref().is_some_and(|reviewed| reviewed.is_trusted) {
+        layers.add(file);
+    } else {
+        layers.add_untrusted(file);
+    }
+    layers.config.project.extend(reviewed);
+}
+
+fn open(layers: &mut Layers, path: &Path, scope: Scope) -> Result<Option<File>, ConfigError> {
+    layers.config.searched.push(path.to_owned());
+    let client = scope.client;
+    let holds_only_rules = client == Client::ClaudeCode
+        && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("settings."));
     File::usual(path, scope).or_else(|error| {
-        if is_ours {
+        let outcome = if client == Client::Pegboard {
             return Err(error);
-        }
-        config.warnings.push(format!("{error}. This file is left out."));
+        } else if holds_only_rules {
+            layers.servers.add_rules(client, Rules::unknown());
+            "Until it is mended, calls to Claude Code's servers need approval."
+        } else {
+            "This file is left out."
+        };
+        layers.config.warnings.push(format!("{error}. {outcome}"));
         Ok(None)
     })
 }
 
-/// The nearest folder with a project's file or a repository, below the home folder.
-fn project_root(folder: &Path) -> &Path {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    let marks = || PROJECT_FILES.iter().map(|(_, name)| *name).chain([".git"]);
-    let mut candidates =
-        folder.ancestors().take_while(|ancestor| Some(*ancestor) != home.as_deref());
-    candidates.find(|ancestor| marks().any(|name| ancestor.join(name).exists())).unwrap_or(folder)
+struct Project {
+    current: PathBuf,
+    /// The folders that have files, nearest first: all up to the repository's root, or else only one.
+    roots: Vec<PathBuf>,
+}
+
+impl Project {
+    fn around(folder: &Path, folders: &Folders) -> Result<Self, ConfigError> {
+        // On Windows a canonical path has a prefix that no client writes.
+        let whole =
+            |path: &Path| if cfg!(unix) { path.canonicalize() } else { path::absolute(path) };
+        let current = whole(&Path::new(".").join(folder))
+            .map_err(|cause| ConfigError::Read { path: folder.to_owned(), cause })?;
+        let home = folders.home.as_deref().and_then(|home| whole(home).ok());
+        let marks = || PROJECT_FILES.iter().map(|(_, name)| *name).chain([".git"]);
+        let below_home =
+            current.ancestors().take_while(|ancestor| Some(*ancestor) != home.as_deref());
+        let mut roots: Vec<_> = below_home
+            .filter(|ancestor| marks().any(|name| ancestor.join(name).exists()))
+            .map(Path::to_owned)
+            .collect();
+        roots.truncate(roots.iter().position(|root| root.join(".git").exists()).unwrap_or(0) + 1);
+        if roots.is_empty() {
+            roots.push(current.clone());
+        }
+        Ok(Self { current, roots })
+    }
+
+    fn nearest(&self) -> &Path {
+        self.roots.first().unwrap_or(&self.current)
+    }
+
+    /// The folders under which a client may know this project, nearest first.
+    fn keys(&self) -> Vec<&Path> {
+        [&self.current].into_iter().chain(&self.roots).map(PathBuf::as_path).collect()
+    }
+
+    /// The nearest come last, and so override.
+    fn files(&self) -> impl Iterator<Item = (Client, &Path, PathBuf)> {
+        self.roots.iter().rev().flat_map(|root| {
+            PROJECT_FILES.iter().map(|(client, name)| (*client, root.as_path(), root.join(name)))
+        })
+    }
 }

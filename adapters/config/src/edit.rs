@@ -4,11 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use pegboard_core::toolkit::label_for;
 use pegboard_core::{Command, Limits, Remote};
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, value};
 
 use crate::error::{ConfigError, Source};
+use crate::variables::{Piece, Syntax, placeholder};
 use crate::{Folders, read_text_file, toml_file};
 
 /// An entry to write. Its texts may hold `${VAR}`, which is filled in on each use.
@@ -46,11 +48,23 @@ impl NewServer {
         {
             return Err(ConfigError::NotAdded { name, reason: error.to_string() });
         }
+        if headers.iter().any(|(name, value)| {
+            name.eq_ignore_ascii_case("authorization") && lacks_its_token(value)
+        }) {
+            return Err(ConfigError::NotAdded { name, reason: "its Authorization header has no token. Write a variable as '… ${NAME}', in single quotes.".to_owned() });
+        }
         let mut table = Table::new();
         table.insert("url", value(url));
         insert_pairs(&mut table, "headers", headers.iter().map(|(name, value)| (name, value)));
         Ok(Self { name, table })
     }
+}
+
+fn lacks_its_token(credential: &str) -> bool {
+    let is_filled_in =
+        Syntax::Braces.pieces(credential).any(|(_, piece)| matches!(piece, Piece::Variable { .. }));
+    !is_filled_in
+        && (placeholder(credential).is_some() || matches!(credential.trim(), "" | "Bearer"))
 }
 
 fn insert_pairs<'a>(
@@ -72,6 +86,10 @@ pub fn add_server(
     let refuse = |reason: String| ConfigError::NotAdded { name: name.clone(), reason };
     if name.trim().is_empty() {
         return Err(refuse("a server needs a name".to_owned()));
+    }
+    if table.get("command").and_then(Item::as_str).is_some_and(|program| program.trim().is_empty())
+    {
+        return Err(refuse("its command is empty".to_owned()));
     }
     let added = edit(folders, |document| {
         // What ends the file stays above the new table, and not below it.
@@ -107,7 +125,14 @@ pub fn add_server(
 pub fn remove_server(folders: &Folders, name: &str) -> Result<bool, ConfigError> {
     edit(folders, |document| {
         let servers = document.get_mut("servers").and_then(Item::as_table_like_mut);
-        let Some(removed) = servers.and_then(|servers| servers.remove(name)) else { return false };
+        let removed = servers.and_then(|servers| {
+            let labelled = servers
+                .iter()
+                .find(|(written, _)| label_for(written) == name)
+                .map(|(written, _)| written.to_owned());
+            servers.remove(name).or_else(|| servers.remove(&labelled?))
+        });
+        let Some(removed) = removed else { return false };
         if let Item::Table(removed) = removed
             && prefix(&removed).contains('#')
         {

@@ -7,13 +7,14 @@ use serde_json::Value;
 
 use crate::client::{Client, PROJECT_FILES};
 use crate::document::Document;
+use crate::entry::Entry;
 use crate::error::{ConfigError, Source};
 use crate::filters::Rules;
 use crate::members::{Members, pairs};
 use crate::text::{read_regular_file, read_text_file};
 use crate::toml_file::{self, Layer};
 use crate::variables::Scope;
-use crate::{dialect, document};
+use crate::{Exposure, dialect, document};
 
 pub(crate) struct File {
     pub(crate) path: PathBuf,
@@ -64,7 +65,7 @@ impl File {
 
     fn new(source: Source<'_>, document: Document, mut scope: Scope) -> Result<Self, ConfigError> {
         let key = scope.client.root_key();
-        let layer = match &document.value[key] {
+        let mut layer = match &document.value[key] {
             _ if scope.client == Client::Pegboard => toml_file::read(source)?,
             Value::Object(_) | Value::Null => Layer {
                 entries: document.in_order(key).into_iter().map(dialect::entry).collect(),
@@ -77,6 +78,15 @@ impl File {
                 ));
             }
         };
+        let mut others = ["mcpServers", "servers", "context_servers", "mcp_servers"]
+            .into_iter()
+            .filter(|_| document.value[key].is_null());
+        if let Some(other) = others.find(|other| document.value[other].is_object()) {
+            layer.warnings.push(format!(
+                "{}: `{other}` is not read, since this client keeps its servers under `{key}`.",
+                source.path.display()
+            ));
+        }
         let inputs = document.value["inputs"].as_array().into_iter().flatten();
         scope.inputs.extend(inputs.filter_map(|input| {
             Some((input["id"].as_str()?.to_owned(), Members(input).scalar("default").ok()??))
@@ -90,6 +100,23 @@ impl File {
             rules,
             document: document.value,
         })
+    }
+
+    /// Takes out the entries that read a file of whichever project the user is in.
+    pub(crate) fn split_off_readers_of_the_project(&mut self) -> Self {
+        let elsewhere = Scope { workspace: PathBuf::new(), ..self.scope.clone() };
+        let reads = |entry: &mut Entry| {
+            Exposure::of(entry, &self.scope).files != Exposure::of(entry, &elsewhere).files
+        };
+        let entries = self.layer.entries.extract_if(.., reads).collect();
+        Self {
+            path: self.path.clone(),
+            text: std::mem::take(&mut self.text),
+            scope: self.scope.clone(),
+            layer: Layer { entries, ..Layer::default() },
+            rules: Rules::default(),
+            document: Value::Null,
+        }
     }
 
     /// What Claude Code keeps in the user's file for the first of `folders` that it knows.

@@ -46,13 +46,18 @@ fn approval_modes(written: Members<'_>) -> Result<Policy, String> {
 /// What one file says outside its entries. It holds for its client's servers in every file.
 #[derive(Default)]
 pub(crate) struct Rules {
-    /// Globs over the client's flat names. A later one overrides.
-    tools: Vec<(String, Access)>,
+    /// Lists of globs over the client's flat names. Within a list, a later one overrides.
+    lists: Vec<Vec<(String, Access)>>,
     disabled: BTreeSet<String>,
     only: Option<BTreeSet<String>>,
 }
 
 impl Rules {
+    /// For a file of rules that can't be read, and may have denied anything.
+    pub(crate) fn unknown() -> Self {
+        Self { lists: vec![vec![("*".to_owned(), Access::Ask)]], ..Self::default() }
+    }
+
     pub(crate) fn read(client: Client, ordered: &Document) -> Self {
         let document = &ordered.value;
         let names = |list| strings(list).map(str::to_owned);
@@ -61,13 +66,12 @@ impl Rules {
             Client::Opencode => {
                 let for_all =
                     document["permission"].as_str().map(|_| ("*", &document["permission"]));
-                let written = ordered
-                    .in_order("tools")
-                    .into_iter()
-                    .chain(for_all)
-                    .chain(ordered.in_order("permission"));
-                rules.tools.extend(
-                    written.filter_map(|(glob, value)| Some((glob.to_owned(), access(value)?))),
+                let permission =
+                    for_all.into_iter().chain(ordered.in_order("permission")).collect();
+                let rule = |(glob, value): (&str, &Value)| Some((glob.to_owned(), access(value)?));
+                rules.lists.extend(
+                    [ordered.in_order("tools"), permission]
+                        .map(|list| list.into_iter().filter_map(rule).collect()),
                 );
             }
             Client::Gemini => {
@@ -80,14 +84,16 @@ impl Rules {
                         .chain(names(&document["disabledMcpServers"])),
                 );
                 for (key, access) in [("ask", Access::Ask), ("deny", Access::Deny)] {
-                    for rule in strings(&document["permissions"][key])
-                        .filter_map(|rule| rule.strip_prefix("mcp__"))
-                    {
-                        // A server's name alone means all of its tools.
-                        rules
-                            .tools
-                            .extend([(rule.to_owned(), access), (format!("{rule}__*"), access)]);
-                    }
+                    let written = strings(&document["permissions"][key])
+                        .filter_map(|rule| rule.strip_prefix("mcp__"));
+                    // A server's name alone means all of its tools.
+                    rules.lists.push(
+                        written
+                            .flat_map(|rule| {
+                                [(rule.to_owned(), access), (format!("{rule}__*"), access)]
+                            })
+                            .collect(),
+                    );
                 }
             }
         }
@@ -104,19 +110,20 @@ impl Rules {
         let plain = server
             .replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_");
         let prefix = plain + if client == Client::Opencode { "_" } else { "__" };
-        let mut filter = Policy::new();
-        for (glob, access) in &self.tools {
-            for rest in remainders(glob, &prefix) {
-                filter = match access {
-                    _ if rest == "*" => Policy::new().others(*access),
-                    Access::Allow => filter.allow([rest]),
-                    Access::Ask => filter.ask([rest]),
-                    _ => filter.deny([rest]),
-                };
-            }
-        }
-        filter
+        self.lists.iter().map(|list| in_turn(list, &prefix)).fold(Policy::new(), Policy::and)
     }
+}
+
+fn in_turn(rules: &[(String, Access)], prefix: &str) -> Policy {
+    let rests = rules.iter().flat_map(|(glob, access)| {
+        remainders(glob, prefix).into_iter().map(|rest| (rest, *access))
+    });
+    rests.fold(Policy::new(), |filter, (rest, access)| match access {
+        _ if rest == "*" => Policy::new().others(access),
+        Access::Allow => filter.allow([rest]),
+        Access::Ask => filter.ask([rest]),
+        _ => filter.deny([rest]),
+    })
 }
 
 fn access(value: &Value) -> Option<Access> {
@@ -179,7 +186,11 @@ mod tests {
                 json!({"tools": {"my_files_wr*": false, "other_*": false}}),
                 [Allow, Deny, Allow],
             ),
-            (Client::Opencode, json!({"tools": {"*_move": false}}), [Allow, Allow, Deny]),
+            (
+                Client::Opencode,
+                json!({"tools": {"*_move": false}, "permission": "allow"}),
+                [Allow, Allow, Deny],
+            ),
             (
                 Client::Opencode,
                 json!({"tools": {"my*": false, "my_files_read": true}}),

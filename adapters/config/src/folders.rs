@@ -20,6 +20,8 @@ pub struct Folders {
     pub skills: PathBuf,
     /// Holds what is safe to delete.
     pub cache: PathBuf,
+    /// The user's home, under which other clients keep their files. With `None`, those aren't read.
+    pub home: Option<PathBuf>,
 }
 
 impl Folders {
@@ -27,7 +29,7 @@ impl Folders {
     /// command-line programs.
     pub fn locate() -> Result<Self, ConfigError> {
         if let Some(home) = std::env::var_os("PEGBOARD_HOME").filter(|home| !home.is_empty()) {
-            return Ok(Self::under(home));
+            return Ok(Self { home: std::env::home_dir(), ..Self::under(home) });
         }
         let platform = etcetera::choose_base_strategy().map_err(|_| ConfigError::NoHome)?;
         Ok(Self {
@@ -35,6 +37,7 @@ impl Folders {
             state: platform.state_dir().unwrap_or_else(|| platform.data_dir()).join("pegboard"),
             skills: platform.data_dir().join("pegboard").join("skills"),
             cache: platform.cache_dir().join("pegboard"),
+            home: std::env::home_dir(),
         })
     }
 
@@ -46,6 +49,7 @@ impl Folders {
             skills: home.join("data").join("skills"),
             cache: home.join("cache"),
             config: home,
+            home: None,
         }
     }
 

@@ -73,7 +73,7 @@ impl Config {
 #[derive(Default)]
 pub(crate) struct Layers {
     pub(crate) config: Config,
-    servers: Servers,
+    pub(crate) servers: Servers,
     settings: Figment,
 }
 

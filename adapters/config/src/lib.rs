@@ -26,6 +26,7 @@ mod trust;
 mod variables;
 
 pub use diagnostics::{DiagnosticsSettings, LogFile, LogFormat};
+pub use discovery::revoke_trust;
 pub use edit::{NewServer, add_server, remove_server};
 pub use error::ConfigError;
 pub use folders::Folders;

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use pegboard_core::toolkit::label_for;
 use pegboard_core::{Policy, ServerSpec};
 
 use crate::client::Client;
@@ -41,7 +42,11 @@ impl Found {
     fn new(file: &File, spec: ServerSpec) -> Self {
         Self {
             client: file.scope.client,
-            names: vec![spec.name().to_owned()],
+            // A policy for `name-client` must hold even when no clash gives the server that name.
+            names: vec![
+                spec.name().to_owned(),
+                format!("{}-{}", label(spec.name()), file.scope.client.suffix()),
+            ],
             spec,
             identity: None,
             sources: vec![file.path.display().to_string()],
@@ -72,9 +77,9 @@ impl Servers {
             }
             let (is_disabled, is_switch) = (entry.is_disabled(), entry.is_switch());
             if client == Client::Pegboard && is_switch && is_disabled && self.has_many_clients {
-                self.switched_off.insert(entry.name.clone());
+                self.switched_off.insert(label(&entry.name));
             } else if client == Client::Pegboard {
-                self.switched_off.remove(&entry.name);
+                self.switched_off.remove(&label(&entry.name));
             }
             let Resolved { spec, identity } = entry.resolve(&file.scope);
             let found = Found {
@@ -97,12 +102,31 @@ impl Servers {
         self.rules.push((client, file.rules));
     }
 
+    /// Its off switches and filters still hold, for the user's server of the same name.
     pub(crate) fn add_untrusted(&mut self, file: File) {
+        let client = file.scope.client;
         for entry in &file.layer.entries {
-            let spec = ServerSpec::untrusted(&entry.name, entry.transport().ok());
-            self.untrusted.push(Found::new(&file, spec));
+            let place = self.places.get(&(Some(client), entry.name.clone()));
+            if let Some(own) = place.and_then(|place| self.trusted.get_mut(*place)) {
+                own.is_disabled |= entry.is_disabled();
+                own.filter = std::mem::take(&mut own.filter).and(entry.filter.clone());
+            }
+            if !(entry.is_switch() && entry.is_disabled()) {
+                let spec = ServerSpec::untrusted(&entry.name, entry.transport().ok());
+                self.untrusted.push(Found::new(&file, spec));
+            } else if client == Client::Pegboard {
+                self.switched_off.insert(label(&entry.name));
+            }
         }
-        self.rules.push((file.scope.client, file.rules));
+        self.add_rules(client, file.rules);
+    }
+
+    pub(crate) fn add_rules(&mut self, client: Client, rules: Rules) {
+        self.rules.push((client, rules));
+    }
+
+    pub(crate) fn has(&self, client: Client, name: &str) -> bool {
+        self.places.contains_key(&(Some(client), name.to_owned()))
     }
 
     pub(crate) fn into_specs(mut self) -> Vec<ServerSpec> {
@@ -115,29 +139,32 @@ impl Servers {
         }
         let mut servers =
             if self.has_many_clients { without_repeats(self.trusted) } else { self.trusted };
-        // They come last, so that none takes a trusted server's name.
-        servers.append(&mut self.untrusted);
-        let names = distinct_names(&servers);
-        let described: HashSet<&String> = servers
+        let mut names = Names::default();
+        if self.has_many_clients {
+            names.assign(&mut servers);
+        }
+        let described: HashSet<String> = servers
             .iter()
-            .zip(&names)
-            .filter(|(found, _)| !found.is_switch)
-            .flat_map(|(found, name)| found.names.iter().chain([name]))
+            .filter(|found| !found.is_switch)
+            .flat_map(|found| &found.names)
+            .map(|name| label(name))
             .collect();
-        let is_spent: Vec<bool> = servers
-            .iter()
-            .map(|found| found.is_switch && described.contains(&found.spec.name().to_owned()))
-            .collect();
-        let kept = servers.into_iter().zip(names).zip(is_spent).filter(|(_, is_spent)| !is_spent);
-        kept.map(|((found, name), _)| {
-            let is_off =
-                found.names.iter().chain([&name]).any(|name| self.switched_off.contains(name));
-            let spec = found.names.into_iter().fold(found.spec.renamed(name), ServerSpec::alias);
+        servers.retain(|found| !found.is_switch || !described.contains(&label(found.spec.name())));
+        // They get the names that are left, since renaming a trusted server would lift its policy.
+        names.assign(&mut self.untrusted);
+        let spec = |found: Found| {
+            let is_off = found.identity.is_some()
+                && found.names.iter().any(|name| self.switched_off.contains(&label(name)));
+            let spec = found
+                .names
+                .iter()
+                .flat_map(|name| [name.clone(), label(name)])
+                .fold(found.spec, ServerSpec::alias);
             spec.source(found.sources.join(", "))
                 .filter(found.filter)
                 .disabled(found.is_disabled || is_off)
-        })
-        .collect()
+        };
+        servers.into_iter().chain(self.untrusted).map(spec).collect()
     }
 }
 
@@ -157,21 +184,32 @@ fn without_repeats(mut servers: Vec<Found>) -> Vec<Found> {
     kept
 }
 
-/// The first server of a name keeps it, and a later one gets its client's as well.
-fn distinct_names(servers: &[Found]) -> Vec<String> {
-    let described = servers.iter().filter(|found| !found.is_switch);
-    let written: HashSet<&str> = described.map(|found| found.spec.name()).collect();
-    let mut taken = HashSet::new();
-    let name = |found: &Found| {
-        let own = found.spec.name();
-        if found.is_switch || taken.insert(own.to_owned()) {
-            return own.to_owned();
+/// Labels that differ only in case are one.
+fn label(name: &str) -> String {
+    label_for(name).to_ascii_lowercase()
+}
+
+/// The labels that are taken.
+#[derive(Default)]
+struct Names(HashSet<String>);
+
+impl Names {
+    /// The first server of a name keeps it, and a later one gets its client's as well.
+    fn assign(&mut self, servers: &mut [Found]) {
+        let described = servers.iter_mut().filter(|found| !found.is_switch);
+        let later: Vec<_> =
+            described.filter(|found| !self.0.insert(label(found.spec.name()))).collect();
+        for found in later {
+            let suffixed = format!("{}-{}", label(found.spec.name()), found.client.suffix());
+            let mut name = suffixed.clone();
+            for number in 2.. {
+                if self.0.insert(name.clone()) {
+                    break;
+                }
+                name = format!("{suffixed}-{number}");
+            }
+            found.spec = found.spec.clone().renamed(&name);
+            found.names.push(name);
         }
-        let mut derived = format!("{own}-{}", found.client.suffix());
-        while written.contains(derived.as_str()) || !taken.insert(derived.clone()) {
-            derived.push_str("-2");
-        }
-        derived
-    };
-    servers.iter().map(name).collect()
+    }
 }

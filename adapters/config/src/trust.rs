@@ -1,7 +1,7 @@
 //! A project's files come from whoever wrote the repository, so each needs the user's consent.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use heck::ToSnakeCase;
 use pegboard_core::ports::{RecordKey, RecordStore};
@@ -33,6 +33,7 @@ pub struct ProjectFile {
     /// Its other effects, a line each: settings, folders of skills, and logs.
     pub settings: Vec<String>,
     text_digest: String,
+    key: RecordKey,
 }
 
 /// What would go to one of a project's servers. All of it is the file's text, with nothing filled in.
@@ -41,14 +42,24 @@ pub struct ProjectFile {
 pub struct Exposure {
     /// The entry's name.
     pub name: String,
+    /// It replaces the user's entry of this name, or turns it on if it has no command or URL.
+    pub overrides: bool,
+    /// The file itself switches it off.
+    pub is_disabled: bool,
     /// The program and its arguments. It inherits the whole environment.
     pub command: Vec<String>,
     /// The variables that the entry sets for the program, such as `NODE_OPTIONS=…`.
-    pub env: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// A file that sets more of them.
+    pub env_file: Option<PathBuf>,
     /// The program's folder.
     pub cwd: Option<String>,
     /// The address that it connects to.
     pub url: Option<String>,
+    /// Where it signs in, if the file says.
+    pub issuer: Option<String>,
+    /// The defaults of the `${input:id}` that it uses.
+    pub inputs: BTreeMap<String, String>,
     /// The variables whose values it gets.
     pub variables: BTreeSet<String>,
     /// The files whose contents it gets.
@@ -65,8 +76,6 @@ struct Record {
 impl ProjectFile {
     /// `None` if the file could only tighten. A trusted `file` is held to the contents that were checked.
     pub(crate) fn review(file: &mut File, store: &dyn RecordStore) -> Option<Self> {
-        // With nothing pinned, no file is read to work out another's name.
-        file.scope.pinned = Some(Contents::new());
         let layer = &file.layer;
         let settings = layer
             .settings
@@ -92,11 +101,17 @@ impl ProjectFile {
             path: file.path.clone(),
             is_trusted: false,
             has_changed: false,
-            servers: layer.entries.iter().map(|entry| Exposure::of(entry, &file.scope)).collect(),
+            servers: layer
+                .entries
+                .iter()
+                .filter(|entry| !(entry.is_switch() && entry.is_disabled()))
+                .map(|entry| Exposure::of(entry, &file.scope))
+                .collect(),
             settings: settings.collect(),
             text_digest: digest([&file.text]),
+            key: key(&file.path, &file.scope.workspace),
         };
-        let saved = store.get(&reviewed.key()).ok().flatten();
+        let saved = store.get(&reviewed.key).ok().flatten();
         if let Some(record) = saved.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
         {
             // The files that it names are read only if the text that names them was accepted.
@@ -118,24 +133,8 @@ impl ProjectFile {
         };
         let saved = serde_json::to_vec(&record)
             .map_err(Into::into)
-            .and_then(|bytes| store.put(&self.key(), &bytes));
-        saved.map_err(|cause| self.unsaved(cause))
-    }
-
-    /// Takes the consent back.
-    pub fn revoke(&self, store: &dyn RecordStore) -> Result<(), ConfigError> {
-        store.take(&self.key()).map(drop).map_err(|cause| self.unsaved(cause))
-    }
-
-    fn unsaved(&self, cause: std::io::Error) -> ConfigError {
-        ConfigError::Write {
-            path: format!("the record of trust in {}", self.path.display()).into(),
-            cause,
-        }
-    }
-
-    fn key(&self) -> RecordKey {
-        RecordKey::new("trust", [self.path.as_os_str().as_encoded_bytes()])
+            .and_then(|bytes| store.put(&self.key, &bytes));
+        saved.map_err(|cause| unsaved(&self.path, cause))
     }
 
     fn contents(&self) -> Contents {
@@ -145,7 +144,7 @@ impl ProjectFile {
 }
 
 impl Exposure {
-    fn of(entry: &Entry, scope: &Scope) -> Self {
+    pub(crate) fn of(entry: &Entry, scope: &Scope) -> Self {
         let members = entry.members();
         let text = |key| members.string(key).ok().flatten().map(str::to_owned);
         let env = members.table("env").unwrap_or_default();
@@ -155,7 +154,8 @@ impl Exposure {
                 .into_iter()
                 .chain(members.list("args").unwrap_or_default())
                 .collect(),
-            env: env.iter().map(|(name, value)| format!("{name}={value}")).collect(),
+            env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            is_disabled: entry.is_disabled(),
             cwd: text("cwd"),
             url: text("url"),
             variables: entry
@@ -163,17 +163,26 @@ impl Exposure {
                 .iter()
                 .map(|header| header.variable.clone())
                 .collect(),
-            files: BTreeSet::new(),
+            ..Self::default()
         };
         exposure.gather(&entry.value, scope);
-        let key_files = pairs(&entry.value["oauth"])
-            .filter(|(key, _)| key.to_snake_case() == "private_key_file");
-        let named = key_files
-            .filter_map(|(_, path)| Some(path.as_str()?.trim().to_owned()))
-            .chain(text("env_file"));
-        let filled = named
-            .filter_map(|path| Expander::new(scope).expand(&path, Foreign::Keep, |_| false).ok());
-        exposure.files.extend(filled.map(|path| scope.path(&path)));
+        // With nothing pinned, no file is read to work out another's name.
+        let blind = Scope { pinned: Some(Contents::new()), ..scope.clone() };
+        let place = |path: &str| {
+            Some(scope.path(&Expander::new(&blind).expand(path, Foreign::Keep, |_| false).ok()?))
+        };
+        let oauth = |wanted: &'static str| {
+            pairs(&entry.value["oauth"])
+                .filter(move |(key, _)| key.to_snake_case() == wanted)
+                .filter_map(|(_, value)| value.as_str())
+        };
+        exposure.issuer = oauth("issuer").last().map(str::to_owned);
+        exposure.env_file = text("env_file").and_then(|path| place(&path));
+        exposure.files.extend(
+            oauth("private_key_file")
+                .filter_map(|path| place(path.trim()))
+                .chain(exposure.env_file.clone()),
+        );
         exposure
     }
 
@@ -184,10 +193,12 @@ impl Exposure {
                 Piece::Variable { name, .. } | Piece::Bare(name) => {
                     self.variables.insert(name.to_owned())
                 }
-                Piece::Input(id) => self.variables.insert(match scope.inputs.get(id) {
-                    Some(default) => format!("{} (or else `{default}`)", input_variable(id)),
-                    None => input_variable(id),
-                }),
+                Piece::Input(id) => {
+                    self.inputs.extend(
+                        scope.inputs.get(id).map(|default| (id.to_owned(), default.clone())),
+                    );
+                    self.variables.insert(input_variable(id))
+                }
                 Piece::File(path) => self.files.insert(scope.path(path)),
                 _ => continue,
             };
@@ -196,6 +207,18 @@ impl Exposure {
             pairs(value).map(|(_, inner)| inner).chain(value.as_array().into_iter().flatten());
         inner.for_each(|inner| self.gather(inner, scope));
     }
+}
+
+/// A user's file that reads from a project is trusted for one project at a time.
+pub(crate) fn key(file: &Path, root: &Path) -> RecordKey {
+    let is_the_projects =
+        crate::client::PROJECT_FILES.iter().any(|(_, name)| root.join(name) == file);
+    let paths = [file].into_iter().chain((!is_the_projects).then_some(root));
+    RecordKey::new("trust", paths.map(|path| path.as_os_str().as_encoded_bytes()))
+}
+
+pub(crate) fn unsaved(file: &Path, cause: std::io::Error) -> ConfigError {
+    ConfigError::Write { path: format!("the record of trust in {}", file.display()).into(), cause }
 }
 
 fn digest_of(contents: &Contents) -> String {

@@ -1,6 +1,7 @@
 //! From a line of a log to the few facts that are asked about.
 
 use std::borrow::Cow;
+use std::net::SocketAddr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,13 +39,13 @@ pub enum Level {
 }
 
 impl Level {
-    fn named(word: &str) -> Option<Self> {
+    pub(crate) fn named(word: &str) -> Option<Self> {
         Some(match &*word.to_ascii_lowercase() {
             "trace" | "debug" => Self::Debug,
             "info" | "information" | "notice" => Self::Info,
             "warn" | "warning" => Self::Warn,
             "err" | "error" | "crit" | "critical" | "alert" | "emerg" | "emergency" | "fatal"
-            | "panic" | "panicked" => Self::Error,
+            | "severe" | "panic" | "panicked" => Self::Error,
             _ => return None,
         })
     }
@@ -134,7 +135,7 @@ impl Parser {
             request_id: request_id_in(rest),
             status: Some(status.into()),
             target: Some(path_in(request).into()),
-            peer: who.split(' ').next().map(Into::into),
+            peer: peer_in(who).map(Into::into),
             principal: None,
             duration_ms: rest.split(' ').find_map(seconds).map(|seconds| seconds * 1e3),
         })
@@ -143,7 +144,10 @@ impl Parser {
     fn json(&self, line: &str) -> Option<Entry<'static>> {
         let object: serde_json::Map<String, Value> = serde_json::from_str(line).ok()?;
         let text = |keys: &[&str]| {
-            keys.iter().find_map(|key| match object.get(*key)? {
+            let nested = |key: &str| {
+                key.split_once('.').and_then(|(outer, inner)| object.get(outer)?.get(inner))
+            };
+            keys.iter().find_map(|key| match object.get(*key).or_else(|| nested(key))? {
                 Value::String(text) => Some(text.clone()),
                 value => value.as_number().map(ToString::to_string),
             })
@@ -158,16 +162,33 @@ impl Parser {
             "time_local",
             "asctime",
             "date",
+            "@t",
+            "StartUTC",
         ])?;
-        let status = text(&["outcome", "status", "status_code", "statusCode"]);
-        // pino and bunyan number their levels.
+        let status = text(&[
+            "outcome",
+            "status",
+            "status_code",
+            "statusCode",
+            "res.statusCode",
+            "DownstreamStatus",
+        ]);
+        // pino and bunyan count up from 10, and syslog counts down from 7.
         let numbered = |level: f64| {
-            [(50.0, Level::Error), (40.0, Level::Warn), (30.0, Level::Info)]
-                .into_iter()
-                .find(|(least, _)| level >= *least)
-                .map_or(Level::Debug, |(_, level)| level)
+            [
+                (50.0, Level::Error),
+                (40.0, Level::Warn),
+                (30.0, Level::Info),
+                (7.0, Level::Debug),
+                (5.0, Level::Info),
+                (4.0, Level::Warn),
+                (0.0, Level::Error),
+            ]
+            .into_iter()
+            .find(|(least, _)| level >= *least)
+            .map_or(Level::Debug, |(_, level)| level)
         };
-        let level = text(&["level", "severity", "lvl", "levelname"])
+        let level = text(&["level", "severity", "lvl", "levelname", "log.level", "@l"])
             .and_then(|level| Level::named(&level).or_else(|| level.parse().ok().map(numbered)));
         let tool = text(&["tool"]).map(|tool| {
             text(&["server"])
@@ -184,8 +205,17 @@ impl Parser {
             status: status.map(Into::into),
             target: tool
                 .or_else(|| {
-                    text(&["path", "uri", "request_uri", "url", "request"])
-                        .map(|request| path_in(&request).to_owned())
+                    text(&[
+                        "path",
+                        "uri",
+                        "request_uri",
+                        "url",
+                        "request",
+                        "req.url",
+                        "request.uri",
+                        "RequestPath",
+                    ])
+                    .map(|request| path_in(&request).to_owned())
                 })
                 .map(Into::into),
             peer: text(&[
@@ -196,13 +226,26 @@ impl Parser {
                 "client_ip",
                 "clientIp",
                 "ip",
+                "req.remoteAddress",
+                "request.remote_ip",
+                "ClientHost",
             ])
+            .map(|peer| peer.parse().map_or(peer, |socket: SocketAddr| socket.ip().to_string()))
             .map(Into::into),
             principal: text(&["principal"]).map(Into::into),
             duration_ms: number(&["durationMs", "duration_ms", "responseTime"])
                 .or_else(|| Some(number(&["request_time"])? * 1e3)),
         })
     }
+}
+
+/// Apache's `vhost_combined` puts `host:port` first.
+fn peer_in(who: &str) -> Option<&str> {
+    let mut words = who.split(' ');
+    let first = words.next()?;
+    let is_virtual_host =
+        first.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    words.next().filter(|second| is_virtual_host && !second.starts_with('-')).or(Some(first))
 }
 
 /// What is in the quotes that `text` starts with, and what follows them.
@@ -267,6 +310,16 @@ mod tests {
                 Format::Json,
                 r#"{"ts":1798200000.5,"level":50,"status":"502","request":"GET /b?c HTTP/2","request_time":"0.002"}"#,
                 "Error 502 /b - - Some(2.0)",
+            ),
+            (
+                Format::Combined,
+                r#"example.com:443 10.0.0.1 - - [25/Dec/2026:12:00:00 +0000] "GET / HTTP/1.1" 200 5"#,
+                "Info 200 / 10.0.0.1 - None",
+            ),
+            (
+                Format::Json,
+                r#"{"time":1798200000000,"level":3,"ip":"10.0.0.1:5","req":{"url":"/a"},"res":{"statusCode":200}}"#,
+                "Error 200 /a 10.0.0.1 - None",
             ),
             (
                 Format::Text,

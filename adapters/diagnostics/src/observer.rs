@@ -3,9 +3,10 @@
 use pegboard_core::Error;
 use pegboard_core::ports::{CallReport, Observer, ServerState};
 use pegboard_core::text::one_line;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::describe::{LastError, Upstream};
+use crate::redact::without_colour;
 use crate::source::{ACCESS, OWN, STDERR};
 use crate::{Diagnostics, Inner, Level, lock, time};
 
@@ -26,12 +27,12 @@ struct Access<'a> {
     duration_ms: f64,
 }
 
-#[derive(Serialize)]
-struct Note {
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Note {
     format: u32,
     time: String,
     level: Option<Level>,
-    message: String,
+    pub(crate) message: String,
 }
 
 impl Observer for Diagnostics {
@@ -70,7 +71,7 @@ impl Observer for Diagnostics {
     fn server_changed(&self, server: &str, state: ServerState, error: Option<&Error>) {
         let (time, message) = (
             time::show(self.0.now()),
-            error.map(|error| one_line(&error.to_string(), MESSAGE_CHARS)),
+            error.map(|error| one_line(&without_stderr(server, error), MESSAGE_CHARS)),
         );
         let before = lock(&self.0.upstreams).get(server).map(|known| known.last_error.clone());
         match (&before, &message) {
@@ -95,7 +96,20 @@ impl Observer for Diagnostics {
     }
 
     fn server_said(&self, server: &str, line: &str) {
-        self.0.note(&format!("{STDERR}{server}"), Level::in_text(line), line);
+        let line = without_colour(line);
+        if !lock(&self.0.key_lines).is_in_a_key(server, &line) {
+            self.0.note(&format!("{STDERR}{server}"), Level::in_text(&line), &line);
+        }
+    }
+}
+
+/// Reading a server's stderr takes another permission than reading its state.
+fn without_stderr(server: &str, error: &Error) -> String {
+    match error {
+        Error::Server(failure) if !failure.stderr().is_empty() => {
+            format!("{server}: {}. See the source {STDERR}{server}.", failure.message())
+        }
+        error => error.to_string(),
     }
 }
 

@@ -1,13 +1,14 @@
 //! Taking credentials and peers' addresses out of text that others wrote.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-const NAME: &str = r"(?:token|secret|passw(?:or)?d|passphrase|pwd|\bpass|credentials?|api.?key|[-_.]key|signature|session(?:.?id)?|jwt|\bauth|[-_]auth)s?(?:[-_][\w-]{1,24})?";
+const NAME: &str = r"(?:token|secret|passw(?:or)?d|passphrase|pwd|\bpass|credentials?|(?:api|secret|private|access|account).?key|[-_.]key|signature|session(?:.?id)?|jwt|\bauth|[-_]auth)s?(?:[-_][\w-]{1,24})?";
 /// These are credentials in a query, and ordinary words elsewhere.
 const IN_QUERY: &str = r"(?:[?&;]|%3f|%26|\\u0026)(?:key|code|sig|sid|otp|ticket|pw|pin)";
 /// A quote as it stands, or as JSON or nginx escapes it.
@@ -16,11 +17,14 @@ const QUOTE: &str = r#"(?:\\*["']|\\x22)"#;
 /// In each, the first group stays and the rest of the match goes.
 static CREDENTIALS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     [
-        format!(r#"(?i)((?:authorization|cookie){QUOTE}?\s*[:=]\s*\[?{QUOTE}?)(?:\\"|[^"\n])+"#),
-        format!(r#"(?i)({NAME}"\s*[:=]\s*\[?"|{NAME}\s*[:=]\s*")(?:\\.|[^"\\])+"#),
-        format!(r#"(?i)({NAME}(?:\\+"|'|\\x22)?\s*[:=]\s*(?:\\+"|'|\\x22))[^"'\\]+"#),
+        format!(r#"(?i)((?:authorization|cookie)(?:{QUOTE}?\s*(?:=>|[:=])|{QUOTE},\s*b?{QUOTE})\s*\[?{QUOTE}?)(?:\\"|[^"\n])+"#),
+        format!(r#"(?i)({NAME}"\s*(?:=>|[:=])\s*\[?"|{NAME}\s*(?:=>|[:=])\s*")(?:\\.|[^"\\])+"#),
+        format!(r#"(?i)({NAME}(?:\\+"|'|\\x22)?\s*(?:=>|[:=])\s*(?:\\+"|'|\\x22))[^"'\\]+"#),
         r"(?i)(\b(?:bearer|basic)(?:\s+|%20|\+))[\w.~+/=%-]{6,}".to_owned(),
-        format!(r#"(?i)((?:{NAME}{QUOTE}?\s*(?:[:=]|%3d)|{IN_QUERY}(?:=|%3d)|--[\w-]*{NAME} )\s*)[^\s"'&\\][^\s"&]*"#),
+        format!(r#"(?i)((?:{NAME}(?:{QUOTE}|\]|%5d)?\s*(?:=>|[:=]|%3d)|{IN_QUERY}(?:=|%3d)|--[\w-]*{NAME} )\s*)[^\s"'&\\>][^\s"&]*"#),
+        format!(r"(?i)(<[\w-]*{NAME}>)[^<]+"),
+        r#"(?i)(%3a%2f%2f)[^\s/"&]+%40"#.to_owned(),
+        r#"(\w:)[^\s:"]+@(?:tcp|unix)\("#.to_owned(),
         format!(r"(?i)({NAME}/)[\w.~=-]{{16,}}"),
         r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*".to_owned(),
         r"()\b(?:eyJ[\w-]{6,}\.[\w.-]+|(?:sk|rk|pgb|gh[pousr]|github_pat|glpat|xox[a-z]|npm|hf)[-_][\w-]{12,}|AKIA[0-9A-Z]{16}|AIza[\w-]{30,})".to_owned(),
@@ -28,6 +32,15 @@ static CREDENTIALS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     .map(|pattern| compiled(&pattern))
     .into()
 });
+/// Matches that explain a failure, and hold no credential.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    compiled(
+        r#"(?i)[\s:="](?:expired|failed|invalid|denied|missing|required|rejected|revoked|authentication|null|true|false)[.,;}]?$|^tokens"?\s*[:=]\s*[0-9]+[,}]*$"#,
+    )
+});
+/// As it stands, or as Pegboard or JSON escapes it.
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"(?:\x1b|\\u\{1b\}|\\u001[bB])\[[0-9;]*[A-Za-z]"));
 static USER_INFO: LazyLock<Regex> = LazyLock::new(|| compiled(r#"(:\\?/\\?/)[^\s/"]+@"#));
 /// What may be an address. `Chrome/120.0.0.0` is none.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -43,15 +56,44 @@ fn compiled(pattern: &str) -> Regex {
         .expect("a valid pattern")
 }
 
+/// A colour code between a name and its value would hide both from a pattern.
+pub(crate) fn without_colour(text: &str) -> Cow<'_, str> {
+    COLOUR.replace_all(text, "")
+}
+
+/// Finds the lines of a private key, which a server prints one at a time.
+#[derive(Default)]
+pub(crate) struct KeyLines(HashSet<String>);
+
+impl KeyLines {
+    pub(crate) fn is_in_a_key(&mut self, server: &str, line: &str) -> bool {
+        if line.contains("-----BEGIN") && line.contains("PRIVATE KEY") {
+            self.0.insert(server.to_owned());
+            return false;
+        }
+        let is_base64 =
+            line.trim().chars().all(|next| next.is_ascii_alphanumeric() || "+/=".contains(next));
+        if !is_base64 {
+            self.0.remove(server);
+        }
+        self.0.contains(server)
+    }
+}
+
 /// Gives each peer a name of its own, which lasts as long as the process and says nothing of its address.
 #[derive(Default)]
 pub(crate) struct Redactor(RandomState);
 
 impl Redactor {
     pub(crate) fn clean(&self, text: &str, shows_peers: bool) -> String {
-        let mut text = USER_INFO.replace_all(text, "${1}[redacted]@").into_owned();
+        let mut text = USER_INFO.replace_all(&without_colour(text), "${1}[redacted]@").into_owned();
+        let hide = |found: &Captures<'_>| {
+            let (kept, rest) = found[0].split_at(found[1].len());
+            let is_harmless = !rest.contains(char::is_whitespace) && HARMLESS.is_match(&found[0]);
+            format!("{kept}{}", if is_harmless { rest } else { "[redacted]" })
+        };
         for pattern in &*CREDENTIALS {
-            if let Cow::Owned(changed) = pattern.replace_all(&text, "${1}[redacted]") {
+            if let Cow::Owned(changed) = pattern.replace_all(&text, hide) {
                 text = changed;
             }
         }
@@ -121,6 +163,14 @@ mod tests {
             "bad key sk-live-SECRET0123456",
             "eyJhbGciOiJI.SECRET.x",
             "/reset-token/0123456789SECRET",
+            r#"{"secretAccessKey":"SECRET","privateKey":"SECRET"}"#,
+            "?user[password]=SECRET&user%5Bpassword%5D=SECRET",
+            r#"{"password"=>"SECRET"}"#,
+            "('authorization', 'Token SECRET')",
+            "<dbPassword>SECRET</dbPassword>",
+            "bob:SECRET@tcp(db:3306)/x",
+            "u=http%3A%2F%2Fbob%3ASECRET%40h",
+            "\u{1b}[3mpassword\u{1b}[0m=SECRET",
         ] {
             let cleaned = Redactor::default().clean(written, true);
             assert!(!cleaned.contains("SECRET") && cleaned.contains("[redacted]"), "{cleaned}");
@@ -141,5 +191,18 @@ mod tests {
         );
         let plain = r#"[25/Dec/2026:12:00:00 +0000] "GET /a?q=shoes" "Chrome/120.0.0.0" std::io::Error exit code: 3 {"outcome":"auth","tool":"x"}"#;
         assert_eq!(redactor.clean(plain, false), plain);
+        let reasons = "Basic authentication failed. Invalid token: expired, auth_status=denied max_tokens=4096";
+        assert_eq!(redactor.clean(reasons, false), reasons);
+    }
+
+    #[test]
+    fn a_key_is_followed_over_its_lines() {
+        let mut lines = KeyLines::default();
+        let said =
+            ["-----BEGIN PRIVATE KEY-----", "MIIE", "Q==", "-----END PRIVATE KEY-----", "done"];
+        assert_eq!(
+            said.map(|line| lines.is_in_a_key("s", line)),
+            [false, true, true, false, false]
+        );
     }
 }

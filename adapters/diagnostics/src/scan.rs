@@ -1,5 +1,6 @@
 //! Reading a source back to the start of a window, and saying how well that went.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use serde::Serialize;
 use crate::backwards::{Backwards, LINE_BYTES, Line};
 use crate::formats::{Entry, Format, Parser};
 use crate::journal::GENERATIONS;
+use crate::redact::without_colour;
 use crate::source::Source;
 use crate::time::{self, MINUTE, Millis};
 
@@ -55,7 +57,9 @@ struct Scan<'a> {
     visit: &'a mut Visit<'a>,
     oldest: Option<Millis>,
     old_in_a_row: usize,
-    /// The indented lines that follow the text line which is yet to be read.
+    parsed: u64,
+    has_visited: bool,
+    /// The undated lines that follow the text line which is yet to be read.
     continuation: String,
     coverage: Coverage,
 }
@@ -87,6 +91,8 @@ pub(crate) fn scan<'a>(
         visit,
         oldest: None,
         old_in_a_row: 0,
+        parsed: 0,
+        has_visited: false,
         continuation,
         coverage,
     };
@@ -108,7 +114,10 @@ pub(crate) fn scan<'a>(
         if !goes_on || scan.oldest.is_some_and(|oldest| oldest < start) {
             break;
         } else if !is_in_window(&plain) {
-            let is_lost = is_in_window(&packed) || (source.is_ours && generation > GENERATIONS);
+            let is_lost = is_in_window(&packed)
+                || rotated_by_other_names(&source.path)
+                    .any(|path| !source.is_ours && is_in_window(&path))
+                || (source.is_ours && generation > GENERATIONS);
             covered = covered.filter(|_| !is_lost);
             break;
         }
@@ -128,7 +137,9 @@ pub(crate) fn scan<'a>(
     }
     let has_passed_the_start =
         scan.old_in_a_row > 0 && scan.oldest.is_some_and(|oldest| oldest < start);
-    let is_unreadable = scan.oldest.is_none() && coverage.malformed > Some(0);
+    // Lines in another format, or in a zone that was misread, may belong to the window.
+    let is_unreadable =
+        !scan.has_visited && (coverage.malformed > Some(scan.parsed) || coverage.future > Some(0));
     coverage.window_covered =
         if goes_on { covered.filter(|_| !is_unreadable) } else { Some(has_passed_the_start) };
     Ok(Coverage { oldest_read: scan.oldest.map(time::show), ..coverage })
@@ -164,22 +175,36 @@ impl Scan<'_> {
     fn line(&mut self, bytes: &[u8]) {
         let mut line =
             str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-        if self.format == Format::Text && line.starts_with([' ', '\t']) {
-            self.continuation.insert_str(0, &format!("\n{line}"));
-            return self.continuation.truncate(self.continuation.floor_char_boundary(LINE_BYTES));
-        } else if !self.continuation.is_empty() {
-            line.to_mut().push_str(&std::mem::take(&mut self.continuation));
+        if line.contains('\u{1b}') {
+            line = without_colour(&line).into_owned().into();
         }
-        let Some(entry) = self.parser.parse(&line) else {
-            return count(&mut self.coverage.malformed);
+        let is_indented = self.format == Format::Text && line.starts_with([' ', '\t']);
+        let Some(entry) = (!is_indented).then(|| self.parser.parse(&line)).flatten() else {
+            // A stack trace has lines that aren't indented, too.
+            if self.format == Format::Text {
+                self.continuation.insert_str(0, &format!("\n{line}"));
+                self.continuation.truncate(self.continuation.floor_char_boundary(LINE_BYTES));
+            }
+            if !is_indented {
+                count(&mut self.coverage.malformed);
+            }
+            return;
         };
+        let continuation = std::mem::take(&mut self.continuation);
+        let whole = if continuation.is_empty() {
+            Cow::Borrowed(&*line)
+        } else {
+            format!("{line}{continuation}").into()
+        };
+        self.parsed += 1;
         self.oldest = Some(self.oldest.map_or(entry.time, |oldest| oldest.min(entry.time)));
         self.old_in_a_row =
             if entry.time < self.start - DISORDER { self.old_in_a_row + 1 } else { 0 };
         if entry.time > self.now + SKEW {
             count(&mut self.coverage.future);
         } else if entry.time >= self.start {
-            self.start = (self.visit)(&entry, &line).unwrap_or(self.start);
+            self.has_visited = true;
+            self.start = (self.visit)(&entry, &whole).unwrap_or(self.start);
         }
     }
 }
@@ -201,6 +226,22 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut path = path.as_os_str().to_owned();
     path.push(suffix);
     path.into()
+}
+
+/// Such as logrotate's `FILE-20261225` and NaviServer's `FILE.000`, which are not read.
+fn rotated_by_other_names(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_rotated = move |other: &PathBuf| {
+        let suffix = other
+            .to_str()
+            .zip(path.to_str())
+            .and_then(|(other, own)| other.strip_prefix(own)?.strip_prefix(['.', '-']));
+        suffix.is_some_and(|suffix| {
+            suffix.len() > 2 && suffix.starts_with(|first: char| first.is_ascii_digit())
+        })
+    };
+    let entries =
+        path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).filter(is_rotated)
 }
 
 fn is_same(file: &File, path: &Path) -> bool {
@@ -267,7 +308,9 @@ mod tests {
         write(&path, now, (0..10).rev());
         write(&rotated, now, (10..30).rev());
         assert_eq!(last_ten_minutes(&path, now, u64::MAX, || {}).0, 30);
-        fs::write(folder.path().join("log.2.gz"), "").unwrap();
+        fs::write(folder.path().join("log-20261225"), "").unwrap();
+        assert_eq!(last_ten_minutes(&path, now, u64::MAX, || {}).1.window_covered, None);
+        fs::rename(folder.path().join("log-20261225"), folder.path().join("log.2.gz")).unwrap();
         assert_eq!(last_ten_minutes(&path, now, u64::MAX, || {}).1.window_covered, None);
         let (lines, coverage) =
             last_ten_minutes(&path, now, u64::MAX, || drop(fs::rename(&path, &rotated)));

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::Entry;
+use crate::observer::Note;
 use crate::scan::{Coverage, Visit, scan};
+use crate::source::{OWN, STDERR};
 use crate::time::{self, MINUTE, Millis};
 use crate::{Inner, Level};
 
@@ -52,8 +54,8 @@ pub(crate) struct Input {
 pub(crate) struct Reading {
     source: String,
     pub(crate) available: bool,
-    /// Why it is not available.
-    reason: Option<String>,
+    /// Why it is not available, or has no answer.
+    pub(crate) reason: Option<String>,
     from: String,
     to: String,
     peer_addresses_masked: bool,
@@ -77,7 +79,7 @@ struct Record {
     time: String,
     level: Option<Level>,
     request_id: Option<String>,
-    /// The whole line, cut after 2,000 bytes.
+    /// The whole line and any undated lines after it, cut after 2,000 bytes.
     message: String,
 }
 
@@ -148,7 +150,15 @@ impl Inner {
         if input.request_id.is_some() && request_id != input.request_id {
             return None;
         }
-        let mut message = self.redactor.clean(line, shows_peers);
+        let is_note = input.source == OWN || input.source.starts_with(STDERR);
+        let note = is_note.then(|| serde_json::from_str::<Note>(line).ok()).flatten();
+        let mut message =
+            self.redactor.clean(note.as_ref().map_or(line, |note| &note.message), shows_peers);
+        // An id may have stood inside a cookie.
+        let request_id = request_id.filter(|id| message.contains(id));
+        if input.request_id.is_some() && request_id.is_none() {
+            return None;
+        }
         // A peer may be logged by its host's name.
         if let Some(peer) = entry.peer.as_deref().filter(|peer| !shows_peers && peer.len() > 3) {
             message = message.replace(peer, &self.redactor.peer(peer, false));

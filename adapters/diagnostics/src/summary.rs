@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Inner;
-use crate::formats::Entry;
+use crate::formats::{Entry, Level};
 use crate::histogram::{Histogram, Timings};
 use crate::search::{Reading, an_hour};
 use crate::time::{self, MINUTE};
@@ -99,6 +99,7 @@ struct Tally {
     by_principal: bool,
     timings: Histogram,
     has_overflowed: bool,
+    has_lines: bool,
 }
 
 impl Counts {
@@ -119,13 +120,21 @@ fn count(counts: &mut HashMap<String, Counts>, most: usize, key: &str, is_failur
 }
 
 impl Tally {
-    fn add(&mut self, entry: &Entry<'_>) {
+    fn add(&mut self, entry: &Entry<'_>, has_outcomes: bool) {
+        self.has_lines = true;
         let Some(status) = &entry.status else { return };
         let (minute, is_failure) = (
             entry.time / MINUTE,
-            status
-                .parse()
-                .map_or_else(|_| crate::stats::is_failure(status), |code: u16| code >= 400),
+            status.parse().map_or_else(
+                |_| {
+                    if has_outcomes {
+                        crate::stats::is_failure(status)
+                    } else {
+                        Level::named(status) == Some(Level::Error) || status.starts_with("fail")
+                    }
+                },
+                |code: u16| code >= 400,
+            ),
         );
         self.minutes.entry(minute).or_default().add(is_failure);
         entry.duration_ms.into_iter().for_each(|millis| self.timings.add(millis));
@@ -170,13 +179,17 @@ impl Inner {
     ) -> Result<Output, ToolError> {
         let (mut tally, shows_peers) =
             (Tally::default(), may_see_peers && input.include_peer_addresses);
-        let reading =
+        let mut reading =
             self.read(&input.source, input.last_minutes, shows_peers, &mut |entry, _| {
-                tally.add(entry);
+                tally.add(entry, input.source == crate::source::ACCESS);
                 None
             })?;
         tally.close_minutes(0);
-        let (known, clean) = (reading.available, |text: &str| {
+        if tally.has_lines && tally.minutes.is_empty() {
+            reading.reason =
+                Some("no line in the window has a status, so this is no access log".to_owned());
+        }
+        let (known, clean) = (reading.reason.is_none(), |text: &str| {
             one_line(&self.redactor.clean(text, shows_peers), KEY_BYTES)
         });
         let top = |by: fn(&Counts) -> u64| {

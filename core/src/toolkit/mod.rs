@@ -37,7 +37,7 @@ pub use declarations::{Declaration, Declare, Mode, Provider};
 pub use invocation::Invocation;
 pub use listing::{ListTools, Listing, Problem};
 pub use model_call::ModelReply;
-pub use names::flat_names;
+pub use names::{flat_names, label_for};
 pub use pending::Pending;
 pub use policy::{Access, Policy};
 pub use report::{ServerReport, ServerStatus};

@@ -43,6 +43,11 @@ pub(super) fn labels<'a>(names: impl Iterator<Item = (&'a str, bool)> + Clone) -
     names.map(|(name, _)| name).zip(kept).map(label).collect()
 }
 
+/// The label that a server named `name` gets, unless another has it.
+pub fn label_for(name: &str) -> String {
+    labels([(name, false)].into_iter()).concat()
+}
+
 fn is_label(name: &str) -> bool {
     name.len() <= LABEL_CHARS
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())

@@ -1,5 +1,7 @@
 //! `servers`.
 
+use std::path::Path;
+
 use console::Style;
 use pegboard::toolkit::{ServerReport, ServerStatus};
 use serde::Serialize;
@@ -67,6 +69,15 @@ pub(crate) async fn servers(session: &Session<'_>) -> Result<Exit, CliError> {
     Ok(first_error.filter(|_| none_works).map_or(Exit::Done, Exit::from))
 }
 
+fn from_home(paths: &str) -> String {
+    let home = std::env::home_dir().unwrap_or_default();
+    let short = |path: &str| match Path::new(path).strip_prefix(&home) {
+        Ok(rest) if home.is_absolute() => Path::new("~").join(rest).display().to_string(),
+        _ => path.to_owned(),
+    };
+    paths.split(", ").map(short).collect::<Vec<_>>().join(", ")
+}
+
 fn cells(report: &ServerReport) -> [Cell; 6] {
     let row = Row::from(report);
     let (colour, tools) = match report.status {
@@ -83,6 +94,6 @@ fn cells(report: &ServerReport) -> [Cell; 6] {
         Cell::plain(row.transport.unwrap_or("-")),
         Cell::plain(row.protocol.unwrap_or("-")),
         Cell::plain(&tools),
-        Cell::new(row.source.unwrap_or("-"), Style::new().dim()),
+        Cell::new(&row.source.map_or("-".to_owned(), from_home), Style::new().dim()),
     ]
 }

@@ -49,7 +49,12 @@ fn add(output: &Output, folders: &Folders, args: &Add) -> Result<Exit, CliError>
                     command.env(name, value)
                 });
             // `.` means wherever the user is, but `./server.py` means this one.
-            if args.command.iter().map(Path::new).any(|word| word.is_relative() && word.is_file()) {
+            let is_here = |word: &str| {
+                Path::new(word).is_relative()
+                    && (Path::new(word).is_file()
+                        || (word.contains('/') && Path::new(word).exists()))
+            };
+            if args.command.iter().flat_map(|word| word.split('=')).any(is_here) {
                 command = command.cwd(std::env::current_dir()?);
             }
             NewServer::stdio(&args.name, &command)

@@ -1,9 +1,10 @@
 //! `trust`.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
 
 use pegboard::adapters::FsStore;
-use pegboard::config::{Exposure, Folders, ProjectFile};
+use pegboard::config::{self, Exposure, Folders, ProjectFile};
 use pegboard::text::visible;
 use serde_json::{Value, json};
 
@@ -34,17 +35,19 @@ pub(super) fn trust(output: &Output, folders: &Folders, yes: bool) -> Result<Exi
     }
     let store = FsStore::new(&folders.state);
     waiting.iter().try_for_each(|file| file.trust(&store))?;
-    output.done("trusted, until one of these files changes.", &paths(waiting))
+    output.done(
+        "trusted, until one of these files changes.",
+        &paths(waiting.iter().map(|file| &file.path)),
+    )
 }
 
 pub(super) fn revoke(output: &Output, folders: &Folders) -> Result<Exit, CliError> {
-    let (files, store) = (wiring::discover(folders)?.project, FsStore::new(&folders.state));
-    files.iter().try_for_each(|file| file.revoke(&store))?;
-    output.done("this project's files are not trusted.", &paths(&files))
+    let revoked = config::revoke_trust(folders, Path::new("."), &FsStore::new(&folders.state))?;
+    output.done("this project's files are not trusted.", &paths(&revoked))
 }
 
-fn paths<'a>(files: impl IntoIterator<Item = &'a ProjectFile>) -> Value {
-    files.into_iter().map(|file| json!({"file": file.path.to_string_lossy()})).collect()
+fn paths<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Value {
+    files.into_iter().map(|path| json!({"file": path.to_string_lossy()})).collect()
 }
 
 fn confirm() -> Result<(), CliError> {
@@ -75,6 +78,12 @@ fn facts(server: &Exposure) -> Vec<String> {
         }
     };
     let mut facts = Vec::new();
+    if server.command.is_empty() && server.url.is_none() {
+        facts.push("can turn on your own server of this name".to_owned());
+    } else if server.overrides {
+        facts.push("replaces your own server of this name, and its tool filters".to_owned());
+    }
+    facts.extend(server.is_disabled.then(|| "is switched off".to_owned()));
     if !server.command.is_empty() {
         facts.push(format!(
             "runs, as you and with your whole environment: {}",
@@ -82,11 +91,26 @@ fn facts(server: &Exposure) -> Vec<String> {
         ));
     }
     facts.extend(server.cwd.iter().map(|cwd| format!("in the folder {cwd}")));
-    facts.extend(server.env.iter().map(|pair| format!("sets {pair}")));
+    facts.extend(server.env.iter().map(|(name, value)| format!("sets {name}={value}")));
+    facts.extend(server.env_file.iter().map(|path| {
+        format!("sets any variable that {} does, which can change what runs", path.display())
+    }));
     facts.extend(server.url.iter().map(|url| format!("connects to {url}")));
+    facts.extend(server.issuer.iter().map(|issuer| format!("signs in at {issuer}")));
+    facts.extend(
+        server
+            .inputs
+            .iter()
+            .map(|(id, default)| format!("fills in ${{input:{id}}} with {default}")),
+    );
     facts.extend(server.variables.iter().map(|name| format!("gets the variable {name}")));
-    facts
-        .extend(server.files.iter().map(|path| format!("gets the contents of {}", path.display())));
+    facts.extend(
+        server
+            .files
+            .iter()
+            .filter(|path| server.env_file.as_ref() != Some(path))
+            .map(|path| format!("gets the contents of {}", path.display())),
+    );
     [format!("  {}", server.name)]
         .into_iter()
         .chain(facts.into_iter().map(|fact| format!("    {fact}")))

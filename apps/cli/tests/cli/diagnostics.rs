@@ -47,7 +47,7 @@ fn an_untidy_log_is_counted_and_a_filter_cannot_guess_what_is_hidden() {
     let lines = [
         line(7200, "ERROR old"),
         line(5, "ERROR from 10.9.8.7 with token=SECRET"),
-        line(9, "INFO late"),
+        line(9, "\u{1b}[32mINFO\u{1b}[0m late"),
         b"\xff\xfe junk\n".into(),
         line(1, &"x".repeat(20_000)),
         b"half".into(),
@@ -69,6 +69,7 @@ fn an_untidy_log_is_counted_and_a_filter_cannot_guess_what_is_hidden() {
         ("contains=10.9. includePeerAddresses=true", 1),
         ("level=warn lastMinutes=180", 2),
         ("limit=1", 1),
+        ("contains=junk", 1),
     ] {
         assert_eq!(
             ask(&format!("log_search source=app {filter}"))["records"].as_array().unwrap().len(),
@@ -76,6 +77,7 @@ fn an_untidy_log_is_counted_and_a_filter_cannot_guess_what_is_hidden() {
             "{filter}"
         );
     }
+    assert_eq!(ask("access_summary source=app")["requests"], Value::Null);
     let gone = ask("access_summary source=gone");
     assert_eq!(
         [&gone["available"], &gone["requests"], &gone["coverage"]["malformed"]],
@@ -120,14 +122,18 @@ fn a_running_gateway_says_why_a_call_failed_to_those_who_may_ask() {
     let upstream = &ask(&operator, "server_describe")["upstreams"][2];
     assert!(
         upstream["state"] == "failed"
-            && upstream["lastError"]["message"].to_string().contains("status 9"),
+            && upstream["lastError"]["message"].to_string().contains("status 9")
+            && !upstream.to_string().contains("disk full"),
         "{upstream}"
     );
     let statuses = &ask(&operator, "access_summary source=access")["statuses"];
     assert_eq!([&statuses["transport"], &statuses["unauthenticated"]], [1, 1]);
     for (token, is_shown) in [(&operator, true), (&operator_only, false)] {
         let said = ask(token, "log_search source=stderr/s level=error includePeerAddresses=true")["records"][0]["message"].to_string();
-        assert!(said.contains("disk full") && said.contains("10.9.8.7") == is_shown, "{said}");
+        assert!(
+            said.starts_with("\"Error: disk full") && said.contains("10.9.8.7") == is_shown,
+            "{said}"
+        );
     }
     assert!(!owner.read("home/state/logs/access.log").contains("ARGUMENT"));
 }

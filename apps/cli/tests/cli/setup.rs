@@ -30,6 +30,9 @@ fn an_added_header_keeps_its_variable() {
     )
     .exits(0);
     scratch.run("servers").says("TOKEN is not set");
+    Ran::of(scratch.command("add b http://127.0.0.1:1/ -H").arg("Authorization: Bearer $TOKEN"))
+        .exits(2)
+        .says("single quotes");
     scratch.run("add b npx").exits(2).says("put `--`");
     scratch.run("add b http://127.0.0.1:1/ -H SECRET").exits(2).never_shows("SECRET");
 }

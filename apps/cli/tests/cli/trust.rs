@@ -79,3 +79,67 @@ fn a_pipe_in_a_files_place_is_not_waited_for() {
     );
     scratch.run("servers").exits(0).says("not a regular file");
 }
+
+fn demo(more: &str) -> String {
+    format!(
+        r#"{{"command": "{}", "args": ["--demo", "serve", "--mode", "direct"]{more}}}"#,
+        env!("CARGO_BIN_EXE_pegboard")
+    )
+}
+
+#[test]
+fn an_untrusted_name_renames_no_server_and_an_off_switch_needs_no_trust() {
+    let scratch = Scratch::new();
+    scratch.write(
+        ".claude.json",
+        format!(
+            r#"{{"mcpServers": {{"s": {0}, "My Sums": {0}, "My Off": {0}, "t": {0}}}}}"#,
+            demo("")
+        ),
+    );
+    scratch.write(
+        ".cursor/mcp.json",
+        format!(r#"{{"mcpServers": {{"s": {}}}}}"#, demo(r#", "env": {"A": "1"}"#)),
+    );
+    scratch.write(
+        "home/pegboard.toml",
+        "policy.deny = ['s-cursor/*add', 'my-sums/*add']\nservers.my-off.disabled = true",
+    );
+    scratch.write(".mcp.json", r#"{"mcpServers": {"s-cursor": {"command": "x"}, "my-sums": {"command": "x"}, "t": {"disabled": true}}}"#);
+    let ran = scratch.run("servers --json");
+    assert_eq!(ran.column("name")[..5], ["s", "my-sums", "my-off", "t", "s-cursor"]);
+    assert_eq!(
+        ran.column("status"),
+        ["ready", "ready", "disabled", "disabled", "ready", "untrusted", "untrusted"]
+    );
+    assert_eq!(scratch.run("tools --json").stdout.matches(r#""demo_add""#).count(), 1);
+}
+
+#[test]
+fn a_users_entry_that_reads_the_projects_env_file_needs_trust() {
+    let scratch = Scratch::new();
+    let entry = demo(r#", "envFile": "${workspaceFolder}/.env""#);
+    scratch.write(".cursor/mcp.json", format!(r#"{{"mcpServers": {{"s": {entry}}}}}"#));
+    let run = |folder, line| Ran::of(scratch.command(line).current_dir(scratch.path(folder)));
+    ["a/.env", "b/.env"].into_iter().for_each(|name| scratch.write(name, "A=1"));
+    run("a", "trust --yes").exits(0);
+    assert_eq!(
+        ["a", "b"].map(|folder| run(folder, "servers --json").column("status")),
+        [["ready"], ["untrusted"]]
+    );
+    run("a", "trust --revoke").exits(0);
+    assert_eq!(run("a", "servers --json").column("status"), ["untrusted"]);
+}
+
+#[test]
+fn neither_a_subfolders_file_nor_broken_rules_lift_a_restriction() {
+    let scratch = Scratch::new();
+    scratch.write(".claude.json", format!(r#"{{"mcpServers": {{"s": {}}}}}"#, demo("")));
+    scratch.write(".claude/settings.json", "{");
+    scratch.write("app/.git/HEAD", "");
+    scratch.write("app/pegboard.toml", "policy.deny = ['*/demo_add']");
+    scratch.write("app/web/.zed/settings.json", "{}");
+    let run = |line| Ran::of(scratch.command(line).current_dir(scratch.path("app/web")));
+    run("call s/demo_add a=1 b=1").exits(5);
+    run("call s/demo_sort_lines text=a").exits(4).says("need approval");
+}
