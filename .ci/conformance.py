@@ -67,9 +67,8 @@ def run(command: list[str], expected: int) -> bool:
 
 def main(suite: str, side: str, target: str) -> int:
     command = [suite, side, "--command" if side == "client" else "--url", target]
-    return not all(
-        [run([*command, which], count) for which, count in RUNS[side].items()]
-    )
+    passed = [run([*command, which], count) for which, count in RUNS[side].items()]
+    return not all(passed)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,9 @@ def load(target: Target, seconds: int) -> float:
         "io.modelcontextprotocol/clientInfo": {"name": "wrk", "version": "1"},
     }
     params = {"name": target.tool, "arguments": {"text": TEXT}, "_meta": meta}
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+    body = json.dumps(
+        {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    )
     script = f'wrk.method = "POST"\nwrk.body = [[{body}]]\n{CHECK % TEXT}'
     Path("wrk.lua").write_text(script)
     command = ["wrk", "-t1", "-c32", f"-d{seconds}s", "-s", "wrk.lua"]
@@ -87,8 +89,12 @@ def load(target: Target, seconds: int) -> float:
         f"Mcp-Name: {target.tool}",
     ]:
         command += ["-H", header]
-    report = subprocess.check_output([*command, f"http://127.0.0.1:{target.port}{target.path}"], text=True)
-    assert "wrong: 0" in report and "Socket errors" not in report, f"{target.name}: {report}"
+    report = subprocess.check_output(
+        [*command, f"http://127.0.0.1:{target.port}{target.path}"], text=True
+    )
+    assert "wrong: 0" in report and "Socket errors" not in report, (
+        f"{target.name}: {report}"
+    )
     return float(re.findall(r"Requests/sec:\s*(\S+)", report)[0])
 
 
@@ -104,8 +110,13 @@ def start_all(release: Path, stack: ExitStack) -> list[Target]:
         port = free_port()
         file = Path(f"{len(targets)}.toml").absolute()
         file.write_text(config.replace("PORT", str(port)))
-        words = [word.replace("PORT", str(port)).replace("FILE", str(file)) for word in command]
-        targets.append(Target(name, port, tool, stack.enter_context(running(words, port))))
+        words = [
+            word.replace("PORT", str(port)).replace("FILE", str(file))
+            for word in command
+        ]
+        targets.append(
+            Target(name, port, tool, stack.enter_context(running(words, port)))
+        )
         return targets[-1]
 
     echo, pegboard = str(release / "echo-server"), str(release / "pegboard")
@@ -127,10 +138,23 @@ def start_all(release: Path, stack: ExitStack) -> list[Target]:
             f"[[backends]]\nname = 's'\ntransport = 'http'\nurl = 'http://{upstream}/mcp'\n"
             "[observability]\nlog_level = 'error'"
         )
-        start("mcp-proxy", "s_echo", ["mcp-proxy", "--config", "FILE"], config).path = "/"
-    serve = [pegboard, "--config", "FILE", "serve", "--http", "PORT", "--ranker", "bm25f"]
+        start(
+            "mcp-proxy", "s_echo", ["mcp-proxy", "--config", "FILE"], config
+        ).path = "/"
+    serve = [
+        pegboard,
+        "--config",
+        "FILE",
+        "serve",
+        "--http",
+        "PORT",
+        "--ranker",
+        "bm25f",
+    ]
     config = f"servers.s.url = 'http://{upstream}/mcp'\n"
-    token = subprocess.check_output([pegboard, "token", "create", "wrk", "--grant", "tools/*"])
+    token = subprocess.check_output(
+        [pegboard, "token", "create", "wrk", "--grant", "tools/*"]
+    )
     start("gateway, token", "s_echo", serve, config).token = token.decode().strip()
     logged = config + "diagnostics.enabled = true"
     start("gateway, access log", "s_echo", [*serve, "--no-auth"], logged)
@@ -150,10 +174,15 @@ def main(release_folder: str, soak_seconds: str = "0") -> None:
                 target.rates.append(load(target, SECONDS))
         for target in targets:
             rate, memory = statistics.median(target.rates), resident_mib(target)
-            print(f"{target.name:20} {rate:7.0f} requests/s {memory:6.1f} MiB", flush=True)
+            print(
+                f"{target.name:20} {rate:7.0f} requests/s {memory:6.1f} MiB", flush=True
+            )
         for minute in range(int(soak_seconds) // 60):
             rate, memory = load(targets[-1], 60), resident_mib(targets[-1])
-            print(f"minute {minute + 1:13} {rate:7.0f} requests/s {memory:6.1f} MiB", flush=True)
+            print(
+                f"minute {minute + 1:13} {rate:7.0f} requests/s {memory:6.1f} MiB",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

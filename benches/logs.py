@@ -15,7 +15,9 @@ import time
 from pathlib import Path
 
 LINES_A_SECOND = 400
-AGENT = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36"
+AGENT = (
+    "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36"
+)
 RUNS = 5
 
 
@@ -44,7 +46,9 @@ def measure(pegboard: str, tool: str, *arguments: str) -> None:
     seconds, megabytes = statistics.median(times), coverage["bytesRead"] / 1e6
     memory = int(done.stderr.split()[-1]) / 1024
     print(tool, *arguments, end=": ")
-    print(f"{megabytes:.0f} MB, {seconds * 1e3:.0f} ms, {megabytes / seconds:.0f} MB/s, {memory:.0f} MiB")
+    print(
+        f"{megabytes:.0f} MB, {seconds * 1e3:.0f} ms, {megabytes / seconds:.0f} MB/s, {memory:.0f} MiB"
+    )
 
 
 def main(pegboard: str) -> None:

@@ -8,7 +8,9 @@ from mcp.client.session import ClientRequestContext
 from mcp.types import CallToolResult, ElicitRequestParams, ElicitResult, TextContent
 
 
-async def answer(context: ClientRequestContext, params: ElicitRequestParams) -> ElicitResult:
+async def answer(
+    context: ClientRequestContext, params: ElicitRequestParams
+) -> ElicitResult:
     return ElicitResult(action="accept", content={"name": "Python"})
 
 
@@ -27,4 +29,4 @@ async def main(url: str, *modes: str) -> None:
 
 
 if __name__ == "__main__":
-    anyio.run(main, *sys.argv[1:])
+    anyio.run(lambda: main(*sys.argv[1:]))

@@ -38,7 +38,9 @@ def greet(context: Context) -> str | InputRequiredResult:
         return f"Hello, {answer.content['name']}"
     schema = {"type": "object", "properties": {"name": {"type": "string"}}}
     form = ElicitRequestFormParams(message="Who?", requested_schema=schema)
-    return InputRequiredResult(input_requests={"who": ElicitRequest(params=form)}, request_state="asked")
+    return InputRequiredResult(
+        input_requests={"who": ElicitRequest(params=form)}, request_state="asked"
+    )
 
 
 @server.resource("note://today")

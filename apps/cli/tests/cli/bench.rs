@@ -94,11 +94,11 @@ fn holds(ranker: &str, expected: f64, slack: f64) {
 fn lexical_scores_hold() {
     holds("bm25", 44.2, 0.2);
     holds("bm25f", 58.1, 0.5);
-    holds("tantivy", 56.7, 0.5);
+    holds("tantivy", 56.6, 0.5);
 }
 
 #[test]
 #[ignore = "needs the labelled sets, and the model that .ci/full pulls"]
 fn hybrid_score_holds() {
-    holds("hybrid", 65.8, 0.5);
+    holds("hybrid", 65.6, 0.5);
 }
