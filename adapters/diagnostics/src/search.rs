@@ -83,6 +83,17 @@ struct Record {
     message: String,
 }
 
+/// The longest word of `wanted` that can't be part of `[redacted]` or of a peer's mark.
+fn landmark(wanted: &str) -> Option<&str> {
+    let is_a_mark = |word: &str| {
+        "redacted peer".contains(word) || word.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    wanted
+        .split(|next: char| !next.is_alphanumeric())
+        .filter(|word| !is_a_mark(word))
+        .max_by_key(|word| word.len())
+}
+
 impl Inner {
     pub(crate) fn read<'a>(
         &self,
@@ -116,7 +127,14 @@ impl Inner {
             (may_see_peers && input.include_peer_addresses, usize::from(input.limit));
         let (wanted, mut newest) =
             (input.contains.as_deref().map(str::to_lowercase), Vec::<(Millis, Record)>::new());
+        let landmark = wanted.as_deref().and_then(landmark);
         let mut visit = |entry: &Entry<'_>, line: &str| {
+            // Redacting costs ten times what reading does, and can't add a word to a line without escapes.
+            if landmark
+                .is_some_and(|word| !line.contains("\\u") && !line.to_lowercase().contains(word))
+            {
+                return None;
+            }
             let record = self.record(entry, line, input, wanted.as_deref(), shows_peers)?;
             newest.insert(
                 newest.partition_point(|(time, _)| *time >= entry.time),

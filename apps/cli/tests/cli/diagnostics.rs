@@ -70,6 +70,8 @@ fn an_untidy_log_is_counted_and_a_filter_cannot_guess_what_is_hidden() {
         ("level=warn lastMinutes=180", 2),
         ("limit=1", 1),
         ("contains=junk", 1),
+        ("contains=TOKEN=[redacted]", 1),
+        ("contains=peer-", 1),
     ] {
         assert_eq!(
             ask(&format!("log_search source=app {filter}"))["records"].as_array().unwrap().len(),
