@@ -17,7 +17,7 @@ use crate::wire::{Id, Message, RpcError};
 /// Shorter than any proxy's patience with a quiet stream.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-/// The body of an [`Endpoint`]'s response.
+/// The body of an [`Endpoint`](super::Endpoint)'s response.
 pub enum ResponseBody {
     /// All of it.
     Whole(Bytes),
