@@ -2,8 +2,9 @@
 
 usage: load.py RELEASE_FOLDER [SOAK_SECONDS]
 
-RELEASE_FOLDER has `pegboard` and `echo-server`, from `cargo build --release --bins`. It needs
-Linux, and wrk and nginx on PATH. mcp-proxy is measured too if it is there.
+RELEASE_FOLDER has `pegboard` and `echo-server`, from
+`cargo build --release --features echo-server`. It needs Linux, and wrk and nginx on PATH.
+mcp-proxy is measured too if it is there.
 """
 
 import json

@@ -1,6 +1,7 @@
 //! Servers to test against. Each listens on loopback, on a thread of its own, and stops when it is
 //! dropped, so a test can drive it from any runtime.
 
+#![cfg(feature = "fixtures")]
 #![expect(clippy::unwrap_used, reason = "a fixture that can't start should fail its test")]
 
 mod counting;
