@@ -7,41 +7,38 @@
 //! Most programs want the `pegboard` crate, which wires adapters to the [`Toolkit`] defined here.
 //! Depend on this one to write an adapter.
 
-mod changes;
+mod base;
 mod client;
-mod error;
-mod failure;
 #[cfg(feature = "gateway")]
 pub mod gateway;
-mod limits;
-mod lines;
 mod model;
-mod observation;
 pub mod ports;
+mod roster;
 #[cfg(test)]
 mod scenarios;
 pub mod schema;
 pub mod search;
-mod secrets;
 pub mod server;
 pub mod skills;
-mod task;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
-pub mod text;
 pub mod toolkit;
 pub mod wire;
 
-pub use client::{Grant, OAuthSettings, Remote, ServerSpec, SpecError, TransportKind};
-pub use error::Error;
-pub use failure::{Failure, FailureKind, Phase};
-pub use limits::Limits;
+pub use base::limits::Limits;
+pub use base::text;
+pub use bytes;
+pub use client::{Remote, SpecError};
+pub use futures;
+pub use http;
 pub use model::{
-    Answer, Arguments, Media, Part, Progress, Prompt, PromptArgument, PromptResult, Question,
-    QuestionKind, Resource, ResourceContents, ToolDefinition, ToolResult,
+    Answer, Arguments, Error, Failure, FailureKind, Grant, Media, OAuthSettings, Part, Phase,
+    Progress, Prompt, PromptArgument, PromptResult, Question, QuestionKind, Resource,
+    ResourceContents, ToolDefinition, ToolResult,
 };
 pub use ports::Command;
+pub use roster::{ServerSpec, TransportKind};
 #[cfg(feature = "schemars")]
 pub use schemars;
+pub use serde_json;
 pub use toolkit::{Access, Mode, Pending, Policy, Provider, Resumed, Toolkit};
-pub use {bytes, futures, http, serde_json};

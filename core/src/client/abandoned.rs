@@ -5,7 +5,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use crate::server::Caller;
+use crate::model::Caller;
 
 /// A server that heeds a cancellation never responds, so only time can tell that it has stopped.
 const LINGERING: Duration = Duration::from_secs(300);

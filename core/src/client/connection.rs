@@ -8,10 +8,9 @@ use serde_json::value::RawValue;
 
 use super::exchange::{Exchange, Extras, Patience};
 use super::link::Link;
-use crate::changes::Topic;
-use crate::failure::Failure;
-use crate::task::Task;
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::{Failure, Topic};
+use crate::ports::Task;
 use crate::wire::{ProtocolVersion, ServerInfo, meta, method, server_info};
 
 /// How a server wants to be greeted. This is saved with its catalogue, to spare the next probe.
@@ -61,7 +60,7 @@ impl Connection {
             .filter(is_declared)
             .collect();
         let extensions = declared.object("extensions").unwrap_or_default();
-        let skills = extensions.object(crate::skills::EXTENSION);
+        let skills = extensions.object(crate::model::skill::EXTENSION);
         capabilities.extend(skills.as_ref().map(|_| "skills"));
         capabilities.extend(
             skills.filter(|skills| skills.is_true("directoryRead")).map(|_| "directoryRead"),

@@ -7,15 +7,16 @@ use std::time::Duration;
 use async_lock::RwLock;
 use futures::future::{FutureExt, join_all};
 
-use crate::changes::{Change, Changes, Topic};
-use crate::failure::{Failure, Phase};
-use crate::limits::Limits;
-use crate::model::{Origin, QuestionKind};
-use crate::ports::{HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport};
-use crate::secrets::Secrets;
-use crate::task::{lock, within};
-use crate::text::one_line;
-use crate::wire::{ClientIdentity, RpcError};
+use crate::base::limits::Limits;
+use crate::base::secrets::Secrets;
+use crate::base::sync::lock;
+use crate::base::text::one_line;
+use crate::client::ClientIdentity;
+use crate::model::{Change, Changes, Failure, Origin, Phase, QuestionKind, Topic};
+use crate::ports::{
+    HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport, within,
+};
+use crate::wire::RpcError;
 
 /// How long a message that nobody waits for, such as a cancellation, may take to go out.
 pub(super) const FAREWELL: Duration = Duration::from_secs(2);

@@ -10,12 +10,9 @@ use serde_json::value::RawValue;
 
 use super::context::Busy;
 use super::link::{Link, Role, Switchboard};
-use crate::failure::{Failure, FailureKind};
-use crate::model::Checked;
-use crate::ports::{Messages, Outgoing};
-use crate::server::{Caller, LogLevel};
-use crate::task::within;
-use crate::wire::json::{self, MAX_DEPTH, Object, to_raw};
+use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
+use crate::model::{Caller, Checked, Failure, FailureKind, LogLevel};
+use crate::ports::{Messages, Outgoing, within};
 use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, method};
 
 /// What a frame adds around its method and parameters, at most.

@@ -7,27 +7,24 @@ use std::time::Duration;
 use futures::future::{Either, select};
 use serde_json::value::RawValue;
 
+use super::Address;
 use super::bindings::{LegacySse, Stdio, StreamableHttp};
 use super::connection::{Connection, Era};
 use super::context::Context;
 use super::exchange::{Exchange, Extras, Patience};
 use super::link::Link;
-use super::spec::Endpoint;
-use crate::failure::{Failure, FailureKind};
-use crate::ports::Transport;
-use crate::task::within;
-use crate::wire::json::Object;
-use crate::wire::{
-    DiscoverOutcome, Message, Notification, ProtocolVersion, discover_outcome, method,
-    no_shared_version, offered_versions,
-};
+use crate::base::json::Object;
+use crate::client::{DiscoverOutcome, discover_outcome, no_shared_version, offered_versions};
+use crate::model::{Failure, FailureKind};
+use crate::ports::{Transport, within};
+use crate::wire::{Message, Notification, ProtocolVersion, method};
 
 /// How long a child may be silent on the probe before it is also sent `initialize`.
 const PROBE_SILENCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Handshake<'a> {
     pub(super) context: &'a Arc<Context>,
-    pub(super) endpoint: &'a Endpoint,
+    pub(super) endpoint: &'a Address,
 }
 
 impl Handshake<'_> {
@@ -44,7 +41,7 @@ impl Handshake<'_> {
         }
         let (link, timeout) = (self.open(Era::Modern)?, self.context.limits.timeout);
         let probed = match self.endpoint {
-            Endpoint::Http(_) => self.probe_alone(&link).await,
+            Address::Http(_) => self.probe_alone(&link).await,
             // A child known to be modern is likely only slow, and `initialize` could tie it to the old era.
             _ if known == Some(Era::Modern) => self.probe_with_fallback(&link, timeout).await,
             _ => self.probe_with_fallback(&link, timeout.min(PROBE_SILENCE)).await,
@@ -206,12 +203,12 @@ impl Handshake<'_> {
     fn open(&self, era: Era) -> Result<Arc<Link>, Failure> {
         let context = self.context;
         let transport: Arc<dyn Transport> = match self.endpoint {
-            Endpoint::Stdio(command) => Arc::new(Stdio::launch(context, command)?),
-            Endpoint::Http(remote) if era == Era::LegacySse => {
+            Address::Stdio(command) => Arc::new(Stdio::launch(context, command)?),
+            Address::Http(remote) if era == Era::LegacySse => {
                 Arc::new(LegacySse::new(context, remote)?)
             }
-            Endpoint::Http(remote) => Arc::new(StreamableHttp::new(context, remote)?),
-            Endpoint::Custom(connect) => connect(),
+            Address::Http(remote) => Arc::new(StreamableHttp::new(context, remote)?),
+            Address::Custom(connect) => connect(),
         };
         Ok(Link::new(context, transport))
     }
@@ -224,12 +221,12 @@ impl Handshake<'_> {
     }
 
     fn is_http(&self) -> bool {
-        matches!(self.endpoint, Endpoint::Http(_))
+        matches!(self.endpoint, Address::Http(_))
     }
 
     /// Some children exit, or hang, unless their first message is `initialize`.
     fn was_harmed_by_probe(&self, failure: &Failure) -> bool {
-        matches!(self.endpoint, Endpoint::Stdio(_))
+        matches!(self.endpoint, Address::Stdio(_))
             && matches!(failure.kind(), FailureKind::Transport | FailureKind::Timeout)
     }
 

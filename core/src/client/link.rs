@@ -12,13 +12,10 @@ use serde_json::value::RawValue;
 
 use super::abandoned::Abandoned;
 use super::context::Context;
-use crate::changes::Change;
-use crate::failure::{Failure, Phase};
-use crate::model::Checked;
-use crate::ports::{Messages, Outgoing, ServerState, Transport};
-use crate::server::Caller;
-use crate::task::{Task, lock};
-use crate::wire::json::{Object, to_raw};
+use crate::base::json::{Object, to_raw};
+use crate::base::sync::lock;
+use crate::model::{Caller, Change, Checked, Failure, Phase};
+use crate::ports::{Messages, Outgoing, ServerState, Task, Transport};
 use crate::wire::{
     Id, Message, Notification, ProtocolVersion, Request, Response, RpcError, method,
 };

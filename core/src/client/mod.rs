@@ -6,20 +6,22 @@
 //! what may be sent again.
 
 mod abandoned;
+mod address;
 mod bindings;
 mod connection;
 mod context;
+mod discover;
+mod envelope;
 mod exchange;
 mod handshake;
 mod link;
-mod oauth_settings;
 mod paging;
 mod relayed_failure;
 mod remote;
+mod request_headers;
 mod resend;
 mod round;
 mod send;
-mod spec;
 #[cfg(feature = "gateway")]
 mod subscription;
 mod watch;
@@ -29,26 +31,27 @@ use std::sync::{Arc, Mutex};
 use futures::channel::oneshot;
 use futures::future::{FutureExt, Shared};
 
+pub(crate) use address::Address;
 pub(crate) use connection::{Connection, Era};
 pub(crate) use context::{Context, Ports};
+pub use discover::{DiscoverOutcome, discover_outcome};
+use discover::{no_shared_version, offered_versions};
+pub use envelope::{ClientIdentity, envelope};
 #[cfg(feature = "gateway")]
 pub(crate) use exchange::Relay;
 use handshake::Handshake;
-pub use oauth_settings::{Grant, OAuthSettings};
 pub(crate) use paging::{List, Pages};
 #[cfg(feature = "gateway")]
 pub(crate) use relayed_failure::RelayedFailure;
 pub use remote::{Remote, SpecError};
+pub use request_headers::request_headers;
 pub(crate) use resend::CHALLENGES;
 pub(crate) use round::Round;
 pub(crate) use send::{Call, Step};
-pub(crate) use spec::Endpoint;
-pub(crate) use spec::Withheld;
-pub use spec::{ServerSpec, TransportKind};
 
-use crate::failure::{Failure, Phase};
-use crate::ports::{Auth, ServerState};
-use crate::task::{Task, lock, within};
+use crate::base::sync::lock;
+use crate::model::{Failure, Phase};
+use crate::ports::{Auth, ServerState, Task, within};
 
 const SETTLING: std::time::Duration = std::time::Duration::from_secs(25);
 
@@ -57,7 +60,7 @@ type Started = Result<Arc<Connection>, Failure>;
 /// Starts its server on first use, and again after it has gone.
 pub(crate) struct Client {
     pub(crate) context: Arc<Context>,
-    endpoint: Endpoint,
+    endpoint: Address,
     era: Arc<Mutex<Option<Era>>>,
     start: Mutex<Option<Start>>,
     #[cfg(feature = "gateway")]
@@ -72,8 +75,8 @@ struct Start {
 }
 
 impl Client {
-    pub(crate) fn new(context: Context, endpoint: Endpoint) -> Self {
-        let expects_sse = matches!(&endpoint, Endpoint::Http(remote) if remote.expects_sse);
+    pub(crate) fn new(context: Context, endpoint: Address) -> Self {
+        let expects_sse = matches!(&endpoint, Address::Http(remote) if remote.expects_sse);
         Self {
             context: Arc::new(context),
             endpoint,
@@ -93,12 +96,12 @@ impl Client {
     }
 
     pub(crate) fn is_http(&self) -> bool {
-        matches!(self.endpoint, Endpoint::Http(_))
+        matches!(self.endpoint, Address::Http(_))
     }
 
     pub(crate) fn auth(&self) -> Option<&dyn Auth> {
         match &self.endpoint {
-            Endpoint::Http(remote) => remote.auth.as_deref(),
+            Address::Http(remote) => remote.auth.as_deref(),
             _ => None,
         }
     }

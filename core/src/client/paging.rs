@@ -8,10 +8,8 @@ use serde_json::value::RawValue;
 
 use super::Client;
 use super::exchange::Patience;
-use crate::changes::Topic;
-use crate::failure::{Failure, Phase};
-use crate::model::Listed;
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::{Failure, Listed, Phase, Topic};
 use crate::wire::{RpcError, method};
 
 /// More warnings than this about one list would bury everything else.
@@ -119,7 +117,7 @@ impl Client {
             let page = Object::parse(&result).unwrap_or_default();
             // Go writes an empty list as `null`.
             let items =
-                page.present(list.member).map_or(Some(Vec::new()), crate::wire::json::array);
+                page.present(list.member).map_or(Some(Vec::new()), crate::base::json::array);
             let items = items
                 .ok_or_else(|| Failure::malformed(format!("`{}` is not an array", list.member)))?;
             (bytes, count) = (bytes + result.get().len(), count + items.len());

@@ -4,8 +4,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::failure::{Failure, FailureKind};
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::{Failure, FailureKind};
 use crate::wire::meta;
 
 #[derive(Serialize, Deserialize)]

@@ -9,10 +9,10 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::OAuthSettings;
+use crate::base::secrets::Secrets;
+use crate::base::text::one_line;
+use crate::model::OAuthSettings;
 use crate::ports::{Auth, AuthProvider};
-use crate::secrets::Secrets;
-use crate::text::one_line;
 use crate::wire::is_reserved;
 
 const MAX_HEADERS: usize = 100;
@@ -20,13 +20,13 @@ const MAX_HEADERS: usize = 100;
 /// How to reach a server over HTTP.
 #[derive(Clone)]
 pub struct Remote {
-    pub(super) url: Url,
-    pub(super) headers: HeaderMap,
-    pub(super) auth: Option<Arc<dyn Auth>>,
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+    pub(crate) auth: Option<Arc<dyn Auth>>,
     /// `None` if it is not to be signed in to.
     oauth: Option<OAuthSettings>,
-    pub(super) expects_sse: bool,
-    pub(super) secrets: Secrets,
+    pub(crate) expects_sse: bool,
+    pub(crate) secrets: Secrets,
 }
 
 /// A URL or header that can't be used. The message leaves out the value, which may be secret.
@@ -134,14 +134,14 @@ impl Remote {
         }
     }
 
-    pub(super) fn identity(&self) -> serde_json::Value {
+    pub(crate) fn identity(&self) -> serde_json::Value {
         let headers: Vec<_> =
             self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes())).collect();
         serde_json::json!([self.url.as_str(), headers, self.expects_sse, self.oauth])
     }
 
     /// Scheme, host and port: the part of the URL that is safe to show.
-    pub(super) fn origin(&self) -> String {
+    pub(crate) fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
     }
 }

@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
-use super::{Client, Connection, Endpoint, Era};
-use crate::failure::{Failure, Phase, Refusal};
+use super::{Address, Client, Connection, Era};
+use crate::client::{no_shared_version, offered_versions};
+use crate::model::{Failure, Phase, Refusal};
 use crate::ports::Renewal;
-use crate::wire::{ProtocolVersion, RpcError, no_shared_version, offered_versions};
+use crate::wire::{ProtocolVersion, RpcError};
 
 /// How often one request may go out again with a new credential.
 pub(crate) const CHALLENGES: u8 = 3;
@@ -123,7 +124,7 @@ impl Client {
     }
 
     fn has_own_headers(&self) -> bool {
-        matches!(&self.endpoint, Endpoint::Http(remote) if !remote.headers.is_empty())
+        matches!(&self.endpoint, Address::Http(remote) if !remote.headers.is_empty())
     }
 }
 

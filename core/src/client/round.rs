@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::exchange::Exchange;
-use crate::failure::Failure;
-use crate::wire::json::{Object, to_raw};
+use crate::base::json::{Object, to_raw};
+use crate::model::Failure;
 use crate::wire::{Id, Request, RpcError, method};
 
 /// How a 2025-11-25 server refuses a request until the person has visited some pages.

@@ -9,9 +9,8 @@ use super::exchange::{Exchange, Extras, OnNotice, Patience, Relay, Reply};
 use super::relayed_failure::RelayedFailure;
 use super::resend::{Allowance, CHALLENGES, Resend};
 use super::{Client, List, Round};
-use crate::failure::{Failure, Phase};
-use crate::model::ToolDefinition;
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::{Failure, Phase, ToolDefinition};
 use crate::wire::{RpcError, method};
 
 /// A request, as the caller wants it whatever the era.

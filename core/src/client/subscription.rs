@@ -13,8 +13,9 @@ use serde_json::json;
 use super::context::Busy;
 use super::watch::{Refused, backoff, listen};
 use super::{Client, Connection};
-use crate::task::{Task, lock, within};
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::base::sync::lock;
+use crate::ports::{Task, within};
 use crate::wire::method;
 
 /// How soon a lost connection is noticed.

@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::connection::Connection;
 use super::exchange::{Exchange, Extras};
 use super::link::Link;
-use crate::changes::Topic;
-use crate::task::{Task, within};
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::Topic;
+use crate::ports::{Task, within};
 use crate::wire::{Message, Notification, ProtocolVersion, method};
 
 /// A listing made before the server acknowledges could miss a change, so the start waits this long.

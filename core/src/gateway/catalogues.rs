@@ -7,11 +7,11 @@ use std::time::Duration;
 use futures::channel::oneshot;
 use futures::future::{FutureExt, Shared};
 
+use crate::base::sync::lock;
 use crate::client::List;
-use crate::error::Error;
-use crate::model::{Listed, Prompt, Resource, ToolDefinition};
-use crate::skills::Entry;
-use crate::task::{lock, within};
+use crate::model::skill::Entry;
+use crate::model::{Error, Listed, Prompt, Resource, ToolDefinition};
+use crate::ports::within;
 use crate::toolkit::Upstream;
 use crate::toolkit::catalogue::{Catalogue, Moment, Need};
 use crate::toolkit::edition::Edition;

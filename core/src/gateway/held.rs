@@ -5,12 +5,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use crate::base::sync::lock;
 use crate::client::Round;
-use crate::error::Error;
-use crate::ports::Runtime;
-use crate::server::Caller;
-use crate::task::{Task, lock};
-use crate::text::random_id;
+use crate::model::{Caller, Error};
+use crate::ports::{Runtime, Task, random_id};
 use crate::toolkit::Setup;
 
 /// While a legacy server's request is open, its other questions can't be told from that call's.

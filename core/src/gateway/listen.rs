@@ -9,9 +9,9 @@ use futures::{StreamExt, stream};
 
 use super::Member;
 use super::view::View;
-use crate::changes::{Change, Topic};
+use crate::model::{Change, Topic};
+use crate::ports::within;
 use crate::server::{Filter, Outcome};
-use crate::task::within;
 
 /// How long the acknowledgement waits for servers that can change while we don't use them.
 const CONNECTING: Duration = Duration::from_secs(3);

@@ -29,12 +29,13 @@ use futures::future::{BoxFuture, FutureExt, join_all};
 pub use tokens::{Token, TokenError, Tokens};
 use view::View;
 
-use crate::error::Error;
+use crate::base::json::Object;
+use crate::base::sync::lock;
+use crate::model::Error;
+use crate::ports::Task;
 use crate::server::{EndpointBuilder, Inbound, Outcome, Service, results};
-use crate::task::{Task, lock};
 use crate::toolkit::catalogue::{Moment, Need};
 use crate::toolkit::{Mode, Setup, Toolkit, Upstream};
-use crate::wire::json::Object;
 use crate::wire::{RpcError, meta, method};
 
 /// The resource that says which servers the caller may use, as `[{name, description}]`. It is not listed.

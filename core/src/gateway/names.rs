@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::Inner;
-use crate::error::Error;
-use crate::model::ToolDefinition;
-use crate::task::lock;
+use crate::base::sync::lock;
+use crate::model::{Error, ToolDefinition};
 use crate::toolkit::catalogue::{Moment, Need};
 use crate::toolkit::search_functions::{CALL_TOOL, SEARCH_TOOLS};
 use crate::toolkit::skill_function::SKILL;
@@ -59,7 +58,7 @@ pub(super) fn serve_as(
         Some(owners) => {
             let reason = format!(
                 "`{}` is a name on {}. Remove `prefix = false` from one",
-                crate::text::one_line(name, 200),
+                crate::base::text::one_line(name, 200),
                 owners.join(" and on ")
             );
             Err((name.clone(), Error::Config { server: (*server).to_owned(), reason }))

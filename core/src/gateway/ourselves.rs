@@ -3,8 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::ports::{RecordKey, RecordStore};
-use crate::task::blocking;
+use crate::ports::{RecordKey, RecordStore, blocking};
 use crate::toolkit::Upstream;
 
 pub(super) async fn remember(upstream: &Upstream) {

@@ -7,11 +7,10 @@ use super::catalogues::PROMPTS;
 use super::names::serve_as;
 use super::relay::own_error;
 use super::view::View;
-use crate::error::Error;
-use crate::model::{Listed, Prompt};
+use crate::base::json::{Object, to_raw};
+use crate::model::{Error, Listed, Prompt};
 use crate::server::results;
 use crate::toolkit::names::may_be_flat_name_on;
-use crate::wire::json::{Object, to_raw};
 
 impl<'a> View<'a> {
     pub(super) async fn list_prompts(self) -> Result<Box<RawValue>, Error> {

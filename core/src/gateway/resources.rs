@@ -8,12 +8,11 @@ use super::catalogues::{RESOURCES, SKILLS, TEMPLATES, TOOLS};
 use super::relay::own_error;
 use super::view::View;
 use super::{Member, SERVERS_URI, uris};
-use crate::error::Error;
-use crate::model::Listed;
+use crate::base::json::Object;
+use crate::model::skill::Entry;
+use crate::model::{Error, Listed};
 use crate::server::results;
-use crate::skills::Entry;
 use crate::wire::RpcError;
-use crate::wire::json::Object;
 
 impl<'a> View<'a> {
     pub(super) async fn list_resources(self, templates: bool) -> Result<Box<RawValue>, Error> {

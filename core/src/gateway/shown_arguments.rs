@@ -2,8 +2,8 @@
 
 use serde_json::value::RawValue;
 
-use crate::text::visible;
-use crate::wire::json::compact;
+use crate::base::json::compact;
+use crate::base::text::visible;
 
 /// A longer message would be cut by the host, where we can't say so.
 const SHOWN_CHARS: usize = 8000;

@@ -6,11 +6,10 @@ use super::catalogues::SKILLS;
 use super::relay::own_error;
 use super::view::View;
 use super::{Member, uris};
-use crate::error::Error;
-use crate::model::Listed;
+use crate::base::json::{Object, to_raw};
+use crate::model::{Error, Listed};
 use crate::server::{children, results};
 use crate::wire::RpcError;
-use crate::wire::json::{Object, to_raw};
 
 impl<'a> View<'a> {
     /// A caller who asks for one server gets its bad entries too, and can say what is wrong with them.

@@ -7,11 +7,10 @@ use std::{fmt, io};
 use futures::future::{BoxFuture, FutureExt};
 use serde::{Deserialize, Serialize};
 
-use crate::ports::{Authenticator, RecordKey, RecordStore, Runtime};
-use crate::server::Caller;
-use crate::task::blocking;
-use crate::text::{one_line, random_id, unix_millis};
-use crate::wire::json::to_raw;
+use crate::base::json::to_raw;
+use crate::base::text::{one_line, unix_millis};
+use crate::model::Caller;
+use crate::ports::{Authenticator, RecordKey, RecordStore, Runtime, blocking, random_id};
 
 const KIND: &str = "token";
 const FORMAT: u32 = 1;

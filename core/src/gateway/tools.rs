@@ -9,19 +9,18 @@ use super::Member;
 use super::catalogues::{SKILLS, TOOLS};
 use super::relay::{log_for_owner, own_error, to_rpc_error};
 use super::view::View;
+use crate::base::json::{Object, to_raw};
+use crate::base::sync::lock;
+use crate::base::text::near_misses;
 use crate::client::RelayedFailure;
-use crate::error::Error;
-use crate::model::{ToolDefinition, ToolResult};
+use crate::model::{Error, ToolDefinition, ToolResult};
 use crate::server::{Outcome, results};
-use crate::task::lock;
-use crate::text::near_misses;
 use crate::toolkit::catalogue::{Moment, Need};
 use crate::toolkit::model_call::read_call;
 use crate::toolkit::names::may_be_flat_name_on;
 use crate::toolkit::search_functions::{self, CALL_TOOL, SEARCH_TOOLS};
 use crate::toolkit::skill_function::{SKILL, SKILL_SCHEMA, describe_function};
 use crate::toolkit::{Mode, ModelReply, Provider, Skills};
-use crate::wire::json::{Object, to_raw};
 use crate::wire::{RpcError, meta};
 
 impl Member {
@@ -164,13 +163,13 @@ impl<'a> View<'a> {
         let tool = match tool {
             Ok(tool) if served.upstream.permits(&tool) => tool,
             Ok(_) | Err(Error::Denied { .. }) => {
-                self.inbound.identify(member.label(), &crate::text::one_line(&own_name, 128));
+                self.inbound.identify(member.label(), &crate::base::text::one_line(&own_name, 128));
                 self.inbound.conclude("denied");
                 return Err(self.unknown_tool(server, name));
             }
             Err(Error::Unknown { .. }) => return Err(self.unknown_tool(server, name)),
             Err(error) => {
-                self.inbound.identify(member.label(), &crate::text::one_line(&own_name, 128));
+                self.inbound.identify(member.label(), &crate::base::text::one_line(&own_name, 128));
                 return Err(error);
             }
         };
@@ -303,7 +302,7 @@ impl<'a> View<'a> {
         let note = (!unready.is_empty()).then(|| {
             format!(
                 "Not searched, since they are starting or unavailable: {}",
-                crate::text::one_line(&unready.join(", "), 500)
+                crate::base::text::one_line(&unready.join(", "), 500)
             )
         });
         let blocks: Vec<_> = [hits.get()]

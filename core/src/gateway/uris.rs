@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use crate::wire::json::{self, Object, to_raw};
+use crate::base::json::{self, Object, to_raw};
 
 /// One with no `://` stays as it is, and is found by its server's lists.
 pub(super) fn outward(uri: &str, label: Option<&str>) -> String {

@@ -6,10 +6,9 @@ use futures::future::join_all;
 
 use super::catalogues::{Pick, Served};
 use super::{Inner, Member};
-use crate::error::Error;
-use crate::model::Listed;
-use crate::server::{Caller, Inbound};
-use crate::task::lock;
+use crate::base::sync::lock;
+use crate::model::{Caller, Error, Listed};
+use crate::server::Inbound;
 use crate::toolkit::Upstream;
 use crate::toolkit::edition::Edition;
 

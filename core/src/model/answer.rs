@@ -3,9 +3,9 @@
 use serde_json::value::RawValue;
 
 use super::{Arguments, Question, QuestionKind, fields};
-use crate::error::Error;
+use crate::base::json::{Object, to_raw};
+use crate::model::Error;
 use crate::schema::Form;
-use crate::wire::json::{Object, to_raw};
 
 /// The reply to a [`Question`].
 #[derive(Debug, Clone)]

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use serde_json::value::RawValue;
 
 use super::fields;
-use crate::wire::json::{Object, compact};
+use crate::base::json::{Object, compact};
 
 /// One block of content.
 #[derive(Debug, Clone)]

@@ -1,23 +1,44 @@
-//! What servers offer and return.
+//! The vocabulary: what servers offer and return, who may use it, and how that fails.
 //!
-//! Each type keeps the JSON as it was sent and serializes back to exactly that. Its accessors read
-//! only the members they need, so one odd member costs nothing else.
+//! A type that comes from a server keeps its JSON as it was sent, and serializes back to exactly
+//! that. Its accessors read only the members they need, so one odd member costs nothing else.
 
 mod answer;
-mod arguments;
+mod caller;
+mod challenge;
+mod changes;
 mod content;
+mod error;
+mod exit;
+mod failure;
+mod log_level;
+mod oauth_settings;
+mod param_headers;
+mod pending;
+mod policy;
 mod progress;
 mod prompt;
 mod question;
 mod resource;
 mod result;
+pub(crate) mod skill;
 mod tool;
 
 pub use answer::Answer;
 pub(crate) use answer::Checked;
-pub use arguments::Arguments;
-pub(crate) use arguments::{StoredArguments, misspelt_names};
+pub use caller::Caller;
+pub use challenge::{AuthError, Challenge};
+pub(crate) use changes::{Change, Changes, Topic};
 pub use content::{Media, Part};
+pub use error::{Error, RankError};
+pub use exit::Exit;
+pub(crate) use failure::Refusal;
+pub use failure::{Failure, FailureKind, Phase};
+pub use log_level::LogLevel;
+pub use oauth_settings::{Grant, OAuthSettings};
+pub use param_headers::{InvalidAnnotation, ParamHeaders};
+pub use pending::Pending;
+pub use policy::{Access, Policy};
 pub use progress::Progress;
 pub use prompt::{Prompt, PromptArgument, PromptResult};
 pub use question::{Question, QuestionKind};
@@ -25,11 +46,13 @@ pub use resource::{Resource, ResourceContents};
 pub use result::ToolResult;
 pub use tool::ToolDefinition;
 
+pub use crate::schema::arguments::Arguments;
+
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::wire::json::Object;
+use crate::base::json::Object;
 
 /// The server that an item came from.
 #[derive(Debug)]
@@ -57,5 +80,5 @@ fn fields(raw: &RawValue) -> Object<'_> {
 
 /// A listed item's JSON with a `server` member added.
 fn with_server(raw: &RawValue, server: &str) -> Box<RawValue> {
-    crate::wire::json::to_raw(&fields(raw).with("server", server))
+    crate::base::json::to_raw(&fields(raw).with("server", server))
 }

@@ -5,9 +5,8 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use super::fields;
-use crate::ports::SignIn;
+use crate::base::json::{Object, to_raw};
 use crate::schema::{Form, FormField};
-use crate::wire::json::{Object, to_raw};
 use crate::wire::{meta, method};
 
 /// What a question asks for.
@@ -70,11 +69,11 @@ impl Question {
         Self::new(server, QuestionKind::Approval, &params.with_raw("arguments", arguments))
     }
 
-    pub(crate) fn sign_in(server: &str, sign_in: &SignIn) -> Self {
+    pub(crate) fn sign_in(server: &str, url: &str, redirect_uri: &str) -> Self {
         let params = Object::default()
             .with("message", &format!("Sign in to {server}"))
-            .with("url", &sign_in.url)
-            .with("redirectUri", &sign_in.redirect_uri);
+            .with("url", url)
+            .with("redirectUri", redirect_uri);
         Self::new(server, QuestionKind::SignIn, &params)
     }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::{Part, fields};
-use crate::wire::json::{Object, compact, to_raw};
+use crate::base::json::{Object, compact, to_raw};
 
 /// The result of a tool that ran. It serializes as the server sent it.
 #[derive(Debug, Clone, Serialize)]
@@ -91,7 +91,7 @@ fn text_content(text: &str) -> Object<'static> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn text_for_a_model_joins_text_and_names_the_rest() {

@@ -5,10 +5,9 @@ use std::sync::{Arc, OnceLock};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Listed, Origin, fields, with_server};
+use super::{InvalidAnnotation, Listed, Origin, ParamHeaders, fields, with_server};
+use crate::base::json::{Object, to_raw};
 use crate::schema::{Parameter, Schema};
-use crate::wire::json::{Object, to_raw};
-use crate::wire::{InvalidAnnotation, ParamHeaders};
 
 /// A tool on some server. Cloning is cheap.
 #[derive(Debug, Clone)]

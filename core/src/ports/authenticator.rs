@@ -4,7 +4,7 @@ use std::io;
 
 use futures::future::{self, BoxFuture, FutureExt};
 
-use crate::server::Caller;
+use crate::model::Caller;
 
 /// Turns a bearer token into a principal and its grants. It is asked for every request.
 pub trait Authenticator: Send + Sync + 'static {

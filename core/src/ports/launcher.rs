@@ -8,6 +8,8 @@ use std::{fmt, io};
 use futures::future::BoxFuture;
 use futures::io::{AsyncRead, AsyncWrite};
 
+use crate::model::Exit;
+
 /// Starts the processes of stdio servers.
 pub trait Launcher: Send + Sync + 'static {
     /// Starts `command` with its three streams piped, as the root of a tree that can be ended as one.
@@ -49,35 +51,6 @@ pub struct Child {
 impl fmt::Debug for Child {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Child").finish_non_exhaustive()
-    }
-}
-
-/// How a process ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Exit {
-    /// It exited with this status.
-    Code(i32),
-    /// This signal ended it.
-    Signal(i32),
-}
-
-impl From<std::process::ExitStatus> for Exit {
-    fn from(status: std::process::ExitStatus) -> Self {
-        #[cfg(unix)]
-        if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-            return Self::Signal(signal);
-        }
-        Self::Code(status.code().unwrap_or(-1))
-    }
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with status {code}"),
-            Self::Signal(signal) => write!(f, "was ended by signal {signal}"),
-        }
     }
 }
 

@@ -6,28 +6,34 @@ mod embedder;
 mod http_client;
 mod interaction;
 mod launcher;
+mod observation;
 mod observer;
 mod ranker;
 mod record_store;
 mod runtime;
 mod skill_source;
 mod skill_store;
+mod task;
 mod transport;
 
-pub use auth::{Auth, AuthError, AuthProvider, Challenge, Renewal, SignIn};
+pub use auth::{Auth, AuthProvider, Renewal, SignIn};
 pub use authenticator::Authenticator;
 pub use embedder::Embedder;
 pub use futures::future::BoxFuture;
 pub use futures::stream::BoxStream;
 pub use http_client::{Body, HttpClient, HttpError};
 pub use interaction::Interaction;
-pub use launcher::{Child, Command, Exit, Launcher, Process};
+pub use launcher::{Child, Command, Launcher, Process};
 pub use observer::{CallReport, Observer, ServerState};
-pub use ranker::{Document, Index, RankError, Ranker, Scored};
+pub use ranker::{Document, Index, Ranker, Scored};
 pub use record_store::{RecordKey, RecordLock, RecordStore};
 pub use runtime::Runtime;
 pub use skill_source::SkillSource;
 pub use skill_store::{FolderListing, SkillStore};
 pub use transport::{Messages, Outgoing, Transport};
 
-pub use crate::task::{blocking, within};
+pub(crate) use observation::{Watch, Watcher};
+pub(crate) use task::{Task, random_id};
+pub use task::{blocking, within};
+
+pub use crate::model::{AuthError, Challenge, Exit, RankError};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::Error;
+use crate::model::Error;
 
 /// Is told what happens, and never an argument or a result. It is called in the middle of each
 /// request, so it must not block.

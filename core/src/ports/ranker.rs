@@ -2,6 +2,8 @@
 
 use serde_json::value::RawValue;
 
+use crate::model::RankError;
+
 /// A way to search. Its methods may block: core calls them off the async threads.
 pub trait Ranker: Send + Sync + 'static {
     /// Indexes the whole catalogue.
@@ -69,19 +71,5 @@ impl Scored {
         }
         matches.sort_unstable_by(order);
         matches
-    }
-}
-
-/// An index could not be built or read.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{message}")]
-pub struct RankError {
-    message: String,
-}
-
-impl RankError {
-    /// An error that says why.
-    pub fn new(cause: impl std::fmt::Display) -> Self {
-        Self { message: cause.to_string() }
     }
 }

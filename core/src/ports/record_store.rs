@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::text::digest;
+use crate::base::text::digest;
 
 /// Keyed bytes, shared by tasks and processes. Its methods may block: core calls them off the
 /// async threads.

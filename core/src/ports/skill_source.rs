@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::skills::SkillPath;
+use crate::model::skill::SkillPath;
 
 /// Folders that have a SKILL.md. Its methods may block.
 pub trait SkillSource: Send + Sync + 'static {

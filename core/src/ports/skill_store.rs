@@ -3,7 +3,7 @@
 use std::io;
 
 use super::RecordLock;
-use crate::skills::{SkillPath, VerifiedSkill};
+use crate::model::skill::{SkillPath, VerifiedSkill};
 
 /// Each path in a folder, with its size if it is a regular file.
 pub type FolderListing = Vec<(String, Option<u64>)>;

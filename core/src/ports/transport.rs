@@ -4,8 +4,7 @@ use futures::future::{self, BoxFuture, FutureExt};
 use futures::stream::{self, BoxStream, StreamExt};
 use http::HeaderMap;
 
-use crate::failure::Failure;
-use crate::server::Caller;
+use crate::model::{Caller, Failure};
 use crate::wire::{Message, ProtocolVersion};
 
 /// Messages from a server. A failure is the last item.

@@ -9,8 +9,8 @@ use http::{Method, Request, Response};
 use serde_json::Value;
 
 use super::{Log, World, method};
+use crate::base::sync::yield_now;
 use crate::ports::{Body, HttpClient, HttpError};
-use crate::task::yield_now;
 use crate::toolkit::Setup;
 use crate::{Remote, ServerSpec, Toolkit};
 

@@ -7,8 +7,7 @@ use serde_json::json;
 
 use super::fake_child::Program;
 use super::*;
-use crate::ports::Exit;
-use crate::task::within;
+use crate::ports::{Exit, within};
 use crate::{FailureKind, Phase};
 
 #[test]

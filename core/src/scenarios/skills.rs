@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::fake_child::Program;
 use super::*;
-use crate::skills::digest_of;
+use crate::model::skill::digest_of;
 
 const MAIN: &str = "---\nname: pdf\ndescription: Fill forms\n---\nSee a.bin\n";
 const ROOT: &str = "git://acme/pdf";

@@ -3,9 +3,9 @@
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::arguments::Arguments;
 use super::{Parameter, Schema, Verdict};
-use crate::model::Arguments;
-use crate::wire::json::{Object, to_raw};
+use crate::base::json::{Object, to_raw};
 
 const RULES: [&str; 7] =
     ["format", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];

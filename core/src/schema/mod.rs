@@ -1,5 +1,6 @@
 //! Reading a tool's input schema: which parameters it has, and whether arguments fit it.
 
+pub(crate) mod arguments;
 mod cost;
 mod form;
 mod parameters;
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub(crate) use arguments::{StoredArguments, misspelt_names};
 pub(crate) use form::Form;
 pub use form::FormField;
 pub use parameters::Parameter;
@@ -88,5 +90,5 @@ pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Option<&str>, &Value)> {
 
 #[cfg(test)]
 fn schema(value: &Value) -> Schema {
-    Schema::new(&crate::wire::json::to_raw(value))
+    Schema::new(&crate::base::json::to_raw(value))
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Schema;
-use crate::wire::json::Object;
+use crate::base::json::Object;
 
 /// References may loop, so no more than this many alternatives of one schema are looked at.
 const MAX_SHAPES: usize = 64;
@@ -170,7 +170,7 @@ pub(super) fn type_of(value: &Value) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn parameters_come_from_every_alternative_in_written_order() {

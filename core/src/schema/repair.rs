@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::{Schema, subschemas};
-use crate::wire::json::{Object, compact, to_raw};
+use crate::base::json::{Object, compact, to_raw};
 
 const REFUSED_AT_THE_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "const", "enum", "not", "oneOf"];
 
@@ -121,7 +121,7 @@ fn tidy(schema: &mut Map<String, Value>, is_valid: bool) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     fn repair(written: &str) -> String {
         let written = raw(written);

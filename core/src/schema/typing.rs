@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::Schema;
 use super::parameters::{type_of, types};
-use crate::wire::json::to_raw;
+use crate::base::json::to_raw;
 
 impl Schema {
     /// The value of parameter `name`, from the text given for it once or several times.

@@ -91,7 +91,7 @@ mod tests {
 
     use super::super::schema;
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn reasons_name_the_place_and_not_the_value() {

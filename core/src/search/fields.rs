@@ -176,7 +176,7 @@ impl Visitor<'_> for Key<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn a_schema_gives_its_names_descriptions_and_choices_and_not_its_data() {

@@ -2,8 +2,8 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use crate::base::json::SortedKeys;
 use crate::model::ToolDefinition;
-use crate::wire::json::SortedKeys;
 
 /// A tool that matched a query.
 ///
@@ -33,8 +33,8 @@ impl Serialize for Hit {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::json::raw;
     use crate::model::{Listed, Origin};
-    use crate::wire::json::raw;
 
     #[test]
     fn a_hit_is_four_keys_with_a_sorted_schema() {

@@ -5,32 +5,16 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::inbound::{Inbound, Notes, Outcome, can_answer, missing_capability};
 use super::{Caller, ToolError, results};
-use crate::model::{Progress, QuestionKind};
+use crate::base::json::{Object, to_raw};
+use crate::base::sync::lock;
+use crate::model::{LogLevel, Progress, QuestionKind};
 use crate::schema::Form;
-use crate::task::lock;
-use crate::wire::json::{Object, to_raw};
 use crate::wire::{RpcError, method};
-
-/// How much a log message matters. The graver compares greater.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[expect(missing_docs, reason = "these are syslog's levels")]
-pub enum LogLevel {
-    Debug,
-    Info,
-    Notice,
-    Warning,
-    Error,
-    Critical,
-    Alert,
-    Emergency,
-}
 
 /// The caller has yet to answer. Pass it on with `?`.
 #[derive(Debug, Clone, Copy, thiserror::Error)]

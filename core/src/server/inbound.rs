@@ -11,11 +11,10 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::{Caller, LogLevel};
-use crate::limits::Limits;
+use crate::base::json::{Object, to_raw};
+use crate::base::limits::Limits;
 use crate::model::{QuestionKind, ToolDefinition};
-use crate::observation::Watch;
-use crate::ports::Runtime;
-use crate::wire::json::{Object, to_raw};
+use crate::ports::{Runtime, Watch};
 use crate::wire::{Id, Message, Notification, Request, Response, RpcError, meta, method};
 
 /// A caller that is this far behind misses progress and log messages, and the tool never waits.
@@ -84,7 +83,7 @@ impl Inbound {
                 .map_or_else(none, ToOwned::to_owned),
             state: fields
                 .present("requestState")
-                .map(|state| crate::wire::json::text(state).unwrap_or_default()),
+                .map(|state| crate::base::json::text(state).unwrap_or_default()),
             view: marks.text(meta::VIEW),
             notes: Notes {
                 sender,

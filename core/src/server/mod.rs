@@ -4,7 +4,6 @@
 //! a toolkit, or give it to an [`Endpoint`], which is the only place that knows of HTTP, stdio,
 //! sessions and older revisions.
 
-mod caller;
 mod context;
 mod endpoint;
 mod inbound;
@@ -14,13 +13,14 @@ mod prompt;
 mod registry;
 mod resource;
 pub(crate) mod results;
+mod skill_library;
 mod subscription;
 mod tool;
 #[cfg(feature = "schemars")]
 mod typed;
 
-pub use caller::Caller;
-pub use context::{Context, LogLevel, NeedsInput};
+pub use crate::model::{Caller, LogLevel};
+pub use context::{Context, NeedsInput};
 pub use endpoint::{Endpoint, EndpointBuilder, ResponseBody};
 pub use prompt::ServedPrompt;
 pub use registry::Server;

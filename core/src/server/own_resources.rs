@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::context::to_rpc_error;
 use super::inbound::{Inbound, Outcome};
+use super::skill_library::Library;
 use super::{Contents, Context, ServedResource, Server, results};
-use crate::ports::SkillSource;
-use crate::skills::{Library, Skill};
-use crate::task::{blocking, lock};
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::base::sync::lock;
+use crate::model::skill::Skill;
+use crate::ports::{SkillSource, blocking};
 use crate::wire::{RpcError, method};
 
 pub(super) struct OwnSkills {

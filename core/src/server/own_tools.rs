@@ -6,11 +6,11 @@ use serde_json::value::RawValue;
 
 use super::inbound::{Inbound, Outcome};
 use super::{Annotations, Context, Server, Tool, ToolError, results};
+use crate::base::json::{Object, to_raw};
+use crate::base::sync::lock;
 use crate::model::{Listed, Origin, ToolDefinition, ToolResult};
 use crate::schema::Verdict;
-use crate::task::lock;
 use crate::wire::RpcError;
-use crate::wire::json::{Object, to_raw};
 
 pub(super) struct OwnTool {
     tool: Box<dyn Tool>,

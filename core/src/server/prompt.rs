@@ -10,8 +10,8 @@ use super::context::to_rpc_error;
 use super::inbound::{Inbound, Outcome};
 use super::resource::{Completer, Handler, Values};
 use super::{Context, ToolError, results};
+use crate::base::json::Object;
 use crate::wire::RpcError;
-use crate::wire::json::Object;
 
 /// Messages that a person can pick by name. It needs the permission `prompts`.
 pub struct ServedPrompt {

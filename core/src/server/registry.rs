@@ -11,11 +11,11 @@ use super::own_resources::OwnSkills;
 use super::own_tools::OwnTool;
 use super::subscription::Filter;
 use super::{Caller, ServedPrompt, ServedResource, Tool, results};
-use crate::changes::{Change, Changes, Topic};
-use crate::limits::Limits;
+use crate::base::json::Object;
+use crate::base::limits::Limits;
+use crate::base::sync::lock;
+use crate::model::{Change, Changes, Topic};
 use crate::ports::{Messages, Outgoing, Runtime, SkillSource, Transport};
-use crate::task::lock;
-use crate::wire::json::Object;
 use crate::wire::{Message, RpcError, method};
 
 /// Tools, resources, prompts and skills. Clones share them, so one that is added while the server

@@ -9,7 +9,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::value::RawValue;
 
 use super::{Context, ToolError, results};
-use crate::wire::json::Object;
+use crate::base::json::Object;
 
 /// The values of a template's variables, or of a prompt's arguments.
 pub(super) type Values = BTreeMap<String, String>;

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::wire::json::{Object, to_raw};
+use crate::base::json::{Object, to_raw};
 use crate::wire::{ProtocolVersion, meta};
 
 const LIST_TTL_MS: u32 = 60_000;
@@ -47,7 +47,8 @@ pub(crate) fn capabilities(has_skills: bool) -> Value {
         "logging": {},
     });
     if has_skills {
-        capabilities["extensions"] = json!({ crate::skills::EXTENSION: { "directoryRead": true } });
+        capabilities["extensions"] =
+            json!({ crate::model::skill::EXTENSION: { "directoryRead": true } });
     }
     capabilities
 }

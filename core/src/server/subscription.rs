@@ -5,8 +5,8 @@ use std::pin::pin;
 use futures::{Stream, StreamExt};
 
 use super::inbound::{Inbound, Outcome};
-use crate::changes::{Change, Topic};
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::{Change, Topic};
 use crate::wire::{Notification, RpcError, meta, method};
 
 pub(crate) const MOST_URIS: usize = 256;

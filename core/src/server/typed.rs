@@ -175,7 +175,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn what_the_schema_accepts_the_type_does_too() {

@@ -6,49 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use serde::{Deserialize, Serialize};
-
-use super::manifest::digest_of;
-use super::uri::check_name;
-use super::{Skill, SkillPath, VerifiedSkill};
-use crate::client::ServerSpec;
-use crate::error::Error;
+use crate::model::Error;
+use crate::model::skill::receipt::{Contents, FORMAT, Receipt};
+use crate::model::skill::{Skill, SkillPath, VerifiedSkill, check_name, digest_of};
 use crate::ports::SkillStore;
-
-const FORMAT: u32 = 1;
-
-/// Each file's digest and size, by its path. A folder that is not there has none.
-pub(crate) type Contents = BTreeMap<String, (String, u64)>;
-
-#[derive(Serialize, Deserialize)]
-struct Receipt {
-    format: u32,
-    server: String,
-    uri: String,
-    /// What the folder may hold: one version, or two while it is being replaced.
-    versions: Vec<Contents>,
-}
-
-impl Receipt {
-    fn read(bytes: &[u8]) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let damaged = |error| format!("is damaged: {error}");
-        let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
-        if format != FORMAT {
-            return Err(format!("has the format {format}, which this Pegboard doesn't know"));
-        }
-        Some(serde_json::from_slice::<Self>(bytes).map_err(damaged)?)
-            .filter(|receipt| receipt.versions.first().is_some_and(|files| !files.is_empty()))
-            .ok_or_else(|| "is damaged: it names no file".to_owned())
-    }
-}
-
-pub(super) fn is_of_local_skill(receipt: &[u8]) -> bool {
-    Receipt::read(receipt).is_ok_and(|receipt| receipt.server == ServerSpec::LOCAL)
-}
 
 /// A skill that was pulled, and how it stands.
 #[derive(Debug, Clone)]
@@ -184,7 +145,7 @@ impl Installer<'_> {
     }
 
     fn write(&self, name: &str, receipt: &Receipt) -> Result<(), Error> {
-        Ok(self.0.put_receipt(name, crate::wire::json::to_raw(receipt).get().as_bytes())?)
+        Ok(self.0.put_receipt(name, crate::base::json::to_raw(receipt).get().as_bytes())?)
     }
 
     /// `None` if there is no receipt, or the first pull into this folder was not finished.

@@ -13,8 +13,8 @@ use futures::executor::LocalPool;
 use futures::future::{BoxFuture, FutureExt};
 use futures::task::SpawnExt;
 
+use crate::base::sync::lock;
 use crate::ports::Runtime;
-use crate::task::lock;
 
 /// A single-threaded [`Runtime`] on which an hour's timeout takes no time, and always the same steps.
 ///

@@ -4,10 +4,9 @@ use serde_json::value::RawValue;
 
 use super::job::Goal;
 use super::{Invocation, Toolkit, Upstream};
-use crate::error::Error;
-use crate::model::{Arguments, ToolDefinition, ToolResult, misspelt_names};
-use crate::schema::Verdict;
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::{Arguments, Error, ToolDefinition, ToolResult};
+use crate::schema::{Verdict, misspelt_names};
 
 impl Toolkit {
     /// Runs a tool, at most once. `name` is read as by [`tool`](Self::tool).

@@ -6,11 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use super::edition::Edition;
 use super::saved::{Knowledge, Shelf};
-use crate::changes::Change;
+use crate::base::sync::lock;
 use crate::client::{Client, List};
-use crate::failure::{Failure, FailureKind, Phase};
-use crate::model::Listed;
-use crate::task::lock;
+use crate::model::{Change, Failure, FailureKind, Listed, Phase};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long a running server's list serves when it gives no `ttlMs` and announces no changes, and

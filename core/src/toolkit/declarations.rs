@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 
 use super::skill_function::{SKILL, SKILL_SCHEMA, describe_function};
 use super::{ListTools, Listing, Toolkit};
-use crate::error::Error;
-use crate::wire::json::{Object, to_raw};
+use crate::base::json::{Object, to_raw};
+use crate::model::Error;
 
 /// The API that declarations are for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -209,7 +209,7 @@ impl IntoFuture for Declare {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn only_anthropic_loses_a_parameter_with_an_odd_name() {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::client::{Client, List, Pages};
-use crate::failure::Failure;
-use crate::model::Listed;
+use crate::model::{Failure, Listed};
 
 /// A list, before policy.
 #[derive(Clone)]

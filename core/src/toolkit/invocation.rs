@@ -6,8 +6,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt};
 use serde_json::Value;
 
-use crate::error::Error;
-use crate::model::Progress;
+use crate::model::{Error, Progress};
 
 pub(super) type OnProgress = dyn Fn(&Progress) + Send + Sync;
 

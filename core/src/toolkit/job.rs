@@ -12,13 +12,13 @@ use serde_json::value::RawValue;
 use super::catalogue::Need;
 use super::invocation::{OnProgress, Options};
 use super::{Access, Invocation, Toolkit};
+use crate::base::json::{Object, to_raw};
 use crate::client::{CHALLENGES, Call, Client, Round, Step};
-use crate::error::Error;
-use crate::failure::{Failure, Phase};
-use crate::model::{Answer, Arguments, Checked, Progress, Question, QuestionKind, StoredArguments};
-use crate::observation::Watch;
-use crate::server::Caller;
-use crate::wire::json::{Object, to_raw};
+use crate::model::{
+    Answer, Arguments, Caller, Checked, Error, Failure, Phase, Progress, Question, QuestionKind,
+};
+use crate::ports::Watch;
+use crate::schema::StoredArguments;
 use crate::wire::{Notification, method};
 
 /// What was asked for.

@@ -8,8 +8,7 @@ use futures::future::{BoxFuture, FutureExt, TryFutureExt};
 use super::catalogue::{Moment, Need, Served};
 use super::edition::Edition;
 use super::{Snapshot, Toolkit};
-use crate::error::Error;
-use crate::model::ToolDefinition;
+use crate::model::{Error, ToolDefinition};
 
 /// Items from every server that worked. It dereferences to a slice of them.
 #[derive(Debug, Clone)]

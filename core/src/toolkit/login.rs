@@ -5,12 +5,10 @@ use serde_json::value::RawValue;
 use super::catalogue::{Moment, Need};
 use super::job::{Goal, Job, Outcome, Purpose, Stop};
 use super::{Invocation, Toolkit, Upstream};
+use crate::base::text::digest;
 use crate::client::CHALLENGES;
-use crate::error::Error;
-use crate::failure::{Failure, FailureKind, Phase};
-use crate::model::Question;
+use crate::model::{Error, Failure, FailureKind, Phase, Question};
 use crate::ports::{Auth, AuthError, Challenge, Renewal};
-use crate::text::digest;
 
 impl Toolkit {
     /// Signs in to `server`, even if it is signed in already, and then lists its tools.
@@ -111,7 +109,7 @@ impl Upstream {
             match self.auth()?.begin_sign_in(challenge).await.map_err(|error| self.blame(error))? {
                 None => Outcome::Moved,
                 Some(sign_in) => Outcome::Stopped(Stop {
-                    question: Question::sign_in(&self.label, &sign_in),
+                    question: Question::sign_in(&self.label, &sign_in.url, &sign_in.redirect_uri),
                     purpose: Purpose::SignIn { state: sign_in.state, account },
                 }),
             },

@@ -10,8 +10,6 @@ mod listing;
 mod login;
 pub(crate) mod model_call;
 pub(crate) mod names;
-mod pending;
-mod policy;
 mod primitives;
 mod report;
 mod resolve;
@@ -33,13 +31,12 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 
+pub use crate::model::{Access, Pending, Policy};
 pub use declarations::{Declaration, Declare, Mode, Provider};
 pub use invocation::Invocation;
 pub use listing::{ListTools, Listing, Problem};
 pub use model_call::ModelReply;
 pub use names::{flat_names, label_for};
-pub use pending::Pending;
-pub use policy::{Access, Policy};
 pub use report::{ServerReport, ServerStatus};
 pub use resume::Resumed;
 pub use search::Search;
@@ -49,11 +46,10 @@ pub(crate) use snapshot::Snapshot;
 pub(crate) use upstream::Upstream;
 use waiting::Waiting;
 
-use crate::error::Error;
-use crate::limits::Limits;
-use crate::observation::Watcher;
-use crate::ports::{Ranker, Runtime, ServerState};
-use crate::text::near_misses;
+use crate::base::limits::Limits;
+use crate::base::text::near_misses;
+use crate::model::Error;
+use crate::ports::{Ranker, Runtime, ServerState, Watcher};
 
 /// The tools, resources and prompts of many servers.
 ///

@@ -9,10 +9,9 @@ use super::declarations::without_prefix;
 use super::search_functions::{CALL_SCHEMA, CALL_TOOL, SEARCH_SCHEMA, SEARCH_TOOLS};
 use super::skill_function::SKILL;
 use super::{Problem, Search, Toolkit};
-use crate::error::Error;
-use crate::model::{Arguments, Media, Part, ToolResult};
+use crate::base::json::{self, Object, to_raw};
+use crate::model::{Arguments, Error, Media, Part, ToolResult};
 use crate::schema::{Schema, Verdict};
-use crate::wire::json::{self, Object, to_raw};
 
 /// What to give a model after its tool call.
 #[derive(Debug, Clone)]

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::search_functions::{CALL_TOOL, SEARCH_TOOLS};
-use crate::text::digest;
+use crate::base::text::digest;
 
 const RESERVED: [&str; 2] = ["local", "diagnostics"];
 const LABEL_CHARS: usize = 63;

@@ -6,11 +6,11 @@ use futures::future::join_all;
 
 use super::job::Goal;
 use super::{Invocation, Listing, Problem, Toolkit, Upstream};
+use crate::base::json::{Object, to_raw};
+use crate::base::text::near_misses;
 use crate::client::{List, Pages};
-use crate::error::Error;
-use crate::model::{Listed, Prompt, PromptResult, Resource, ResourceContents, misspelt_names};
-use crate::text::near_misses;
-use crate::wire::json::{Object, to_raw};
+use crate::model::{Error, Listed, Prompt, PromptResult, Resource, ResourceContents};
+use crate::schema::misspelt_names;
 use crate::wire::method;
 
 impl Toolkit {

@@ -4,8 +4,8 @@ use futures::future::join_all;
 
 use super::catalogue::{Moment, Need};
 use super::{Toolkit, Upstream};
-use crate::client::TransportKind;
-use crate::error::Error;
+use crate::model::Error;
+use crate::roster::TransportKind;
 use crate::wire::{ProtocolVersion, ServerInfo};
 
 /// What connecting to one server showed.

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use super::catalogue::{Moment, Need};
 use super::{Access, Problem, Snapshot, Toolkit, Upstream};
-use crate::error::Error;
-use crate::failure::Phase;
-use crate::model::ToolDefinition;
-use crate::text::near_misses;
+use crate::base::text::near_misses;
+use crate::model::{Error, Phase, ToolDefinition};
 
 impl Toolkit {
     /// The tool called `name`: `server/tool`, its flat name, or its own name if no other tool has it.

@@ -7,8 +7,7 @@ use serde::Serialize;
 use super::job::{Goal, Job, Purpose, Stop};
 use super::waiting::{Ticket, is_stored};
 use super::{Invocation, Pending, Toolkit};
-use crate::error::Error;
-use crate::model::{Answer, Checked, PromptResult, ResourceContents, ToolResult};
+use crate::model::{Answer, Checked, Error, PromptResult, ResourceContents, ToolResult};
 use crate::wire::method;
 
 /// The result of a request that was resumed. It serializes as the server sent it.

@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::edition::Edition;
+use crate::base::json;
+use crate::base::text::unix_millis;
 use crate::client::{Context, Era, List};
 use crate::model::{Listed, Origin};
-use crate::ports::{RecordKey, RecordStore};
-use crate::task::blocking;
-use crate::text::unix_millis;
-use crate::wire::json;
+use crate::ports::{RecordKey, RecordStore, blocking};
 
 const FORMAT: u32 = 1;
 

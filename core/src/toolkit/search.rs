@@ -8,11 +8,9 @@ use futures::future::{BoxFuture, FutureExt};
 
 use super::catalogue::{Moment, Need};
 use super::{Listing, Snapshot, Toolkit};
-use crate::error::Error;
-use crate::model::ToolDefinition;
-use crate::ports::{Document, Index, RankError, Scored};
+use crate::model::{Error, ToolDefinition};
+use crate::ports::{Document, Index, RankError, Scored, blocking};
 use crate::search::Hit;
-use crate::task::blocking;
 
 const DEFAULT_HITS: usize = 5;
 

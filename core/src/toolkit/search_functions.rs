@@ -7,8 +7,8 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::{Declaration, Provider, Upstream};
-use crate::text::one_line;
-use crate::wire::json::to_raw;
+use crate::base::json::to_raw;
+use crate::base::text::one_line;
 
 pub(crate) const SEARCH_TOOLS: &str = "search_tools";
 pub(crate) const CALL_TOOL: &str = "call_tool";

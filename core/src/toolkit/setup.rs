@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Policy;
-use crate::client::ServerSpec;
-use crate::limits::Limits;
+use crate::base::limits::Limits;
 use crate::ports::{
     AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
 };
+use crate::roster::ServerSpec;
 
 /// The adapters, servers and rules of a [`Toolkit`](super::Toolkit). The `pegboard` crate's
 /// builder fills one in with defaults.
@@ -77,7 +77,7 @@ impl Setup {
             .map(|spec| format!("{:?} {:?}", spec.name, spec.source));
         // With no files to go by, two programs could have the same names by chance.
         let has_files = self.servers.iter().filter(is_configured).any(|spec| spec.source.is_some());
-        if has_files { crate::text::digest(entries).into() } else { "".into() }
+        if has_files { crate::base::text::digest(entries).into() } else { "".into() }
     }
 }
 

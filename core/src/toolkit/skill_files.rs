@@ -6,12 +6,10 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::Skills;
 use super::skills::{is_not_found, refused};
-use crate::error::Error;
-use crate::model::{Part, ResourceContents};
-use crate::ports::RecordKey;
-use crate::skills::{Skill, SkillDocument, SkillError, SkillPath, VerifiedSkill};
-use crate::task::blocking;
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::model::skill::{Skill, SkillDocument, SkillError, SkillPath, VerifiedSkill};
+use crate::model::{Error, Part, ResourceContents};
+use crate::ports::{RecordKey, blocking};
 use crate::wire::{RpcError, method};
 
 const CACHE_HEADER: &[u8] = b"pegboard-skill-file 1\n";

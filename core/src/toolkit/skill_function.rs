@@ -11,11 +11,10 @@ use super::Skills;
 use super::model_call::checked_arguments;
 use super::search_functions::fitting;
 use super::skills::refused;
-use crate::error::Error;
-use crate::model::ToolResult;
-use crate::skills::Skill;
-use crate::text::one_line;
-use crate::wire::json::to_raw;
+use crate::base::json::to_raw;
+use crate::base::text::one_line;
+use crate::model::skill::Skill;
+use crate::model::{Error, ToolResult};
 
 pub(crate) const SKILL: &str = "skill";
 /// The format allows a description this many characters.

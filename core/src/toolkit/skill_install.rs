@@ -6,10 +6,10 @@ use futures::future::join_all;
 
 use super::Skills;
 use super::skills::refused;
-use crate::error::Error;
-use crate::ports::SkillStore;
-use crate::skills::{InstalledSkill, Installer, Skill, SkillError, differing};
-use crate::task::blocking;
+use crate::model::Error;
+use crate::model::skill::{Skill, SkillError};
+use crate::ports::{SkillStore, blocking};
+use crate::skills::{InstalledSkill, Installer, differing};
 
 impl Skills {
     /// Downloads `skill`, and only then replaces its folder in `store`. Says whether that changed anything.

@@ -8,14 +8,12 @@ use futures::future::join_all;
 use super::catalogue::{Moment, Need, Served};
 use super::search::unless_it_panics;
 use super::{Listing, Problem, Toolkit, Upstream};
+use crate::base::json::Object;
+use crate::base::text::{digest, near_misses};
 use crate::client::List;
-use crate::error::Error;
-use crate::failure::{Failure, Phase};
-use crate::ports::{Document, Index};
-use crate::skills::{Entry, SOURCE_FIELD, Skill, SkillError, SkillRoot};
-use crate::task::blocking;
-use crate::text::{digest, near_misses};
-use crate::wire::json::Object;
+use crate::model::skill::{Entry, SOURCE_FIELD, Skill, SkillError, SkillRoot};
+use crate::model::{Error, Failure, Phase};
+use crate::ports::{Document, Index, blocking};
 use crate::wire::{RpcError, method};
 
 /// The index of the skills that were last searched, and their digest.

@@ -8,10 +8,9 @@ use futures::future::join_all;
 
 use super::catalogue::{Moment, Need};
 use super::{Listing, Toolkit, Upstream, flat_names};
-use crate::error::Error;
-use crate::model::ToolDefinition;
+use crate::base::sync::lock;
+use crate::model::{Error, ToolDefinition};
 use crate::ports::Index;
-use crate::task::lock;
 
 type Tools = Option<Arc<[ToolDefinition]>>;
 

@@ -5,13 +5,11 @@ use std::sync::Arc;
 use super::catalogue::{Catalogue, Moment, Need, Served};
 use super::saved::Shelf;
 use super::{Access, Policy, Setup};
-use crate::client::Withheld;
-use crate::client::{Client, Context, Endpoint, List, Ports, ServerSpec, TransportKind};
-use crate::error::Error;
-use crate::failure::Phase;
-use crate::model::{Origin, ToolDefinition};
-use crate::skills::Entry;
-use crate::text::{digest, one_line};
+use crate::base::text::{digest, one_line};
+use crate::client::{Address, Client, Context, List, Ports};
+use crate::model::skill::Entry;
+use crate::model::{Error, Origin, Phase, ToolDefinition};
+use crate::roster::{ServerSpec, TransportKind, Withheld};
 
 pub(crate) struct Upstream {
     pub(crate) label: Arc<str>,
@@ -71,11 +69,11 @@ impl Upstream {
             .map(|(store, entry)| Shelf { store, entry: entry.into() });
         let mut endpoint = match spec.own.clone() {
             Some(server) => {
-                Ok(Endpoint::Custom(server.on(Arc::clone(&setup.runtime), &setup.limits)))
+                Ok(Address::Custom(server.on(Arc::clone(&setup.runtime), &setup.limits)))
             }
             None => spec.endpoint.clone(),
         };
-        if let (Ok(Endpoint::Http(remote)), Some(provider)) = (&mut endpoint, &setup.auth) {
+        if let (Ok(Address::Http(remote)), Some(provider)) = (&mut endpoint, &setup.auth) {
             remote.take_auth_from(&**provider, &spec.name);
         }
         Self {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Setup;
 use super::job::{Job, Stop};
-use crate::error::Error;
-use crate::ports::{RecordKey, RecordStore, Runtime};
-use crate::task::{Task, blocking, lock};
-use crate::text::{random_id, unix_millis};
-use crate::wire::json::to_raw;
+use crate::base::json::to_raw;
+use crate::base::sync::lock;
+use crate::base::text::unix_millis;
+use crate::model::Error;
+use crate::ports::{RecordKey, RecordStore, Runtime, Task, blocking, random_id};
 
 const KIND: &str = "pending";
 const FORMAT: u32 = 1;

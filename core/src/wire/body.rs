@@ -7,7 +7,6 @@ use bytes::Buf;
 use sse_core::{SseDecoder, SseEvent};
 
 use super::{Message, Response};
-use crate::failure::Failure;
 
 /// The response in a complete body: plain JSON, or the last server-sent event that holds a result
 /// or an error.
@@ -43,6 +42,12 @@ pub(crate) enum Event {
     Endpoint(String),
 }
 
+/// An event is longer than `limit` bytes.
+#[derive(Debug)]
+pub(crate) struct TooLarge {
+    pub(crate) limit: usize,
+}
+
 /// Turns chunks, split anywhere, into events.
 pub(crate) struct EventDecoder {
     decoder: SseDecoder,
@@ -60,10 +65,10 @@ impl EventDecoder {
     }
 
     /// The next event, or `None` once `chunk` is used up.
-    pub(crate) fn next(&mut self, chunk: &mut impl Buf) -> Option<Result<Event, Failure>> {
+    pub(crate) fn next(&mut self, chunk: &mut impl Buf) -> Option<Result<Event, TooLarge>> {
         loop {
             match self.decoder.next(chunk)? {
-                Err(_) => return Some(Err(Failure::too_large(self.limit))),
+                Err(_) => return Some(Err(TooLarge { limit: self.limit })),
                 Ok(SseEvent::Retry(millis)) => {
                     self.retry = Some(Duration::from_millis(millis.into()))
                 }

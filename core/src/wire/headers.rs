@@ -5,16 +5,15 @@ use std::borrow::Cow;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-use super::json::Object;
-use super::{Message, ProtocolVersion, method};
-use crate::ports::Outgoing;
+use super::method;
+use crate::base::json::Object;
 
 pub(crate) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 pub(crate) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 pub(crate) const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 pub(crate) const NAME: HeaderName = HeaderName::from_static("mcp-name");
-pub(super) const PARAM_PREFIX: &str = "mcp-param-";
+pub(crate) const PARAM_PREFIX: &str = "mcp-param-";
 
 /// Encodes `value` so that a header carries it unchanged.
 ///
@@ -45,30 +44,8 @@ pub fn decode_header(header: &str) -> Option<Cow<'_, str>> {
 }
 
 #[expect(clippy::expect_used, reason = "the encoded form is printable ASCII")]
-pub(super) fn header_value(text: &str) -> HeaderValue {
+pub(crate) fn header_value(text: &str) -> HeaderValue {
     HeaderValue::from_str(&encode_header(text)).expect("a valid header value")
-}
-
-/// The protocol's headers for a message: `MCP-Protocol-Version`, and from 2026-07-28 on
-/// `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*`.
-pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
-    let mut headers = HeaderMap::new();
-    if let Some(version) = outgoing.version {
-        headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(version.as_str()));
-    }
-    if let Message::Request(request) = &outgoing.message
-        && outgoing.version.is_some_and(ProtocolVersion::is_modern)
-    {
-        headers.insert(METHOD, header_value(&request.method));
-        let name = request
-            .params
-            .as_deref()
-            .and_then(Object::parse)
-            .and_then(|params| name_in(&request.method, &params));
-        headers.extend(name.map(|name| (NAME, header_value(&name))));
-        headers.extend(outgoing.param_headers.clone());
-    }
-    headers
 }
 
 /// What `Mcp-Name` repeats.

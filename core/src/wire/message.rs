@@ -5,7 +5,7 @@ use std::fmt;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 
-use super::json::{self, Object, to_raw};
+use crate::base::json::{self, Object, to_raw};
 
 /// One JSON-RPC message.
 #[derive(Debug, Clone)]

@@ -4,34 +4,28 @@
 //! so unknown fields and long numbers arrive as they left.
 
 mod body;
-mod discover;
-mod envelope;
 mod headers;
-pub(crate) mod json;
 mod message;
-mod param_headers;
+pub(crate) mod meta;
+mod server_info;
 mod version;
 
 pub use body::parse_body;
 pub(crate) use body::{Event, EventDecoder};
-pub use discover::{DiscoverOutcome, ServerInfo, discover_outcome, server_info};
-pub(crate) use discover::{no_shared_version, offered_versions};
-pub use envelope::{ClientIdentity, envelope};
 pub(crate) use headers::{
-    LAST_EVENT_ID, METHOD, NAME, PROTOCOL_VERSION, SESSION_ID, is_reserved, name_in, single_header,
+    LAST_EVENT_ID, METHOD, NAME, PARAM_PREFIX, PROTOCOL_VERSION, SESSION_ID, header_value,
+    is_reserved, name_in, single_header,
 };
-pub use headers::{decode_header, encode_header, request_headers};
+pub use headers::{decode_header, encode_header};
 pub use message::{Id, Message, Notification, Request, Response, RpcError};
-pub use param_headers::{InvalidAnnotation, ParamHeaders};
+pub use server_info::{ServerInfo, server_info};
 pub use version::ProtocolVersion;
 
-/// The keys in `_meta`.
-pub(crate) mod meta {
-    pub(crate) use super::envelope::{
-        APPROVAL, CLIENT_CAPABILITIES, FAILURE, LOG_LEVEL, PROTOCOL_VERSION, SERVER_INFO,
-        SIGNATURE, SUBSCRIPTION_ID, VIEW,
-    };
-}
+// These are public under this path, but belong to higher floors.
+pub use crate::client::{
+    ClientIdentity, DiscoverOutcome, discover_outcome, envelope, request_headers,
+};
+pub use crate::model::{InvalidAnnotation, ParamHeaders};
 
 /// The method names that more than one module needs.
 pub(crate) mod method {

@@ -9,10 +9,10 @@ use async_channel::Receiver;
 use futures::future::{self, select};
 use futures::io::{AsyncWrite, AsyncWriteExt};
 
+use crate::base::lines::Lines;
+use crate::base::sync::lock;
 use crate::client::context::Context;
-use crate::lines::Lines;
-use crate::ports::{Exit, Process};
-use crate::task::{lock, within};
+use crate::ports::{Exit, Process, within};
 
 /// How long a child gets to end after its stdin closes, and again after SIGTERM.
 pub(super) const GRACE: Duration = Duration::from_secs(1);

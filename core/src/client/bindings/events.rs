@@ -6,14 +6,14 @@ use bytes::Bytes;
 use futures::StreamExt;
 
 use super::http_peer::HttpPeer;
-use crate::failure::Failure;
+use crate::base::sync::yield_now;
+use crate::model::Failure;
 use crate::ports::Body;
-use crate::task::yield_now;
 use crate::wire::{Event, EventDecoder, Message};
 
 pub(super) enum Heard {
     Message(Message),
-    Endpoint(String),
+    Address(String),
     /// The stream ended or broke. It may be possible to resume it.
     Closed(Failure),
     /// The stream can't be read any further.
@@ -58,8 +58,8 @@ impl Events {
                     continue;
                 }
                 Some(Ok(Event::Messages(_))) if last_whole_event.is_none() => continue,
-                Some(Ok(Event::Endpoint(url))) => return Heard::Endpoint(url),
-                Some(Err(failure)) => return Heard::Unreadable(failure),
+                Some(Ok(Event::Endpoint(url))) => return Heard::Address(url),
+                Some(Err(event)) => return Heard::Unreadable(Failure::too_large(event.limit)),
                 // An event that the end cut short must be asked for again, so its id doesn't count.
                 _ => last_whole_event
                     .into_iter()

@@ -8,11 +8,11 @@ use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION, USER_AGENT, WW
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use url::Url;
 
+use crate::base::secrets::Secrets;
 use crate::client::Remote;
 use crate::client::context::Context;
-use crate::failure::{Failure, FailureKind, Refusal};
+use crate::model::{Failure, FailureKind, Refusal};
 use crate::ports::{Body, Challenge, HttpClient, HttpError};
-use crate::secrets::Secrets;
 use crate::wire::{Message, parse_body};
 
 const EVENT_STREAM: &str = "text/event-stream";

@@ -11,12 +11,11 @@ use url::Url;
 use super::delivery;
 use super::events::{Events, Heard};
 use super::http_peer::HttpPeer;
-use crate::client::Remote;
+use crate::base::sync::lock;
 use crate::client::context::Context;
-use crate::failure::{Failure, Refusal};
+use crate::client::{Remote, request_headers};
+use crate::model::{Failure, Refusal};
 use crate::ports::{Messages, Outgoing, Transport};
-use crate::task::lock;
-use crate::wire::request_headers;
 
 pub(in crate::client) struct LegacySse {
     peer: Arc<HttpPeer>,
@@ -45,7 +44,7 @@ async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Mes
     let mut events = Events::new(body, peer.context.limits.message_bytes);
     let endpoint = loop {
         match events.next(&peer).await {
-            Heard::Endpoint(endpoint) => {
+            Heard::Address(endpoint) => {
                 break peer.on_this_server(&peer.remote.url, endpoint.trim());
             }
             Heard::Message(_) => {}
@@ -59,7 +58,7 @@ async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Mes
         let next = loop {
             match events.next(&peer).await {
                 Heard::Message(message) => break Ok(message),
-                Heard::Endpoint(_) => {}
+                Heard::Address(_) => {}
                 Heard::Closed(failure) | Heard::Unreadable(failure) => break Err(failure),
             }
         };

@@ -13,7 +13,7 @@ pub(super) use streamable_http::StreamableHttp;
 
 use futures::{FutureExt, StreamExt, future};
 
-use crate::failure::Failure;
+use crate::model::Failure;
 use crate::ports::Messages;
 
 /// The replies to a message that has none of its own: nothing, or why it wasn't delivered.

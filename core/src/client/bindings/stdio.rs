@@ -12,11 +12,11 @@ use futures::{StreamExt, stream};
 
 use super::child::{GRACE, Supervisor, Tail};
 use super::delivery;
+use crate::base::lines::Lines;
+use crate::base::sync::lock;
 use crate::client::context::Context;
-use crate::failure::Failure;
-use crate::lines::Lines;
-use crate::ports::{Command, Exit, Messages, Outgoing, Transport};
-use crate::task::{lock, within};
+use crate::model::Failure;
+use crate::ports::{Command, Exit, Messages, Outgoing, Transport, within};
 use crate::wire::{Message, Response};
 
 const QUEUED_LINES: usize = 16;

@@ -16,15 +16,14 @@ use url::Url;
 use super::delivery;
 use super::events::{Events, Heard};
 use super::http_peer::{HttpPeer, Rejected, is_event_stream};
-use crate::client::Remote;
+use crate::base::sync::lock;
 use crate::client::context::{Context, FAREWELL};
 use crate::client::watch::backoff;
-use crate::failure::{Failure, Refusal};
-use crate::ports::{Body, Messages, Outgoing, Transport};
-use crate::task::{lock, within};
+use crate::client::{Remote, request_headers};
+use crate::model::{Failure, Refusal};
+use crate::ports::{Body, Messages, Outgoing, Transport, within};
 use crate::wire::{
-    self, LAST_EVENT_ID, Message, PROTOCOL_VERSION, ProtocolVersion, SESSION_ID, method,
-    parse_body, request_headers,
+    self, LAST_EVENT_ID, Message, PROTOCOL_VERSION, ProtocolVersion, SESSION_ID, method, parse_body,
 };
 
 /// Attempts in a row to resume a stream that bring nothing new.
@@ -229,7 +228,7 @@ impl ReplyStream {
                     continue;
                 }
                 Heard::Message(message) => return Ok(message),
-                Heard::Endpoint(_) => return Err(Failure::malformed("the server speaks HTTP+SSE")),
+                Heard::Address(_) => return Err(Failure::malformed("the server speaks HTTP+SSE")),
                 Heard::Unreadable(failure) => return Err(failure),
                 Heard::Closed(failure) => failure,
             };
@@ -275,7 +274,7 @@ impl Listener {
                         self.failures = 0;
                         return Some(message);
                     }
-                    Heard::Endpoint(_) | Heard::Unreadable(_) => return None,
+                    Heard::Address(_) | Heard::Unreadable(_) => return None,
                     Heard::Closed(_) => {}
                 }
                 let retry = events.decoder.retry().unwrap_or_default();

@@ -15,8 +15,9 @@ use futures::stream::{self, BoxStream, StreamExt};
 use super::fake_child::Program;
 use super::*;
 use crate::gateway::Gateway;
+use crate::model::Caller;
 use crate::ports::Authenticator;
-use crate::server::{Caller, Endpoint, ResponseBody};
+use crate::server::{Endpoint, ResponseBody};
 use crate::{Command, Mode, ServerSpec};
 
 /// A token is its own name and its one grant.

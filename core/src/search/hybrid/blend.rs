@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use super::job::Vectors;
 use super::shard::Vector;
 use super::{Hybrid, normalised};
+use crate::base::sync::lock;
 use crate::ports::{Index, RankError, Scored};
-use crate::task::lock;
 
 /// The share of the score that the cosine has, once both parts are scaled to run up to 1.
 const MEANING: f64 = 0.7;

@@ -5,9 +5,9 @@ use std::sync::{Mutex, OnceLock, Weak};
 
 use super::shard::{self, Key, Shard, Vector};
 use super::{Hybrid, normalised};
+use crate::base::sync::lock;
 use crate::ports::{Document, RankError};
 use crate::search::{Field, tokens};
-use crate::task::lock;
 
 const BATCH: usize = 16;
 /// How many new vectors an interruption may lose, of a small shard.

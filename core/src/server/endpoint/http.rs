@@ -12,9 +12,8 @@ use http::{HeaderValue, Method, StatusCode};
 
 use super::response::{Refused, Response, ResponseBody, empty, json, refused, text, with};
 use super::{Budget, Endpoint, Inner, guard, modern, parse, refusal};
-use crate::ports::Body;
-use crate::server::Caller;
-use crate::task::within;
+use crate::model::Caller;
+use crate::ports::{Body, within};
 use crate::wire::{self, Message, ProtocolVersion, Request, RpcError, single_header};
 
 const MCP: &str = "/mcp";

@@ -14,9 +14,8 @@ use http::request::Parts;
 use super::response::{Refused, Response, empty, refused, with};
 use super::session::Session;
 use super::{Budget, Inner, Replies, refusal};
-use crate::server::Caller;
-use crate::task::Task;
-use crate::text::random_id;
+use crate::model::Caller;
+use crate::ports::{Task, random_id};
 use crate::wire::{self, Message, method, single_header};
 
 /// How soon a session ends after its token has.

@@ -8,13 +8,12 @@ use serde_json::value::RawValue;
 
 use super::session::Session;
 use super::{Inner, Replies};
-use crate::changes::{Change, Topic};
-use crate::model::Checked;
-use crate::server::Caller;
+use crate::base::json::{self, Object, to_raw};
+use crate::base::sync::lock;
+use crate::model::{Caller, Change, Checked, Topic};
+use crate::ports::{Task, within};
 use crate::server::inbound::{Inbound, Outcome, replies};
 use crate::server::subscription::{Filter, MOST_URIS};
-use crate::task::{Task, lock, within};
-use crate::wire::json::{self, Object, to_raw};
 use crate::wire::{
     Message, Notification, ProtocolVersion, Request, Response, RpcError, meta, method,
 };

@@ -21,10 +21,9 @@ use futures::stream::BoxStream;
 pub use self::response::ResponseBody;
 use super::Server;
 use super::inbound::{Host, Inbound, Service};
-use crate::limits::Limits;
-use crate::observation::Watcher;
-use crate::ports::{Authenticator, Observer, Runtime};
-use crate::wire::json::{self, MAX_DEPTH};
+use crate::base::json::{self, MAX_DEPTH};
+use crate::base::limits::Limits;
+use crate::ports::{Authenticator, Observer, Runtime, Watcher};
 use crate::wire::{Id, Message, Request, Response, RpcError, method};
 
 /// The messages that answer one request. The last is its response.
@@ -151,7 +150,7 @@ impl EndpointBuilder {
         let Self { service, runtime, limits, authenticator, observer, signing_key, hosts, pages } =
             self;
         let key = signing_key
-            .map_or_else(|| crate::text::random_id(&*runtime).map(String::into_bytes), Ok)?;
+            .map_or_else(|| crate::ports::random_id(&*runtime).map(String::into_bytes), Ok)?;
         Ok(Endpoint(Arc::new(Inner {
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),
@@ -217,7 +216,7 @@ impl Inner {
         } else if json::is_too_deep(&inbound.params) {
             format!("`params` are nested deeper than the limit of {MAX_DEPTH}")
         } else if let Some(name) = json::repeated_name(&inbound.params) {
-            format!("`{}` is given twice", crate::text::one_line(&name, 100))
+            format!("`{}` is given twice", crate::base::text::one_line(&name, 100))
         } else {
             return Ok(());
         };

@@ -10,10 +10,11 @@ use http::HeaderMap;
 use serde_json::json;
 
 use super::{Inner, Replies};
+use crate::base::json::{self, Object, to_raw};
+use crate::base::text::unix_millis;
+use crate::model::Caller;
 use crate::server::inbound::{Inbound, Outcome, replies};
-use crate::server::{Caller, subscription};
-use crate::text::unix_millis;
-use crate::wire::json::{self, Object, to_raw};
+use crate::server::subscription;
 use crate::wire::{self, ProtocolVersion, Request, RpcError, meta, method, single_header};
 
 /// Whether its body says that it is modern. On HTTP a header may say so too.

@@ -11,7 +11,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
 use super::{Inner, Replies};
-use crate::task::within;
+use crate::ports::within;
 use crate::wire::{Id, Message, RpcError};
 
 /// Shorter than any proxy's patience with a quiet stream.

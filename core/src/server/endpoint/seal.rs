@@ -8,10 +8,10 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
+use crate::base::json::{SortedKeys, to_raw};
+use crate::base::text::digest;
 use crate::server::inbound::Inbound;
-use crate::text::digest;
 use crate::wire::RpcError;
-use crate::wire::json::{SortedKeys, to_raw};
 
 pub(super) struct Seal {
     keyed: Hmac<Sha256>,

@@ -10,10 +10,11 @@ use futures::stream::{AbortHandle, StreamExt, abortable};
 use serde_json::value::RawValue;
 
 use super::Replies;
-use crate::server::LogLevel;
+use crate::base::json::Object;
+use crate::base::sync::lock;
+use crate::model::LogLevel;
+use crate::ports::Task;
 use crate::server::inbound::{Notes, Outcome};
-use crate::task::{Task, lock};
-use crate::wire::json::Object;
 use crate::wire::{Id, Message, Request, RpcError, method};
 
 const BACKLOG: usize = 256;

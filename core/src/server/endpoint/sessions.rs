@@ -7,8 +7,9 @@ use std::time::Duration;
 use http::HeaderValue;
 
 use super::session::Session;
-use crate::server::Caller;
-use crate::task::{Task, lock};
+use crate::base::sync::lock;
+use crate::model::Caller;
+use crate::ports::Task;
 
 /// A session that has been quiet for this long gives way when there is no room. Its caller starts another.
 const QUIET: Duration = Duration::from_secs(60);

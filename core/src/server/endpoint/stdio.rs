@@ -11,9 +11,9 @@ use futures::{FutureExt, StreamExt, stream};
 
 use super::session::Session;
 use super::{Budget, Endpoint, Inner, Replies, modern, parse, refusal};
-use crate::lines::Lines;
-use crate::server::Caller;
-use crate::task::within;
+use crate::base::lines::Lines;
+use crate::model::Caller;
+use crate::ports::within;
 use crate::wire::{Message, Request, RpcError, method};
 
 impl Endpoint {

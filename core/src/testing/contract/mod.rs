@@ -36,8 +36,7 @@ pub use runtime::runtime;
 pub use skills::{skill_source, skill_store};
 pub use transport::{transport, transport_server};
 
-use crate::ports::Runtime;
-use crate::task::within;
+use crate::ports::{Runtime, within};
 
 /// Turns a hang into a failure that names the `promise`. It is no measure of speed.
 async fn eventually<F: Future>(runtime: &dyn Runtime, promise: &str, work: F) -> F::Output {

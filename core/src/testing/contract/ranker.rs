@@ -1,7 +1,7 @@
 //! The promises of [`Ranker`].
 
+use crate::base::json::to_raw;
 use crate::ports::{Document, Index, Ranker};
-use crate::wire::json::to_raw;
 
 /// Checks a [`Ranker`]. It says nothing of quality, beyond finding a tool by its own words.
 pub fn ranker(ranker: &dyn Ranker) {

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use crate::base::json::to_raw;
+use crate::model::skill::{Skill, SkillPath, VerifiedSkill, digest_of};
 use crate::ports::{SkillSource, SkillStore};
-use crate::skills::{Installer, Skill, SkillPath, VerifiedSkill, digest_of};
-use crate::wire::json::to_raw;
+use crate::skills::Installer;
 
 const MAIN: &[u8] = b"---\nname: pdf\ndescription: Forms\n---\n";
 

@@ -4,9 +4,9 @@ use futures::future::{BoxFuture, Either, FutureExt, join_all, pending, select};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::base::json::Object;
 use crate::model::{Progress, ToolResult};
 use crate::server::{Context, Server, Tool, ToolError};
-use crate::wire::json::Object;
 use crate::{Arguments, Toolkit};
 
 /// Checks the transport of `toolkit`'s only server, which must have the tools of [`transport_server`].

@@ -1,15 +1,15 @@
-//! Timeouts, blocking work and background tasks, built on the [`Runtime`] port.
+//! Timeouts, blocking work, background tasks and random ids, built on the [`Runtime`] port.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::channel::oneshot;
 use futures::future::{AbortHandle, FutureExt, abortable, poll_fn};
 
-use crate::ports::Runtime;
+use super::Runtime;
+use crate::base::text::hex;
 
 /// Gives the output of `work`, or `None` once `limit` has passed.
 pub async fn within<F: Future>(
@@ -50,19 +50,6 @@ pub async fn blocking<T: Send + 'static>(
     }
 }
 
-/// Lets other tasks and timers run. A loop over a peer that never pauses would starve them.
-pub(crate) async fn yield_now() {
-    let mut yielded = false;
-    poll_fn(|cx| {
-        if std::mem::replace(&mut yielded, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
-}
-
 /// A background task that ends when this handle is dropped.
 #[derive(Debug)]
 pub(crate) struct Task(AbortHandle);
@@ -84,7 +71,8 @@ impl Drop for Task {
     }
 }
 
-/// Locks `mutex`. No update under these locks can be left half done, so poison means nothing.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// 128 bits that no one can guess, in hex.
+pub(crate) fn random_id(runtime: &dyn Runtime) -> std::io::Result<String> {
+    let mut bytes = [0; 16];
+    runtime.fill_random(&mut bytes).map(|()| hex(&bytes))
 }

@@ -6,17 +6,15 @@ use std::io;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::installed::is_of_local_skill;
-use super::manifest::{UNUSABLE_FIELD, check_limits, digest_of};
-use super::uri::{check_name, encode};
-use super::{MAIN_FILE, Skill, SkillDocument, SkillError, SkillPath, SkillRoot};
-use crate::limits::Limits;
+use crate::base::json::{Object, to_raw};
+use crate::base::limits::Limits;
+use crate::base::text::{digest, one_line};
+use crate::model::skill::receipt::is_of_local_skill;
+use crate::model::skill::{
+    MAIN_FILE, SOURCE_FIELD, Skill, SkillDocument, SkillError, SkillPath, SkillRoot,
+    UNUSABLE_FIELD, check_limits, check_name, digest_of, encode,
+};
 use crate::ports::SkillSource;
-use crate::text::{digest, one_line};
-use crate::wire::json::{Object, to_raw};
-
-/// Beside the entry in a result of `skills/get`, where the skill is kept. A gateway passes on only the entry.
-pub(crate) const SOURCE_FIELD: &str = "pegboardSource";
 
 #[derive(Default)]
 pub(crate) struct Library {

@@ -1,10 +1,9 @@
 //! Why the toolkit could not do what was asked.
 
-use crate::failure::Failure;
-use crate::ports::RankError;
-use crate::skills::SkillError;
-use crate::text::one_line;
-use crate::toolkit::Pending;
+use super::Pending;
+use crate::base::text::one_line;
+use crate::model::Failure;
+use crate::model::skill::SkillError;
 
 /// An error from a [`Toolkit`](crate::Toolkit).
 ///
@@ -211,6 +210,20 @@ impl Error {
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         Self::Store(error.into())
+    }
+}
+
+/// An index could not be built or read.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct RankError {
+    message: String,
+}
+
+impl RankError {
+    /// An error that says why.
+    pub fn new(cause: impl std::fmt::Display) -> Self {
+        Self { message: cause.to_string() }
     }
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde_json::value::RawValue;
 
-use crate::ports::{CallReport, Observer, Runtime};
-use crate::task::lock;
-use crate::text::{one_line, random_id};
-use crate::wire::json::Object;
+use crate::base::json::Object;
+use crate::base::sync::lock;
+use crate::base::text::one_line;
+use crate::ports::{CallReport, Observer, Runtime, random_id};
 
 const NAME_CHARS: usize = 128;
 

@@ -3,24 +3,10 @@
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::ProtocolVersion;
-use super::json::{Object, to_raw};
+use crate::base::json::{Object, to_raw};
 use crate::model::QuestionKind;
-
-pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
-const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
-pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
-pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
-/// Asks a gateway to act as this one of its servers.
-pub(crate) const VIEW: &str = "pegboard/server";
-/// A digest of a gateway's entries, by which it knows itself among them.
-pub(crate) const SIGNATURE: &str = "pegboard/signature";
-/// Marks a gateway's form as a request for approval.
-pub(crate) const APPROVAL: &str = "pegboard/approval";
-/// Marks a gateway's tool result as standing for a server's failure.
-pub(crate) const FAILURE: &str = "pegboard/failure";
-pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+use crate::wire::ProtocolVersion;
+use crate::wire::meta::{CLIENT_CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION};
 
 /// Who is asking, and which questions they can answer.
 #[derive(Debug, Clone)]
@@ -81,7 +67,7 @@ pub fn envelope(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn the_callers_meta_survives_but_cannot_forge_the_envelope() {

@@ -6,8 +6,8 @@ use std::fmt;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::schema::Schema;
-use crate::wire::json::{self, MAX_DEPTH, Object, to_raw};
+use super::Schema;
+use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
 
 /// A JSON object, text that takes its types from the tool's schema, or both.
 ///

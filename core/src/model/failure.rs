@@ -5,9 +5,9 @@ use std::fmt;
 use http::StatusCode;
 use serde_json::value::RawValue;
 
-use crate::ports::{AuthError, Challenge, Exit};
-use crate::secrets::Secrets;
-use crate::text::one_line;
+use super::{AuthError, Challenge, Exit};
+use crate::base::secrets::Secrets;
+use crate::base::text::one_line;
 use crate::wire::RpcError;
 
 /// What kind of thing went wrong.

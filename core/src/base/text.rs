@@ -6,8 +6,6 @@ use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
-use crate::ports::Runtime;
-
 /// Whether a terminal would act on `character` instead of showing it.
 ///
 /// These are the control characters other than newline and tab, and the overrides that reorder
@@ -50,7 +48,8 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
 
 /// For text that a person approves: it is one line, nothing in it is invisible, and a cut is announced.
 pub fn visible(text: &str, max_chars: usize) -> String {
-    use unicode_general_category::{GeneralCategory::*, get_general_category};
+    use unicode_general_category::GeneralCategory::*;
+    use unicode_general_category::get_general_category;
     let mut shown = String::new();
     for character in text.chars().take(max_chars) {
         match get_general_category(character) {
@@ -81,12 +80,6 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
         write!(hex, "{byte:02x}").ok();
         hex
     })
-}
-
-/// 128 bits that no one can guess, in hex.
-pub(crate) fn random_id(runtime: &dyn Runtime) -> std::io::Result<String> {
-    let mut bytes = [0; 16];
-    runtime.fill_random(&mut bytes).map(|()| hex(&bytes))
 }
 
 /// How stored records write a time.

@@ -2,9 +2,9 @@
 
 use serde_json::value::RawValue;
 
-use super::json::Object;
-use super::{ProtocolVersion, RpcError};
-use crate::failure::{Failure, FailureKind};
+use crate::base::json::Object;
+use crate::model::{Failure, FailureKind};
+use crate::wire::{ProtocolVersion, RpcError};
 
 /// What to do after the first request to a server.
 #[derive(Debug, Clone)]
@@ -78,37 +78,12 @@ pub(crate) fn no_shared_version(offered: &[String]) -> Failure {
     RpcError::new(RpcError::UNSUPPORTED_VERSION, message).into()
 }
 
-/// What a server calls itself. Nothing verifies it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct ServerInfo {
-    /// The software's name.
-    pub name: String,
-    /// Its version, which may be empty.
-    pub version: String,
-}
-
-/// The `serverInfo` of a discover or initialize result: at the top, or else in `_meta`.
-pub fn server_info(result: &RawValue) -> Option<ServerInfo> {
-    let read = |info: Object<'_>| {
-        Some(ServerInfo {
-            name: info.text("name")?,
-            version: info.text("version").unwrap_or_default(),
-        })
-    };
-    let result = Object::parse(result)?;
-    result
-        .object("serverInfo")
-        .and_then(read)
-        .or_else(|| read(result.object("_meta")?.object(super::meta::SERVER_INFO)?))
-}
-
 #[cfg(test)]
 mod tests {
     use http::StatusCode;
 
     use super::*;
-    use crate::wire::json::raw;
+    use crate::base::json::raw;
 
     #[test]
     fn each_reply_has_its_outcome() {
@@ -146,13 +121,5 @@ mod tests {
             let outcome = format!("{:?}.", discover_outcome(reply));
             assert!(outcome.starts_with(expected), "{outcome} is not {expected}");
         }
-    }
-
-    #[test]
-    fn server_info_is_read_from_the_top_first() {
-        let meta = r#""_meta":{"io.modelcontextprotocol/serverInfo":{"name":"meta"}}"#;
-        let name = |json: String| server_info(&raw(&json)).unwrap().name;
-        assert_eq!(name(format!(r#"{{"serverInfo":{{"name":"top"}},{meta}}}"#)), "top");
-        assert_eq!(name(format!("{{{meta}}}")), "meta");
     }
 }

@@ -1,14 +1,13 @@
 //! The description of one server: where it is, and how patient to be with it.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Remote;
+use crate::base::secrets::Secrets;
+use crate::client::{Address, Remote};
+use crate::model::Policy;
 use crate::ports::{Command, SkillSource, Transport};
-use crate::secrets::Secrets;
 use crate::server::Server;
-use crate::toolkit::Policy;
 
 /// A server to add to a toolkit.
 ///
@@ -34,7 +33,7 @@ pub struct ServerSpec {
     pub(crate) keeps_name: bool,
     pub(crate) kind: Option<TransportKind>,
     /// Where the server is, or what is wrong with its entry.
-    pub(crate) endpoint: Result<Endpoint, String>,
+    pub(crate) endpoint: Result<Address, String>,
     pub(crate) secrets: Secrets,
 }
 
@@ -51,13 +50,6 @@ pub(crate) struct Serving {
     pub(crate) tool_search: Option<bool>,
     pub(crate) prefix: bool,
     pub(crate) isolate: bool,
-}
-
-#[derive(Clone)]
-pub(crate) enum Endpoint {
-    Stdio(Command),
-    Http(Box<Remote>),
-    Custom(Arc<dyn Fn() -> Arc<dyn Transport> + Send + Sync>),
 }
 
 /// How messages reach a server.
@@ -91,7 +83,7 @@ impl TransportKind {
 
 impl ServerSpec {
     /// The label of local skills.
-    pub const LOCAL: &str = "local";
+    pub const LOCAL: &str = crate::model::skill::LOCAL;
 
     /// A server that `command` starts, and that speaks on its standard streams.
     pub fn stdio(name: impl Into<String>, command: Command) -> Self {
@@ -104,17 +96,14 @@ impl ServerSpec {
         // One argument may be a whole command line, as after `sh -c`.
         secrets.add_from_command_line(words.clone());
         secrets.add_from_command_line(words.flat_map(str::split_whitespace));
-        Self {
-            secrets,
-            ..Self::new(name, Some(TransportKind::Stdio), Ok(Endpoint::Stdio(command)))
-        }
+        Self { secrets, ..Self::new(name, Some(TransportKind::Stdio), Ok(Address::Stdio(command))) }
     }
 
     /// A server at a URL.
     pub fn http(name: impl Into<String>, remote: Remote) -> Self {
         let kind = if remote.expects_sse { TransportKind::Sse } else { TransportKind::Http };
         let secrets = remote.secrets.clone();
-        Self { secrets, ..Self::new(name, Some(kind), Ok(Endpoint::Http(Box::new(remote)))) }
+        Self { secrets, ..Self::new(name, Some(kind), Ok(Address::Http(Box::new(remote)))) }
     }
 
     /// The server labelled `label` on the Pegboard gateway at `remote`. Its catalogue is not saved.
@@ -150,7 +139,7 @@ impl ServerSpec {
         Self::new(
             name,
             Some(TransportKind::Custom),
-            Ok(Endpoint::Custom(Arc::new(move || Arc::new(connect())))),
+            Ok(Address::Custom(Arc::new(move || Arc::new(connect())))),
         )
     }
 
@@ -183,7 +172,7 @@ impl ServerSpec {
     fn new(
         name: impl Into<String>,
         kind: Option<TransportKind>,
-        endpoint: Result<Endpoint, String>,
+        endpoint: Result<Address, String>,
     ) -> Self {
         Self {
             name: name.into(),
@@ -309,7 +298,7 @@ impl ServerSpec {
     /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.
     pub(crate) fn identity(&self) -> Option<Vec<u8>> {
         let place = match self.endpoint.as_ref().ok()? {
-            Endpoint::Stdio(command) => {
+            Address::Stdio(command) => {
                 let cwd = command.get_cwd().map(|cwd| cwd.to_string_lossy());
                 serde_json::json!([
                     command.get_program(),
@@ -318,21 +307,11 @@ impl ServerSpec {
                     cwd
                 ])
             }
-            Endpoint::Http(remote) => remote.identity(),
-            Endpoint::Custom(_) => return None,
+            Address::Http(remote) => remote.identity(),
+            Address::Custom(_) => return None,
         };
         let secrets: Vec<_> = self.secrets.values().collect();
         let entry = (&self.name, &self.source, &self.description, self.timeout, self.start_timeout);
         serde_json::to_vec(&(entry, place, secrets)).ok()
-    }
-}
-
-impl fmt::Debug for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Stdio(command) => command.fmt(f),
-            Self::Http(remote) => remote.fmt(f),
-            Self::Custom(_) => f.write_str("Custom"),
-        }
     }
 }

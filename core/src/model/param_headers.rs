@@ -4,9 +4,9 @@ use http::{HeaderMap, HeaderName};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::headers::{PARAM_PREFIX, header_value};
-use super::json::{self, Object};
+use crate::base::json::{self, Object};
 use crate::schema::subschemas;
+use crate::wire::{PARAM_PREFIX, header_value, single_header};
 
 const ANNOTATION: &str = "x-mcp-header";
 
@@ -90,7 +90,7 @@ impl ParamHeaders {
     ) -> Option<&HeaderName> {
         let agrees = |name, path: &[String]| match (
             scalar_at(arguments, path),
-            super::single_header(headers, name),
+            single_header(headers, name),
         ) {
             (None, _) => !headers.contains_key(name),
             (Some(value), sent) => {
@@ -127,7 +127,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::wire::json::{raw, to_raw};
+    use crate::base::json::{raw, to_raw};
 
     fn annotated(name: &str, kind: &str) -> Value {
         json!({ "type": kind, "x-mcp-header": name })

@@ -5,23 +5,23 @@ use std::time::SystemTime;
 
 use serde::{Serialize, Serializer};
 
+use crate::base::json::Object;
+use crate::base::text::one_line;
 use crate::model::{Question, QuestionKind};
-use crate::text::one_line;
-use crate::wire::json::Object;
 
-/// A request that has stopped at a question. [`Toolkit::resume`](super::Toolkit::resume) continues it.
+/// A request that has stopped at a question. [`Toolkit::resume`](crate::Toolkit::resume) continues it.
 ///
 /// It serializes as `{id, kind, prompt, url?, data?, expiresAt}`, and `inMemory` if it
 /// ends with the process. Whoever has the id can answer, so
 /// keep that of an approval from the model that made the call.
 #[derive(Debug, Clone)]
 pub struct Pending {
-    pub(super) id: String,
-    pub(super) question: Question,
-    pub(super) expires_at: SystemTime,
-    pub(super) is_stored: bool,
-    pub(super) has_begun: bool,
-    pub(super) is_settled: bool,
+    pub(crate) id: String,
+    pub(crate) question: Question,
+    pub(crate) expires_at: SystemTime,
+    pub(crate) is_stored: bool,
+    pub(crate) has_begun: bool,
+    pub(crate) is_settled: bool,
 }
 
 impl Pending {

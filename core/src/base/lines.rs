@@ -2,7 +2,7 @@
 
 use futures::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-use crate::task::yield_now;
+use crate::base::sync::yield_now;
 
 /// Few enough that their reader drains them before its inbox is full.
 const LINES_PER_TURN: usize = 64;

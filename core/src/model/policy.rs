@@ -95,7 +95,7 @@ impl Policy {
     }
 
     /// A server whose label was derived also goes by the name in its config.
-    pub(super) fn access_by_any_of(&self, aliases: &[&str], read_only: bool) -> Access {
+    pub(crate) fn access_by_any_of(&self, aliases: &[&str], read_only: bool) -> Access {
         let names = |globs: &[WildMatch]| {
             globs.iter().any(|glob| aliases.iter().any(|name| glob.matches(name)))
         };
@@ -117,7 +117,7 @@ impl Policy {
     }
 
     /// Whether every tool that `server` could ever have is denied.
-    pub(super) fn hides(&self, server: &str) -> bool {
+    pub(crate) fn hides(&self, server: &str) -> bool {
         let prefix = format!("{server}/");
         self.deny.iter().any(|glob| glob.pattern_chars().ends_with(&['*']) && glob.matches(&prefix))
             || self.also.iter().any(|other| other.hides(server))

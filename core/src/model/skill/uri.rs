@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use unicode_normalization::UnicodeNormalization;
 
 use super::{MAIN_FILE, SkillError};
-use crate::text::is_unprintable;
+use crate::base::text::is_unprintable;
 
 const SEGMENT_BYTES: usize = 255;
 const PATH_BYTES: usize = 1024;
@@ -41,7 +41,7 @@ impl SkillPath {
     }
 
     /// The same for two paths that some disk takes for one.
-    pub(super) fn folded(&self) -> String {
+    pub(crate) fn folded(&self) -> String {
         let fold = |segment: &str| {
             segment
                 .trim_end_matches(['.', ' '])
@@ -85,7 +85,7 @@ fn fault(segment: &str) -> Option<&'static str> {
 }
 
 /// A name becomes a folder, beside the hidden one in which a store keeps its records.
-pub(super) fn check_name(name: &str) -> Result<(), &'static str> {
+pub(crate) fn check_name(name: &str) -> Result<(), &'static str> {
     let is_odd = name.starts_with('.') || name.ends_with(['.', ' ']) || name.contains('/');
     fault(name).or(is_odd.then_some("has a name that can't be a folder's")).map_or(Ok(()), Err)
 }
@@ -200,7 +200,7 @@ impl SkillRoot {
     }
 }
 
-pub(super) fn encode(path: &str) -> impl fmt::Display {
+pub(crate) fn encode(path: &str) -> impl fmt::Display {
     utf8_percent_encode(path, ENCODED)
 }
 

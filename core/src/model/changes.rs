@@ -4,9 +4,9 @@ use std::sync::Mutex;
 
 use async_channel::{Receiver, Sender};
 
-use crate::task::lock;
+use crate::base::json::Object;
+use crate::base::sync::lock;
 use crate::wire::Notification;
-use crate::wire::json::Object;
 
 const RESOURCE_UPDATED: &str = "notifications/resources/updated";
 /// A listener that is this far behind misses what follows.

@@ -10,13 +10,13 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::{SkillDocument, SkillError, SkillPath, SkillRoot};
-use crate::limits::Limits;
+use crate::base::json::Object;
+use crate::base::limits::Limits;
+use crate::base::text::hex;
 use crate::model::{Listed, Origin};
-use crate::text::hex;
-use crate::wire::json::Object;
 
 /// In an entry, the file and the reason for which a local skill has no manifest.
-pub(super) const UNUSABLE_FIELD: &str = "pegboardUnusable";
+pub(crate) const UNUSABLE_FIELD: &str = "pegboardUnusable";
 
 /// A skill on some server, by its manifest. Cloning is cheap.
 ///
@@ -180,7 +180,7 @@ impl Skill {
     }
 }
 
-pub(super) fn check_limits(
+pub(crate) fn check_limits(
     what: &str,
     sizes: impl ExactSizeIterator<Item = u64>,
     limits: &Limits,

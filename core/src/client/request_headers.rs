@@ -1,0 +1,31 @@
+//! The HTTP headers that go with an outgoing message.
+
+use http::{HeaderMap, HeaderValue};
+
+use crate::base::json::Object;
+use crate::ports::Outgoing;
+use crate::wire::{
+    METHOD, Message, NAME, PROTOCOL_VERSION, ProtocolVersion, header_value, name_in,
+};
+
+/// The protocol's headers for a message: `MCP-Protocol-Version`, and from 2026-07-28 on
+/// `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*`.
+pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
+    let mut headers = HeaderMap::new();
+    if let Some(version) = outgoing.version {
+        headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(version.as_str()));
+    }
+    if let Message::Request(request) = &outgoing.message
+        && outgoing.version.is_some_and(ProtocolVersion::is_modern)
+    {
+        headers.insert(METHOD, header_value(&request.method));
+        let name = request
+            .params
+            .as_deref()
+            .and_then(Object::parse)
+            .and_then(|params| name_in(&request.method, &params));
+        headers.extend(name.map(|name| (NAME, header_value(&name))));
+        headers.extend(outgoing.param_headers.clone());
+    }
+    headers
+}

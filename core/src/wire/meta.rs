@@ -1,0 +1,16 @@
+//! The keys in `_meta`.
+
+pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+/// Asks a gateway to act as this one of its servers.
+pub(crate) const VIEW: &str = "pegboard/server";
+/// A digest of a gateway's entries, by which it knows itself among them.
+pub(crate) const SIGNATURE: &str = "pegboard/signature";
+/// Marks a gateway's form as a request for approval.
+pub(crate) const APPROVAL: &str = "pegboard/approval";
+/// Marks a gateway's tool result as standing for a server's failure.
+pub(crate) const FAILURE: &str = "pegboard/failure";
+pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
