@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::exchange::{Exchange, Extras, Patience};
+use super::exchange::{Deadline, Exchange, Extras};
 use super::link::Link;
 use crate::base::json::Object;
 use crate::model::{Failure, Topic};
@@ -74,7 +74,7 @@ impl Connection {
         let signature = result.object("_meta").and_then(|marks| marks.text(meta::SIGNATURE));
         Self {
             is_ourselves: signature.as_deref().filter(|signature| !signature.is_empty())
-                == Some(&link.board.context.ports.signature),
+                == Some(&link.board.context.signature()),
             logs: AtomicBool::new(false),
             link,
             version,
@@ -113,7 +113,7 @@ impl Connection {
     }
 
     /// A legacy server has one level for all callers, so it sends everything and each is given their part.
-    pub(super) async fn turn_log_on(&self, patience: &mut Patience) {
+    pub(super) async fn turn_log_on(&self, deadline: &mut Deadline) {
         if !self.version.is_modern()
             && self.declares("logging")
             && !self.logs.swap(true, Ordering::AcqRel)
@@ -123,7 +123,7 @@ impl Connection {
                 Extras::default(),
             )
         {
-            exchange.result(patience).await.ok();
+            exchange.result(deadline).await.ok();
         }
     }
 

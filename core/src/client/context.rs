@@ -29,8 +29,6 @@ pub(crate) struct Ports {
     pub(crate) launcher: Option<Arc<dyn Launcher>>,
     pub(crate) interaction: Option<Arc<dyn Interaction>>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
-    /// A digest of the toolkit's entries.
-    pub(crate) signature: Arc<str>,
     /// Questions are passed on to callers, who may be able to answer any kind.
     pub(crate) relays: bool,
 }
@@ -41,11 +39,19 @@ impl Ports {
     }
 }
 
+/// What a new config can change while the server goes on running.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(crate) limits: Arc<Limits>,
+    /// A digest of all configured entries, by which a gateway knows itself among them.
+    pub(crate) signature: Arc<str>,
+}
+
 pub(crate) struct Context {
     pub(crate) label: Arc<str>,
     pub(crate) origin: Arc<Origin>,
     pub(crate) ports: Ports,
-    pub(crate) limits: Limits,
+    settings: Mutex<Settings>,
     pub(crate) secrets: Secrets,
     pub(super) identity: ClientIdentity,
     /// Whether to open a stream for change notifications where they need one.
@@ -74,7 +80,7 @@ impl Context {
     pub(crate) fn new(
         origin: Origin,
         ports: Ports,
-        limits: Limits,
+        settings: Settings,
         secrets: Secrets,
         watch: bool,
     ) -> Self {
@@ -86,7 +92,7 @@ impl Context {
             label: Arc::clone(&origin.label),
             origin: Arc::new(origin),
             ports,
-            limits,
+            settings: Mutex::new(settings),
             secrets,
             watch,
             is_behind_gateway: false,
@@ -101,6 +107,14 @@ impl Context {
 
     pub(crate) fn runtime(&self) -> &dyn Runtime {
         &*self.ports.runtime
+    }
+
+    pub(crate) fn limits(&self) -> Arc<Limits> {
+        Arc::clone(&lock(&self.settings).limits)
+    }
+
+    pub(crate) fn signature(&self) -> Arc<str> {
+        Arc::clone(&lock(&self.settings).signature)
     }
 
     /// The server has shown itself to be a gateway with our own entries, and is not started again.
@@ -119,7 +133,7 @@ impl Context {
         self.epochs[topic as usize].load(Ordering::Acquire)
     }
 
-    pub(super) fn doubt_lists(&self) {
+    pub(super) fn invalidate_lists(&self) {
         for epoch in &self.epochs {
             epoch.fetch_add(1, Ordering::AcqRel);
         }

@@ -36,14 +36,14 @@ pub(super) struct Extras<'a> {
 }
 
 /// The time that a request has left. It runs only while we wait for the server.
-pub(super) struct Patience {
+pub(super) struct Deadline {
     idle: Duration,
     total: Duration,
     spent: Duration,
     total_setting: &'static str,
 }
 
-impl Patience {
+impl Deadline {
     pub(super) fn new(idle: Duration, total: Duration) -> Self {
         Self { idle, total, spent: Duration::ZERO, total_setting: "limits.total_timeout" }
     }
@@ -61,7 +61,7 @@ impl Patience {
     }
 
     /// Waits for `work`, unless nothing has been heard for too long or all the time is used.
-    pub(super) async fn bear<F: Future>(
+    pub(super) async fn wait_for<F: Future>(
         &mut self,
         board: &Switchboard,
         silent_for: Duration,
@@ -145,8 +145,8 @@ impl Exchange {
         }
         let meta = meta.members().next().is_some().then(|| to_raw(&meta));
         let params = to_raw(&params.with_some("_meta", meta));
-        if params.get().len() + method.len() + FRAME_BYTES > context.limits.message_bytes {
-            return Err(Failure::too_large(context.limits.message_bytes).not_run());
+        if params.get().len() + method.len() + FRAME_BYTES > context.limits().message_bytes {
+            return Err(Failure::too_large(context.limits().message_bytes).not_run());
         }
 
         tracing::debug!("{} request {id}: {method}", context.label);
@@ -170,7 +170,7 @@ impl Exchange {
     /// Waits for the response, or for a question. Progress restarts the idle timer.
     pub(super) async fn wait(
         &mut self,
-        patience: &mut Patience,
+        deadline: &mut Deadline,
         on_notice: Option<&OnNotice<'_>>,
     ) -> Result<Reply, Failure> {
         let board = Arc::clone(&self.link.board);
@@ -178,7 +178,7 @@ impl Exchange {
         let mut heard = board.context.runtime().now();
         loop {
             let silent_for = board.context.runtime().now().saturating_sub(heard);
-            match patience.bear(&board, silent_for, self.next()).await?? {
+            match deadline.wait_for(&board, silent_for, self.next()).await?? {
                 Message::Response(response) => {
                     return Ok(Reply::Result(usable(response.outcome?)?));
                 }
@@ -205,10 +205,10 @@ impl Exchange {
     /// Waits for the response to a request that has no business asking questions.
     pub(super) async fn result(
         &mut self,
-        patience: &mut Patience,
+        deadline: &mut Deadline,
     ) -> Result<Box<RawValue>, Failure> {
         loop {
-            match self.wait(patience, None).await? {
+            match self.wait(deadline, None).await? {
                 Reply::Result(result) => return Ok(result),
                 Reply::Asked(request) => self.board().answer_unattended(request),
             }

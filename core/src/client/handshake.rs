@@ -11,7 +11,7 @@ use super::Address;
 use super::bindings::{LegacySse, Stdio, StreamableHttp};
 use super::connection::{Connection, Era};
 use super::context::Context;
-use super::exchange::{Exchange, Extras, Patience};
+use super::exchange::{Deadline, Exchange, Extras};
 use super::link::Link;
 use crate::base::json::Object;
 use crate::client::{DiscoverOutcome, discover_outcome, no_shared_version, offered_versions};
@@ -39,7 +39,7 @@ impl Handshake<'_> {
                 settled => return settled,
             }
         }
-        let (link, timeout) = (self.open(Era::Modern)?, self.context.limits.timeout);
+        let (link, timeout) = (self.open(Era::Modern)?, self.context.limits().timeout);
         let probed = match self.endpoint {
             Address::Http(_) => self.probe_alone(&link).await,
             // A child known to be modern is likely only slow, and `initialize` could tie it to the old era.
@@ -84,7 +84,7 @@ impl Handshake<'_> {
     async fn greet(&self, era: Era) -> Result<Connection, Failure> {
         let link = self.open(era)?;
         let greeted =
-            self.initialize(&link, era, ProtocolVersion::V2025_11_25, self.patience()).await;
+            self.initialize(&link, era, ProtocolVersion::V2025_11_25, self.deadline()).await;
         if greeted.is_err() {
             link.board.transport.close().await;
         }
@@ -92,9 +92,9 @@ impl Handshake<'_> {
     }
 
     async fn probe_alone(&self, link: &Arc<Link>) -> Result<Connection, Refused> {
-        let mut patience = self.patience();
-        let outcome = discover(link, &mut patience).await;
-        self.follow(link, outcome, patience).await
+        let mut deadline = self.deadline();
+        let outcome = discover(link, &mut deadline).await;
+        self.follow(link, outcome, deadline).await
     }
 
     /// A legacy child that ignores the probe looks just like a slow one, so after a while it is sent
@@ -107,12 +107,12 @@ impl Handshake<'_> {
         let runtime = self.context.runtime();
         let began = runtime.now();
         let remaining = || {
-            let mut patience = self.patience();
-            patience.spend(runtime.now().saturating_sub(began));
-            patience
+            let mut deadline = self.deadline();
+            deadline.spend(runtime.now().saturating_sub(began));
+            deadline
         };
-        let mut patience = self.patience();
-        let mut probe = pin!(discover(link, &mut patience));
+        let mut deadline = self.deadline();
+        let mut probe = pin!(discover(link, &mut deadline));
         if let Some(outcome) = within(runtime, silence, &mut probe).await {
             return self.follow(link, outcome, remaining()).await;
         }
@@ -141,7 +141,7 @@ impl Handshake<'_> {
         &self,
         link: &Arc<Link>,
         outcome: DiscoverOutcome,
-        patience: Patience,
+        deadline: Deadline,
     ) -> Result<Connection, Refused> {
         let (version, lasting) = match outcome {
             DiscoverOutcome::Modern(greeting) => return Ok(modern(link, &greeting)),
@@ -152,7 +152,7 @@ impl Handshake<'_> {
                 (ProtocolVersion::V2025_11_25, false)
             }
         };
-        match self.initialize(link, Era::Legacy, version, patience).await {
+        match self.initialize(link, Era::Legacy, version, deadline).await {
             Ok(connection) => Ok(connection.remembered_as(lasting.then_some(Era::Legacy))),
             Err(failure) => Err(Refused::Initialize { failure, lasting }),
         }
@@ -163,12 +163,12 @@ impl Handshake<'_> {
         link: &Arc<Link>,
         era: Era,
         version: ProtocolVersion,
-        mut patience: Patience,
+        mut deadline: Deadline,
     ) -> Result<Connection, Failure> {
         let mut send = async |version| {
             let params = self.context.identity.initialize_params(version);
             Exchange::begin(link, None, method::INITIALIZE, params, Extras::default())?
-                .result(&mut patience)
+                .result(&mut deadline)
                 .await
         };
         let mut reply = send(version).await;
@@ -196,7 +196,7 @@ impl Handshake<'_> {
         );
         let initialized =
             link.board.post(Message::Notification(Notification::new(method::INITIALIZED, None)));
-        patience.bear(&link.board, Duration::ZERO, initialized).await??;
+        deadline.wait_for(&link.board, Duration::ZERO, initialized).await??;
         Ok(connection)
     }
 
@@ -214,10 +214,10 @@ impl Handshake<'_> {
     }
 
     /// A child may be downloading itself. An HTTP server is up already, and gets no extra time.
-    fn patience(&self) -> Patience {
-        let limits = &self.context.limits;
+    fn deadline(&self) -> Deadline {
+        let limits = self.context.limits();
         let idle = if self.is_http() { limits.timeout } else { limits.start_timeout };
-        Patience::for_start(idle, limits.start_timeout)
+        Deadline::for_start(idle, limits.start_timeout)
     }
 
     fn is_http(&self) -> bool {
@@ -251,11 +251,11 @@ enum Refused {
     },
 }
 
-async fn discover(link: &Arc<Link>, patience: &mut Patience) -> DiscoverOutcome {
+async fn discover(link: &Arc<Link>, deadline: &mut Deadline) -> DiscoverOutcome {
     let version = Some(ProtocolVersion::V2026_07_28);
     let mut send = async || {
         Exchange::begin(link, version, method::DISCOVER, Object::default(), Extras::default())?
-            .result(patience)
+            .result(deadline)
             .await
     };
     match discover_outcome(send().await) {

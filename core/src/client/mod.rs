@@ -33,7 +33,7 @@ use futures::future::{FutureExt, Shared};
 
 pub(crate) use address::Address;
 pub(crate) use connection::{Connection, Era};
-pub(crate) use context::{Context, Ports};
+pub(crate) use context::{Context, Ports, Settings};
 pub use discover::{DiscoverOutcome, discover_outcome};
 use discover::{no_shared_version, offered_versions};
 pub use envelope::{ClientIdentity, envelope};
@@ -156,7 +156,7 @@ impl Client {
                     Ok(mut connection) => {
                         tracing::debug!("{} speaks {}", context.label, connection.version);
                         *lock(&era) = connection.era;
-                        context.doubt_lists();
+                        context.invalidate_lists();
                         connection.watch_lists().await;
                         Ok(Arc::new(connection))
                     }
@@ -182,7 +182,7 @@ impl Client {
 
     #[cfg(feature = "gateway")]
     pub(crate) async fn stop_if_idle(&self) {
-        let limit = self.context.limits.idle_timeout;
+        let limit = self.context.limits().idle_timeout;
         if !limit.is_zero() && self.running().is_some() {
             self.stop_if(|| self.context.idle_for() >= limit).await;
         }

@@ -7,7 +7,7 @@ use futures::future::{BoxFuture, FutureExt};
 use serde_json::value::RawValue;
 
 use super::Client;
-use super::exchange::Patience;
+use super::exchange::Deadline;
 use crate::base::json::Object;
 use crate::model::{Failure, Listed, Phase, Topic};
 use crate::wire::{RpcError, method};
@@ -85,19 +85,19 @@ impl Client {
         if !self.connect().await?.declares(list.capability) {
             return Ok(pages);
         }
-        let limits = &self.context.limits;
+        let limits = self.context.limits();
         let over = |limit, setting| {
             Failure::malformed(format!(
                 "{} is over the limit of {limit} (limits.{setting})",
                 list.method
             ))
         };
-        let mut patience = Patience::new(limits.timeout, limits.total_timeout);
+        let mut deadline = Deadline::new(limits.timeout, limits.total_timeout);
         let (mut cursors, mut identities) = (HashSet::new(), HashSet::new());
         let (mut cursor, mut bytes, mut count) = (None::<Box<RawValue>>, 0, 0);
         for _ in 0..limits.list_pages {
             let params = Object::default().with_some("cursor", cursor.as_deref());
-            let result = match self.ask(list.method, params, &mut patience).await {
+            let result = match self.ask(list.method, params, &mut deadline).await {
                 Err(failure) if means_no_more(list, cursor.as_deref(), &failure) => {
                     return Ok(pages);
                 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::HeaderMap;
 use serde_json::value::RawValue;
 
-use super::exchange::{Exchange, Extras, OnNotice, Patience, Relay, Reply};
+use super::exchange::{Deadline, Exchange, Extras, OnNotice, Relay, Reply};
 use super::relayed_failure::RelayedFailure;
 use super::resend::{Allowance, CHALLENGES, Resend};
 use super::{Client, List, Round};
@@ -64,18 +64,18 @@ impl Client {
         call: &mut Call<'_>,
         round: Option<&mut Round>,
     ) -> Result<Step, Failure> {
-        let limits = &self.context.limits;
-        let mut patience =
-            Patience::new(call.timeout.unwrap_or(limits.timeout), limits.total_timeout);
-        patience.spend(call.spent);
+        let limits = self.context.limits();
+        let mut deadline =
+            Deadline::new(call.timeout.unwrap_or(limits.timeout), limits.total_timeout);
+        deadline.spend(call.spent);
         let goes_on = round.is_some();
         let step = match round {
-            None => self.dispatch(call, &mut patience).await,
+            None => self.dispatch(call, &mut deadline).await,
             Some(round) => {
-                self.go_on(call, round, &mut patience).await.map_err(Failure::after_dispatch)
+                self.go_on(call, round, &mut deadline).await.map_err(Failure::after_dispatch)
             }
         };
-        call.spent = patience.spent();
+        call.spent = deadline.spent();
         let relayed = match &step {
             Ok(Step::Complete(result)) if self.context.is_behind_gateway => {
                 RelayedFailure::read(result)
@@ -92,7 +92,7 @@ impl Client {
 
     /// Fails if a request that has made `done` stops for input may not make another.
     pub(crate) fn allow_round(&self, done: usize) -> Result<(), Failure> {
-        let limit = self.context.limits.input_rounds;
+        let limit = self.context.limits().input_rounds;
         let over = || {
             Failure::malformed(format!(
                 "it asked for input over {limit} times (limits.input_rounds)"
@@ -105,17 +105,17 @@ impl Client {
         &self,
         call: &mut Call<'_>,
         round: &mut Round,
-        patience: &mut Patience,
+        deadline: &mut Deadline,
     ) -> Result<Step, Failure> {
         let Some((exchange, id)) = round.parked.take() else {
             call.params = round.added_to(std::mem::take(&mut call.params));
-            return self.dispatch(call, patience).await;
+            return self.dispatch(call, deadline).await;
         };
         let answer = round.answers.pop_first().map(|(_, answer)| answer);
         let board = exchange.board();
         let sent = board.answer(id, answer.ok_or_else(RpcError::no_such_method));
-        patience.bear(board, Duration::ZERO, sent).await??;
-        advance(exchange, patience, call.on_notice).await
+        deadline.wait_for(board, Duration::ZERO, sent).await??;
+        advance(exchange, deadline, call.on_notice).await
     }
 
     /// Sends a request that is to change nothing, and may ask nothing.
@@ -124,9 +124,9 @@ impl Client {
         method: &str,
         params: Object<'_>,
     ) -> Result<Box<RawValue>, Failure> {
-        let mut patience =
-            Patience::new(self.context.limits.timeout, self.context.limits.total_timeout);
-        self.ask(method, params, &mut patience)
+        let mut deadline =
+            Deadline::new(self.context.limits().timeout, self.context.limits().total_timeout);
+        self.ask(method, params, &mut deadline)
             .await
             .map_err(|failure| self.context.blame(Phase::Call, failure).not_run())
     }
@@ -135,14 +135,14 @@ impl Client {
         &self,
         method: &str,
         params: Object<'_>,
-        patience: &mut Patience,
+        deadline: &mut Deadline,
     ) -> Result<Box<RawValue>, Failure> {
-        let mut step = self.dispatch(&mut Call::new(method, params), patience).await?;
+        let mut step = self.dispatch(&mut Call::new(method, params), deadline).await?;
         loop {
             step = match step {
                 Step::Complete(result) => return Ok(result),
                 Step::Asks(round) if round.is_parked() => {
-                    self.go_on(&mut Call::new(method, Object::default()), &mut { round }, patience)
+                    self.go_on(&mut Call::new(method, Object::default()), &mut { round }, deadline)
                         .await?
                 }
                 Step::Asks(_) => {
@@ -156,17 +156,17 @@ impl Client {
     async fn dispatch(
         &self,
         call: &mut Call<'_>,
-        patience: &mut Patience,
+        deadline: &mut Deadline,
     ) -> Result<Step, Failure> {
         let mut allowance = Allowance::new(call.challenges, method::runs_something(call.method));
         loop {
             let connection = self.connect().await?;
             if call.relay.is_some_and(|relay| relay.log_level.is_some()) {
-                connection.turn_log_on(patience).await;
+                connection.turn_log_on(deadline).await;
             }
             let extras = Extras { param_headers: call.param_headers(), relay: call.relay };
             let exchange = connection.begin(call.method, call.params.clone(), extras)?;
-            let failure = match advance(exchange, patience, call.on_notice).await {
+            let failure = match advance(exchange, deadline, call.on_notice).await {
                 Ok(step) => return Ok(step),
                 Err(failure) => failure,
             };
@@ -174,7 +174,7 @@ impl Client {
             call.challenges = allowance.challenges;
             if resend? == Resend::WithFreshHeaders {
                 let old = call.tool.take().ok_or_else(|| failure.clone())?;
-                self.context.doubt_lists();
+                self.context.invalidate_lists();
                 // The policy may have let it through only because it was read-only.
                 let is_same = |new: &ToolDefinition| {
                     new.name() == old.name() && (new.is_read_only() || !old.is_read_only())
@@ -189,10 +189,10 @@ impl Client {
 
 async fn advance(
     mut exchange: Exchange,
-    patience: &mut Patience,
+    deadline: &mut Deadline,
     on_notice: Option<&OnNotice<'_>>,
 ) -> Result<Step, Failure> {
-    let result = match exchange.wait(patience, on_notice).await? {
+    let result = match exchange.wait(deadline, on_notice).await? {
         Reply::Asked(request) => return Ok(Step::Asks(Round::parking(exchange, request))),
         Reply::Result(result) => result,
     };

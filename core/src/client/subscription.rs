@@ -58,7 +58,7 @@ impl Client {
         };
         let answer = within(
             self.context.runtime(),
-            self.context.limits.timeout,
+            self.context.limits().timeout,
             subscription.opened.clone(),
         )
         .await;

@@ -63,7 +63,7 @@ pub(super) async fn listen(
                 Ok(Message::Notification(note)) if note.method == method::ACKNOWLEDGED => {
                     failures = 0;
                     // Anything may have changed while no stream was open.
-                    board.context.doubt_lists();
+                    board.context.invalidate_lists();
                     if let Some(ready) =
                         ready.take().filter(|_| leaves_out_resources(&filter, &note))
                     {

@@ -21,6 +21,6 @@ async fn with_record(
 ) -> Option<()> {
     let context = &upstream.client().ok()?.context;
     let store = Arc::clone(&upstream.shelf.as_ref()?.store);
-    let key = RecordKey::new("itself", [&*context.ports.signature, &upstream.fingerprint]);
+    let key = RecordKey::new("itself", [&*context.signature(), &upstream.fingerprint]);
     blocking(context.runtime(), move || work(&*store, &key)).await
 }

@@ -40,7 +40,7 @@ impl Upstream {
             reasons,
         };
         let arguments = arguments.build(tool.schema()).map_err(|reason| wrong(vec![reason]))?;
-        let limit = context.limits.message_bytes;
+        let limit = context.limits().message_bytes;
         if arguments.get().len() > limit {
             return Err(Error::Limit {
                 what: "the size of the arguments",

@@ -50,7 +50,6 @@ impl Upstream {
             launcher: setup.launcher.clone(),
             interaction: setup.interaction.clone(),
             observer: setup.observer.clone(),
-            signature: Arc::clone(signature),
             relays: setup.relays,
         };
         let mut limits = setup.limits.clone();
@@ -58,7 +57,13 @@ impl Upstream {
         limits.start_timeout = spec.start_timeout.unwrap_or(limits.start_timeout);
         let origin = Origin { label: Arc::clone(&label), description: spec.description.clone() };
         limits.idle_timeout = spec.idle_timeout.unwrap_or(limits.idle_timeout);
-        let mut context = Context::new(origin, ports, limits, spec.secrets.clone(), setup.watch);
+        let mut context = Context::new(
+            origin,
+            ports,
+            crate::client::Settings { limits: Arc::new(limits), signature: Arc::clone(signature) },
+            spec.secrets.clone(),
+            setup.watch,
+        );
         context.is_behind_gateway = spec.is_behind_gateway;
         let entry = spec.identity();
         let fingerprint = digest(&entry);

@@ -56,8 +56,26 @@ pub(crate) mod method {
     pub(crate) const SAMPLE: &str = "sampling/createMessage";
     pub(crate) const LIST_ROOTS: &str = "roots/list";
 
-    /// Whether `method` is one of the three that run a server's own code, and may stop for input.
+    /// Whether `method` may run a server's own code, and so may have an effect or stop for input.
+    /// Any method that we don't know may.
     pub(crate) fn runs_something(method: &str) -> bool {
-        matches!(method, CALL_TOOL | READ_RESOURCE | GET_PROMPT)
+        const HARMLESS: [&str; 15] = [
+            DISCOVER,
+            INITIALIZE,
+            PING,
+            SET_LEVEL,
+            LISTEN,
+            SUBSCRIBE,
+            UNSUBSCRIBE,
+            LIST_TOOLS,
+            LIST_PROMPTS,
+            LIST_RESOURCES,
+            LIST_TEMPLATES,
+            LIST_SKILLS,
+            GET_SKILL,
+            READ_DIRECTORY,
+            COMPLETE,
+        ];
+        !HARMLESS.contains(&method)
     }
 }

@@ -41,7 +41,7 @@ impl LegacySse {
 
 async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Messages, Failure> {
     let body = peer.get_events(&peer.remote.url, HeaderMap::new()).await?;
-    let mut events = Events::new(body, peer.context.limits.message_bytes);
+    let mut events = Events::new(body, peer.context.limits().message_bytes);
     let endpoint = loop {
         match events.next(&peer).await {
             Heard::Address(endpoint) => {

@@ -81,7 +81,7 @@ impl Stdio {
         let ended = ended.map(|exit| exit.ok().flatten()).boxed().shared();
         let reader = Reader {
             context: Arc::clone(context),
-            stdout: Lines::new(child.stdout, context.limits.message_bytes),
+            stdout: Lines::new(child.stdout, context.limits().message_bytes),
             parsed: VecDeque::new(),
             stop: stop.clone(),
             ended: ended.clone(),
@@ -157,7 +157,7 @@ impl Reader {
             if line.is_cut {
                 // The line's id is unknown, so no request can be sure of its reply any more.
                 self.stop.close();
-                return Err(Failure::too_large(self.context.limits.message_bytes));
+                return Err(Failure::too_large(self.context.limits().message_bytes));
             }
             self.parsed.extend(Message::parse(&line.text));
             if matches!(

@@ -152,7 +152,7 @@ impl Shared {
         id: Option<u64>,
         is_modern: bool,
     ) -> Result<Messages, Failure> {
-        let limit = self.peer.context.limits.message_bytes;
+        let limit = self.peer.context.limits().message_bytes;
         if is_event_stream(&response) {
             let events = Events::new(response.into_body(), limit);
             let reply =
@@ -288,10 +288,10 @@ impl Listener {
                 (Ok(body), Some(events)) => {
                     events.resume(body);
                     // Anything may have changed while no stream was open.
-                    context.doubt_lists();
+                    context.invalidate_lists();
                 }
                 (Ok(body), None) => {
-                    self.events = Some(Events::new(body, context.limits.message_bytes))
+                    self.events = Some(Events::new(body, context.limits().message_bytes))
                 }
                 (Err(failure), Some(_))
                     if failure.status().is_none_or(|status| status.is_server_error()) => {}
