@@ -8,35 +8,47 @@ use std::time::Duration;
 use crate::model::Caller;
 
 /// A server that heeds a cancellation never responds, so only time can tell that it has stopped.
-const LINGERING: Duration = Duration::from_secs(300);
-/// A principal's newer calls outlast the older, so a few stand for them all.
-const MOST_EACH: usize = 64;
+const MAY_RUN_FOR: Duration = Duration::from_secs(300);
+/// A principal's newer calls expire after their older ones, so it is enough to keep the newest.
+const MAX_PER_PRINCIPAL: usize = 64;
 
-/// By principal: each call's id, and when it stops counting. The oldest is first.
+/// Each principal's abandoned calls, oldest first.
 #[derive(Default)]
-pub(super) struct Abandoned(HashMap<String, VecDeque<(u64, Duration)>>);
+pub(super) struct Abandoned(HashMap<String, VecDeque<AbandonedCall>>);
+
+struct AbandonedCall {
+    id: u64,
+    /// When it no longer counts as running.
+    expires_at: Duration,
+}
 
 impl Abandoned {
     pub(super) fn add(&mut self, id: u64, caller: &Caller, now: Duration) {
-        self.forget_old(now);
+        self.remove_expired(now);
         let calls = self.0.entry(caller.identity().to_owned()).or_default();
-        if calls.len() == MOST_EACH {
+        if calls.len() == MAX_PER_PRINCIPAL {
             calls.pop_front();
         }
-        calls.push_back((id, now.saturating_add(LINGERING)));
+        calls.push_back(AbandonedCall { id, expires_at: now.saturating_add(MAY_RUN_FOR) });
     }
 
-    /// Its response has come.
-    pub(super) fn end(&mut self, id: u64) {
-        self.0.values_mut().for_each(|calls| calls.retain(|(call, _)| *call != id));
+    /// Forgets a call whose response has come.
+    pub(super) fn remove(&mut self, id: u64) {
+        for calls in self.0.values_mut() {
+            calls.retain(|call| call.id != id);
+        }
     }
 
-    pub(super) fn are_all_of(&mut self, caller: Option<&Caller>, now: Duration) -> bool {
-        self.forget_old(now);
-        self.0.keys().all(|owner| caller.is_some_and(|caller| caller.identity() == owner))
+    /// Whether every call that may still be running is `caller`'s. True if there is none.
+    pub(super) fn all_belong_to(&mut self, caller: Option<&Caller>, now: Duration) -> bool {
+        self.remove_expired(now);
+        match caller {
+            Some(caller) => self.0.keys().all(|owner| owner == caller.identity()),
+            None => self.0.is_empty(),
+        }
     }
 
-    fn forget_old(&mut self, now: Duration) {
-        self.0.retain(|_, calls| calls.back().is_some_and(|(_, until)| now < *until));
+    fn remove_expired(&mut self, now: Duration) {
+        self.0.retain(|_, calls| calls.back().is_some_and(|newest| now < newest.expires_at));
     }
 }

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::exchange::{Deadline, Exchange, Extras};
 use super::link::Link;
 use crate::base::json::Object;
-use crate::model::{Failure, Topic};
+use crate::model::{Failure, Topic, skill};
 use crate::ports::Task;
 use crate::wire::{ProtocolVersion, ServerInfo, meta, method, server_info};
 
@@ -32,13 +32,15 @@ pub(crate) struct Connection {
     pub(crate) is_sse: bool,
     /// What to try first next time, if this start proved anything.
     pub(super) era: Option<Era>,
+    /// The task that listens for changes to the server's lists.
     pub(super) watcher: Option<Task>,
     pub(crate) capabilities: Vec<&'static str>,
+    /// For each topic, whether the server says when that list changes.
     announces: [bool; Topic::ALL.len()],
     /// It is a gateway with the very entries that we have.
     pub(super) is_ourselves: bool,
     /// A legacy server has been asked for its log.
-    pub(super) logs: AtomicBool,
+    is_logging: AtomicBool,
     retired: AtomicBool,
 }
 
@@ -53,36 +55,17 @@ impl Connection {
         link.board.agree_on(version);
         let result = Object::parse(greeting).unwrap_or_default();
         let declared = result.object("capabilities").unwrap_or_default();
-        let is_declared =
-            |name: &&str| declared.present(name).is_some_and(|value| value.get() != "false");
-        let mut capabilities: Vec<_> = ["completions", "logging", "prompts", "resources", "tools"]
-            .into_iter()
-            .filter(is_declared)
-            .collect();
-        let extensions = declared.object("extensions").unwrap_or_default();
-        let skills = extensions.object(crate::model::skill::EXTENSION);
-        capabilities.extend(skills.as_ref().map(|_| "skills"));
-        capabilities.extend(
-            skills.filter(|skills| skills.is_true("directoryRead")).map(|_| "directoryRead"),
-        );
-        capabilities.extend(
-            declared
-                .object("resources")
-                .filter(|resources| resources.is_true("subscribe"))
-                .map(|_| "subscribe"),
-        );
-        let signature = result.object("_meta").and_then(|marks| marks.text(meta::SIGNATURE));
+        let is_ourselves = has_signature(&result, &link.board.context.signature());
         Self {
-            is_ourselves: signature.as_deref().filter(|signature| !signature.is_empty())
-                == Some(&link.board.context.signature()),
-            logs: AtomicBool::new(false),
             link,
             version,
             info: server_info(greeting),
             is_sse: era == Era::LegacySse,
             era: Some(era),
             watcher: None,
-            capabilities,
+            is_ourselves,
+            is_logging: AtomicBool::new(false),
+            capabilities: capability_names(&declared),
             announces: Topic::ALL.map(|topic| {
                 declared.object(topic.capability()).is_some_and(|list| list.is_true("listChanged"))
             }),
@@ -90,6 +73,7 @@ impl Connection {
         }
     }
 
+    /// Sets the era that the next start tries first.
     #[must_use]
     pub(super) fn remembered_as(self, era: Option<Era>) -> Self {
         Self { era, ..self }
@@ -112,17 +96,18 @@ impl Connection {
         Exchange::begin(&self.link, Some(self.version), method, params, extras)
     }
 
-    /// A legacy server has one level for all callers, so it sends everything and each is given their part.
-    pub(super) async fn turn_log_on(&self, deadline: &mut Deadline) {
-        if !self.version.is_modern()
-            && self.declares("logging")
-            && !self.logs.swap(true, Ordering::AcqRel)
-            && let Ok(mut exchange) = self.begin(
-                method::SET_LEVEL,
-                Object::default().with("level", "debug"),
-                Extras::default(),
-            )
-        {
+    /// Asks a legacy server for its whole log, once. It has one level for all callers, so each
+    /// caller's own level is applied on our side.
+    pub(super) async fn enable_logging(&self, deadline: &mut Deadline) {
+        if self.version.is_modern() || !self.declares("logging") {
+            return;
+        }
+        let was_logging = self.is_logging.swap(true, Ordering::AcqRel);
+        if was_logging {
+            return;
+        }
+        let params = Object::default().with("level", "debug");
+        if let Ok(mut exchange) = self.begin(method::SET_LEVEL, params, Extras::default()) {
             exchange.result(deadline).await.ok();
         }
     }
@@ -135,4 +120,31 @@ impl Connection {
     pub(super) fn retire(&self) {
         self.retired.store(true, Ordering::Release);
     }
+}
+
+/// The capabilities that a server has `declared`, with the nested ones that we use in the same list.
+fn capability_names(declared: &Object<'_>) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for name in ["completions", "logging", "prompts", "resources", "tools"] {
+        if declared.present(name).is_some_and(|value| value.get() != "false") {
+            names.push(name);
+        }
+    }
+    let extensions = declared.object("extensions").unwrap_or_default();
+    if let Some(skills) = extensions.object(skill::EXTENSION) {
+        names.push("skills");
+        if skills.is_true("directoryRead") {
+            names.push("directoryRead");
+        }
+    }
+    if declared.object("resources").is_some_and(|resources| resources.is_true("subscribe")) {
+        names.push("subscribe");
+    }
+    names
+}
+
+/// Whether `greeting` comes from a gateway whose entries have this `signature`.
+fn has_signature(greeting: &Object<'_>, signature: &str) -> bool {
+    let theirs = greeting.object("_meta").and_then(|meta| meta.text(meta::SIGNATURE));
+    !signature.is_empty() && theirs.as_deref() == Some(signature)
 }

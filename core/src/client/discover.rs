@@ -26,34 +26,54 @@ pub enum DiscoverOutcome {
 }
 
 /// Decides the era from the reply to `server/discover`.
+///
+/// ```
+/// use pegboard_core::wire::{DiscoverOutcome, RpcError, discover_outcome};
+///
+/// let unknown = RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found");
+/// assert!(matches!(discover_outcome(Err(unknown.into())), DiscoverOutcome::Fallback));
+/// ```
 pub fn discover_outcome(reply: Result<Box<RawValue>, Failure>) -> DiscoverOutcome {
-    let failure = match reply {
-        Ok(result) => {
-            let offered = Object::parse(&result)
-                .and_then(|fields| fields.read::<Vec<String>>("supportedVersions"));
-            // Some servers answer every unknown method with an empty result.
-            return offered.map_or(DiscoverOutcome::Fallback, |offered| {
-                choose(&offered, DiscoverOutcome::Modern(result))
-            });
+    match reply {
+        Ok(result) => outcome_of_result(result),
+        Err(failure) => outcome_of_failure(failure),
+    }
+}
+
+fn outcome_of_result(result: Box<RawValue>) -> DiscoverOutcome {
+    let offered: Option<Vec<String>> =
+        Object::parse(&result).and_then(|fields| fields.read("supportedVersions"));
+    match offered {
+        Some(offered) => choose(&offered, DiscoverOutcome::Modern(result)),
+        // Some servers answer every unknown method with an empty result.
+        None => DiscoverOutcome::Fallback,
+    }
+}
+
+fn outcome_of_failure(failure: Failure) -> DiscoverOutcome {
+    if let Some(error) = failure.rpc_answer() {
+        if let Some(offered) = offered_versions(error) {
+            return choose(&offered, DiscoverOutcome::AskAgain);
         }
-        Err(failure) => failure,
-    };
-    let status = failure.status().map(|status| status.as_u16());
-    match (failure.kind(), failure.rpc_answer()) {
-        (_, Some(error)) => match (error.code, offered_versions(error)) {
-            (_, Some(offered)) => choose(&offered, DiscoverOutcome::AskAgain),
-            (RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY, _) => {
+        return match error.code {
+            // Only a modern server has these codes, so `initialize` wouldn't help.
+            RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY => {
                 DiscoverOutcome::Failed(failure)
             }
             _ => DiscoverOutcome::Fallback,
-        },
-        (FailureKind::MalformedBody, _) => DiscoverOutcome::Fallback,
-        _ if matches!(status, Some(400 | 404 | 405 | 406 | 415)) => DiscoverOutcome::Fallback,
-        _ if matches!(status, Some(500..)) => DiscoverOutcome::FallbackForNow,
+        };
+    }
+    if failure.kind() == FailureKind::MalformedBody {
+        return DiscoverOutcome::Fallback;
+    }
+    match failure.status().map(|status| status.as_u16()) {
+        Some(400 | 404 | 405 | 406 | 415) => DiscoverOutcome::Fallback,
+        Some(500..) => DiscoverOutcome::FallbackForNow,
         _ => DiscoverOutcome::Failed(failure),
     }
 }
 
+/// The outcome for the newest version that both sides speak.
 fn choose(offered: &[String], if_modern: DiscoverOutcome) -> DiscoverOutcome {
     match ProtocolVersion::newest_shared(offered) {
         Some(version) if version.is_modern() => if_modern,
@@ -64,8 +84,10 @@ fn choose(offered: &[String], if_modern: DiscoverOutcome) -> DiscoverOutcome {
 
 /// The versions that a -32022 error lists.
 pub(crate) fn offered_versions(error: &RpcError) -> Option<Vec<String>> {
-    let data = error.data.as_deref().filter(|_| error.code == RpcError::UNSUPPORTED_VERSION)?;
-    Object::parse(data)?.read("supported")
+    if error.code != RpcError::UNSUPPORTED_VERSION {
+        return None;
+    }
+    Object::parse(error.data.as_deref()?)?.read("supported")
 }
 
 pub(crate) fn no_shared_version(offered: &[String]) -> Failure {

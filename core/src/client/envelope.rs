@@ -18,15 +18,20 @@ pub struct ClientIdentity {
 impl ClientIdentity {
     /// A client that declares the capabilities for just those questions that `can_answer` accepts.
     pub fn new(name: &str, version: &str, can_answer: impl Fn(QuestionKind) -> bool) -> Self {
-        let declare = |kinds: [(QuestionKind, &str); 2]| -> Map<String, Value> {
-            let served = kinds.into_iter().filter(|(kind, _)| can_answer(*kind));
-            served.map(|(_, key)| (key.to_owned(), json!({}))).collect()
-        };
-        let mut capabilities =
-            declare([(QuestionKind::Sampling, "sampling"), (QuestionKind::Roots, "roots")]);
-        let modes = declare([(QuestionKind::Form, "form"), (QuestionKind::Url, "url")]);
+        let mut capabilities = Map::new();
+        for (kind, key) in [(QuestionKind::Sampling, "sampling"), (QuestionKind::Roots, "roots")] {
+            if can_answer(kind) {
+                capabilities.insert(key.to_owned(), json!({}));
+            }
+        }
+        let mut modes = Map::new();
+        for (kind, key) in [(QuestionKind::Form, "form"), (QuestionKind::Url, "url")] {
+            if can_answer(kind) {
+                modes.insert(key.to_owned(), json!({}));
+            }
+        }
         if !modes.is_empty() {
-            capabilities.insert("elicitation".to_owned(), modes.into());
+            capabilities.insert("elicitation".to_owned(), Value::Object(modes));
         }
         Self {
             info: to_raw(&json!({ "name": name, "version": version })),
@@ -35,7 +40,11 @@ impl ClientIdentity {
     }
 
     /// Puts the envelope into a request's `_meta`.
-    pub(crate) fn sign<'a>(&self, meta: Object<'a>, version: ProtocolVersion) -> Object<'a> {
+    pub(crate) fn add_envelope<'a>(
+        &self,
+        meta: Object<'a>,
+        version: ProtocolVersion,
+    ) -> Object<'a> {
         meta.with(PROTOCOL_VERSION, &version)
             .with(CLIENT_CAPABILITIES, &self.capabilities)
             .with(CLIENT_INFO, &self.info)
@@ -54,13 +63,27 @@ impl ClientIdentity {
 ///
 /// All other members, of `params` and of its `_meta`, stay as written. `params` that are no object
 /// count as empty.
+///
+/// ```
+/// use pegboard_core::serde_json::{self, Value, json};
+/// use pegboard_core::wire::{ClientIdentity, ProtocolVersion, envelope};
+///
+/// let client = ClientIdentity::new("my-app", "1.0", |_kind| false);
+/// let params = serde_json::value::to_raw_value(&json!({ "name": "greet" }))?;
+/// let sent = envelope(&params, ProtocolVersion::V2026_07_28, &client);
+///
+/// let sent: Value = serde_json::from_str(sent.get())?;
+/// assert_eq!(sent["name"], "greet");
+/// assert_eq!(sent["_meta"]["io.modelcontextprotocol/protocolVersion"], "2026-07-28");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 pub fn envelope(
     params: &RawValue,
     version: ProtocolVersion,
     client: &ClientIdentity,
 ) -> Box<RawValue> {
     let params = Object::parse(params).unwrap_or_default();
-    let meta = to_raw(&client.sign(params.object("_meta").unwrap_or_default(), version));
+    let meta = to_raw(&client.add_envelope(params.object("_meta").unwrap_or_default(), version));
     to_raw(&params.with("_meta", &meta))
 }
 

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::OptionFuture;
 use futures::{StreamExt, stream};
 use http::HeaderMap;
 use serde_json::value::RawValue;
 
-use super::context::Busy;
-use super::link::{Link, Role, Switchboard};
+use super::context::{Busy, Context};
+use super::link::{Link, Role, Router};
 use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
 use crate::model::{Caller, Checked, Failure, FailureKind, LogLevel};
 use crate::ports::{Messages, Outgoing, within};
@@ -18,7 +17,7 @@ use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, met
 /// What a frame adds around its method and parameters, at most.
 const FRAME_BYTES: usize = 64;
 
-/// Hears the progress and log notifications of one request.
+/// Is called with each progress or log notification of one request.
 pub(crate) type OnNotice<'a> = dyn Fn(&Notification) + Send + Sync + 'a;
 
 /// The caller for whom a gateway sends a request.
@@ -37,9 +36,12 @@ pub(super) struct Extras<'a> {
 
 /// The time that a request has left. It runs only while we wait for the server.
 pub(super) struct Deadline {
+    /// How long the server may go without a response or progress.
     idle: Duration,
+    /// How long it may take in all, progress or not.
     total: Duration,
     spent: Duration,
+    /// The setting that `total` came from, which a timeout's message names.
     total_setting: &'static str,
 }
 
@@ -60,27 +62,32 @@ impl Deadline {
         self.spent
     }
 
-    /// Waits for `work`, unless nothing has been heard for too long or all the time is used.
+    /// Waits for `work`, until the idle or the total time is used up. The server has already been
+    /// silent for `silent_for`.
     pub(super) async fn wait_for<F: Future>(
         &mut self,
-        board: &Switchboard,
+        router: &Router,
         silent_for: Duration,
         work: F,
     ) -> Result<F::Output, Failure> {
-        let runtime = board.context.runtime();
-        let (idle_left, total_left) =
-            (self.idle.saturating_sub(silent_for), self.total.saturating_sub(self.spent));
-        let (began, left) = (runtime.now(), idle_left.min(total_left));
+        let runtime = router.context.runtime();
+        let idle_left = self.idle.saturating_sub(silent_for);
+        let total_left = self.total.saturating_sub(self.spent);
+        let left = idle_left.min(total_left);
+
+        let began = runtime.now();
         let output = if left.is_zero() { None } else { within(runtime, left, work).await };
         self.spend(runtime.now().saturating_sub(began));
-        output.ok_or_else(|| {
-            let message = if total_left <= idle_left {
-                format!("not done after {} ms ({})", self.total.as_millis(), self.total_setting)
-            } else {
-                format!("no answer or progress for {} ms (timeout)", self.idle.as_millis())
-            };
-            Failure::new(FailureKind::Timeout, message).with_stderr(board.transport.last_words())
-        })
+        if let Some(output) = output {
+            return Ok(output);
+        }
+
+        let message = if total_left <= idle_left {
+            format!("not done after {} ms ({})", self.total.as_millis(), self.total_setting)
+        } else {
+            format!("no answer or progress for {} ms (timeout)", self.idle.as_millis())
+        };
+        Err(Failure::new(FailureKind::Timeout, message).with_stderr(router.transport.last_words()))
     }
 }
 
@@ -99,51 +106,46 @@ pub(super) struct Exchange {
     cancel_on_drop: bool,
     /// A question of the server's that a gateway's caller has yet to answer.
     open_form: Option<Id>,
-    /// A subscription to lists is no reason to keep a server running.
+    /// Keeps the server running. A subscription has none, since that is no reason to.
     _busy: Option<Busy>,
 }
 
 impl Exchange {
-    /// `version` is `None` for `initialize`.
+    /// Makes a request, which goes out when it is first waited for. `version` is `None` for
+    /// `initialize`.
     pub(super) fn begin(
         link: &Arc<Link>,
         version: Option<ProtocolVersion>,
         method: &str,
         params: Object<'_>,
-        Extras { param_headers, relay }: Extras<'_>,
+        extras: Extras<'_>,
     ) -> Result<Self, Failure> {
-        let (board, context) = (&link.board, &link.board.context);
-        let role = match method {
-            method::DISCOVER => Role::Probe,
-            _ if method::runs_something(method) => Role::Call,
-            _ => Role::Other,
-        };
-        let (id, inbox) = board.register(role, relay.map(|relay| relay.caller.clone()))?;
+        let Extras { param_headers, relay } = extras;
+        let router = &link.board;
+        let context = &router.context;
+        let role = Role::of(method);
+        let (id, inbox) = router.register(role, relay.map(|relay| relay.caller.clone()))?;
+        // It is made before the size check, so that a failure there drops it and unregisters the id.
         let mut exchange = Self {
             link: Arc::clone(link),
             id,
             messages: stream::empty().boxed(),
             cancel_on_drop: false,
             open_form: None,
-            _busy: (method != method::LISTEN).then(|| context.busy()),
+            _busy: if method == method::LISTEN { None } else { Some(context.busy()) },
         };
 
         let mut meta = params.object("_meta").unwrap_or_default();
         if role == Role::Call {
             meta = meta.with("progressToken", &id);
         }
-        if let Some(modern) = version.filter(|version| version.is_modern()) {
-            meta = context
-                .identity
-                .sign(meta, modern)
-                .with_some(meta::VIEW, context.is_behind_gateway.then_some(&*context.label));
-            if let Some(relay) = relay {
-                meta = meta
-                    .with_raw(meta::CLIENT_CAPABILITIES, &relay.capabilities)
-                    .with_some(meta::LOG_LEVEL, relay.log_level);
-            }
+        if let Some(version) = version
+            && version.is_modern()
+        {
+            meta = with_modern_meta(meta, context, version, relay);
         }
-        let meta = meta.members().next().is_some().then(|| to_raw(&meta));
+        let has_meta = meta.members().next().is_some();
+        let meta = has_meta.then(|| to_raw(&meta));
         let params = to_raw(&params.with_some("_meta", meta));
         if params.get().len() + method.len() + FRAME_BYTES > context.limits().message_bytes {
             return Err(Failure::too_large(context.limits().message_bytes).not_run());
@@ -151,7 +153,7 @@ impl Exchange {
 
         tracing::debug!("{} request {id}: {method}", context.label);
         let request = Request { id: id.into(), method: method.to_owned(), params: Some(params) };
-        let replies = board.transport.send(Outgoing {
+        let replies = router.transport.send(Outgoing {
             message: Message::Request(request),
             version,
             param_headers,
@@ -163,7 +165,7 @@ impl Exchange {
         Ok(exchange)
     }
 
-    pub(super) fn board(&self) -> &Switchboard {
+    pub(super) fn router(&self) -> &Router {
         &self.link.board
     }
 
@@ -173,36 +175,41 @@ impl Exchange {
         deadline: &mut Deadline,
         on_notice: Option<&OnNotice<'_>>,
     ) -> Result<Reply, Failure> {
-        let board = Arc::clone(&self.link.board);
+        let router = Arc::clone(&self.link.board);
+        let runtime = router.context.runtime();
         self.open_form = None;
-        let mut heard = board.context.runtime().now();
+        let mut last_progress = runtime.now();
         loop {
-            let silent_for = board.context.runtime().now().saturating_sub(heard);
-            match deadline.wait_for(&board, silent_for, self.next()).await?? {
+            let silent_for = runtime.now().saturating_sub(last_progress);
+            match deadline.wait_for(&router, silent_for, self.next()).await?? {
                 Message::Response(response) => {
-                    return Ok(Reply::Result(usable(response.outcome?)?));
+                    let result = response.outcome?;
+                    check_result(&result)?;
+                    return Ok(Reply::Result(result));
                 }
                 Message::Request(request) if request.method == method::PING => {
-                    board.answer_unattended(request)
+                    router.answer_unattended(request);
                 }
                 Message::Request(request) => {
-                    let is_relayed_form =
-                        board.context.ports.relays && request.method == method::ELICIT;
-                    self.open_form = is_relayed_form.then(|| request.id.clone());
+                    if router.context.ports.relays && request.method == method::ELICIT {
+                        self.open_form = Some(request.id.clone());
+                    }
                     return Ok(Reply::Asked(request));
                 }
                 Message::Notification(notification) => {
                     if notification.method == method::PROGRESS {
-                        heard = board.context.runtime().now();
+                        last_progress = runtime.now();
                     }
-                    board.notice(&notification);
-                    on_notice.inspect(|hear| hear(&notification));
+                    router.handle_notification(&notification);
+                    if let Some(on_notice) = on_notice {
+                        on_notice(&notification);
+                    }
                 }
             }
         }
     }
 
-    /// Waits for the response to a request that has no business asking questions.
+    /// Waits for the response to a request that should ask nothing. Any question is declined.
     pub(super) async fn result(
         &mut self,
         deadline: &mut Deadline,
@@ -210,55 +217,80 @@ impl Exchange {
         loop {
             match self.wait(deadline, None).await? {
                 Reply::Result(result) => return Ok(result),
-                Reply::Asked(request) => self.board().answer_unattended(request),
+                Reply::Asked(request) => self.router().answer_unattended(request),
             }
         }
     }
 
     /// The next message, with no timer.
     pub(super) async fn next(&mut self) -> Result<Message, Failure> {
-        let next = self.messages.next().await;
-        let next = next
-            .unwrap_or_else(|| Err(Failure::transport("the connection closed with no response")));
-        // A refusal leaves nothing running. A broken legacy stream does: that is no cancellation.
-        if matches!(next, Ok(Message::Response(_)))
-            || next.as_ref().is_err_and(|failure| !failure.may_have_run())
-        {
+        let next = match self.messages.next().await {
+            Some(next) => next,
+            None => Err(Failure::transport("the connection closed with no response")),
+        };
+        let is_over = match &next {
+            Ok(message) => matches!(message, Message::Response(_)),
+            // A refusal leaves nothing running. A broken legacy stream may, since the server doesn't
+            // take that for a cancellation.
+            Err(failure) => !failure.may_have_run(),
+        };
+        if is_over {
             self.cancel_on_drop = false;
         }
         next
     }
 }
 
-fn usable(result: Box<RawValue>) -> Result<Box<RawValue>, Failure> {
-    if !result.get().starts_with('{') {
-        Err(Failure::malformed("the response has no result that is a JSON object"))
-    } else if json::is_too_deep(&result) {
-        Err(Failure::malformed(format!(
-            "the result is nested deeper than the limit of {MAX_DEPTH}"
-        )))
-    } else {
-        Ok(result)
+/// Adds what each modern request says about its client, or about the caller that it is relayed for.
+fn with_modern_meta<'a>(
+    meta: Object<'a>,
+    context: &Context,
+    version: ProtocolVersion,
+    relay: Option<&'a Relay>,
+) -> Object<'a> {
+    let mut meta = context.identity.add_envelope(meta, version);
+    if context.is_behind_gateway {
+        meta = meta.with(meta::VIEW, &*context.label);
     }
+    if let Some(relay) = relay {
+        meta = meta
+            .with_raw(meta::CLIENT_CAPABILITIES, &relay.capabilities)
+            .with_some(meta::LOG_LEVEL, relay.log_level);
+    }
+    meta
+}
+
+fn check_result(result: &RawValue) -> Result<(), Failure> {
+    if !result.get().starts_with('{') {
+        return Err(Failure::malformed("the response has no result that is a JSON object"));
+    }
+    if json::is_too_deep(result) {
+        let message = format!("the result is nested deeper than the limit of {MAX_DEPTH}");
+        return Err(Failure::malformed(message));
+    }
+    Ok(())
 }
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        let board = &self.link.board;
-        board.unregister(self.id, self.cancel_on_drop);
-        if self.cancel_on_drop && !board.is_closed() {
-            let params = Object::default().with("requestId", &self.id);
-            let cancel = Message::Notification(Notification::new(method::CANCELLED, Some(&params)));
-            // A server that ignores cancellations can then finish, and stop counting as busy with this call.
-            let dismissed = self
-                .open_form
-                .take()
-                .map(|id| board.answer(id, Ok(Checked::bare("cancel").result)));
-            let cancelled = board.post(cancel);
-            board.context.farewell(async move {
-                cancelled.await.ok();
-                OptionFuture::from(dismissed).await;
-            });
+        let router = &self.link.board;
+        let may_be_running = self.cancel_on_drop;
+        router.unregister(self.id, may_be_running);
+        if !may_be_running || router.is_closed() {
+            return;
         }
+        // An open form is dismissed too. A server that ignores cancellations can then finish, and
+        // stop counting as busy with this call.
+        let open_form = self.open_form.take();
+        let dismissed = open_form.map(|id| router.answer(id, Ok(Checked::bare("cancel").result)));
+        let params = Object::default().with("requestId", &self.id);
+        let cancellation = Notification::new(method::CANCELLED, Some(&params));
+        let cancelled = router.post(Message::Notification(cancellation));
+        router.context.farewell(async move {
+            cancelled.await.ok();
+            if let Some(dismissed) = dismissed {
+                dismissed.await.ok();
+            }
+        });
     }
 }

@@ -1,4 +1,7 @@
 //! Finding out which era a server speaks, and greeting it in that one.
+//!
+//! A modern server (2026-07-28) is greeted with `server/discover`, and a legacy one with
+//! `initialize`. The first also serves as the probe: how a server refuses it shows what to try next.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -27,57 +30,83 @@ pub(super) struct Handshake<'a> {
     pub(super) endpoint: &'a Address,
 }
 
+/// The step at which the attempt that began with a probe failed.
+enum FailedStep {
+    Probe(Failure),
+    Initialize {
+        failure: Failure,
+        /// False if the probe before it met what may be a passing fault.
+        remember_era: bool,
+    },
+}
+
+impl FailedStep {
+    fn failure(&self) -> &Failure {
+        match self {
+            Self::Probe(failure) | Self::Initialize { failure, .. } => failure,
+        }
+    }
+}
+
+/// The era to try last, on a fresh transport.
+struct LastResort {
+    era: Era,
+    /// Whether the next start should begin with this era, if it works.
+    remember_era: bool,
+}
+
 impl Handshake<'_> {
     /// Connects in the `known` era, and probes if there is none or it has stopped working.
     pub(super) async fn run(&self, known: Option<Era>) -> Result<Connection, Failure> {
-        let mut greeted = None;
+        let mut known_era_failure = None;
         if let Some(era @ (Era::Legacy | Era::LegacySse)) = known {
             match self.greet(era).await {
                 Err(failure) if self.may_be_the_wrong_era(&failure) => {
-                    greeted = Some((era, failure))
+                    known_era_failure = Some(failure);
                 }
-                settled => return settled,
+                outcome => return outcome,
             }
         }
-        let (link, timeout) = (self.open(Era::Modern)?, self.context.limits().timeout);
-        let probed = match self.endpoint {
-            Address::Http(_) => self.probe_alone(&link).await,
-            // A child known to be modern is likely only slow, and `initialize` could tie it to the old era.
-            _ if known == Some(Era::Modern) => self.probe_with_fallback(&link, timeout).await,
-            _ => self.probe_with_fallback(&link, timeout.min(PROBE_SILENCE)).await,
-        };
-        let (failure, last_resort) = match probed {
+
+        let link = self.open(Era::Modern)?;
+        let failed = match self.probe(&link, known).await {
             Ok(connection) => return Ok(connection),
-            Err(Refused::Probe(failure) | Refused::Initialize { failure, .. })
-                if self.was_harmed_by_probe(&failure) =>
-            {
-                (failure, Some((Era::Legacy, true)))
-            }
-            Err(Refused::Initialize { failure, lasting })
-                if self.is_http() && self.may_be_the_wrong_era(&failure) =>
-            {
-                (failure, Some((Era::LegacySse, lasting)))
-            }
-            Err(Refused::Probe(failure) | Refused::Initialize { failure, .. }) => (failure, None),
+            Err(failed) => failed,
         };
         link.board.transport.close().await;
-        let Some((era, lasting)) = last_resort else { return Err(failure) };
-        let last_try = match greeted {
-            Some((tried, failure)) if tried == era => Err(failure),
-            _ => self.greet(era).await,
+
+        let Some(LastResort { era, remember_era }) = self.last_resort(&failed) else {
+            return Err(failed.failure().clone());
         };
-        match last_try {
-            Ok(connection) => Ok(connection.remembered_as(lasting.then_some(era))),
-            // Few servers are that old, so the reply to `initialize` is the one that explains most.
-            Err(last)
-                if era == Era::LegacySse
-                    && last.status().is_some()
-                    && last.kind() != FailureKind::Auth =>
-            {
-                Err(failure)
-            }
-            Err(last) => Err(last),
+        let last_failure = match known_era_failure {
+            // That era has just been tried.
+            Some(failure) if known == Some(era) => failure,
+            _ => match self.greet(era).await {
+                Ok(connection) => return Ok(connection.remembered_as(remember_era.then_some(era))),
+                Err(failure) => failure,
+            },
+        };
+        // Few servers are old enough for HTTP+SSE, so the earlier reply to `initialize` explains more.
+        if era == Era::LegacySse
+            && last_failure.status().is_some()
+            && last_failure.kind() != FailureKind::Auth
+        {
+            return Err(failed.failure().clone());
         }
+        Err(last_failure)
+    }
+
+    fn last_resort(&self, failed: &FailedStep) -> Option<LastResort> {
+        if self.was_harmed_by_probe(failed.failure()) {
+            return Some(LastResort { era: Era::Legacy, remember_era: true });
+        }
+        if let FailedStep::Initialize { failure, remember_era } = failed
+            && self.is_http()
+            && self.may_be_the_wrong_era(failure)
+        {
+            return Some(LastResort { era: Era::LegacySse, remember_era: *remember_era });
+        }
+        None
     }
 
     /// Opens a fresh transport and sends `initialize` as its first message.
@@ -91,10 +120,17 @@ impl Handshake<'_> {
         greeted
     }
 
-    async fn probe_alone(&self, link: &Arc<Link>) -> Result<Connection, Refused> {
-        let mut deadline = self.deadline();
-        let outcome = discover(link, &mut deadline).await;
-        self.follow(link, outcome, deadline).await
+    /// Sends `server/discover`, and goes on in the era that the reply shows.
+    async fn probe(&self, link: &Arc<Link>, known: Option<Era>) -> Result<Connection, FailedStep> {
+        if self.is_http() {
+            let mut deadline = self.deadline();
+            let outcome = discover(link, &mut deadline).await;
+            return self.finish_probe(link, outcome, deadline).await;
+        }
+        let timeout = self.context.limits().timeout;
+        // A child known to be modern is likely only slow, and `initialize` could tie it to the old era.
+        let silence = if known == Some(Era::Modern) { timeout } else { timeout.min(PROBE_SILENCE) };
+        self.probe_with_fallback(link, silence).await
     }
 
     /// A legacy child that ignores the probe looks just like a slow one, so after a while it is sent
@@ -103,7 +139,7 @@ impl Handshake<'_> {
         &self,
         link: &Arc<Link>,
         silence: Duration,
-    ) -> Result<Connection, Refused> {
+    ) -> Result<Connection, FailedStep> {
         let runtime = self.context.runtime();
         let began = runtime.now();
         let remaining = || {
@@ -114,50 +150,53 @@ impl Handshake<'_> {
         let mut deadline = self.deadline();
         let mut probe = pin!(discover(link, &mut deadline));
         if let Some(outcome) = within(runtime, silence, &mut probe).await {
-            return self.follow(link, outcome, remaining()).await;
+            return self.finish_probe(link, outcome, remaining()).await;
         }
         let initialize =
             pin!(self.initialize(link, Era::Legacy, ProtocolVersion::V2025_11_25, remaining()));
-        let refused = |failure| Refused::Initialize { failure, lasting: true };
+        let initialize_failed = |failure| FailedStep::Initialize { failure, remember_era: true };
         match select(probe, initialize).await {
-            // The TypeScript SDK answers both, and then serves this connection in the old era.
             Either::Left((DiscoverOutcome::Modern(greeting), initialize)) => {
-                Ok(match within(runtime, silence, initialize).await {
-                    Some(Ok(legacy)) => legacy.remembered_as(Some(Era::Modern)),
-                    _ => modern(link, &greeting),
-                })
+                match within(runtime, silence, initialize).await {
+                    // The TypeScript SDK answers both, and then serves this connection in the old era.
+                    Some(Ok(legacy)) => Ok(legacy.remembered_as(Some(Era::Modern))),
+                    _ => Ok(modern(link, &greeting)),
+                }
             }
-            Either::Left((DiscoverOutcome::Failed(failure), _)) => Err(Refused::Probe(failure)),
-            Either::Left((_, initialize)) => initialize.await.map_err(refused),
+            Either::Left((DiscoverOutcome::Failed(failure), _)) => Err(FailedStep::Probe(failure)),
+            Either::Left((_, initialize)) => initialize.await.map_err(initialize_failed),
             Either::Right((Ok(legacy), _)) => Ok(legacy),
             Either::Right((Err(failure), probe)) => match within(runtime, silence, probe).await {
                 Some(DiscoverOutcome::Modern(greeting)) => Ok(modern(link, &greeting)),
-                _ => Err(refused(failure)),
+                _ => Err(initialize_failed(failure)),
             },
         }
     }
 
-    async fn follow(
+    /// Does what the probe's `outcome` calls for, on the same link.
+    async fn finish_probe(
         &self,
         link: &Arc<Link>,
         outcome: DiscoverOutcome,
         deadline: Deadline,
-    ) -> Result<Connection, Refused> {
-        let (version, lasting) = match outcome {
+    ) -> Result<Connection, FailedStep> {
+        let remember_era =
+            matches!(outcome, DiscoverOutcome::Legacy(_) | DiscoverOutcome::Fallback);
+        let version = match outcome {
             DiscoverOutcome::Modern(greeting) => return Ok(modern(link, &greeting)),
-            DiscoverOutcome::Failed(failure) => return Err(Refused::Probe(failure)),
-            DiscoverOutcome::Legacy(version) => (version, true),
-            DiscoverOutcome::Fallback => (ProtocolVersion::V2025_11_25, true),
-            DiscoverOutcome::FallbackForNow | DiscoverOutcome::AskAgain => {
-                (ProtocolVersion::V2025_11_25, false)
-            }
+            DiscoverOutcome::Failed(failure) => return Err(FailedStep::Probe(failure)),
+            DiscoverOutcome::Legacy(version) => version,
+            DiscoverOutcome::Fallback
+            | DiscoverOutcome::FallbackForNow
+            | DiscoverOutcome::AskAgain => ProtocolVersion::V2025_11_25,
         };
         match self.initialize(link, Era::Legacy, version, deadline).await {
-            Ok(connection) => Ok(connection.remembered_as(lasting.then_some(Era::Legacy))),
-            Err(failure) => Err(Refused::Initialize { failure, lasting }),
+            Ok(connection) => Ok(connection.remembered_as(remember_era.then_some(Era::Legacy))),
+            Err(failure) => Err(FailedStep::Initialize { failure, remember_era }),
         }
     }
 
+    /// The legacy handshake. If the server refuses `version` and offers another, that is tried once.
     async fn initialize(
         &self,
         link: &Arc<Link>,
@@ -172,8 +211,8 @@ impl Handshake<'_> {
                 .await
         };
         let mut reply = send(version).await;
-        if let Some(offered) =
-            reply.as_ref().err().and_then(Failure::rpc_answer).and_then(offered_versions)
+        if let Err(failure) = &reply
+            && let Some(offered) = failure.rpc_answer().and_then(offered_versions)
         {
             match ProtocolVersion::newest_shared(&offered) {
                 Some(other) if other != version && !other.is_modern() => reply = send(other).await,
@@ -182,20 +221,10 @@ impl Handshake<'_> {
             }
         }
         let greeting = reply?;
-        let named = Object::parse(&greeting).and_then(|fields| fields.text("protocolVersion"));
-        let named = named.ok_or_else(|| {
-            Failure::malformed("the reply to initialize names no protocol version")
-        })?;
-        let agreed = ProtocolVersion::parse(&named).ok_or_else(|| no_shared_version(&[named]))?;
-        // A session is legacy whatever date the server puts on it.
-        let connection = Connection::new(
-            Arc::clone(link),
-            era,
-            agreed.min(ProtocolVersion::V2025_11_25),
-            &greeting,
-        );
-        let initialized =
-            link.board.post(Message::Notification(Notification::new(method::INITIALIZED, None)));
+        let version = agreed_version(&greeting)?;
+        let connection = Connection::new(Arc::clone(link), era, version, &greeting);
+        let notification = Notification::new(method::INITIALIZED, None);
+        let initialized = link.board.post(Message::Notification(notification));
         deadline.wait_for(&link.board, Duration::ZERO, initialized).await??;
         Ok(connection)
     }
@@ -241,14 +270,16 @@ impl Handshake<'_> {
     }
 }
 
-/// The step at which a first attempt failed.
-enum Refused {
-    Probe(Failure),
-    /// `lasting` is false if the probe before it met what may be a passing fault.
-    Initialize {
-        failure: Failure,
-        lasting: bool,
-    },
+/// The version that the result of `initialize` names.
+fn agreed_version(greeting: &RawValue) -> Result<ProtocolVersion, Failure> {
+    let Some(named) = Object::parse(greeting).unwrap_or_default().text("protocolVersion") else {
+        return Err(Failure::malformed("the reply to initialize names no protocol version"));
+    };
+    let Some(version) = ProtocolVersion::parse(&named) else {
+        return Err(no_shared_version(&[named]));
+    };
+    // A session is legacy whatever date the server puts on it.
+    Ok(version.min(ProtocolVersion::V2025_11_25))
 }
 
 async fn discover(link: &Arc<Link>, deadline: &mut Deadline) -> DiscoverOutcome {

@@ -25,8 +25,9 @@ const INBOX: usize = 1024;
 /// Past this many undelivered answers a server's pings go unanswered, since it isn't reading.
 const ANSWERS_IN_FLIGHT: usize = 32;
 
+/// An open transport, and the task that reads its shared stream. Dropping it ends that task.
 pub(super) struct Link {
-    pub(super) board: Arc<Switchboard>,
+    pub(super) board: Arc<Router>,
     _pump: Task,
 }
 
@@ -34,23 +35,25 @@ impl Link {
     pub(super) fn new(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Arc<Self> {
         context.opened(&transport);
         let incoming = transport.incoming();
-        let board = Arc::new(Switchboard {
+        let router = Arc::new(Router {
             context: Arc::clone(context),
             transport,
             next_id: AtomicU64::new(1),
             state: Mutex::default(),
             answers: Arc::new(Semaphore::new(ANSWERS_IN_FLIGHT)),
         });
-        let pump = Task::spawn(context.runtime(), Arc::clone(&board).pump(incoming));
-        Arc::new(Self { board, _pump: pump })
+        let pump = Task::spawn(context.runtime(), Arc::clone(&router).pump(incoming));
+        Arc::new(Self { board: router, _pump: pump })
     }
 }
 
-pub(super) struct Switchboard {
+/// Gives each message on the shared stream to the request that it belongs to.
+pub(super) struct Router {
     pub(super) context: Arc<Context>,
     pub(super) transport: Arc<dyn Transport>,
     next_id: AtomicU64,
     state: Mutex<State>,
+    /// A permit for each answer of ours that is still on its way.
     answers: Arc<Semaphore>,
 }
 
@@ -60,6 +63,7 @@ struct State {
     abandoned: Abandoned,
     /// The revision that the handshake agreed on.
     version: Option<ProtocolVersion>,
+    /// Why the shared stream ended, once it has.
     closed: Option<Failure>,
 }
 
@@ -70,7 +74,7 @@ struct Waiter {
     inbox: Sender<Result<Message, Failure>>,
 }
 
-/// Which messages that name no request a waiting request may be given.
+/// Some messages name no request. A waiting request's role says which of those it may be given.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
     /// An error with no id, which is how some servers say that they couldn't read the probe.
@@ -80,7 +84,19 @@ pub(super) enum Role {
     Other,
 }
 
-impl Switchboard {
+impl Role {
+    pub(super) fn of(method: &str) -> Self {
+        if method == method::DISCOVER {
+            Self::Probe
+        } else if method::runs_something(method) {
+            Self::Call
+        } else {
+            Self::Other
+        }
+    }
+}
+
+impl Router {
     /// A fresh request id, and the messages that the shared stream brings for it.
     pub(super) fn register(
         &self,
@@ -98,6 +114,7 @@ impl Switchboard {
         Ok((id, receiver))
     }
 
+    /// Stops routing to `id`. A relayed call that may still be running is recorded as abandoned.
     pub(super) fn unregister(&self, id: u64, may_be_running: bool) {
         let mut state = lock(&self.state);
         if let Some(Waiter { role: Role::Call, caller: Some(caller), .. }) =
@@ -123,10 +140,16 @@ impl Switchboard {
     ) -> impl Future<Output = Result<(), Failure>> + use<> {
         let version = lock(&self.state).version;
         let mut sent = self.transport.send(Outgoing::new(message, version));
-        async move { sent.next().await.transpose().map(drop) }
+        async move {
+            match sent.next().await {
+                Some(Err(failure)) => Err(failure),
+                Some(Ok(_)) | None => Ok(()),
+            }
+        }
     }
 
-    /// Answers a request of the server's, without waiting for the answer to arrive.
+    /// Answers a request of the server's that no caller will see: a ping succeeds, and a question
+    /// is declined. The answer goes out in the background.
     pub(super) fn answer_unattended(&self, request: Request) {
         let Some(permit) = self.answers.try_acquire_arc() else { return };
         let outcome = match request.method.as_str() {
@@ -150,7 +173,7 @@ impl Switchboard {
     }
 
     /// Acts on a notification that is about the server rather than about one request.
-    pub(super) fn notice(&self, notification: &Notification) {
+    pub(super) fn handle_notification(&self, notification: &Notification) {
         if let Some(change) = Change::read(notification) {
             self.context.changed(&change);
         } else if notification.method == method::LOG {
@@ -159,6 +182,7 @@ impl Switchboard {
         }
     }
 
+    /// Routes the shared stream until it ends, and then fails every request that is still waiting.
     async fn pump(self: Arc<Self>, mut incoming: Messages) {
         let failure = loop {
             match incoming.next().await {
@@ -169,10 +193,8 @@ impl Switchboard {
         };
         let mut state = lock(&self.state);
         if state.version.is_some() {
-            self.context.report(
-                ServerState::Failed,
-                Some(&self.context.blame(Phase::Call, failure.clone().not_run())),
-            );
+            let blamed = self.context.blame(Phase::Call, failure.clone().not_run());
+            self.context.report(ServerState::Failed, Some(&blamed));
         }
         for (_, waiter) in state.waiting.drain() {
             waiter.inbox.try_send(Err(failure.clone())).ok();
@@ -182,57 +204,81 @@ impl Switchboard {
 
     fn route(&self, message: Message) {
         let mut state = lock(&self.state);
-        let now = || self.context.runtime().now();
-        let owner = match &message {
-            Message::Response(Response { id: Some(id), .. }) => id.as_number(),
-            Message::Response(_) => state.only(Role::Probe),
-            // A question goes only to the call it belongs to, and with several that can't be known.
-            Message::Request(request) if request.method != method::PING => {
-                let owner = state.only_call(now());
-                if owner.is_none() && state.waiting.values().any(|waiter| waiter.caller.is_some()) {
-                    tracing::warn!(
-                        "{}: a question was declined, since it may belong to any of several calls. With `isolate = true` in its entry, only a caller's own calls can cause that.",
-                        self.context.label
-                    );
+        let owner = self.owner_of(&message, &mut state);
+        let waiter = owner.and_then(|id| state.waiting.get(&id));
+        if let Some(waiter) = waiter
+            && !matches!(message, Message::Response(_))
+            && waiter.inbox.len() < INBOX
+        {
+            waiter.inbox.try_send(Ok(message)).ok();
+            return;
+        }
+        match message {
+            Message::Response(response) => {
+                if let Some(id) = owner {
+                    state.deliver_response(id, response);
                 }
-                owner
             }
-            Message::Request(_) => None,
-            Message::Notification(note) if Change::read(note).is_some() => None,
-            Message::Notification(note) if note.method == method::LOG => state.only_call(now()),
-            Message::Notification(note) => note.request_number(),
-        };
-        match (owner.and_then(|id| state.waiting.get(&id)), message) {
-            (Some(_), response @ Message::Response(_)) => {
-                owner
-                    .and_then(|id| state.waiting.remove(&id))
-                    .map(|waiter| waiter.inbox.try_send(Ok(response)));
-            }
-            (Some(waiter), message) if waiter.inbox.len() < INBOX => {
-                drop(waiter.inbox.try_send(Ok(message)))
-            }
-            (_, Message::Request(request)) => {
+            Message::Request(request) => {
+                // Sending the answer takes the same lock.
                 drop(state);
                 self.answer_unattended(request);
             }
-            (_, Message::Notification(notification)) => self.notice(&notification),
-            (None, Message::Response(_)) => {
-                owner.into_iter().for_each(|id| state.abandoned.end(id))
-            }
+            Message::Notification(notification) => self.handle_notification(&notification),
         }
+    }
+
+    /// The id of the request that `message` belongs to, if that can be known.
+    fn owner_of(&self, message: &Message, state: &mut State) -> Option<u64> {
+        match message {
+            Message::Response(Response { id: Some(id), .. }) => id.as_number(),
+            Message::Response(_) => state.only(Role::Probe),
+            Message::Request(request) if request.method == method::PING => None,
+            Message::Request(_) => self.owner_of_question(state),
+            Message::Notification(note) if Change::read(note).is_some() => None,
+            Message::Notification(note) if note.method == method::LOG => {
+                state.only_call(self.context.runtime().now())
+            }
+            Message::Notification(note) => note.request_number(),
+        }
+    }
+
+    /// A question goes only to the call it belongs to, and with several that can't be known.
+    fn owner_of_question(&self, state: &mut State) -> Option<u64> {
+        let owner = state.only_call(self.context.runtime().now());
+        if owner.is_none() && state.waiting.values().any(|waiter| waiter.caller.is_some()) {
+            tracing::warn!(
+                "{}: a question was declined, since it may belong to any of several calls. \
+                 With `isolate = true` in its entry, only a caller's own calls can cause that.",
+                self.context.label
+            );
+        }
+        owner
     }
 }
 
 impl State {
+    /// A response ends its request, so it is delivered however full the inbox is.
+    fn deliver_response(&mut self, id: u64, response: Response) {
+        if let Some(waiter) = self.waiting.remove(&id) {
+            waiter.inbox.try_send(Ok(Message::Response(response))).ok();
+        } else {
+            self.abandoned.remove(id);
+        }
+    }
+
     /// The one call in flight, unless another principal's may still be running.
     fn only_call(&mut self, now: Duration) -> Option<u64> {
         let id = self.only(Role::Call)?;
-        self.abandoned.are_all_of(self.waiting.get(&id)?.caller.as_ref(), now).then_some(id)
+        let caller = self.waiting.get(&id)?.caller.as_ref();
+        if self.abandoned.all_belong_to(caller, now) { Some(id) } else { None }
     }
 
+    /// The waiting request that has `role`, if there is exactly one.
     fn only(&self, role: Role) -> Option<u64> {
         let mut ids =
             self.waiting.iter().filter(|(_, waiter)| waiter.role == role).map(|(id, _)| *id);
-        ids.next().filter(|_| ids.next().is_none())
+        let first = ids.next()?;
+        if ids.next().is_none() { Some(first) } else { None }
     }
 }

@@ -35,12 +35,16 @@ impl RelayedFailure {
     pub(super) fn read(result: &RawValue) -> Option<Failure> {
         use FailureKind::{Auth, HttpStatus, MalformedBody, RpcError, Timeout, Transport};
 
-        let result = Object::parse(result).filter(|result| result.is_true("isError"))?;
+        let result = Object::parse(result)?;
+        if !result.is_true("isError") {
+            return None;
+        }
         let Self { kind, may_have_run, message } = result.object("_meta")?.read(meta::FAILURE)?;
-        let known = [Auth, HttpStatus, MalformedBody, RpcError, Timeout]
+        let kind = [Auth, HttpStatus, MalformedBody, RpcError, Timeout]
             .into_iter()
-            .find(|known| known.as_str() == kind);
-        let failure = Failure::new(known.unwrap_or(Transport), message).at_gateway();
+            .find(|known| known.as_str() == kind)
+            .unwrap_or(Transport);
+        let failure = Failure::new(kind, message).at_gateway();
         Some(if may_have_run { failure } else { failure.not_run() })
     }
 }

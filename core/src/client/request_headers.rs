@@ -10,6 +10,17 @@ use crate::wire::{
 
 /// The protocol's headers for a message: `MCP-Protocol-Version`, and from 2026-07-28 on
 /// `Mcp-Method`, `Mcp-Name` and `Mcp-Param-*`.
+///
+/// ```
+/// use pegboard_core::ports::Outgoing;
+/// use pegboard_core::wire::{Message, ProtocolVersion, request_headers};
+///
+/// let call = r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"greet"}}"#;
+/// let message = Message::parse(call).remove(0);
+/// let headers = request_headers(&Outgoing::new(message, Some(ProtocolVersion::V2026_07_28)));
+/// assert_eq!(headers["mcp-method"], "tools/call");
+/// assert_eq!(headers["mcp-name"], "greet");
+/// ```
 pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
     let mut headers = HeaderMap::new();
     if let Some(version) = outgoing.version {
@@ -19,12 +30,11 @@ pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
         && outgoing.version.is_some_and(ProtocolVersion::is_modern)
     {
         headers.insert(METHOD, header_value(&request.method));
-        let name = request
-            .params
-            .as_deref()
-            .and_then(Object::parse)
-            .and_then(|params| name_in(&request.method, &params));
-        headers.extend(name.map(|name| (NAME, header_value(&name))));
+        if let Some(params) = request.params.as_deref().and_then(Object::parse)
+            && let Some(name) = name_in(&request.method, &params)
+        {
+            headers.insert(NAME, header_value(&name));
+        }
         headers.extend(outgoing.param_headers.clone());
     }
     headers

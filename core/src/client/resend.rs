@@ -9,30 +9,51 @@ use super::{Address, Client, Connection, Era};
 use crate::client::{no_shared_version, offered_versions};
 use crate::model::{Failure, Phase, Refusal};
 use crate::ports::Renewal;
-use crate::wire::{ProtocolVersion, RpcError};
+use crate::wire::{ProtocolVersion, RpcError, method};
 
 /// How often one request may go out again with a new credential.
 pub(crate) const CHALLENGES: u8 = 3;
 
 /// The re-sends that one request has left.
-pub(super) struct Allowance {
+pub(super) struct ResendBudget {
     pub(super) challenges: u8,
-    /// A 401 with no `WWW-Authenticate` may be a tool's own, so it proves no refusal.
-    needs_proof: bool,
-    version: bool,
-    session: bool,
-    headers: bool,
+    /// Whether the request may run the server's own code.
+    runs_something: bool,
+    wrong_version: OneResend,
+    expired_session: OneResend,
+    stale_headers: OneResend,
 }
 
-impl Allowance {
-    pub(super) fn new(challenges: u8, runs_something: bool) -> Self {
+impl ResendBudget {
+    pub(super) fn for_request(method: &str, challenges: u8) -> Self {
+        Self { challenges, runs_something: method::runs_something(method), ..Self::for_handshake() }
+    }
+
+    fn for_handshake() -> Self {
         Self {
-            challenges,
-            needs_proof: runs_something,
-            version: true,
-            session: true,
-            headers: true,
+            challenges: CHALLENGES,
+            runs_something: false,
+            wrong_version: OneResend::default(),
+            expired_session: OneResend::default(),
+            stale_headers: OneResend::default(),
         }
+    }
+}
+
+/// The single re-send that one cause of refusal is allowed.
+#[derive(Default)]
+struct OneResend {
+    is_spent: bool,
+}
+
+impl OneResend {
+    /// Gives `failure` back if this cause has come up before.
+    fn spend(&mut self, failure: Failure) -> Result<(), Failure> {
+        if self.is_spent {
+            return Err(failure);
+        }
+        self.is_spent = true;
+        Ok(())
     }
 }
 
@@ -47,13 +68,14 @@ pub(super) enum Resend {
 impl Client {
     /// The running connection, or a new one.
     pub(crate) async fn connect(&self) -> Result<Arc<Connection>, Failure> {
-        let allowance = &mut Allowance::new(CHALLENGES, false);
+        let mut budget = ResendBudget::for_handshake();
         loop {
             match self.connection().await {
                 Ok(connection) => return Ok(connection),
                 Err(failure) => {
-                    let met = self.meet_challenge(failure, allowance).await;
-                    met.map_err(|failure| self.context.blame(Phase::Start, failure))?;
+                    if let Err(failure) = self.meet_challenge(failure, &mut budget).await {
+                        return Err(self.context.blame(Phase::Start, failure));
+                    }
                 }
             }
         }
@@ -64,59 +86,70 @@ impl Client {
         &self,
         connection: &Connection,
         failure: Failure,
-        allowance: &mut Allowance,
+        budget: &mut ResendBudget,
     ) -> Result<Resend, Failure> {
-        let spend = std::mem::take;
         let error = failure.rpc_answer();
         if let Some(Refusal::SessionExpired) = failure.refusal() {
             connection.retire();
-            return if spend(&mut allowance.session) { Ok(Resend::AsItWas) } else { Err(failure) };
+            budget.expired_session.spend(failure)?;
+            return Ok(Resend::AsItWas);
         }
         if let Some(offered) = error.and_then(offered_versions) {
-            let shared = ProtocolVersion::newest_shared(&offered);
-            if shared != Some(connection.version) {
-                self.expect_era(shared.filter(|version| !version.is_modern()).map(|_| Era::Legacy));
-                connection.retire();
-            }
-            shared.ok_or_else(|| no_shared_version(&offered))?;
-            return if spend(&mut allowance.version) { Ok(Resend::AsItWas) } else { Err(failure) };
+            self.switch_version(connection, &offered)?;
+            budget.wrong_version.spend(failure)?;
+            return Ok(Resend::AsItWas);
         }
         if connection.version.is_modern()
             && error.is_some_and(|error| error.code == RpcError::HEADER_MISMATCH)
         {
-            return if spend(&mut allowance.headers) {
-                Ok(Resend::WithFreshHeaders)
-            } else {
-                Err(failure)
-            };
+            budget.stale_headers.spend(failure)?;
+            return Ok(Resend::WithFreshHeaders);
         }
         if looks_like_another_era(&failure) {
             connection.retire();
         }
-        self.meet_challenge(failure, allowance).await.map(|()| Resend::AsItWas)
+        self.meet_challenge(failure, budget).await?;
+        Ok(Resend::AsItWas)
     }
 
+    /// Has the next request make a new handshake, unless `connection` already speaks the best of
+    /// the `offered` versions. Fails if we speak none of them.
+    fn switch_version(&self, connection: &Connection, offered: &[String]) -> Result<(), Failure> {
+        let shared = ProtocolVersion::newest_shared(offered);
+        if shared != Some(connection.version) {
+            let is_legacy = shared.is_some_and(|version| !version.is_modern());
+            self.expect_era(if is_legacy { Some(Era::Legacy) } else { None });
+            connection.retire();
+        }
+        if shared.is_none() {
+            return Err(no_shared_version(offered));
+        }
+        Ok(())
+    }
+
+    /// Renews the credential if `failure` is a challenge. `Ok` means that the request may go again.
     async fn meet_challenge(
         &self,
         failure: Failure,
-        allowance: &mut Allowance,
+        budget: &mut ResendBudget,
     ) -> Result<(), Failure> {
-        let (Some(Refusal::Challenge(challenge)), Some(auth), 1..) =
-            (failure.refusal(), self.auth(), allowance.challenges)
-        else {
+        let Some(Refusal::Challenge(challenge)) = failure.refusal() else { return Err(failure) };
+        let Some(auth) = self.auth() else { return Err(failure) };
+        if budget.challenges == 0 {
             return Err(failure);
-        };
+        }
         let is_bare = challenge.header.is_empty();
-        // With no challenge to say otherwise, it is about the key that the entry has.
+        // With no `WWW-Authenticate` to say otherwise, the 401 is about the entry's own key.
         if is_bare && self.has_own_headers() {
             return Err(failure);
         }
         let challenge = challenge.clone();
         match auth.renew(&challenge).await {
             Ok(Renewal::NeedsSignIn) => Err(failure.wanting_login(challenge)),
-            Ok(Renewal::Done) if is_bare && allowance.needs_proof => Err(failure),
+            // A 401 with no `WWW-Authenticate` may be a tool's own, so it proves no refusal.
+            Ok(Renewal::Done) if is_bare && budget.runs_something => Err(failure),
             Ok(Renewal::Done) => {
-                allowance.challenges -= 1;
+                budget.challenges -= 1;
                 Ok(())
             }
             Err(error) => Err(Failure::from(error).with_status(challenge.status)),

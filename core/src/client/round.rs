@@ -24,42 +24,61 @@ pub(crate) struct Round {
     pub(crate) answers: BTreeMap<String, Box<RawValue>>,
     /// The server's `requestState`.
     pub(crate) state: Option<Box<RawValue>>,
-    /// The server takes no answers: it wants the request as it was, once every one is yes.
+    /// The server takes no answers. It wants the same request again, once the person has agreed to
+    /// every question.
     pub(crate) is_precondition: bool,
-    /// The request is still open, and this is the server's own request to answer.
     #[serde(skip)]
-    pub(super) parked: Option<(Exchange, Id)>,
+    pub(super) parked: Option<Parked>,
+}
+
+/// A legacy request that stays open while the server waits for an answer.
+pub(super) struct Parked {
+    pub(super) exchange: Exchange,
+    /// The id of the server's own request, which the answer must carry.
+    pub(super) question_id: Id,
 }
 
 impl Round {
+    /// The round in a modern `input_required` result.
     pub(super) fn from_result(result: &Object<'_>) -> Result<Self, Failure> {
-        let (requests, state) = (result.object("inputRequests"), result.present("requestState"));
+        let requests = result.object("inputRequests");
+        let state = result.present("requestState");
         if requests.is_none() && state.is_none() {
             return Err(Failure::malformed(
                 "an input_required result has neither requests nor state",
             ));
         }
-        let questions = requests.iter().flat_map(Object::members);
-        Ok(Self {
-            questions: questions
-                .map(|(key, request)| (key.to_owned(), request.to_owned()))
-                .collect(),
-            state: state.map(ToOwned::to_owned),
-            ..Self::default()
-        })
+        let questions = requests
+            .unwrap_or_default()
+            .members()
+            .map(|(key, request)| (key.to_owned(), request.to_owned()))
+            .collect();
+        Ok(Self { questions, state: state.map(ToOwned::to_owned), ..Self::default() })
     }
 
+    /// The round for a legacy server's `request`, which came while `exchange` was open.
     pub(super) fn parking(exchange: Exchange, request: Request) -> Self {
         let questions = vec![question(0, &request.method, request.params.as_deref())];
-        Self { questions, parked: Some((exchange, request.id)), ..Self::default() }
+        let parked = Parked { exchange, question_id: request.id };
+        Self { questions, parked: Some(parked), ..Self::default() }
     }
 
+    /// The round in a [`URL_REQUIRED`] error: one question for each page to visit.
     pub(super) fn from_error(error: &RpcError) -> Option<Self> {
-        let data = Object::parse(error.data.as_deref().filter(|_| error.code == URL_REQUIRED)?)?;
-        let visits = data.array("elicitations").filter(|visits| !visits.is_empty())?;
-        let questions =
-            (0..).zip(visits).map(|(number, visit)| question(number, method::ELICIT, Some(visit)));
-        Some(Self { questions: questions.collect(), is_precondition: true, ..Self::default() })
+        if error.code != URL_REQUIRED {
+            return None;
+        }
+        let data = Object::parse(error.data.as_deref()?)?;
+        let visits = data.array("elicitations")?;
+        if visits.is_empty() {
+            return None;
+        }
+        let questions = visits
+            .into_iter()
+            .enumerate()
+            .map(|(number, visit)| question(number, method::ELICIT, Some(visit)))
+            .collect();
+        Some(Self { questions, is_precondition: true, ..Self::default() })
     }
 
     /// A parked round ends with its connection, so it can't be stored.
@@ -74,28 +93,25 @@ impl Round {
     /// Gives up on `question`. Only a parked request can be told so and still go on.
     pub(crate) fn refuse(&mut self, question: &RawValue) -> Result<(), Failure> {
         self.questions.clear();
-        let method =
-            Object::parse(question).and_then(|request| request.text("method")).unwrap_or_default();
-        let failure = || {
-            Failure::malformed(format!(
-                "it needs an answer to {method}, which this client can't give"
-            ))
-        };
-        self.parked.as_ref().map(drop).ok_or_else(failure)
+        if self.is_parked() {
+            return Ok(());
+        }
+        let method = Object::parse(question).unwrap_or_default().text("method").unwrap_or_default();
+        let message = format!("it needs an answer to {method}, which this client can't give");
+        Err(Failure::malformed(message))
     }
 
     /// `params` for the request that carries this round's answers.
-    pub(super) fn added_to<'a>(&self, params: Object<'a>) -> Object<'a> {
-        let has_answers = !self.answers.is_empty() && !self.is_precondition;
-        params
-            .with_some("inputResponses", has_answers.then_some(&self.answers))
-            .with_some("requestState", self.state.as_ref())
+    pub(super) fn added_to<'a>(&self, mut params: Object<'a>) -> Object<'a> {
+        if !self.answers.is_empty() && !self.is_precondition {
+            params = params.with("inputResponses", &self.answers);
+        }
+        params.with_some("requestState", self.state.as_ref())
     }
 }
 
+/// A legacy question has no key, so it gets one from its `number`.
 fn question(number: usize, method: &str, params: Option<&RawValue>) -> (String, Box<RawValue>) {
-    (
-        format!("question-{number}"),
-        to_raw(&Object::default().with("method", method).with_some("params", params)),
-    )
+    let request = Object::default().with("method", method).with_some("params", params);
+    (format!("question-{number}"), to_raw(&request))
 }

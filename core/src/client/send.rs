@@ -7,11 +7,12 @@ use serde_json::value::RawValue;
 
 use super::exchange::{Deadline, Exchange, Extras, OnNotice, Relay, Reply};
 use super::relayed_failure::RelayedFailure;
-use super::resend::{Allowance, CHALLENGES, Resend};
+use super::resend::{CHALLENGES, Resend, ResendBudget};
+use super::round::Parked;
 use super::{Client, List, Round};
 use crate::base::json::Object;
 use crate::model::{Failure, Phase, ToolDefinition};
-use crate::wire::{RpcError, method};
+use crate::wire::RpcError;
 
 /// A request, as the caller wants it whatever the era.
 pub(crate) struct Call<'a> {
@@ -24,7 +25,7 @@ pub(crate) struct Call<'a> {
     pub(crate) relay: Option<&'a Relay>,
     /// The time that the server has taken, in all rounds.
     pub(crate) spent: Duration,
-    /// How many more challenges it may be sent again for.
+    /// How many more times it may be sent again with a new credential.
     pub(crate) challenges: u8,
 }
 
@@ -43,11 +44,14 @@ impl<'a> Call<'a> {
     }
 
     fn param_headers(&self) -> HeaderMap {
-        let annotated = self.tool.as_ref().and_then(|tool| tool.param_headers().ok());
-        annotated
-            .zip(self.params.get("arguments"))
-            .map(|(annotated, arguments)| annotated.headers(arguments))
-            .unwrap_or_default()
+        if let Some(tool) = &self.tool
+            && let Ok(annotated) = tool.param_headers()
+            && let Some(arguments) = self.params.get("arguments")
+        {
+            annotated.headers(arguments)
+        } else {
+            HeaderMap::new()
+        }
     }
 }
 
@@ -68,54 +72,68 @@ impl Client {
         let mut deadline =
             Deadline::new(call.timeout.unwrap_or(limits.timeout), limits.total_timeout);
         deadline.spend(call.spent);
-        let goes_on = round.is_some();
-        let step = match round {
+        let is_continued = round.is_some();
+        let outcome = match round {
             None => self.dispatch(call, &mut deadline).await,
-            Some(round) => {
-                self.go_on(call, round, &mut deadline).await.map_err(Failure::after_dispatch)
-            }
+            Some(round) => self.continue_round(call, round, &mut deadline).await,
         };
         call.spent = deadline.spent();
-        let relayed = match &step {
-            Ok(Step::Complete(result)) if self.context.is_behind_gateway => {
-                RelayedFailure::read(result)
-            }
-            _ => None,
+
+        let mut failure = match outcome.and_then(|step| self.check_relayed(step)) {
+            Ok(step) => return Ok(step),
+            Err(failure) => failure,
         };
-        let step = relayed
-            .map_or(step, |failure| Err(if goes_on { failure.after_dispatch() } else { failure }));
-        step.or_else(|failure| match failure.rpc_answer().and_then(Round::from_error) {
+        // An earlier round has reached the server, whatever became of this one.
+        if is_continued {
+            failure = failure.after_dispatch();
+        }
+        match failure.rpc_answer().and_then(Round::from_error) {
             Some(round) => Ok(Step::Asks(round)),
             None => Err(self.context.blame(Phase::Call, failure)),
-        })
+        }
+    }
+
+    /// A gateway sends its server's failure as a result. This makes it a failure again.
+    fn check_relayed(&self, step: Step) -> Result<Step, Failure> {
+        if self.context.is_behind_gateway
+            && let Step::Complete(result) = &step
+            && let Some(failure) = RelayedFailure::read(result)
+        {
+            return Err(failure);
+        }
+        Ok(step)
     }
 
     /// Fails if a request that has made `done` stops for input may not make another.
     pub(crate) fn allow_round(&self, done: usize) -> Result<(), Failure> {
         let limit = self.context.limits().input_rounds;
-        let over = || {
-            Failure::malformed(format!(
-                "it asked for input over {limit} times (limits.input_rounds)"
-            ))
-        };
-        if done < limit { Ok(()) } else { Err(self.context.blame(Phase::Call, over())) }
+        if done < limit {
+            return Ok(());
+        }
+        let message = format!("it asked for input over {limit} times (limits.input_rounds)");
+        Err(self.context.blame(Phase::Call, Failure::malformed(message)))
     }
 
-    async fn go_on(
+    /// Gives the server a round's answers: as a response if the request is parked, or else by
+    /// sending the request again with them.
+    async fn continue_round(
         &self,
         call: &mut Call<'_>,
         round: &mut Round,
         deadline: &mut Deadline,
     ) -> Result<Step, Failure> {
-        let Some((exchange, id)) = round.parked.take() else {
+        let Some(Parked { exchange, question_id }) = round.parked.take() else {
             call.params = round.added_to(std::mem::take(&mut call.params));
             return self.dispatch(call, deadline).await;
         };
-        let answer = round.answers.pop_first().map(|(_, answer)| answer);
-        let board = exchange.board();
-        let sent = board.answer(id, answer.ok_or_else(RpcError::no_such_method));
-        deadline.wait_for(board, Duration::ZERO, sent).await??;
-        advance(exchange, deadline, call.on_notice).await
+        let answer = match round.answers.pop_first() {
+            Some((_key, answer)) => Ok(answer),
+            None => Err(RpcError::no_such_method()),
+        };
+        let router = exchange.router();
+        let sent = router.answer(question_id, answer);
+        deadline.wait_for(router, Duration::ZERO, sent).await??;
+        next_step(exchange, deadline, call.on_notice).await
     }
 
     /// Sends a request that is to change nothing, and may ask nothing.
@@ -124,13 +142,14 @@ impl Client {
         method: &str,
         params: Object<'_>,
     ) -> Result<Box<RawValue>, Failure> {
-        let mut deadline =
-            Deadline::new(self.context.limits().timeout, self.context.limits().total_timeout);
+        let limits = self.context.limits();
+        let mut deadline = Deadline::new(limits.timeout, limits.total_timeout);
         self.ask(method, params, &mut deadline)
             .await
             .map_err(|failure| self.context.blame(Phase::Call, failure).not_run())
     }
 
+    /// Like [`Self::fetch`], within the caller's `deadline`. A legacy server's questions are refused.
     pub(super) async fn ask(
         &self,
         method: &str,
@@ -141,9 +160,9 @@ impl Client {
         loop {
             step = match step {
                 Step::Complete(result) => return Ok(result),
-                Step::Asks(round) if round.is_parked() => {
-                    self.go_on(&mut Call::new(method, Object::default()), &mut { round }, deadline)
-                        .await?
+                Step::Asks(mut round) if round.is_parked() => {
+                    let mut call = Call::new(method, Object::default());
+                    self.continue_round(&mut call, &mut round, deadline).await?
                 }
                 Step::Asks(_) => {
                     return Err(Failure::malformed(format!("{method} can't ask for input")));
@@ -158,36 +177,43 @@ impl Client {
         call: &mut Call<'_>,
         deadline: &mut Deadline,
     ) -> Result<Step, Failure> {
-        let mut allowance = Allowance::new(call.challenges, method::runs_something(call.method));
+        let mut budget = ResendBudget::for_request(call.method, call.challenges);
         loop {
             let connection = self.connect().await?;
             if call.relay.is_some_and(|relay| relay.log_level.is_some()) {
-                connection.turn_log_on(deadline).await;
+                connection.enable_logging(deadline).await;
             }
             let extras = Extras { param_headers: call.param_headers(), relay: call.relay };
             let exchange = connection.begin(call.method, call.params.clone(), extras)?;
-            let failure = match advance(exchange, deadline, call.on_notice).await {
+            let failure = match next_step(exchange, deadline, call.on_notice).await {
                 Ok(step) => return Ok(step),
                 Err(failure) => failure,
             };
-            let resend = self.recover(&connection, failure.clone(), &mut allowance).await;
-            call.challenges = allowance.challenges;
+            let resend = self.recover(&connection, failure.clone(), &mut budget).await;
+            call.challenges = budget.challenges;
             if resend? == Resend::WithFreshHeaders {
-                let old = call.tool.take().ok_or_else(|| failure.clone())?;
-                self.context.invalidate_lists();
-                // The policy may have let it through only because it was read-only.
-                let is_same = |new: &ToolDefinition| {
-                    new.name() == old.name() && (new.is_read_only() || !old.is_read_only())
-                };
-                call.tool = Some(
-                    self.list(List::TOOLS).await?.items.into_iter().find(is_same).ok_or(failure)?,
-                );
+                let Some(old) = call.tool.take() else { return Err(failure) };
+                let Some(new) = self.fresh_definition(&old).await? else { return Err(failure) };
+                call.tool = Some(new);
             }
         }
     }
+
+    /// The tool as its server lists it now. `None` if it is gone, or has stopped being read-only:
+    /// the policy may have let the call through only because it was.
+    async fn fresh_definition(
+        &self,
+        old: &ToolDefinition,
+    ) -> Result<Option<ToolDefinition>, Failure> {
+        self.context.invalidate_lists();
+        let tools: Vec<ToolDefinition> = self.list(List::TOOLS).await?.items;
+        let new = tools.into_iter().find(|new| new.name() == old.name());
+        Ok(new.filter(|new| new.is_read_only() || !old.is_read_only()))
+    }
 }
 
-async fn advance(
+/// Waits until the server has a result or a question.
+async fn next_step(
     mut exchange: Exchange,
     deadline: &mut Deadline,
     on_notice: Option<&OnNotice<'_>>,

@@ -1,4 +1,4 @@
-//! Hearing from a modern server that its lists have changed.
+//! Listening to a modern server for changes to its lists and resources.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::ports::{Task, within};
 use crate::wire::{Message, Notification, ProtocolVersion, method};
 
 /// A listing made before the server acknowledges could miss a change, so the start waits this long.
-const ACKNOWLEDGEMENT: Duration = Duration::from_secs(1);
+const ACKNOWLEDGEMENT_WAIT: Duration = Duration::from_secs(1);
 
 /// The pause before a lost notification stream is opened again: longer after each failure in a row.
 pub(super) fn backoff(failures: u32) -> Duration {
@@ -31,13 +31,14 @@ impl Connection {
             .filter(|topic| self.announces(*topic))
             .map(|topic| (topic.flag(), true))
             .collect();
-        if context.watch && self.version.is_modern() && !flags.is_empty() {
-            let (ready, acknowledged) = oneshot::channel();
-            let listening =
-                listen(Arc::clone(&self.link), self.version, Value::from_iter(flags), Some(ready));
-            self.watcher = Some(Task::spawn(context.runtime(), listening));
-            within(context.runtime(), ACKNOWLEDGEMENT, acknowledged).await;
+        if !context.watch || !self.version.is_modern() || flags.is_empty() {
+            return;
         }
+        let filter = Value::from_iter(flags);
+        let (ready, acknowledged) = oneshot::channel();
+        let listening = listen(Arc::clone(&self.link), self.version, filter, Some(ready));
+        self.watcher = Some(Task::spawn(context.runtime(), listening));
+        within(context.runtime(), ACKNOWLEDGEMENT_WAIT, acknowledged).await;
     }
 }
 
@@ -45,15 +46,17 @@ impl Connection {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Refused;
 
-/// Ends when the link does, or the server refuses. `ready` hears of a refusal, or is dropped at the
-/// first acknowledgement.
+/// Keeps a `subscriptions/listen` request for `filter` open, until the link ends or the server refuses.
+///
+/// A refusal is sent to `ready`. Otherwise that is dropped at the first acknowledgement.
 pub(super) async fn listen(
     link: Arc<Link>,
     version: ProtocolVersion,
     filter: Value,
     mut ready: Option<oneshot::Sender<Refused>>,
 ) {
-    let (board, mut failures) = (&link.board, 0);
+    let router = &link.board;
+    let mut failures = 0;
     let params = Object::default().with("notifications", &filter);
     'listening: while let Ok(mut exchange) =
         Exchange::begin(&link, Some(version), method::LISTEN, params.clone(), Extras::default())
@@ -63,22 +66,24 @@ pub(super) async fn listen(
                 Ok(Message::Notification(note)) if note.method == method::ACKNOWLEDGED => {
                     failures = 0;
                     // Anything may have changed while no stream was open.
-                    board.context.invalidate_lists();
-                    if let Some(ready) =
-                        ready.take().filter(|_| leaves_out_resources(&filter, &note))
+                    router.context.invalidate_lists();
+                    if let Some(ready) = ready.take()
+                        && leaves_out_resources(&filter, &note)
                     {
                         ready.send(Refused).ok();
                     }
                 }
-                Ok(Message::Notification(note)) => board.notice(&note),
-                Ok(Message::Request(request)) => board.answer_unattended(request),
+                Ok(Message::Notification(note)) => router.handle_notification(&note),
+                Ok(Message::Request(request)) => router.answer_unattended(request),
                 Ok(Message::Response(response)) if response.outcome.is_err() => break 'listening,
                 Err(failure) if failure.rpc_answer().is_some() => break 'listening,
                 Ok(Message::Response(_)) | Err(_) => break,
             }
         }
-        drop((exchange, ready.take()));
-        board.context.runtime().sleep(backoff(failures)).await;
+        // Neither the request nor whoever waits on `ready` should be held through the pause.
+        drop(exchange);
+        ready = None;
+        router.context.runtime().sleep(backoff(failures)).await;
         failures += 1;
     }
     if let Some(ready) = ready {
@@ -86,11 +91,13 @@ pub(super) async fn listen(
     }
 }
 
+/// Whether `filter` asked for resources, and the server agreed to none.
 fn leaves_out_resources(filter: &Value, acknowledgement: &Notification) -> bool {
     const URIS: &str = "resourceSubscriptions";
+    if filter.get(URIS).is_none() {
+        return false;
+    }
     let fields = acknowledgement.fields();
-    filter.get(URIS).is_some()
-        && fields
-            .object("notifications")
-            .is_some_and(|agreed| agreed.array(URIS).is_none_or(|uris| uris.is_empty()))
+    let Some(agreed) = fields.object("notifications") else { return false };
+    agreed.array(URIS).unwrap_or_default().is_empty()
 }

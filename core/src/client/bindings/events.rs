@@ -11,9 +11,10 @@ use crate::model::Failure;
 use crate::ports::Body;
 use crate::wire::{Event, EventDecoder, Message};
 
-pub(super) enum Heard {
+pub(super) enum StreamItem {
     Message(Message),
-    Address(String),
+    /// Where an HTTP+SSE server wants its requests.
+    Endpoint(String),
     /// The stream ended or broke. It may be possible to resume it.
     Closed(Failure),
     /// The stream can't be read any further.
@@ -22,6 +23,7 @@ pub(super) enum Heard {
 
 pub(super) struct Events {
     pub(super) decoder: EventDecoder,
+    /// `None` once the response has ended or broken.
     body: Option<Body>,
     has_read: bool,
     chunk: Bytes,
@@ -45,42 +47,47 @@ impl Events {
         self.body = Some(body);
     }
 
-    pub(super) async fn next(&mut self, peer: &HttpPeer) -> Heard {
+    pub(super) async fn next(&mut self, peer: &HttpPeer) -> StreamItem {
         loop {
             if let Some(message) = self.parsed.pop_front() {
-                return Heard::Message(message);
+                return StreamItem::Message(message);
             }
-            let last_whole_event =
-                self.body.is_none().then(|| self.decoder.last_event_id().map(str::to_owned));
+            let has_ended = self.body.is_none();
+            let last_whole_id =
+                if has_ended { self.decoder.last_event_id().map(str::to_owned) } else { None };
             match self.decoder.next(&mut self.chunk) {
                 Some(Ok(Event::Messages(messages))) if !messages.is_empty() => {
                     self.parsed.extend(messages);
                     continue;
                 }
-                Some(Ok(Event::Messages(_))) if last_whole_event.is_none() => continue,
-                Some(Ok(Event::Endpoint(url))) => return Heard::Address(url),
-                Some(Err(event)) => return Heard::Unreadable(Failure::too_large(event.limit)),
-                // An event that the end cut short must be asked for again, so its id doesn't count.
-                _ => last_whole_event
-                    .into_iter()
-                    .for_each(|id| self.decoder.rewind_to(id.as_deref())),
+                Some(Ok(Event::Messages(_))) if !has_ended => continue,
+                Some(Ok(Event::Endpoint(url))) => return StreamItem::Endpoint(url),
+                Some(Err(event)) => return StreamItem::Unreadable(Failure::too_large(event.limit)),
+                Some(Ok(Event::Messages(_))) | None => {}
             }
             let Some(body) = &mut self.body else {
+                // An event that the end cut short must be asked for again, so its id doesn't count.
+                self.decoder.rewind_to(last_whole_id.as_deref());
                 self.chunk.clear();
-                return Heard::Closed(Failure::transport(
+                return StreamItem::Closed(Failure::transport(
                     "the event stream closed with no response",
                 ));
             };
-            if std::mem::replace(&mut self.has_read, true) {
+            // A server that never pauses would starve other tasks and timers.
+            if self.has_read {
                 yield_now().await;
             }
+            self.has_read = true;
             match body.next().await {
                 Some(Ok(chunk)) => self.chunk = chunk,
                 Some(Err(error)) => {
                     self.body = None;
-                    return Heard::Closed(peer.broken(&error).after_dispatch());
+                    return StreamItem::Closed(peer.broken(&error).after_dispatch());
                 }
-                None => (self.body, self.chunk) = (None, Bytes::from_static(EventDecoder::END)),
+                None => {
+                    self.body = None;
+                    self.chunk = Bytes::from_static(EventDecoder::END);
+                }
             }
         }
     }

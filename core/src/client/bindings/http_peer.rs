@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::StreamExt;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION, USER_AGENT, WWW_AUTHENTICATE};
-use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use url::Url;
 
 use crate::base::secrets::Secrets;
@@ -13,7 +13,7 @@ use crate::client::Remote;
 use crate::client::context::Context;
 use crate::model::{Failure, FailureKind, Refusal};
 use crate::ports::{Body, Challenge, HttpClient, HttpError};
-use crate::wire::{Message, parse_body};
+use crate::wire::{Message, RpcError, parse_body};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const ERROR_BODY_BYTES: usize = 1 << 20;
@@ -36,9 +36,11 @@ pub(super) enum Rejected {
 
 impl From<Rejected> for Failure {
     fn from(rejected: Rejected) -> Self {
-        let (Rejected::Moved(_, failure) | Rejected::Answered(failure) | Rejected::Failed(failure)) =
-            rejected;
-        failure
+        match rejected {
+            Rejected::Moved(_, failure)
+            | Rejected::Answered(failure)
+            | Rejected::Failed(failure) => failure,
+        }
     }
 }
 
@@ -50,9 +52,9 @@ impl From<Failure> for Rejected {
 
 impl HttpPeer {
     pub(super) fn new(context: &Arc<Context>, remote: &Remote) -> Result<Self, Failure> {
-        let http = context.ports.http.clone();
-        let http =
-            http.ok_or_else(|| Failure::transport("this program was built with no HTTP client"))?;
+        let Some(http) = context.ports.http.clone() else {
+            return Err(Failure::transport("this program was built with no HTTP client"));
+        };
         Ok(Self { context: Arc::clone(context), remote: remote.clone(), http })
     }
 
@@ -75,11 +77,8 @@ impl HttpPeer {
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
         let response = self.request(Method::GET, url, headers, Bytes::new()).await?;
         if !is_event_stream(&response) {
-            return Err(Failure::malformed(format!(
-                "{} gave no event stream",
-                self.remote.origin()
-            ))
-            .with_status(response.status()));
+            let message = format!("{} gave no event stream", self.remote.origin());
+            return Err(Failure::malformed(message).with_status(response.status()));
         }
         Ok(response.into_body())
     }
@@ -116,6 +115,7 @@ impl HttpPeer {
         }
     }
 
+    /// The failure for a request that got no response, or a body that broke off.
     pub(super) fn broken(&self, error: &HttpError) -> Failure {
         let origin = self.remote.origin();
         if error.may_have_arrived() {
@@ -142,6 +142,7 @@ impl HttpPeer {
         base.join(location).ok().filter(|url| url.origin() == self.remote.url.origin())
     }
 
+    /// Reads a response that is not 2xx. `credential` is what the request carried.
     async fn rejected(
         &self,
         url: &Url,
@@ -157,59 +158,71 @@ impl HttpPeer {
             .and_then(|response| response.id.as_ref()?.as_number())
             .is_some_and(|id| id > 0);
         let rpc_error = response.and_then(|response| response.outcome.err());
-        let location = head.headers.get(LOCATION).and_then(|location| location.to_str().ok());
-        let detail = match (&rpc_error, location.and_then(|location| url.join(location).ok())) {
-            (Some(error), _) => format!(": {error}"),
-            (None, Some(to)) => format!(
-                ", a redirect to {}. Put the final address in the config",
-                to.origin().ascii_serialization()
-            ),
-            (None, None)
-                if let Some(challenge) = head
-                    .headers
-                    .get(WWW_AUTHENTICATE)
-                    .and_then(|value| value.to_str().ok())
-                    .filter(|value| value.contains("error_description")) =>
-            {
-                format!(": {challenge}")
-            }
-            (None, None) if body.trim_ascii().is_empty() || body.trim_ascii().starts_with(b"<") => {
-                String::new()
-            }
-            (None, None) => format!(": {}", String::from_utf8_lossy(&body)),
-        };
+
         let reason = status.canonical_reason().map_or(String::new(), |reason| format!(" {reason}"));
+        let detail = error_detail(url, &head.headers, &body, rpc_error.as_ref());
         let message =
             format!("{} answered HTTP {}{reason}{detail}", self.remote.origin(), status.as_u16());
-        let failure = match (status.as_u16(), rpc_error) {
-            (401 | 403, error) => challenged(
-                Failure::new(FailureKind::Auth, message).with_rpc_error(error),
-                &head.headers,
-                status,
-                &credential,
-            ),
-            // A proxy may send these after it has passed the request on.
-            (408 | 499.., error) => {
-                Failure::new(FailureKind::HttpStatus, message).with_rpc_error(error)
-            }
-            (code @ 400.., Some(error)) if code != 429 => error.into(),
-            // 303 means "done, see there", and 301 and 302 are used for the same.
-            (..=303, error) => Failure::new(FailureKind::HttpStatus, message).with_rpc_error(error),
-            (_, error) => {
-                Failure::new(FailureKind::HttpStatus, message).with_rpc_error(error).not_run()
-            }
+        let failure = if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let failure = Failure::new(FailureKind::Auth, message).with_rpc_error(rpc_error);
+            challenged(failure, &head.headers, status, credential.as_ref())
+        } else {
+            status_failure(status, message, rpc_error)
         };
+
+        // The server may have quoted the credential back.
         let mut secrets = Secrets::default();
-        secrets.add(
-            AUTHORIZATION.as_str(),
-            credential.as_ref().and_then(|value| value.to_str().ok()).unwrap_or_default(),
-        );
+        let sent = credential.as_ref().and_then(|value| value.to_str().ok());
+        secrets.add(AUTHORIZATION.as_str(), sent.unwrap_or_default());
         let failure = failure.with_status(status).redacted(&secrets);
-        match location.and_then(|location| self.on_this_server(url, location)) {
-            Some(to) if matches!(status.as_u16(), 307 | 308) => Rejected::Moved(to, failure),
-            _ if has_our_id => Rejected::Answered(failure),
-            _ => Rejected::Failed(failure),
+
+        if matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
+            && let Some(location) = header_text(&head.headers, LOCATION)
+            && let Some(to) = self.on_this_server(url, location)
+        {
+            Rejected::Moved(to, failure)
+        } else if has_our_id {
+            Rejected::Answered(failure)
+        } else {
+            Rejected::Failed(failure)
         }
+    }
+}
+
+/// The most helpful thing that an error response says, worded to follow its status. It may be empty.
+fn error_detail(url: &Url, headers: &HeaderMap, body: &[u8], error: Option<&RpcError>) -> String {
+    if let Some(error) = error {
+        return format!(": {error}");
+    }
+    if let Some(location) = header_text(headers, LOCATION)
+        && let Ok(to) = url.join(location)
+    {
+        let origin = to.origin().ascii_serialization();
+        return format!(", a redirect to {origin}. Put the final address in the config");
+    }
+    if let Some(challenge) = header_text(headers, WWW_AUTHENTICATE)
+        && challenge.contains("error_description")
+    {
+        return format!(": {challenge}");
+    }
+    let trimmed = body.trim_ascii();
+    let is_html = trimmed.starts_with(b"<");
+    if trimmed.is_empty() || is_html {
+        return String::new();
+    }
+    format!(": {}", String::from_utf8_lossy(body))
+}
+
+/// The failure for a status other than 401 and 403, which says whether the request may have run.
+fn status_failure(status: StatusCode, message: String, error: Option<RpcError>) -> Failure {
+    let failure = Failure::new(FailureKind::HttpStatus, message);
+    match (status.as_u16(), error) {
+        // A proxy may send these after it has passed the request on.
+        (408 | 499.., error) => failure.with_rpc_error(error),
+        // 303 means "done, see there", and 301 and 302 are used for the same.
+        (..=303, error) => failure.with_rpc_error(error),
+        (code @ 400.., Some(error)) if code != 429 => error.into(),
+        (_, error) => failure.with_rpc_error(error).not_run(),
     }
 }
 
@@ -218,7 +231,7 @@ fn challenged(
     failure: Failure,
     headers: &HeaderMap,
     status: StatusCode,
-    rejected: &Option<HeaderValue>,
+    rejected: Option<&HeaderValue>,
 ) -> Failure {
     let challenges: Vec<_> = headers
         .get_all(WWW_AUTHENTICATE)
@@ -229,10 +242,14 @@ fn challenged(
     if status == StatusCode::FORBIDDEN && !header.contains("insufficient_scope") {
         return failure.not_run();
     }
-    failure.refused(Refusal::Challenge(Challenge { status, header, rejected: rejected.clone() }))
+    failure.refused(Refusal::Challenge(Challenge { status, header, rejected: rejected.cloned() }))
 }
 
 pub(super) fn is_event_stream(response: &Response<Body>) -> bool {
-    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let content_type = header_text(response.headers(), CONTENT_TYPE);
     content_type.is_some_and(|value| value.trim().to_ascii_lowercase().starts_with(EVENT_STREAM))
+}
+
+fn header_text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
 }

@@ -9,7 +9,7 @@ use http::{HeaderMap, StatusCode};
 use url::Url;
 
 use super::delivery;
-use super::events::{Events, Heard};
+use super::events::{Events, StreamItem};
 use super::http_peer::HttpPeer;
 use crate::base::sync::lock;
 use crate::client::context::Context;
@@ -19,36 +19,38 @@ use crate::ports::{Messages, Outgoing, Transport};
 
 pub(in crate::client) struct LegacySse {
     peer: Arc<HttpPeer>,
+    /// Where to POST, once the stream has said so.
     endpoint: Shared<oneshot::Receiver<Url>>,
     incoming: Mutex<Option<Messages>>,
-    hang_up: AbortHandle,
+    abort_stream: AbortHandle,
 }
 
 impl LegacySse {
     pub(in crate::client) fn new(context: &Arc<Context>, remote: &Remote) -> Result<Self, Failure> {
         let peer = Arc::new(HttpPeer::new(context, remote)?);
         let (announce, endpoint) = oneshot::channel();
-        let (incoming, hang_up) =
+        let (incoming, abort_stream) =
             stream::abortable(open(Arc::clone(&peer), announce).try_flatten_stream());
         Ok(Self {
             peer,
             endpoint: endpoint.shared(),
             incoming: Mutex::new(Some(incoming.boxed())),
-            hang_up,
+            abort_stream,
         })
     }
 }
 
+/// Opens the GET stream, sends the endpoint that it names to `announce`, and gives its messages.
 async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Messages, Failure> {
     let body = peer.get_events(&peer.remote.url, HeaderMap::new()).await?;
     let mut events = Events::new(body, peer.context.limits().message_bytes);
     let endpoint = loop {
         match events.next(&peer).await {
-            Heard::Address(endpoint) => {
+            StreamItem::Endpoint(endpoint) => {
                 break peer.on_this_server(&peer.remote.url, endpoint.trim());
             }
-            Heard::Message(_) => {}
-            Heard::Closed(failure) | Heard::Unreadable(failure) => return Err(failure),
+            StreamItem::Message(_) => {}
+            StreamItem::Closed(failure) | StreamItem::Unreadable(failure) => return Err(failure),
         }
     };
     let endpoint = endpoint
@@ -57,9 +59,11 @@ async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Mes
     let messages = stream::unfold((peer, events), async |(peer, mut events)| {
         let next = loop {
             match events.next(&peer).await {
-                Heard::Message(message) => break Ok(message),
-                Heard::Address(_) => {}
-                Heard::Closed(failure) | Heard::Unreadable(failure) => break Err(failure),
+                StreamItem::Message(message) => break Ok(message),
+                StreamItem::Endpoint(_) => {}
+                StreamItem::Closed(failure) | StreamItem::Unreadable(failure) => {
+                    break Err(failure);
+                }
             }
         };
         Some((next, (peer, events)))
@@ -69,19 +73,18 @@ async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Mes
 
 impl Transport for LegacySse {
     fn send(&self, outgoing: Outgoing) -> Messages {
-        let (peer, endpoint) = (Arc::clone(&self.peer), self.endpoint.clone());
+        let peer = Arc::clone(&self.peer);
+        let endpoint = self.endpoint.clone();
         delivery(async move {
             // If the stream never opened, its own failure is the one that the request gets.
             let Ok(endpoint) = endpoint.await else { return Ok(()) };
-            match peer
-                .post(&endpoint, request_headers(&outgoing), &outgoing.message)
-                .await
-                .map_err(Failure::from)
-            {
+            let sent = peer.post(&endpoint, request_headers(&outgoing), &outgoing.message).await;
+            match sent.map_err(Failure::from) {
+                Ok(_) => Ok(()),
                 Err(failure) if failure.status() == Some(StatusCode::NOT_FOUND) => {
                     Err(failure.refused(Refusal::SessionExpired))
                 }
-                sent => sent.map(drop),
+                Err(failure) => Err(failure),
             }
         })
     }
@@ -91,6 +94,6 @@ impl Transport for LegacySse {
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
-        async { self.hang_up.abort() }.boxed()
+        async { self.abort_stream.abort() }.boxed()
     }
 }

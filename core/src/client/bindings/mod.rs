@@ -11,12 +11,12 @@ pub(super) use legacy_sse::LegacySse;
 pub(super) use stdio::Stdio;
 pub(super) use streamable_http::StreamableHttp;
 
-use futures::{FutureExt, StreamExt, future};
+use futures::{StreamExt, TryFutureExt, stream};
 
 use crate::model::Failure;
 use crate::ports::Messages;
 
 /// The replies to a message that has none of its own: nothing, or why it wasn't delivered.
 fn delivery(sent: impl Future<Output = Result<(), Failure>> + Send + 'static) -> Messages {
-    sent.into_stream().filter_map(|sent| future::ready(sent.err().map(Err))).boxed()
+    sent.map_ok(|()| stream::empty()).try_flatten_stream().boxed()
 }

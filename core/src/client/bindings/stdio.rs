@@ -1,16 +1,17 @@
 //! One message a line, on a child's standard streams.
 
 use std::collections::VecDeque;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_channel::Sender;
 use futures::channel::oneshot;
 use futures::future::{BoxFuture, Either, FutureExt, Shared, select};
 use futures::{StreamExt, stream};
 
-use super::child::{GRACE, Supervisor, Tail};
+use super::child::{StderrTail, Supervisor};
 use super::delivery;
 use crate::base::lines::Lines;
 use crate::base::sync::lock;
@@ -19,6 +20,8 @@ use crate::model::Failure;
 use crate::ports::{Command, Exit, Messages, Outgoing, Transport, within};
 use crate::wire::{Message, Response};
 
+/// How long a pipe is still read after the child has ended.
+const DRAIN: Duration = Duration::from_millis(250);
 const QUEUED_LINES: usize = 16;
 const STDERR_LINE_BYTES: usize = 16 << 10;
 
@@ -29,7 +32,7 @@ pub(in crate::client) struct Stdio {
     lines: Sender<String>,
     stop: Sender<()>,
     ended: Ended,
-    tail: Tail,
+    tail: StderrTail,
     reader: Mutex<Option<Reader>>,
 }
 
@@ -38,26 +41,16 @@ impl Stdio {
         context: &Arc<Context>,
         command: &Command,
     ) -> Result<Self, Failure> {
-        let launcher = context.ports.launcher.as_ref();
-        let launcher = launcher.ok_or_else(|| {
-            Failure::transport("this program was built with no way to start processes")
-        })?;
-        let child = launcher.launch(command).map_err(|error| {
-            let program = command.get_program();
-            let reason = match (error.kind(), command.get_cwd()) {
-                (ErrorKind::NotFound, _) if program.contains(' ') => {
-                    "no executable file has that name. `command` is the program alone; its arguments go in `args`".to_owned()
-                }
-                (ErrorKind::NotFound, _) => "no executable file has that name".to_owned(),
-                (ErrorKind::NotADirectory, Some(cwd)) => format!("its `cwd`, {}, is no folder", cwd.display()),
-                _ => error.to_string(),
-            };
-            Failure::transport(format!("can't run `{program}`: {reason}"))
-        })?;
+        let Some(launcher) = &context.ports.launcher else {
+            return Err(Failure::transport(
+                "this program was built with no way to start processes",
+            ));
+        };
+        let child = launcher.launch(command).map_err(|error| launch_failure(command, &error))?;
         let (lines, queued) = async_channel::bounded(QUEUED_LINES);
         let (stop, stopped) = async_channel::bounded(1);
         let (done, ended) = oneshot::channel();
-        let tail = Tail::default();
+        let tail = StderrTail::default();
         let stderr =
             tail.clone().follow(Lines::new(child.stderr, STDERR_LINE_BYTES), Arc::clone(context));
         let supervisor = Supervisor {
@@ -67,17 +60,18 @@ impl Stdio {
             stop: stopped,
         };
         let runtime = Arc::clone(&context.ports.runtime);
-        let life = async move {
+        let supervise = async move {
             let exit = match select(pin!(supervisor.run(child.stdin)), pin!(stderr)).await {
                 // A process that left the tree may hold stderr open for ever.
                 Either::Left((exit, stderr)) => {
-                    within(&*runtime, GRACE / 4, stderr).map(|_| exit).await
+                    within(&*runtime, DRAIN, stderr).await;
+                    exit
                 }
                 Either::Right(((), supervisor)) => supervisor.await,
             };
             done.send(exit).ok();
         };
-        context.runtime().spawn(life.boxed());
+        context.runtime().spawn(supervise.boxed());
         let ended = ended.map(|exit| exit.ok().flatten()).boxed().shared();
         let reader = Reader {
             context: Arc::clone(context),
@@ -93,11 +87,13 @@ impl Stdio {
 
 impl Transport for Stdio {
     fn send(&self, outgoing: Outgoing) -> Messages {
-        let (lines, ended, tail) = (self.lines.clone(), self.ended.clone(), self.tail.clone());
+        let lines = self.lines.clone();
+        let ended = self.ended.clone();
+        let tail = self.tail.clone();
         delivery(async move {
             match lines.send(outgoing.message.to_line() + "\n").await {
                 Ok(()) => Ok(()),
-                Err(_) => Err(obituary(ended.await, &tail).not_run()),
+                Err(_) => Err(exit_failure(ended.await, &tail).not_run()),
             }
         })
     }
@@ -105,9 +101,11 @@ impl Transport for Stdio {
     fn incoming(&self) -> Messages {
         stream::unfold(lock(&self.reader).take(), async |reader| {
             let mut reader = reader?;
-            let next = reader.next().await;
-            let reader = next.is_ok().then_some(reader);
-            Some((next, reader))
+            match reader.next().await {
+                Ok(message) => Some((Ok(message), Some(reader))),
+                // A failure is the stream's last item.
+                Err(failure) => Some((Err(failure), None)),
+            }
         })
         .boxed()
     }
@@ -128,13 +126,14 @@ impl Drop for Stdio {
     }
 }
 
+/// Turns the child's stdout into messages.
 struct Reader {
     context: Arc<Context>,
     stdout: Lines,
     parsed: VecDeque<Message>,
     stop: Sender<()>,
     ended: Ended,
-    tail: Tail,
+    tail: StderrTail,
 }
 
 impl Reader {
@@ -147,12 +146,12 @@ impl Reader {
                 Either::Left((line, _)) => line,
                 // What the child wrote before it died still counts, but the pipe may never close.
                 Either::Right((_, line)) => {
-                    within(self.context.runtime(), GRACE / 4, line).await.flatten()
+                    within(self.context.runtime(), DRAIN, line).await.flatten()
                 }
             };
             let Some(line) = line else {
                 self.stop.close();
-                return Err(obituary(self.ended.clone().await, &self.tail));
+                return Err(exit_failure(self.ended.clone().await, &self.tail));
             };
             if line.is_cut {
                 // The line's id is unknown, so no request can be sure of its reply any more.
@@ -175,20 +174,36 @@ impl Reader {
         tracing::debug!("{} stdout: {quoted}", self.context.label);
         if line.contains("\"jsonrpc\"") && line.contains("\"result\"") {
             self.tail.push(format!("(stdout, not valid JSON) {quoted}"));
-            // Python writes `NaN`. The members before the result still say whose it was.
-            self.parsed.extend(
-                line.split_once("\"result\"")
-                    .into_iter()
-                    .flat_map(|(head, _)| Message::parse(&format!("{head}\"result\":null}}"))),
-            );
+            // Python writes `NaN`. The members before the result still say whose reply it was.
+            if let Some((head, _)) = line.split_once("\"result\"") {
+                self.parsed.extend(Message::parse(&format!("{head}\"result\":null}}")));
+            }
         } else if !self.parsed.is_empty() {
             self.tail.push(format!("(stdout, for no request) {quoted}"));
         }
     }
 }
 
-fn obituary(exit: Option<Exit>, tail: &Tail) -> Failure {
-    let how =
-        exit.map_or("closed its streams, and was stopped".to_owned(), |exit| exit.to_string());
+fn launch_failure(command: &Command, error: &io::Error) -> Failure {
+    let program = command.get_program();
+    let reason = match (error.kind(), command.get_cwd()) {
+        (ErrorKind::NotFound, _) if program.contains(' ') => "no executable file has that name. \
+             `command` is the program alone; its arguments go in `args`"
+            .to_owned(),
+        (ErrorKind::NotFound, _) => "no executable file has that name".to_owned(),
+        (ErrorKind::NotADirectory, Some(cwd)) => {
+            format!("its `cwd`, {}, is no folder", cwd.display())
+        }
+        _ => error.to_string(),
+    };
+    Failure::transport(format!("can't run `{program}`: {reason}"))
+}
+
+/// How the child ended, with the last lines that it printed.
+fn exit_failure(exit: Option<Exit>, tail: &StderrTail) -> Failure {
+    let how = match exit {
+        Some(exit) => exit.to_string(),
+        None => "closed its streams, and was stopped".to_owned(),
+    };
     Failure::transport(format!("the process {how}")).with_exit(exit).with_stderr(tail.lines())
 }

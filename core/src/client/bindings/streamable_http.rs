@@ -14,7 +14,7 @@ use http::{HeaderMap, HeaderValue, Method, Response, StatusCode};
 use url::Url;
 
 use super::delivery;
-use super::events::{Events, Heard};
+use super::events::{Events, StreamItem};
 use super::http_peer::{HttpPeer, Rejected, is_event_stream};
 use crate::base::sync::lock;
 use crate::client::context::{Context, FAREWELL};
@@ -40,10 +40,31 @@ struct Shared {
     peer: HttpPeer,
     session: Mutex<Session>,
     is_closed: AtomicBool,
-    /// Closed when a legacy handshake is complete.
-    handshake: (Sender<()>, Receiver<()>),
-    /// Closed when the first GET has been answered.
-    listening: (Sender<()>, Receiver<()>),
+    /// Set when a legacy handshake is complete.
+    initialized: Latch,
+    /// Set when the first GET has been answered.
+    listening: Latch,
+}
+
+/// A flag that is set once, and can be waited for. It is a channel that is only ever closed.
+struct Latch {
+    sender: Sender<()>,
+    receiver: Receiver<()>,
+}
+
+impl Latch {
+    fn new() -> Self {
+        let (sender, receiver) = async_channel::bounded(1);
+        Self { sender, receiver }
+    }
+
+    fn set(&self) {
+        self.sender.close();
+    }
+
+    async fn wait(&self) {
+        self.receiver.recv().await.ok();
+    }
 }
 
 #[derive(Clone)]
@@ -59,8 +80,8 @@ impl StreamableHttp {
             peer: HttpPeer::new(context, remote)?,
             session: Mutex::new(Session { url: remote.url.clone(), headers: HeaderMap::new() }),
             is_closed: AtomicBool::new(false),
-            handshake: async_channel::bounded(1),
-            listening: async_channel::bounded(1),
+            initialized: Latch::new(),
+            listening: Latch::new(),
         })))
     }
 }
@@ -68,26 +89,15 @@ impl StreamableHttp {
 impl Transport for StreamableHttp {
     fn send(&self, outgoing: Outgoing) -> Messages {
         let shared = Arc::clone(&self.0);
-        let is_modern = outgoing.version.is_some_and(ProtocolVersion::is_modern);
-        match &outgoing.message {
-            Message::Request(request) => {
-                let id = request.id.as_number();
-                async move { shared.replies(shared.post(&outgoing).await?, id, is_modern).await }
-                    .try_flatten_stream()
-                    .boxed()
-            }
+        if let Message::Request(request) = &outgoing.message {
+            let id = request.id.as_number();
+            let replies = async move { shared.request(&outgoing, id).await };
+            replies.try_flatten_stream().boxed()
+        } else if is_modern(&outgoing) {
             // Closing the request's stream was the cancellation, and there is nothing else to post.
-            _ if is_modern => stream::empty().boxed(),
-            _ => delivery(async move {
-                shared.post(&outgoing).await?;
-                if outgoing.message.method() == Some(method::INITIALIZED) {
-                    lock(&shared.session).headers.extend(request_headers(&outgoing));
-                    shared.handshake.0.close();
-                    within(shared.peer.context.runtime(), FIRST_GET, shared.listening.1.recv())
-                        .await;
-                }
-                Ok(())
-            }),
+            stream::empty().boxed()
+        } else {
+            delivery(async move { shared.deliver(&outgoing).await })
         }
     }
 
@@ -124,7 +134,8 @@ impl Shared {
         headers.extend(request_headers(outgoing));
         let method = outgoing.message.method();
         let response = match self.peer.post(&url, headers.clone(), &outgoing.message).await {
-            // Many Python servers redirect `/mcp` to `/mcp/`. A handshake runs nothing, so it may follow.
+            // Many Python servers redirect `/mcp` to `/mcp/`. A handshake runs nothing, so it may
+            // follow.
             Err(Rejected::Moved(to, _))
                 if matches!(method, Some(method::DISCOVER | method::INITIALIZE)) =>
             {
@@ -136,8 +147,8 @@ impl Shared {
             }
             response => response?,
         };
-        if let Some(id) =
-            response.headers().get(SESSION_ID).filter(|_| method == Some(method::INITIALIZE))
+        if method == Some(method::INITIALIZE)
+            && let Some(id) = response.headers().get(SESSION_ID)
         {
             let mut id = id.clone();
             id.set_sensitive(true);
@@ -146,17 +157,29 @@ impl Shared {
         Ok(response)
     }
 
-    async fn replies(
+    /// Posts a legacy notification or response.
+    async fn deliver(&self, outgoing: &Outgoing) -> Result<(), Failure> {
+        self.post(outgoing).await?;
+        if outgoing.message.method() == Some(method::INITIALIZED) {
+            lock(&self.session).headers.extend(request_headers(outgoing));
+            self.initialized.set();
+            within(self.peer.context.runtime(), FIRST_GET, self.listening.wait()).await;
+        }
+        Ok(())
+    }
+
+    /// Posts the request `id`, and gives the messages that answer it.
+    async fn request(
         self: &Arc<Self>,
-        response: Response<Body>,
+        outgoing: &Outgoing,
         id: Option<u64>,
-        is_modern: bool,
     ) -> Result<Messages, Failure> {
+        let response = self.post(outgoing).await?;
         let limit = self.peer.context.limits().message_bytes;
         if is_event_stream(&response) {
             let events = Events::new(response.into_body(), limit);
-            let reply =
-                ReplyStream { shared: Arc::clone(self), events, id, may_resume: !is_modern };
+            let may_resume = !is_modern(outgoing);
+            let reply = ReplyStream { shared: Arc::clone(self), events, id, may_resume };
             // The exchange stops reading at the response or the first failure.
             return Ok(
                 stream::unfold(reply, async |mut reply| Some((reply.next().await, reply))).boxed()
@@ -164,24 +187,32 @@ impl Shared {
         }
         let status = response.status();
         let body = self.peer.read_body(response.into_body(), limit).await?;
-        let response =
-            parse_body(&body).filter(|response| answers(response, id)).ok_or_else(|| {
-                let origin = self.peer.remote.origin();
-                Failure::malformed(format!(
-                    "{origin} answered HTTP {status} with no JSON-RPC response to the request"
-                ))
-            })?;
-        Ok(stream::iter([Ok(Message::Response(response))]).boxed())
+        let response = parse_body(&body);
+        if let Some(response) = response
+            && answers(&response, id)
+        {
+            return Ok(stream::iter([Ok(Message::Response(response))]).boxed());
+        }
+        let origin = self.peer.remote.origin();
+        Err(Failure::malformed(format!(
+            "{origin} answered HTTP {status} with no JSON-RPC response to the request"
+        )))
     }
 
     /// Opens a GET stream: a new one, or the one that broke off after the event `last_id`.
     async fn get(&self, last_id: Option<&str>) -> Result<Body, Failure> {
         let Session { url, mut headers } = self.session();
-        headers.extend(
-            last_id.and_then(|id| HeaderValue::from_str(id).ok()).map(|id| (LAST_EVENT_ID, id)),
-        );
+        if let Some(id) = last_id
+            && let Ok(id) = HeaderValue::from_str(id)
+        {
+            headers.insert(LAST_EVENT_ID, id);
+        }
         self.peer.get_events(&url, headers).await
     }
+}
+
+fn is_modern(outgoing: &Outgoing) -> bool {
+    outgoing.version.is_some_and(ProtocolVersion::is_modern)
 }
 
 /// The specification says 404. The official TypeScript examples say 400, and name the session.
@@ -211,6 +242,11 @@ fn answers(response: &wire::Response, id: Option<u64>) -> bool {
     }
 }
 
+/// Whether a GET that failed like this is worth another try: it got no response, or a 5xx.
+fn is_transient(failure: &Failure) -> bool {
+    failure.status().is_none_or(|status| status.is_server_error())
+}
+
 /// The event stream that answers one request.
 struct ReplyStream {
     shared: Arc<Shared>,
@@ -221,19 +257,26 @@ struct ReplyStream {
 
 impl ReplyStream {
     async fn next(&mut self) -> Result<Message, Failure> {
-        let (mut resumed_at, mut attempts) = (None, 0);
+        let mut resumed_at = None;
+        let mut attempts = 0;
         loop {
             let failure = match self.events.next(&self.shared.peer).await {
-                Heard::Message(Message::Response(response)) if !answers(&response, self.id) => {
+                StreamItem::Message(Message::Response(response))
+                    if !answers(&response, self.id) =>
+                {
                     continue;
                 }
-                Heard::Message(message) => return Ok(message),
-                Heard::Address(_) => return Err(Failure::malformed("the server speaks HTTP+SSE")),
-                Heard::Unreadable(failure) => return Err(failure),
-                Heard::Closed(failure) => failure,
+                StreamItem::Message(message) => return Ok(message),
+                StreamItem::Endpoint(_) => {
+                    return Err(Failure::malformed("the server speaks HTTP+SSE"));
+                }
+                StreamItem::Unreadable(failure) => return Err(failure),
+                StreamItem::Closed(failure) => failure,
             };
-            let last_id =
-                self.events.decoder.last_event_id().filter(|_| self.may_resume).map(str::to_owned);
+            if !self.may_resume {
+                return Err(failure);
+            }
+            let last_id = self.events.decoder.last_event_id().map(str::to_owned);
             attempts = if last_id == resumed_at { attempts + 1 } else { 1 };
             if last_id.is_none() || attempts > RESUMES {
                 return Err(failure);
@@ -244,11 +287,7 @@ impl ReplyStream {
             match self.shared.get(resumed_at.as_deref()).await {
                 Ok(body) => self.events.resume(body),
                 // Whatever this GET met, the request itself was dispatched.
-                Err(refused)
-                    if refused.status().is_some_and(|status| !status.is_server_error()) =>
-                {
-                    return Err(failure);
-                }
+                Err(refused) if !is_transient(&refused) => return Err(failure),
                 Err(_) => {}
             }
         }
@@ -266,16 +305,16 @@ impl Listener {
     /// `None` if the server offers no such stream.
     async fn next(&mut self) -> Option<Message> {
         let context = &self.shared.peer.context;
-        self.shared.handshake.1.recv().await.ok();
+        self.shared.initialized.wait().await;
         loop {
             if let Some(events) = &mut self.events {
                 match events.next(&self.shared.peer).await {
-                    Heard::Message(message) => {
+                    StreamItem::Message(message) => {
                         self.failures = 0;
                         return Some(message);
                     }
-                    Heard::Address(_) | Heard::Unreadable(_) => return None,
-                    Heard::Closed(_) => {}
+                    StreamItem::Endpoint(_) | StreamItem::Unreadable(_) => return None,
+                    StreamItem::Closed(_) => {}
                 }
                 let retry = events.decoder.retry().unwrap_or_default();
                 context.runtime().sleep(retry.max(backoff(self.failures))).await;
@@ -283,7 +322,7 @@ impl Listener {
             }
             let last_id = self.events.as_ref().and_then(|events| events.decoder.last_event_id());
             let opened = self.shared.get(last_id).await;
-            self.shared.listening.0.close();
+            self.shared.listening.set();
             match (opened, &mut self.events) {
                 (Ok(body), Some(events)) => {
                     events.resume(body);
@@ -293,8 +332,7 @@ impl Listener {
                 (Ok(body), None) => {
                     self.events = Some(Events::new(body, context.limits().message_bytes))
                 }
-                (Err(failure), Some(_))
-                    if failure.status().is_none_or(|status| status.is_server_error()) => {}
+                (Err(failure), Some(_)) if is_transient(&failure) => {}
                 (Err(_), _) => return None,
             }
         }
