@@ -8,7 +8,7 @@ use futures::FutureExt;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::inbound::{Inbound, Notes, Outcome, can_answer, missing_capability};
+use super::inbound::{Inbound, Notifier, Outcome, can_answer, missing_capability};
 use super::{Caller, ToolError, results};
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
@@ -29,25 +29,41 @@ pub struct NeedsInput;
 /// Nothing is kept while a caller answers. A question that has no answer yet gives [`NeedsInput`],
 /// and the handler **runs again from its start** once it has one. So ask first, and act afterwards.
 /// Questions that are put before the first `?` go to the caller together. Each needs its own `key`.
+///
+/// ```
+/// use pegboard_core::serde_json::json;
+/// use pegboard_core::server::{Context, ToolError};
+///
+/// async fn delete_all(context: Context) -> Result<String, ToolError> {
+///     let schema = json!({ "type": "object", "properties": {} });
+///     // The first run returns at this `?`. The second has the answer, and goes on.
+///     let Some(_values) = context.ask_form("confirm", "Delete everything?", &schema)? else {
+///         return Ok("Nothing was deleted.".to_owned());
+///     };
+///     Ok("Deleted.".to_owned())
+/// }
+/// ```
 #[derive(Debug, Clone)]
 pub struct Context(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
     caller: Caller,
-    notes: Notes,
+    notes: Notifier,
     capabilities: Box<RawValue>,
-    asking: Mutex<Asking>,
+    questions: Mutex<Questions>,
 }
 
 #[derive(Debug, Default)]
-struct Asking {
-    /// What the caller has sent, now and in earlier rounds.
-    offered: BTreeMap<String, Value>,
-    /// Those that the handler took, and will need again.
-    taken: BTreeMap<String, Value>,
+struct Questions {
+    /// The answers that the caller has sent, now and in earlier rounds, by key.
+    answers: BTreeMap<String, Value>,
+    /// The answers that the handler took, and will need again on its next run.
+    used: BTreeMap<String, Value>,
+    /// Each question that has no answer yet: its key, and its `{method, params}`.
     open: Vec<(String, Box<RawValue>)>,
-    lacking: Option<QuestionKind>,
+    /// The first kind of question that was put and that the caller can't answer.
+    unsupported: Option<QuestionKind>,
 }
 
 impl Context {
@@ -84,16 +100,22 @@ impl Context {
         message: &str,
         schema: &Value,
     ) -> Result<Option<Value>, NeedsInput> {
-        let request = json!({ "method": method::ELICIT, "params": { "message": message, "requestedSchema": schema } });
+        let params = json!({ "message": message, "requestedSchema": schema });
+        let request = json!({ "method": method::ELICIT, "params": params });
         self.ask(key, QuestionKind::Form, &request, |answer| match answer["action"].as_str()? {
-            "accept" => Form::new(Some(&to_raw(schema))).known_values(&answer["content"]).map(Some),
-            action => matches!(action, "decline" | "cancel").then_some(None),
+            "accept" => {
+                let values = Form::new(Some(&to_raw(schema))).known_values(&answer["content"])?;
+                Some(Some(values))
+            }
+            "decline" | "cancel" => Some(None),
+            _ => None,
         })
     }
 
     /// Asks the person to visit `url`, and says whether they agreed.
     pub fn ask_visit(&self, key: &str, message: &str, url: &str) -> Result<bool, NeedsInput> {
-        let request = json!({ "method": method::ELICIT, "params": { "mode": "url", "message": message, "url": url } });
+        let params = json!({ "mode": "url", "message": message, "url": url });
+        let request = json!({ "method": method::ELICIT, "params": params });
         self.ask(key, QuestionKind::Url, &request, |answer| {
             Some(answer["action"].as_str()? == "accept")
         })
@@ -103,7 +125,7 @@ impl Context {
     pub fn ask_model(&self, key: &str, params: &Value) -> Result<Value, NeedsInput> {
         let request = json!({ "method": method::SAMPLE, "params": params });
         self.ask(key, QuestionKind::Sampling, &request, |answer| {
-            answer.get("content").map(|_| answer.clone())
+            if answer.get("content").is_some() { Some(answer.clone()) } else { None }
         })
     }
 
@@ -119,7 +141,8 @@ impl Context {
         })
     }
 
-    /// An answer that `read` can't use is asked for again.
+    /// Gives what `read` makes of the answer to `key`. If there is no answer, or `read` gives `None`,
+    /// the question is put to the caller.
     fn ask<T>(
         &self,
         key: &str,
@@ -127,15 +150,18 @@ impl Context {
         request: &Value,
         read: impl Fn(&Value) -> Option<T>,
     ) -> Result<T, NeedsInput> {
-        let mut asking = lock(&self.0.asking);
-        if let Some((value, answer)) =
-            asking.offered.get(key).and_then(|answer| Some((read(answer)?, answer.clone())))
+        let mut questions = lock(&self.0.questions);
+        if let Some(answer) = questions.answers.get(key)
+            && let Some(value) = read(answer)
         {
-            asking.taken.insert(key.to_owned(), answer);
+            let answer = answer.clone();
+            questions.used.insert(key.to_owned(), answer);
             return Ok(value);
         }
-        asking.lacking = asking.lacking.or((!self.can_ask(kind)).then_some(kind));
-        asking.open.push((key.to_owned(), to_raw(request)));
+        if questions.unsupported.is_none() && !self.can_ask(kind) {
+            questions.unsupported = Some(kind);
+        }
+        questions.open.push((key.to_owned(), to_raw(request)));
         Err(NeedsInput)
     }
 
@@ -145,41 +171,50 @@ impl Context {
         handler: impl FnOnce(Self) -> F,
         finish: impl FnOnce(Result<T, ToolError>) -> Outcome,
     ) -> Outcome {
-        let sent = inbound
-            .params()
-            .present("inputResponses")
-            .map_or(Ok(BTreeMap::new()), |sent| serde_json::from_str(sent.get()));
-        let mut offered: BTreeMap<String, Value> =
-            sent.map_err(|_| RpcError::invalid_params("`inputResponses` must be an object"))?;
-        offered.extend(
-            inbound
-                .state
-                .as_deref()
-                .and_then(|state| serde_json::from_str::<BTreeMap<_, _>>(state).ok())
-                .unwrap_or_default(),
-        );
+        let answers = answers_in(inbound)?;
         let context = Self(Arc::new(Inner {
             caller: inbound.caller.clone(),
             notes: inbound.notes.clone(),
             capabilities: inbound.capabilities.clone(),
-            asking: Mutex::new(Asking { offered, ..Asking::default() }),
+            questions: Mutex::new(Questions { answers, ..Questions::default() }),
         }));
         let given = context.clone();
         let returned = AssertUnwindSafe(async move { handler(given).await }).catch_unwind().await;
         let returned = returned.unwrap_or_else(|_| Err("The handler panicked".into()));
-        let asking = lock(&context.0.asking);
-        match asking.lacking {
-            _ if returned.is_ok() || asking.open.is_empty() => finish(returned),
-            Some(kind) => Err(missing_capability(kind)),
-            None => Ok(results::input_required(&asking.open, Some(to_raw(&asking.taken).get()))),
+
+        let questions = lock(&context.0.questions);
+        if returned.is_ok() || questions.open.is_empty() {
+            return finish(returned);
         }
+        if let Some(kind) = questions.unsupported {
+            return Err(missing_capability(kind));
+        }
+        let state = to_raw(&questions.used);
+        Ok(results::input_required(&questions.open, Some(state.get())))
     }
 }
 
-/// How a resource's or a prompt's error is sent. A handler chooses its code by returning an [`RpcError`].
+/// This round's answers, and those of earlier rounds, which come back in the request's state.
+/// An earlier answer wins, so a caller can't change one that the handler has used.
+fn answers_in(inbound: &Inbound) -> Result<BTreeMap<String, Value>, RpcError> {
+    let mut answers = match inbound.params().present("inputResponses") {
+        Some(sent) => serde_json::from_str(sent.get())
+            .map_err(|_| RpcError::invalid_params("`inputResponses` must be an object"))?,
+        None => BTreeMap::new(),
+    };
+    if let Some(state) = &inbound.state
+        && let Ok(earlier) = serde_json::from_str::<BTreeMap<String, Value>>(state)
+    {
+        answers.extend(earlier);
+    }
+    Ok(answers)
+}
+
+/// How a resource's or a prompt's error is sent. A handler chooses its code by returning an
+/// [`RpcError`].
 pub(super) fn to_rpc_error(error: ToolError) -> RpcError {
-    error.downcast::<RpcError>().map_or_else(
-        |other| RpcError::new(RpcError::INTERNAL_ERROR, other.to_string()),
-        |error| *error,
-    )
+    match error.downcast::<RpcError>() {
+        Ok(error) => *error,
+        Err(other) => RpcError::new(RpcError::INTERNAL_ERROR, other.to_string()),
+    }
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::{Caller, LogLevel};
-use crate::base::json::{Object, to_raw};
+use crate::base::json::{self, Object, to_raw};
 use crate::base::limits::Limits;
 use crate::model::{QuestionKind, ToolDefinition};
 use crate::ports::{Runtime, Watch};
@@ -20,6 +20,7 @@ use crate::wire::{Id, Message, Notification, Request, Response, RpcError, meta, 
 /// A caller that is this far behind misses progress and log messages, and the tool never waits.
 const BACKLOG: usize = 256;
 
+/// A request's result, or its JSON-RPC error.
 pub(crate) type Outcome = Result<Box<RawValue>, RpcError>;
 
 /// Something that answers 2026-07-28 requests.
@@ -33,32 +34,36 @@ pub(crate) struct Host {
     /// Without one, blocking work is done in place.
     pub(crate) runtime: Option<Arc<dyn Runtime>>,
     pub(crate) limits: Limits,
-    /// The request has passed a toolkit's gate, where a tool's default permission is decided.
+    /// Requests come through a toolkit, which has already checked the default permissions.
     pub(crate) is_behind_gate: bool,
 }
 
+/// A request in 2026-07-28 terms, with who sent it and the way back to them.
 pub(crate) struct Inbound {
     pub(crate) id: Id,
     pub(crate) method: String,
     pub(crate) params: Box<RawValue>,
     pub(crate) caller: Caller,
+    /// The client's capabilities, which say what it can be asked.
     pub(crate) capabilities: Box<RawValue>,
     /// The `requestState` that this service gave. An endpoint has checked that it is unchanged.
     pub(crate) state: Option<String>,
     /// The one server that a gateway is to act as.
     pub(crate) view: Option<String>,
-    /// Those of a modern HTTP request, which must agree with its body.
+    /// The headers of a modern HTTP request, which must agree with its body.
     pub(crate) headers: Option<HeaderMap>,
     pub(crate) host: Arc<Host>,
+    /// Reports a tool call to the endpoint's observer, if it has one.
     pub(crate) watch: Option<Watch>,
-    pub(crate) notes: Notes,
-    /// If the request stays open through its rounds: what must end when it does.
+    pub(crate) notes: Notifier,
+    /// Guards that are dropped when the request ends. Only a legacy request has them, since only
+    /// that stays open through all its rounds.
     pub(crate) tethers: Option<Mutex<Vec<Box<dyn Send>>>>,
 }
 
-/// The way back to the caller, before the response.
+/// Sends the caller the messages that come before the response.
 #[derive(Debug, Clone)]
-pub(crate) struct Notes {
+pub(crate) struct Notifier {
     pub(super) sender: Sender<Message>,
     progress_token: Option<Box<RawValue>>,
     pub(crate) log_level: Option<LogLevel>,
@@ -71,24 +76,24 @@ impl Inbound {
         caller: Caller,
         host: Arc<Host>,
     ) -> (Self, Receiver<Message>) {
-        let none = || to_raw(&Object::default());
-        let params = request.params.unwrap_or_else(none);
+        let empty_object = || to_raw(&Object::default());
+        let params = request.params.unwrap_or_else(empty_object);
         let fields = Object::parse(&params).unwrap_or_default();
-        let marks = fields.object("_meta").unwrap_or_default();
-        // An unbounded channel allocates only as it fills; `Notes::send` keeps the bound.
+        let meta = fields.object("_meta").unwrap_or_default();
+        // An unbounded channel allocates only as it fills; `Notifier::send` keeps the bound.
         let (sender, notes) = async_channel::unbounded();
         let inbound = Self {
-            capabilities: marks
+            capabilities: meta
                 .present(meta::CLIENT_CAPABILITIES)
-                .map_or_else(none, ToOwned::to_owned),
+                .map_or_else(empty_object, ToOwned::to_owned),
             state: fields
                 .present("requestState")
-                .map(|state| crate::base::json::text(state).unwrap_or_default()),
-            view: marks.text(meta::VIEW),
-            notes: Notes {
+                .map(|state| json::text(state).unwrap_or_default()),
+            view: meta.text(meta::VIEW),
+            notes: Notifier {
                 sender,
-                progress_token: marks.present("progressToken").map(ToOwned::to_owned),
-                log_level: marks.read(meta::LOG_LEVEL),
+                progress_token: meta.present("progressToken").map(ToOwned::to_owned),
+                log_level: meta.read(meta::LOG_LEVEL),
             },
             id: request.id,
             method: request.method,
@@ -113,23 +118,52 @@ impl Inbound {
             .ok_or_else(|| RpcError::invalid_params(format!("`{key}` must be a string")))
     }
 
+    /// Whether the caller holds `permission`, which is one that the server's author didn't choose.
+    pub(super) fn holds_by_default(&self, permission: &str) -> bool {
+        self.host.is_behind_gate || self.caller.holds(permission)
+    }
+
+    /// Tells the observer which tool the request's name stands for.
     pub(crate) fn identify(&self, server: &str, tool: &str) {
-        self.watch.iter().for_each(|watch| watch.identify(server, tool));
+        if let Some(watch) = &self.watch {
+            watch.identify(server, tool);
+        }
     }
 
+    /// Tells the observer how the call ended. The first outcome that it is given counts.
     pub(crate) fn conclude(&self, outcome: &'static str) {
-        self.watch.iter().for_each(|watch| watch.conclude(outcome));
+        if let Some(watch) = &self.watch {
+            watch.conclude(outcome);
+        }
     }
 
-    /// The checks on a call that are protocol errors. A wrong value is for the model to hear of.
+    /// Like [`Self::conclude`], from the response.
+    pub(super) fn conclude_with(&self, outcome: &Outcome) {
+        let Some(watch) = &self.watch else { return };
+        match outcome {
+            Ok(result) => watch.conclude_with(result),
+            Err(error) if error.code == RpcError::INVALID_PARAMS => {
+                watch.conclude("invalid-arguments");
+            }
+            Err(_) => watch.conclude("rpc-error"),
+        }
+    }
+
+    /// The id under which the observer knows this call.
+    pub(super) fn request_id(&self) -> Option<String> {
+        self.watch.as_ref().map(|watch| watch.request_id.clone())
+    }
+
+    /// The checks on a call whose failure is a protocol error. A wrong value is not among them: it
+    /// becomes a tool's error, which the model can read.
     pub(crate) fn check_call(
         &self,
         tool: &ToolDefinition,
         arguments: &RawValue,
     ) -> Result<(), RpcError> {
-        let annotated = self.headers.as_ref().zip(tool.param_headers().ok());
-        if let Some(header) =
-            annotated.and_then(|(headers, annotated)| annotated.mismatch(arguments, headers))
+        if let Some(headers) = &self.headers
+            && let Ok(annotated) = tool.param_headers()
+            && let Some(header) = annotated.mismatch(arguments, headers)
         {
             return Err(RpcError::new(
                 RpcError::HEADER_MISMATCH,
@@ -145,6 +179,7 @@ impl Inbound {
     }
 }
 
+/// Whether a client with these `capabilities` takes this kind of question.
 pub(crate) fn can_answer(capabilities: &RawValue, kind: QuestionKind) -> bool {
     let declared = Object::parse(capabilities).unwrap_or_default();
     match (kind, declared.object("elicitation")) {
@@ -159,6 +194,7 @@ pub(crate) fn can_answer(capabilities: &RawValue, kind: QuestionKind) -> bool {
     }
 }
 
+/// The error for a request that needs a kind of question that its client doesn't take.
 pub(crate) fn missing_capability(kind: QuestionKind) -> RpcError {
     let required = match kind {
         QuestionKind::Sampling => json!({ "sampling": {} }),
@@ -171,14 +207,14 @@ pub(crate) fn missing_capability(kind: QuestionKind) -> RpcError {
         .with_data(&json!({ "requiredCapabilities": required }))
 }
 
-impl Notes {
+impl Notifier {
     pub(crate) fn send(&self, notification: Notification) {
         if self.sender.len() < BACKLOG {
             self.sender.try_send(Message::Notification(notification)).ok();
         }
     }
 
-    /// Sends it under the caller's own token, if they gave one.
+    /// Sends progress under the caller's own token, if they gave one.
     pub(crate) fn progress(&self, params: Object<'_>) {
         if let Some(token) = &self.progress_token {
             self.send(Notification::new(
@@ -188,12 +224,11 @@ impl Notes {
         }
     }
 
-    /// Sends it if the caller asked for its level.
+    /// Sends a log message, if the caller asked for its level.
     pub(crate) fn log(&self, params: &Object<'_>) {
-        if self
-            .log_level
-            .zip(params.read::<LogLevel>("level"))
-            .is_some_and(|(least, level)| level >= least)
+        if let Some(lowest) = self.log_level
+            && let Some(level) = params.read::<LogLevel>("level")
+            && level >= lowest
         {
             self.send(Notification::new(method::LOG, Some(params)));
         }
@@ -206,20 +241,25 @@ pub(crate) fn replies(
     notes: Receiver<Message>,
     work: BoxFuture<'static, Outcome>,
 ) -> BoxStream<'static, Message> {
-    let (mut notes, mut work, mut id, mut outcome) = (Box::pin(notes), Some(work), Some(id), None);
+    let mut notes = Box::pin(notes);
+    let mut work = Some(work);
+    let mut response = None;
+    let mut id = Some(id);
     stream::poll_fn(move |cx| {
-        if let Some(Poll::Ready(done)) = work.as_mut().map(|work| work.poll_unpin(cx)) {
-            (work, outcome) = (None, Some(done));
+        if let Some(running) = &mut work
+            && let Poll::Ready(outcome) = running.poll_unpin(cx)
+        {
+            work = None;
+            response = Some(Message::Response(Response { id: id.take(), outcome }));
+            // What is queued still goes out before the response, but nothing can be added.
             notes.close();
         }
-        match notes.poll_next_unpin(cx) {
-            Poll::Ready(Some(note)) => Poll::Ready(Some(note)),
-            _ if work.is_some() => Poll::Pending,
-            _ => Poll::Ready(
-                outcome
-                    .take()
-                    .map(|outcome| Message::Response(Response { id: id.take(), outcome })),
-            ),
+        if let Poll::Ready(Some(note)) = notes.poll_next_unpin(cx) {
+            Poll::Ready(Some(note))
+        } else if work.is_some() {
+            Poll::Pending
+        } else {
+            Poll::Ready(response.take())
         }
     })
     .boxed()

@@ -6,6 +6,7 @@
 
 mod context;
 mod endpoint;
+mod in_process;
 mod inbound;
 mod own_resources;
 mod own_tools;

@@ -19,18 +19,20 @@ pub(super) struct OwnTool {
 }
 
 impl OwnTool {
+    /// The error says what is wrong with the tool, such as `has no name`.
     pub(super) fn new(tool: impl Tool) -> Result<Self, &'static str> {
-        let annotations = Some(tool.annotations()).filter(|hints| *hints != Annotations::default());
-        let definition = Object::default()
+        let mut definition = Object::default()
             .with("name", tool.name())
             .with("description", tool.description())
             .with("inputSchema", &tool.input_schema())
-            .with_some("outputSchema", tool.output_schema())
-            .with_some("annotations", annotations);
-        let definition = ToolDefinition::read(
-            &Arc::new(Origin { label: "".into(), description: String::new() }),
-            &to_raw(&definition),
-        )?;
+            .with_some("outputSchema", tool.output_schema());
+        let annotations = tool.annotations();
+        if annotations != Annotations::default() {
+            definition = definition.with("annotations", &annotations);
+        }
+        // A server doesn't know the label that its clients give it.
+        let origin = Arc::new(Origin { label: "".into(), description: String::new() });
+        let definition = ToolDefinition::read(&origin, &to_raw(&definition))?;
         Ok(Self {
             default_permission: format!("tools/{}", tool.name()),
             tool: Box::new(tool),
@@ -42,11 +44,21 @@ impl OwnTool {
         self.definition.name()
     }
 
+    /// Why the tool can't be run with `arguments`, if it can't.
+    fn mistake_in(&self, arguments: &RawValue) -> Option<String> {
+        match self.definition.schema().check(arguments) {
+            Verdict::Fits => None,
+            Verdict::Refused(reasons) => Some(format!("Wrong arguments: {}", reasons.join("; "))),
+            // The tool was promised arguments that fit.
+            Verdict::Unchecked(why) => Some(format!("The tool can't run: {why}")),
+        }
+    }
+
     fn is_open_to(&self, inbound: &Inbound) -> bool {
-        self.tool.permission().map_or_else(
-            || inbound.holds_by_default(&self.default_permission),
-            |own| inbound.caller.holds(own),
-        )
+        match self.tool.permission() {
+            Some(permission) => inbound.caller.holds(permission),
+            None => inbound.holds_by_default(&self.default_permission),
+        }
     }
 }
 
@@ -59,49 +71,57 @@ impl Server {
 
     #[cfg(feature = "gateway")]
     pub(crate) fn tool_names(&self) -> Vec<String> {
-        lock(&self.0.offers).tools.iter().map(|tool| tool.name().to_owned()).collect()
+        lock(&self.0.registry).tools.iter().map(|tool| tool.name().to_owned()).collect()
     }
 
     fn find_tool(&self, name: &str) -> Option<Arc<OwnTool>> {
-        lock(&self.0.offers).tools.iter().find(|tool| tool.name() == name).cloned()
+        lock(&self.0.registry).tools.iter().find(|tool| tool.name() == name).cloned()
     }
 
     pub(super) fn list_tools(&self, inbound: &Inbound) -> Box<RawValue> {
-        let tools = lock(&self.0.offers).tools.clone();
-        results::listing(
-            "tools",
-            &tools
-                .iter()
-                .filter(|tool| tool.is_open_to(inbound))
-                .map(|tool| &tool.definition)
-                .collect::<Vec<_>>(),
-        )
+        let tools = lock(&self.0.registry).tools.clone();
+        let definitions: Vec<_> = tools
+            .iter()
+            .filter(|tool| tool.is_open_to(inbound))
+            .map(|tool| &tool.definition)
+            .collect();
+        results::listing("tools", &definitions)
     }
 
     pub(super) async fn call_tool(&self, inbound: &Inbound) -> Outcome {
-        let (params, none) = (inbound.params(), to_raw(&Object::default()));
+        let params = inbound.params();
         let name = params.text("name").unwrap_or_default();
-        let own = self.find_tool(&name).inspect(|_| inbound.identify("", &name));
-        let Some(own) = own.as_ref().filter(|own| own.is_open_to(inbound)) else {
-            inbound.conclude(if own.is_some() { "denied" } else { "unknown-name" });
-            return Err(RpcError::invalid_params(format!("Unknown tool: {name}")));
-        };
-        let arguments = params.present("arguments").unwrap_or(&none);
+        let own = self.authorize(inbound, &name)?;
+
+        let no_arguments = to_raw(&Object::default());
+        let arguments = params.present("arguments").unwrap_or(&no_arguments);
         inbound.check_call(&own.definition, arguments)?;
-        let finish = |result: Result<ToolResult, ToolError>| {
-            let result = result.unwrap_or_else(|error| ToolResult::from_error(error.to_string()));
-            Ok(results::complete(Object::parse(result.raw()).unwrap_or_default()))
-        };
-        let mistake = match own.definition.schema().check(arguments) {
-            Verdict::Fits => {
-                return Context::run(inbound, |context| own.tool.call(arguments, context), finish)
-                    .await;
-            }
-            Verdict::Refused(reasons) => format!("Wrong arguments: {}", reasons.join("; ")),
-            // The tool was promised arguments that fit.
-            Verdict::Unchecked(why) => format!("The tool can't run: {why}"),
-        };
-        inbound.conclude("invalid-arguments");
-        finish(Err(mistake.into()))
+        if let Some(mistake) = own.mistake_in(arguments) {
+            inbound.conclude("invalid-arguments");
+            return to_outcome(Err(mistake.into()));
+        }
+
+        Context::run(inbound, |context| own.tool.call(arguments, context), to_outcome).await
     }
+
+    /// The tool `name`. To the caller, one that they may not use looks like one that doesn't exist.
+    fn authorize(&self, inbound: &Inbound, name: &str) -> Result<Arc<OwnTool>, RpcError> {
+        let unknown = || RpcError::invalid_params(format!("Unknown tool: {name}"));
+        let Some(own) = self.find_tool(name) else {
+            inbound.conclude("unknown-name");
+            return Err(unknown());
+        };
+        inbound.identify("", name);
+        if !own.is_open_to(inbound) {
+            inbound.conclude("denied");
+            return Err(unknown());
+        }
+        Ok(own)
+    }
+}
+
+/// A tool's error is a result too, so that the model can read it.
+fn to_outcome(returned: Result<ToolResult, ToolError>) -> Outcome {
+    let result = returned.unwrap_or_else(|error| ToolResult::from_error(error.to_string()));
+    Ok(results::complete(Object::parse(result.raw()).unwrap_or_default()))
 }

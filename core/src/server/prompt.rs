@@ -14,6 +14,17 @@ use crate::base::json::Object;
 use crate::wire::RpcError;
 
 /// Messages that a person can pick by name. It needs the permission `prompts`.
+///
+/// ```
+/// use pegboard_core::serde_json::json;
+/// use pegboard_core::server::{ServedPrompt, Server};
+///
+/// let review = ServedPrompt::new("review", "Review a file", async |arguments, _| {
+///     let text = format!("Please review {}.", arguments["path"]);
+///     Ok(vec![json!({ "role": "user", "content": { "type": "text", "text": text } })])
+/// });
+/// let server = Server::new().prompt(review.argument("path", "The file to review", true));
+/// ```
 pub struct ServedPrompt {
     pub(super) name: String,
     description: String,
@@ -61,12 +72,12 @@ impl ServedPrompt {
     }
 
     pub(super) async fn answer(&self, inbound: &Inbound) -> Outcome {
-        let given = inbound
-            .params()
-            .present("arguments")
-            .map_or(Ok(Values::new()), |given| serde_json::from_str(given.get()));
-        let given = given
-            .map_err(|_| RpcError::invalid_params("`arguments` must be an object of strings"))?;
+        let given = match inbound.params().present("arguments") {
+            Some(given) => serde_json::from_str(given.get()).map_err(|_| {
+                RpcError::invalid_params("`arguments` must be an object of strings")
+            })?,
+            None => Values::new(),
+        };
         let mut required = self
             .arguments
             .iter()
@@ -76,9 +87,8 @@ impl ServedPrompt {
             return Err(RpcError::invalid_params(format!("The argument `{missing}` is required")));
         }
         let finish = |messages: Result<Vec<Value>, _>| {
-            Ok(results::complete(
-                Object::default().with("messages", &messages.map_err(to_rpc_error)?),
-            ))
+            let messages = messages.map_err(to_rpc_error)?;
+            Ok(results::complete(Object::default().with("messages", &messages)))
         };
         Context::run(inbound, |context| (self.get)(given, context), finish).await
     }

@@ -4,44 +4,61 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use futures::future::{BoxFuture, FutureExt};
-use futures::{StreamExt, stream};
+use serde_json::value::RawValue;
 
-use super::inbound::{Host, Inbound, Outcome, Service, replies};
+use super::inbound::{Inbound, Outcome, Service};
 use super::own_resources::OwnSkills;
 use super::own_tools::OwnTool;
 use super::subscription::Filter;
-use super::{Caller, ServedPrompt, ServedResource, Tool, results};
+use super::{ServedPrompt, ServedResource, Tool, results};
 use crate::base::json::Object;
-use crate::base::limits::Limits;
 use crate::base::sync::lock;
 use crate::model::{Change, Changes, Topic};
-use crate::ports::{Messages, Outgoing, Runtime, SkillSource, Transport};
-use crate::wire::{Message, RpcError, method};
+use crate::ports::SkillSource;
+use crate::wire::{RpcError, method};
 
 /// Tools, resources, prompts and skills. Clones share them, so one that is added while the server
 /// runs is announced to its callers.
 ///
 /// Add it to a toolkit with [`ServerSpec::in_process`](crate::ServerSpec::in_process), or serve it
 /// with an [`Endpoint`](super::Endpoint).
+///
+/// ```
+/// use pegboard_core::server::{ServedResource, Server};
+///
+/// let notes = ServedResource::new("notes://today", "today", "Today's notes", async |_, _| {
+///     Ok("Buy milk.")
+/// });
+/// let server = Server::new().named("notes", "1.0").resource(notes);
+///
+/// // Later, from any clone:
+/// server.resource_changed("notes://today");
+/// ```
 #[derive(Clone, Default)]
 pub struct Server(pub(super) Arc<Shared>);
 
 #[derive(Default)]
 pub(super) struct Shared {
-    pub(super) offers: Mutex<Offers>,
+    pub(super) registry: Mutex<Registry>,
     changes: Changes,
 }
 
 #[derive(Default)]
-pub(super) struct Offers {
-    pub(super) info: Option<(String, String)>,
+pub(super) struct Registry {
+    info: Option<Info>,
     pub(super) tools: Vec<Arc<OwnTool>>,
     pub(super) resources: Vec<Arc<ServedResource>>,
     prompts: Vec<Arc<ServedPrompt>>,
     pub(super) skills: Option<Arc<OwnSkills>>,
 }
 
-/// An item of the same identity is replaced where it stands.
+/// What a server calls itself.
+struct Info {
+    name: String,
+    version: String,
+}
+
+/// Adds `item`, or replaces the one with the same identity where it stands.
 fn put<T>(items: &mut Vec<Arc<T>>, item: T, identity: fn(&T) -> &str) {
     match items.iter_mut().find(|old| identity(old) == identity(&item)) {
         Some(old) => *old = Arc::new(item),
@@ -57,15 +74,16 @@ impl Server {
 
     /// Says what it calls itself.
     pub fn named(self, name: impl Into<String>, version: impl Into<String>) -> Self {
-        lock(&self.0.offers).info = Some((name.into(), version.into()));
+        lock(&self.0.registry).info = Some(Info { name: name.into(), version: version.into() });
         self
     }
 
-    /// Adds a tool. It replaces an earlier one of the same name.
+    /// Adds a tool. It replaces an earlier one of the same name. A tool whose name is empty is left
+    /// out, with a warning in the log.
     pub fn tool(self, tool: impl Tool) -> Self {
         match OwnTool::new(tool) {
             Ok(tool) => {
-                self.change(Topic::Tools, |offers| put(&mut offers.tools, tool, OwnTool::name))
+                self.change(Topic::Tools, |registry| put(&mut registry.tools, tool, OwnTool::name))
             }
             Err(reason) => tracing::warn!("a tool {reason}, and is left out"),
         }
@@ -74,29 +92,29 @@ impl Server {
 
     /// Takes a tool away. Calls of it that have begun go on.
     pub fn remove_tool(&self, name: &str) {
-        self.change(Topic::Tools, |offers| offers.tools.retain(|tool| tool.name() != name));
+        self.change(Topic::Tools, |registry| registry.tools.retain(|tool| tool.name() != name));
     }
 
     /// Adds a resource or a template. It replaces an earlier one of the same URI.
     pub fn resource(self, resource: ServedResource) -> Self {
-        self.change(Topic::Resources, |offers| {
-            put(&mut offers.resources, resource, |resource| &resource.uri)
+        self.change(Topic::Resources, |registry| {
+            put(&mut registry.resources, resource, |resource| &resource.uri)
         });
         self
     }
 
     /// Adds a prompt. It replaces an earlier one of the same name.
     pub fn prompt(self, prompt: ServedPrompt) -> Self {
-        self.change(Topic::Prompts, |offers| {
-            put(&mut offers.prompts, prompt, |prompt| &prompt.name)
+        self.change(Topic::Prompts, |registry| {
+            put(&mut registry.prompts, prompt, |prompt| &prompt.name)
         });
         self
     }
 
     /// Serves the skills in `source`, under the permission `skills`. It is read again for each listing.
     pub fn skills(self, source: impl SkillSource) -> Self {
-        self.change(Topic::Resources, |offers| {
-            offers.skills = Some(Arc::new(OwnSkills::new(source)))
+        self.change(Topic::Resources, |registry| {
+            registry.skills = Some(Arc::new(OwnSkills::new(source)))
         });
         self
     }
@@ -106,101 +124,88 @@ impl Server {
         self.0.changes.publish(&Change::Resource(uri.to_owned()));
     }
 
-    fn change(&self, topic: Topic, edit: impl FnOnce(&mut Offers)) {
-        edit(&mut lock(&self.0.offers));
+    fn change(&self, topic: Topic, edit: impl FnOnce(&mut Registry)) {
+        edit(&mut lock(&self.0.registry));
         self.0.changes.publish(&Change::List(topic));
     }
 
-    /// Connects a toolkit to it.
-    pub(crate) fn on(
-        self,
-        runtime: Arc<dyn Runtime>,
-        limits: &Limits,
-    ) -> Arc<dyn Fn() -> Arc<dyn Transport> + Send + Sync> {
-        let host =
-            Arc::new(Host { runtime: Some(runtime), limits: limits.clone(), is_behind_gate: true });
-        Arc::new(move || Arc::new(InProcess(self.clone(), Arc::clone(&host))))
+    fn discover(&self) -> Box<RawValue> {
+        let registry = lock(&self.0.registry);
+        let capabilities = results::capabilities(registry.skills.is_some());
+        let (name, version) = match &registry.info {
+            Some(info) => (info.name.as_str(), info.version.as_str()),
+            None => ("pegboard", env!("CARGO_PKG_VERSION")),
+        };
+        results::discovery(name, version, &capabilities, Object::default())
     }
 
+    /// The prompts that the caller may use.
     fn prompts(&self, inbound: &Inbound) -> Vec<Arc<ServedPrompt>> {
         if inbound.holds_by_default("prompts") {
-            lock(&self.0.offers).prompts.clone()
+            lock(&self.0.registry).prompts.clone()
         } else {
             Vec::new()
         }
     }
 
-    fn complete(&self, inbound: &Inbound) -> Outcome {
-        let params = inbound.params();
-        let (target, argument) = (
-            params.object("ref").unwrap_or_default(),
-            params.object("argument").unwrap_or_default(),
-        );
-        let [name, typed] = ["name", "value"].map(|key| argument.text(key).unwrap_or_default());
-        let prompt = self
-            .prompts(inbound)
-            .into_iter()
-            .find(|prompt| target.text("name").as_ref() == Some(&prompt.name));
-        let resource = self
-            .resources(inbound)
-            .into_iter()
-            .find(|resource| target.text("uri").as_ref() == Some(&resource.uri));
-        let completer = prompt
-            .as_ref()
-            .map(|prompt| &prompt.complete)
-            .or(resource.as_ref().map(|resource| &resource.complete));
-        let completer =
-            completer.ok_or_else(|| RpcError::invalid_params("`ref` is no prompt or template"))?;
-        Ok(results::completion(
-            &completer.as_ref().map(|complete| complete(&name, &typed)).unwrap_or_default(),
-        ))
+    fn list_prompts(&self, inbound: &Inbound) -> Box<RawValue> {
+        let definitions: Vec<_> =
+            self.prompts(inbound).iter().map(|prompt| prompt.definition()).collect();
+        results::listing("prompts", &definitions)
     }
 
-    async fn dispatch(&self, inbound: &Inbound) -> Outcome {
+    fn find_prompt(&self, inbound: &Inbound, name: &str) -> Option<Arc<ServedPrompt>> {
+        self.prompts(inbound).into_iter().find(|prompt| prompt.name == name)
+    }
+
+    async fn get_prompt(&self, inbound: &Inbound) -> Outcome {
+        let name = inbound.required("name")?;
+        let Some(prompt) = self.find_prompt(inbound, &name) else {
+            return Err(RpcError::invalid_params(format!("Unknown prompt: {name}")));
+        };
+        prompt.answer(inbound).await
+    }
+
+    /// Suggests values for an argument of a prompt, or a variable of a template.
+    fn complete(&self, inbound: &Inbound) -> Outcome {
+        let params = inbound.params();
+        let target = params.object("ref").unwrap_or_default();
+        let prompt = target.text("name").and_then(|name| self.find_prompt(inbound, &name));
+        let resource = target.text("uri").and_then(|uri| {
+            self.resources(inbound).into_iter().find(|resource| resource.uri == uri)
+        });
+        let completer = match (&prompt, &resource) {
+            (Some(prompt), _) => &prompt.complete,
+            (None, Some(resource)) => &resource.complete,
+            (None, None) => return Err(RpcError::invalid_params("`ref` is no prompt or template")),
+        };
+        let Some(complete) = completer else { return Ok(results::completion(&[])) };
+
+        let argument = params.object("argument").unwrap_or_default();
+        let name = argument.text("name").unwrap_or_default();
+        let typed = argument.text("value").unwrap_or_default();
+        Ok(results::completion(&complete(&name, &typed)))
+    }
+
+    async fn listen(&self, inbound: &Inbound) -> Outcome {
+        let mut filter = Filter::of(inbound)?;
+        if !inbound.holds_by_default("resources") {
+            filter.uris.clear();
+        }
+        filter.serve(inbound, self.0.changes.listen()).await
+    }
+
+    pub(super) async fn dispatch(&self, inbound: &Inbound) -> Outcome {
         match &*inbound.method {
             method::CALL_TOOL => self.call_tool(inbound).await,
             method::LIST_TOOLS => Ok(self.list_tools(inbound)),
-            method::DISCOVER => {
-                let offers = lock(&self.0.offers);
-                let (name, version) = offers
-                    .info
-                    .as_ref()
-                    .map_or(("pegboard", env!("CARGO_PKG_VERSION")), |(name, version)| {
-                        (name, version)
-                    });
-                Ok(results::discovery(
-                    name,
-                    version,
-                    &results::capabilities(offers.skills.is_some()),
-                    Object::default(),
-                ))
-            }
-            method::LIST_PROMPTS => Ok(results::listing(
-                "prompts",
-                &self.prompts(inbound).iter().map(|prompt| prompt.definition()).collect::<Vec<_>>(),
-            )),
-            method::GET_PROMPT => {
-                let name = inbound.required("name")?;
-                let prompt = self.prompts(inbound).into_iter().find(|prompt| prompt.name == name);
-                prompt
-                    .ok_or_else(|| RpcError::invalid_params(format!("Unknown prompt: {name}")))?
-                    .answer(inbound)
-                    .await
-            }
+            method::DISCOVER => Ok(self.discover()),
+            method::LIST_PROMPTS => Ok(self.list_prompts(inbound)),
+            method::GET_PROMPT => self.get_prompt(inbound).await,
             method::COMPLETE => self.complete(inbound),
-            method::LISTEN => {
-                let mut filter = Filter::of(inbound)?;
-                filter.uris.retain(|_| inbound.holds_by_default("resources"));
-                filter.serve(inbound, self.0.changes.listen()).await
-            }
+            method::LISTEN => self.listen(inbound).await,
             _ => self.answer_about_resources(inbound).await,
         }
-    }
-}
-
-impl Inbound {
-    pub(super) fn holds_by_default(&self, permission: &str) -> bool {
-        self.host.is_behind_gate || self.caller.holds(permission)
     }
 }
 
@@ -210,37 +215,8 @@ impl Service for Server {
     }
 }
 
-struct InProcess(Server, Arc<Host>);
-
-impl Transport for InProcess {
-    fn send(&self, outgoing: Outgoing) -> Messages {
-        // Dropping a request's stream has cancelled it already.
-        let Message::Request(request) = outgoing.message else { return stream::empty().boxed() };
-        let (inbound, notes) = Inbound::new(
-            request,
-            outgoing.caller.unwrap_or_else(Caller::owner),
-            Arc::clone(&self.1),
-        );
-        let server = self.0.clone();
-        replies(inbound.id.clone(), notes, async move { server.dispatch(&inbound).await }.boxed())
-            .map(Ok)
-            .boxed()
-    }
-}
-
-/// For a transport of your own to pass messages on to. The caller is the owner.
-impl Transport for Server {
-    fn send(&self, outgoing: Outgoing) -> Messages {
-        InProcess(
-            self.clone(),
-            Arc::new(Host { runtime: None, limits: Limits::default(), is_behind_gate: true }),
-        )
-        .send(outgoing)
-    }
-}
-
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(lock(&self.0.offers).tools.iter().map(|tool| tool.name())).finish()
+        f.debug_list().entries(lock(&self.0.registry).tools.iter().map(|tool| tool.name())).finish()
     }
 }

@@ -17,13 +17,20 @@ pub(super) type Handler<T> =
     Box<dyn Fn(Values, Context) -> BoxFuture<'static, Result<T, ToolError>> + Send + Sync>;
 pub(super) type Completer = Box<dyn Fn(&str, &str) -> Vec<String> + Send + Sync>;
 
-/// What a resource holds. It converts from text, and from bytes.
+/// What a resource holds. It converts from text, and from bytes. Bytes that are valid UTF-8 are
+/// sent as text.
 #[derive(Debug, Clone)]
-pub struct Contents(Result<String, Vec<u8>>);
+pub struct Contents(Data);
+
+#[derive(Debug, Clone)]
+enum Data {
+    Text(String),
+    Bytes(Vec<u8>),
+}
 
 impl From<String> for Contents {
     fn from(text: String) -> Self {
-        Self(Ok(text))
+        Self(Data::Text(text))
     }
 }
 
@@ -35,7 +42,10 @@ impl From<&str> for Contents {
 
 impl From<Vec<u8>> for Contents {
     fn from(bytes: Vec<u8>) -> Self {
-        Self(String::from_utf8(bytes).map_err(std::string::FromUtf8Error::into_bytes))
+        match String::from_utf8(bytes) {
+            Ok(text) => Self(Data::Text(text)),
+            Err(error) => Self(Data::Bytes(error.into_bytes())),
+        }
     }
 }
 
@@ -43,14 +53,23 @@ impl Contents {
     pub(super) fn into_result(self, uri: &str, mime_type: Option<&str>) -> Box<RawValue> {
         let item = Object::default().with("uri", uri).with_some("mimeType", mime_type);
         let item = match self.0 {
-            Ok(text) => item.with("text", &text),
-            Err(bytes) => item.with("blob", &BASE64_STANDARD.encode(bytes)),
+            Data::Text(text) => item.with("text", &text),
+            Data::Bytes(bytes) => item.with("blob", &BASE64_STANDARD.encode(bytes)),
         };
         results::cacheable(Object::default().with("contents", &[item]), 0)
     }
 }
 
 /// Something that a caller can read by its URI. It needs the permission `resources`.
+///
+/// ```
+/// use pegboard_core::server::{ServedResource, Server};
+///
+/// let greeting = ServedResource::new("hello://{name}", "hello", "A greeting", async |values, _| {
+///     Ok(format!("Hello, {}!", values["name"]))
+/// });
+/// let server = Server::new().resource(greeting.mime_type("text/plain"));
+/// ```
 pub struct ServedResource {
     pub(super) uri: String,
     name: String,
@@ -62,7 +81,7 @@ pub struct ServedResource {
 
 impl ServedResource {
     /// The resource at `uri`. In a template, `{name}` is one part of a path and `{+name}` is any
-    /// text; `read` gets their decoded values, which are the caller's words.
+    /// text. `read` gets their decoded values, which come from the caller unchecked.
     pub fn new<
         Output: Into<Contents> + 'static,
         Run: Future<Output = Result<Output, ToolError>> + Send + 'static,
@@ -111,22 +130,23 @@ impl ServedResource {
             .with_some("mimeType", self.mime_type.as_ref())
     }
 
+    /// The value of each variable, if `uri` fits this resource or template.
+    ///
     /// A variable ends where the text after it first appears, so nothing is ever tried twice.
     pub(super) fn values_in(&self, uri: &str) -> Option<Values> {
         let mut pieces = self.uri.split('{').peekable();
-        let (mut rest, mut values) = (uri.strip_prefix(pieces.next()?)?, Values::new());
+        let mut rest = uri.strip_prefix(pieces.next()?)?;
+        let mut values = Values::new();
         while let Some(piece) = pieces.next() {
-            let value;
-            let (name, after) = piece.split_once('}')?;
-            (value, rest) = if pieces.peek().is_some() {
-                rest.split_once(after)?
-            } else {
-                (rest.strip_suffix(after)?, "")
-            };
-            let value = percent_decode_str(value)
-                .decode_utf8()
-                .ok()
-                .filter(|value| name.starts_with('+') || !value.contains('/'))?;
+            let (name, literal) = piece.split_once('}')?;
+            let is_last = pieces.peek().is_none();
+            let (value, after) =
+                if is_last { (rest.strip_suffix(literal)?, "") } else { rest.split_once(literal)? };
+            rest = after;
+            let value = percent_decode_str(value).decode_utf8().ok()?;
+            if value.contains('/') && !name.starts_with('+') {
+                return None;
+            }
             values.insert(name.trim_start_matches('+').to_owned(), value.into_owned());
         }
         rest.is_empty().then_some(values)

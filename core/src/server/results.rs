@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::base::json::{Object, to_raw};
+use crate::model::skill;
 use crate::wire::{ProtocolVersion, meta};
 
 const LIST_TTL_MS: u32 = 60_000;
@@ -26,14 +27,14 @@ pub(crate) fn discovery(
     name: &str,
     version: &str,
     capabilities: &Value,
-    marks: Object<'_>,
+    meta: Object<'_>,
 ) -> Box<RawValue> {
-    let marks = marks.with(meta::SERVER_INFO, &json!({ "name": name, "version": version }));
+    let meta = meta.with(meta::SERVER_INFO, &json!({ "name": name, "version": version }));
     cacheable(
         Object::default()
             .with("supportedVersions", ProtocolVersion::ALL)
             .with("capabilities", capabilities)
-            .with("_meta", &marks),
+            .with("_meta", &meta),
         LIST_TTL_MS,
     )
 }
@@ -47,28 +48,39 @@ pub(crate) fn capabilities(has_skills: bool) -> Value {
         "logging": {},
     });
     if has_skills {
-        capabilities["extensions"] =
-            json!({ crate::model::skill::EXTENSION: { "directoryRead": true } });
+        capabilities["extensions"] = json!({ skill::EXTENSION: { "directoryRead": true } });
     }
     capabilities
 }
 
 pub(crate) fn completion(values: &[String]) -> Box<RawValue> {
-    const MOST: usize = 100;
-    let completion = json!({ "values": values[..values.len().min(MOST)], "total": values.len(), "hasMore": values.len() > MOST });
+    const MAX_VALUES: usize = 100;
+    let completion = json!({
+        "values": values[..values.len().min(MAX_VALUES)],
+        "total": values.len(),
+        "hasMore": values.len() > MAX_VALUES,
+    });
     complete(Object::default().with("completion", &completion))
 }
 
+/// Whether [`input_required`] made `result`. That writes `resultType` first, which spares parsing
+/// every other result.
+pub(super) fn is_input_required(result: &RawValue) -> bool {
+    result.get().starts_with(r#"{"resultType":"input_required""#)
+}
+
+/// `resultType` must stay the first member, for [`is_input_required`].
 pub(crate) fn input_required(
     questions: &[(String, Box<RawValue>)],
     state: Option<&str>,
 ) -> Box<RawValue> {
-    let requests =
-        questions.iter().fold(Object::default(), |all, (key, request)| all.with_raw(key, request));
-    let result = Object::default().with("resultType", "input_required");
-    to_raw(
-        &result
-            .with_some("inputRequests", (!questions.is_empty()).then_some(requests))
-            .with_some("requestState", state),
-    )
+    let mut result = Object::default().with("resultType", "input_required");
+    if !questions.is_empty() {
+        let mut requests = Object::default();
+        for (key, request) in questions {
+            requests = requests.with_raw(key, request);
+        }
+        result = result.with("inputRequests", &requests);
+    }
+    to_raw(&result.with_some("requestState", state))
 }

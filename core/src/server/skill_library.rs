@@ -16,35 +16,53 @@ use crate::model::skill::{
 };
 use crate::ports::SkillSource;
 
+/// Who reads a library.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Audience {
+    /// Gets only what the skills extension defines.
+    #[default]
+    AnyClient,
+    /// Is also told where each skill is, and why one can't be used.
+    OwnToolkit,
+}
+
+/// What one scan of a source found.
 #[derive(Default)]
-pub(crate) struct Library {
-    shelved: Vec<Shelved>,
+pub(super) struct Library {
+    usable: Vec<LocalSkill>,
     /// Entries that only say why a skill can't be used.
     unusable: Vec<Box<RawValue>>,
     warnings: BTreeSet<String>,
-    /// Whether its reader is our own toolkit. Other clients get only what the extension defines.
-    is_for_toolkit: bool,
+    audience: Audience,
 }
 
-pub(crate) struct Shelved {
-    pub(crate) skill: Skill,
+pub(super) struct LocalSkill {
+    skill: Skill,
     /// Where its source has it.
-    pub(crate) place: String,
+    pub(super) place: String,
+    /// See [`SkillSource::real_place`].
     real_place: String,
+}
+
+/// A folder whose main file names a skill. These sort by name, and then by place.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    name: String,
+    place: String,
 }
 
 impl Library {
     /// This blocks. It logs only the warnings that the `previous` scan didn't.
-    pub(crate) fn scan(
+    pub(super) fn scan(
         source: &dyn SkillSource,
         limits: &Limits,
         previous: Option<&Self>,
-        is_for_toolkit: bool,
+        audience: Audience,
     ) -> Self {
-        let mut library = Self { is_for_toolkit, ..Self::default() };
-        let named = library.find_names(source, limits);
-        for namesakes in named.chunk_by(|left, right| left.0 == right.0) {
-            library.shelve(source, namesakes, limits);
+        let mut library = Self { audience, ..Self::default() };
+        let candidates = library.find_candidates(source, limits);
+        for same_name in candidates.chunk_by(|left, right| left.name == right.name) {
+            library.add(source, same_name, limits);
         }
         for warning in &library.warnings {
             if !previous.is_some_and(|previous| previous.warnings.contains(warning)) {
@@ -54,48 +72,58 @@ impl Library {
         library
     }
 
-    /// Each skill's name and place, in order.
-    fn find_names(&mut self, source: &dyn SkillSource, limits: &Limits) -> Vec<(String, String)> {
-        let mut named = Vec::new();
+    /// The source's skills, sorted.
+    fn find_candidates(&mut self, source: &dyn SkillSource, limits: &Limits) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
         for found in source.find() {
-            match found.map(|place| (name_in(source, &place, limits), place)) {
-                Ok((Ok((name, warning)), place)) => {
-                    self.warnings
-                        .extend(warning.map(|warning| format!("{MAIN_FILE} in {place} {warning}")));
-                    named.push((name, place));
-                }
-                Ok((Err(error), place)) => {
-                    // A person would ask for it by its folder's name.
-                    let name = place.rsplit(['/', '\\']).next().unwrap_or_default();
-                    self.skip(
-                        name,
-                        &uri_of(name, Some(&source.real_place(&place))),
-                        &place,
-                        &error,
-                    );
-                }
+            let place = match found {
+                Ok(place) => place,
                 Err(error) => {
                     self.warnings.insert(format!("can't look for skills: {error}"));
+                    continue;
+                }
+            };
+            match self.read_name(source, &place, limits) {
+                Ok(name) => candidates.push(Candidate { name, place }),
+                Err(error) => {
+                    // A person would ask for it by its folder's name.
+                    let name = place.rsplit(['/', '\\']).next().unwrap_or_default();
+                    let uri = uri_of(name, Some(&source.real_place(&place)));
+                    self.skip(name, &uri, &place, &error);
                 }
             }
         }
-        named.sort();
-        named
+        candidates.sort();
+        candidates
     }
 
-    fn shelve(
+    /// The name in the main file at `place`. A flaw that was tolerated there becomes a warning.
+    fn read_name(
         &mut self,
         source: &dyn SkillSource,
-        namesakes: &[(String, String)],
+        place: &str,
         limits: &Limits,
-    ) {
+    ) -> Result<String, SkillError> {
+        let document = SkillDocument::parse(&read(source, place, &SkillPath::main(), limits)?)?;
+        let Some(name) = document.frontmatter.get("name").and_then(|name| name.as_str()) else {
+            return Err(SkillError::new(MAIN_FILE, "has no `name` in its frontmatter"));
+        };
+        check_name(name).map_err(|reason| SkillError::new(MAIN_FILE, reason))?;
+        if let Some(warning) = document.warning {
+            self.warnings.insert(format!("{MAIN_FILE} in {place} {warning}"));
+        }
+        Ok(name.to_owned())
+    }
+
+    /// Adds the skills that have one name. Most often there is just one.
+    fn add(&mut self, source: &dyn SkillSource, same_name: &[Candidate], limits: &Limits) {
         // A pulled copy counts only where there is no original.
-        let (copies, originals): (Vec<_>, Vec<_>) = namesakes.iter().partition(|(_, place)| {
-            source.receipt_of(place).is_some_and(|receipt| is_of_local_skill(&receipt))
+        let (copies, originals): (Vec<_>, Vec<_>) = same_name.iter().partition(|candidate| {
+            source.receipt_of(&candidate.place).is_some_and(|receipt| is_of_local_skill(&receipt))
         });
-        let namesakes = if originals.is_empty() { copies } else { originals };
-        let is_shared = namesakes.len() > 1;
-        for (name, place) in namesakes {
+        let chosen = if originals.is_empty() { copies } else { originals };
+        let is_shared = chosen.len() > 1;
+        for Candidate { name, place } in chosen {
             let real_place = source.real_place(place);
             // Neither may stand in for the other, so neither has the plain URI.
             let uri = uri_of(name, is_shared.then_some(real_place.as_str()));
@@ -105,48 +133,57 @@ impl Library {
                 ));
             }
             match manifest(source, place, &uri, limits) {
-                Ok(skill) => self.shelved.push(Shelved { skill, place: place.clone(), real_place }),
+                Ok(skill) => {
+                    self.usable.push(LocalSkill { skill, place: place.clone(), real_place })
+                }
                 Err(error) => self.skip(name, &uri, place, &error),
             }
         }
     }
 
     fn skip(&mut self, name: &str, uri: &str, place: &str, error: &SkillError) {
-        if self.is_for_toolkit {
+        if self.audience == Audience::OwnToolkit {
             let why = [place, &format!("can't be used: {error}")];
-            self.unusable.push(to_raw(
-                &json!({ "uri": uri, "frontmatter": { "name": name }, UNUSABLE_FIELD: why }),
-            ));
+            let entry = json!({ "uri": uri, "frontmatter": { "name": name }, UNUSABLE_FIELD: why });
+            self.unusable.push(to_raw(&entry));
         } else {
             self.warnings.insert(format!("the skill in {place} is skipped: {error}"));
         }
     }
 
     /// The items of `skills/list`.
-    pub(crate) fn entries(&self) -> Vec<&RawValue> {
+    pub(super) fn entries(&self) -> Vec<&RawValue> {
         self.skills().map(Skill::raw).chain(self.unusable.iter().map(|raw| &**raw)).collect()
     }
 
-    /// The fields of a result of `skills/get`.
-    pub(crate) fn answer(&self, skill: &Skill) -> Object<'static> {
-        let shelved = self.shelved.iter().find(|shelved| shelved.skill.uri() == skill.uri());
-        let source = shelved.filter(|_| self.is_for_toolkit).map(|shelved| &shelved.real_place);
-        Object::default().with("skill", skill.raw()).with_some(SOURCE_FIELD, source)
+    /// The fields of the result of `skills/get`, if there is a skill at `uri`.
+    pub(super) fn get(&self, uri: &str) -> Option<Object<'static>> {
+        let local = self.usable.iter().find(|local| local.skill.uri() == uri)?;
+        let mut fields = Object::default().with("skill", local.skill.raw());
+        if self.audience == Audience::OwnToolkit {
+            fields = fields.with(SOURCE_FIELD, &local.real_place);
+        }
+        Some(fields)
     }
 
-    pub(crate) fn skills(&self) -> impl Iterator<Item = &Skill> {
-        self.shelved.iter().map(|shelved| &shelved.skill)
+    pub(super) fn skills(&self) -> impl Iterator<Item = &Skill> {
+        self.usable.iter().map(|local| &local.skill)
     }
 
     /// The skill that lists the file at `uri`, and its path there.
-    pub(crate) fn file(&self, uri: &str) -> Option<(&Shelved, SkillPath)> {
-        self.shelved.iter().find_map(|shelved| {
-            let path = shelved.skill.root().path_of(uri).ok()?;
-            shelved.skill.file(&path).is_ok().then_some((shelved, path))
-        })
+    pub(super) fn file(&self, uri: &str) -> Option<(&LocalSkill, SkillPath)> {
+        for local in &self.usable {
+            if let Ok(path) = local.skill.root().path_of(uri)
+                && local.skill.file(&path).is_ok()
+            {
+                return Some((local, path));
+            }
+        }
+        None
     }
 }
 
+/// A skill's URI. With `distinct_place`, a digest of that sets it apart from others of its name.
 fn uri_of(name: &str, distinct_place: Option<&str>) -> String {
     let prefix = distinct_place.map(|place| format!("{}/", &digest([place])[..8]));
     format!("skill://{}{}/{MAIN_FILE}", prefix.unwrap_or_default(), encode(name))
@@ -165,21 +202,7 @@ fn unreadable(what: &str, error: &io::Error) -> SkillError {
     SkillError::new(what, format!("can't be read: {error}"))
 }
 
-/// The skill's name, and what was forgiven in reading it.
-fn name_in(
-    source: &dyn SkillSource,
-    place: &str,
-    limits: &Limits,
-) -> Result<(String, Option<&'static str>), SkillError> {
-    let document = SkillDocument::parse(&read(source, place, &SkillPath::main(), limits)?)?;
-    let name = document.frontmatter.get("name").and_then(|name| name.as_str());
-    let name =
-        name.ok_or_else(|| SkillError::new(MAIN_FILE, "has no `name` in its frontmatter"))?;
-    check_name(name)
-        .map(|()| (name.to_owned(), document.warning))
-        .map_err(|reason| SkillError::new(MAIN_FILE, reason))
-}
-
+/// Reads every file at `place`, to list each with its digest and size.
 fn manifest(
     source: &dyn SkillSource,
     place: &str,
@@ -191,7 +214,8 @@ fn manifest(
         .files(place, limits.skill_files.saturating_add(1))
         .map_err(|error| unreadable("its folder", &error))?;
     check_limits("it", files.iter().map(|(_, size)| *size), limits)?;
-    let (mut frontmatter, mut resources) = (None, Vec::new());
+    let mut frontmatter = None;
+    let mut resources = Vec::new();
     for (path, _) in files {
         let path = SkillPath::new(&path)?;
         let bytes = read(source, place, &path, limits)?;
@@ -202,8 +226,6 @@ fn manifest(
             json!({ "uri": root.uri_of(&path), "digest": digest_of(&bytes), "size": bytes.len() }),
         );
     }
-    Skill::from_entry(
-        "",
-        &to_raw(&json!({ "uri": uri, "frontmatter": frontmatter, "resources": resources })),
-    )
+    let entry = json!({ "uri": uri, "frontmatter": frontmatter, "resources": resources });
+    Skill::from_entry("", &to_raw(&entry))
 }

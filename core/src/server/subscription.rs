@@ -2,15 +2,18 @@
 
 use std::pin::pin;
 
-use futures::{Stream, StreamExt};
+use futures::{Stream, StreamExt, stream};
+use serde_json::value::RawValue;
 
 use super::inbound::{Inbound, Outcome};
+use super::results;
 use crate::base::json::Object;
 use crate::model::{Change, Topic};
 use crate::wire::{Notification, RpcError, meta, method};
 
-pub(crate) const MOST_URIS: usize = 256;
+pub(crate) const MAX_URIS: usize = 256;
 
+/// The lists and resources whose changes a caller wants.
 pub(crate) struct Filter {
     pub(crate) topics: Vec<Topic>,
     pub(crate) uris: Vec<String>,
@@ -23,9 +26,9 @@ impl Filter {
             .object("notifications")
             .ok_or_else(|| RpcError::invalid_params("`notifications` must be an object"))?;
         let uris: Vec<String> = wanted.read("resourceSubscriptions").unwrap_or_default();
-        if uris.len() > MOST_URIS {
+        if uris.len() > MAX_URIS {
             return Err(RpcError::invalid_params(format!(
-                "A subscription is for {MOST_URIS} resources at most"
+                "A subscription is for {MAX_URIS} resources at most"
             )));
         }
         Ok(Self {
@@ -35,11 +38,14 @@ impl Filter {
     }
 
     pub(crate) fn to_json(&self) -> Object<'static> {
-        let lists = self
-            .topics
-            .iter()
-            .fold(Object::default(), |lists, topic| lists.with(&topic.flag(), &true));
-        lists.with_some("resourceSubscriptions", Some(&self.uris).filter(|uris| !uris.is_empty()))
+        let mut filter = Object::default();
+        for topic in &self.topics {
+            filter = filter.with(&topic.flag(), &true);
+        }
+        if !self.uris.is_empty() {
+            filter = filter.with("resourceSubscriptions", &self.uris);
+        }
+        filter
     }
 
     /// Acknowledges, and passes on the wanted `changes` until the request is dropped.
@@ -48,13 +54,11 @@ impl Filter {
         inbound: &Inbound,
         changes: impl Stream<Item = Change>,
     ) -> Outcome {
-        let tagged = Object::default()
-            .with("_meta", &Object::default().with(meta::SUBSCRIPTION_ID, &inbound.id));
-        inbound.notes.send(Notification::new(
-            method::ACKNOWLEDGED,
-            Some(&tagged.clone().with("notifications", &self.to_json())),
-        ));
-        let mut changes = pin!(changes.chain(futures::stream::pending()));
+        let tagged = tagged_with_id(inbound);
+        let agreed = tagged.clone().with("notifications", &self.to_json());
+        inbound.notes.send(Notification::new(method::ACKNOWLEDGED, Some(&agreed)));
+        // The subscription stays open even if `changes` ends.
+        let mut changes = pin!(changes.chain(stream::pending()));
         while let Some(change) = changes.next().await {
             let is_wanted = match &change {
                 Change::List(topic) => self.topics.contains(topic),
@@ -69,9 +73,12 @@ impl Filter {
 }
 
 /// The result that ends a subscription in good order.
-pub(super) fn ended(inbound: &Inbound) -> Box<serde_json::value::RawValue> {
-    super::results::complete(
-        Object::default()
-            .with("_meta", &Object::default().with(meta::SUBSCRIPTION_ID, &inbound.id)),
-    )
+pub(super) fn ended(inbound: &Inbound) -> Box<RawValue> {
+    results::complete(tagged_with_id(inbound))
+}
+
+/// An object whose `_meta` says which subscription it belongs to.
+fn tagged_with_id(inbound: &Inbound) -> Object<'static> {
+    let meta = Object::default().with(meta::SUBSCRIPTION_ID, &inbound.id);
+    Object::default().with("_meta", &meta)
 }

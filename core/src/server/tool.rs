@@ -12,6 +12,37 @@ use crate::model::ToolResult;
 pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A tool that runs in this process.
+///
+/// With the `schemars` feature, `TypedTool` makes one from a function.
+///
+/// ```
+/// use pegboard_core::ToolResult;
+/// use pegboard_core::futures::future::BoxFuture;
+/// use pegboard_core::serde_json::value::RawValue;
+/// use pegboard_core::server::{Context, Server, Tool, ToolError};
+///
+/// struct WhoAmI;
+///
+/// impl Tool for WhoAmI {
+///     fn name(&self) -> &str {
+///         "who_am_i"
+///     }
+///
+///     fn description(&self) -> &str {
+///         "Gives the caller's name"
+///     }
+///
+///     fn call<'a>(
+///         &'a self,
+///         _arguments: &'a RawValue,
+///         context: Context,
+///     ) -> BoxFuture<'a, Result<ToolResult, ToolError>> {
+///         Box::pin(async move { Ok(context.caller().name().into()) })
+///     }
+/// }
+///
+/// let server = Server::new().tool(WhoAmI);
+/// ```
 pub trait Tool: Send + Sync + 'static {
     /// Its name, which is unique on its server.
     fn name(&self) -> &str;

@@ -18,7 +18,7 @@ type Run = dyn Fn(&RawValue, Context) -> Outcome + Send + Sync;
 /// A [`Tool`] whose input schema comes from the type of its function's argument.
 ///
 /// ```
-/// use pegboard_core::server::{Server, TypedTool};
+/// use pegboard_core::server::{Server, Tool, TypedTool};
 ///
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
 /// struct Greet {
@@ -29,6 +29,7 @@ type Run = dyn Fn(&RawValue, Context) -> Outcome + Send + Sync;
 /// let greet = TypedTool::new("greet", "Say hello", |input: Greet, _| async move {
 ///     Ok(format!("Hello, {}!", input.name))
 /// });
+/// assert_eq!(greet.input_schema()["properties"]["name"]["description"], "Who to greet.");
 /// let server = Server::new().tool(greet);
 /// ```
 pub struct TypedTool {
@@ -68,7 +69,8 @@ impl TypedTool {
         }
     }
 
-    /// Like [`new`](Self::new), for a function whose `Output` is its `structuredContent`, and gives its output schema.
+    /// Like [`new`](Self::new), but the function's `Output` is sent as `structuredContent`, and its
+    /// type gives the tool an output schema.
     pub fn structured<Input, Output, Run>(
         name: impl Into<String>,
         description: impl Into<String>,
@@ -101,37 +103,50 @@ impl TypedTool {
 }
 
 fn schema_of<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
-    (settings.meta_schema, settings.inline_subschemas) = (None, true);
+    settings.meta_schema = None;
+    settings.inline_subschemas = true;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     // The Rust type's name would only cost a model tokens.
     schema.remove("title");
+    // `()` and unit structs are `null` to serde, but a tool's arguments are always an object.
     if schema.get("type").is_some_and(|kind| kind == "null") {
         schema = schemars::json_schema!({ "type": "object", "additionalProperties": false });
     }
     schema.into()
 }
 
-/// To JSON Schema `12.0` is an integer, and Gemini writes them all so. To serde it isn't, and
-/// neither is `{}` the `()` of a tool that takes nothing.
+/// Deserializes `arguments`, allowing for two things that fit the schema and that serde refuses.
+///
+/// To JSON Schema `12.0` is an integer, and Gemini writes all integers so. And a tool that takes
+/// `()` is called with `{}`.
 fn read<Input: DeserializeOwned>(arguments: &RawValue) -> serde_json::Result<Input> {
-    fn drop_fractions(value: &mut Value) {
-        const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(drop_fractions),
-            Value::Object(members) => members.values_mut().for_each(drop_fractions),
-            _ => {
-                let whole =
-                    value.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < EXACT);
-                whole.into_iter().for_each(|number| *value = (number as i64).into());
+    let first_error = match serde_json::from_str(arguments.get()) {
+        Ok(input) => return Ok(input),
+        Err(error) => error,
+    };
+    let mut value: Value = serde_json::from_str(arguments.get())?;
+    whole_floats_to_integers(&mut value);
+    if value.as_object().is_some_and(serde_json::Map::is_empty) {
+        value = Value::Null;
+    }
+    serde_json::from_value(value).map_err(|_| first_error)
+}
+
+fn whole_floats_to_integers(value: &mut Value) {
+    /// Below this, an `f64` holds every integer exactly.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(whole_floats_to_integers),
+        Value::Object(members) => members.values_mut().for_each(whole_floats_to_integers),
+        _ => {
+            if let Some(number) = value.as_f64()
+                && number.fract() == 0.0
+                && number.abs() < EXACT
+            {
+                *value = Value::from(number as i64);
             }
         }
     }
-    serde_json::from_str(arguments.get()).or_else(|error| {
-        let mut value: Value = serde_json::from_str(arguments.get())?;
-        drop_fractions(&mut value);
-        let is_empty = value.as_object().is_some_and(serde_json::Map::is_empty);
-        serde_json::from_value(if is_empty { Value::Null } else { value }).map_err(|_| error)
-    })
 }
 
 impl Tool for TypedTool {

@@ -1,4 +1,5 @@
-//! Keeping web pages away from a server that they can reach only because a browser is near it.
+//! Checking `Host` and `Origin`, so that a web page can't reach a private server through the
+//! browser of someone on its machine or network.
 
 use std::net::IpAddr;
 
@@ -8,30 +9,42 @@ use http::uri::Authority;
 
 /// The lowercase host in a `Host` or an `Origin`.
 pub(super) fn host_in(text: &str) -> Option<String> {
-    let authority: Authority =
-        text.split_once("://").map_or(text, |(_, rest)| rest).trim_end_matches('/').parse().ok()?;
+    let without_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let authority: Authority = without_scheme.trim_end_matches('/').parse().ok()?;
     Some(authority.host().trim_matches(['[', ']']).to_ascii_lowercase())
 }
 
-/// Why the request must be refused, if it must.
-pub(super) fn objection(request: &Parts, allowed: &[String]) -> Option<&'static str> {
-    let hosts_in = |header| {
-        request.headers.get_all(header).into_iter().map(|value| host_in(value.to_str().ok()?))
-    };
-    let is_ours = |host: &String| {
-        host == "localhost"
-            || allowed.contains(host)
-            || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-    };
-    // DNS rebinding takes a name, so any address will do for `Host`.
-    let is_safe_host = |host: Option<String>| {
-        host.is_some_and(|host| is_ours(&host) || host.parse::<IpAddr>().is_ok())
-    };
-    if !hosts_in(HOST).chain(request.uri.host().map(host_in)).all(is_safe_host) {
-        Some("This Host is not allowed. Start the server with --allow-host NAME.")
-    } else if !hosts_in(ORIGIN).all(|origin| origin.is_some_and(|origin| is_ours(&origin))) {
-        Some("This Origin is not allowed. Start the server with --allow-host NAME.")
-    } else {
-        None
+/// Fails, with the reason, unless each host that the request names is loopback or `allowed`.
+pub(super) fn check(request: &Parts, allowed: &[String]) -> Result<(), &'static str> {
+    const BAD_HOST: &str = "This Host is not allowed. Start the server with --allow-host NAME.";
+    const BAD_ORIGIN: &str = "This Origin is not allowed. Start the server with --allow-host NAME.";
+
+    for header in request.headers.get_all(HOST) {
+        if !header.to_str().is_ok_and(|host| is_safe_host(host, allowed)) {
+            return Err(BAD_HOST);
+        }
     }
+    if let Some(host) = request.uri.host()
+        && !is_safe_host(host, allowed)
+    {
+        return Err(BAD_HOST);
+    }
+    for header in request.headers.get_all(ORIGIN) {
+        let origin = header.to_str().ok().and_then(host_in);
+        if !origin.is_some_and(|origin| is_ours(&origin, allowed)) {
+            return Err(BAD_ORIGIN);
+        }
+    }
+    Ok(())
+}
+
+/// DNS rebinding takes a name, so any address will do for `Host`.
+fn is_safe_host(text: &str, allowed: &[String]) -> bool {
+    host_in(text).is_some_and(|host| is_ours(&host, allowed) || host.parse::<IpAddr>().is_ok())
+}
+
+fn is_ours(host: &str, allowed: &[String]) -> bool {
+    host == "localhost"
+        || allowed.iter().any(|name| name == host)
+        || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }

@@ -2,24 +2,22 @@
 
 use std::sync::Arc;
 
-use async_lock::SemaphoreGuardArc;
 use futures::StreamExt;
-use http::header::{
-    ALLOW, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE,
-};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 
-use super::response::{Refused, Response, ResponseBody, empty, json, refused, text, with};
-use super::{Budget, Endpoint, Inner, guard, modern, parse, refusal};
+use super::response::{Refused, Response, ResponseBody, empty, text};
+use super::{Endpoint, Inner, Page, Permit, Pool, guard, modern, parse};
 use crate::model::Caller;
 use crate::ports::{Body, within};
 use crate::wire::{self, Message, ProtocolVersion, Request, RpcError, single_header};
 
 const MCP: &str = "/mcp";
 const HEALTH: &str = "/healthz";
-/// What is read of a request that has no place. Answers and cancellations free places, so they must get in.
-const UNADMITTED_BYTES: usize = 64 << 10;
+/// How much of a body is read when no permit is free. Answers and cancellations are what frees
+/// permits, so they must get in.
+const BYTES_WITHOUT_PERMIT: usize = 64 << 10;
 
 impl Endpoint {
     /// The paths that [`handle`](Self::handle) serves: `/mcp`, `/healthz`, and any pages.
@@ -31,15 +29,7 @@ impl Endpoint {
     ///
     /// The status waits for the first message, since some errors must be a 400.
     pub async fn handle(&self, request: http::Request<Body>) -> http::Response<ResponseBody> {
-        self.0.route(request).await.unwrap_or_else(|Refused(status, id, error)| {
-            let response = json(status, &refusal(id, error));
-            match status {
-                StatusCode::UNAUTHORIZED => with(response, WWW_AUTHENTICATE, "Bearer"),
-                StatusCode::METHOD_NOT_ALLOWED => with(response, ALLOW, "POST"),
-                StatusCode::SERVICE_UNAVAILABLE => with(response, RETRY_AFTER, "1"),
-                _ => response,
-            }
-        })
+        self.0.route(request).await.unwrap_or_else(Refused::into_response)
     }
 }
 
@@ -48,174 +38,216 @@ impl Inner {
         let (head, body) = request.into_parts();
         let path = head.uri.path();
         if path == HEALTH {
-            let is_open = !self.closing.0.is_closed();
-            return if is_open {
-                Ok(text("ok\n".to_owned()))
-            } else {
-                Err(refused(StatusCode::SERVICE_UNAVAILABLE, "Shutting down"))
-            };
+            return self.health();
         }
-        guard::objection(&head, &self.hosts)
-            .map_or(Ok(()), |why| Err(refused(StatusCode::FORBIDDEN, why)))?;
-        let caller = self
-            .authenticate(head.headers.get(AUTHORIZATION))
-            .await
-            .inspect_err(|_| self.note_refusal(None, &head, "unauthenticated"))?;
-        match self.pages.iter().find(|page| page.path == path) {
-            Some(page) if caller.holds(&page.permission) => Ok(text((page.render)())),
-            Some(page) => Err(refused(
-                StatusCode::FORBIDDEN,
-                format!("This needs the permission {}", page.permission),
-            )),
-            None if path != MCP => {
-                Err(refused(StatusCode::NOT_FOUND, format!("The endpoint is {MCP}")))
+        if let Err(why) = guard::check(&head, &self.hosts) {
+            return Err(Refused::new(StatusCode::FORBIDDEN, why));
+        }
+        let caller = match self.authenticate(head.headers.get(AUTHORIZATION)).await {
+            Ok(caller) => caller,
+            Err(refused) => {
+                self.report_refusal(None, &head, "unauthenticated");
+                return Err(refused);
             }
-            None if head.method == Method::POST => self.post(head, body, caller).await,
-            None if !head.headers.contains_key(wire::SESSION_ID) => {
-                Err(refused(StatusCode::METHOD_NOT_ALLOWED, "Use POST"))
-            }
-            None if head.method == Method::GET => self.listen(&head, caller).await,
-            None if head.method == Method::DELETE => self
-                .session(&head, &caller)
-                .map(|(id, _)| self.sessions.end(&id))
-                .map(|()| empty(StatusCode::OK)),
-            None => Err(refused(StatusCode::METHOD_NOT_ALLOWED, "Use POST")),
+        };
+        if let Some(page) = self.pages.iter().find(|page| page.path == path) {
+            return render_page(page, &caller);
+        }
+        if path != MCP {
+            return Err(Refused::new(StatusCode::NOT_FOUND, format!("The endpoint is {MCP}")));
+        }
+        let has_session = head.headers.contains_key(wire::SESSION_ID);
+        match head.method {
+            Method::POST => self.post(head, body, caller).await,
+            Method::GET if has_session => self.open_stream(&head, caller).await,
+            Method::DELETE if has_session => self.delete_session(&head, &caller),
+            _ => Err(Refused::new(StatusCode::METHOD_NOT_ALLOWED, "Use POST")),
         }
     }
 
+    fn health(&self) -> Result<Response, Refused> {
+        if self.shutdown.has_begun() {
+            return Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "Shutting down"));
+        }
+        Ok(text("ok\n".to_owned()))
+    }
+
+    /// The caller that an `Authorization` header stands for.
     pub(super) async fn authenticate(
         &self,
         header: Option<&HeaderValue>,
     ) -> Result<Caller, Refused> {
-        let credential = header.and_then(|header| header.to_str().ok()?.trim().split_once(' '));
-        let token = credential
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, token)| token.trim());
+        let token = header.and_then(bearer_token);
         let found = match &self.authenticator {
             Some(authenticator) => authenticator.authenticate(token).await,
             None => Ok(None),
         };
-        let found = found.inspect_err(|error| tracing::warn!("can't check a token: {error}"));
-        found
-            .map_err(|_| refused(StatusCode::SERVICE_UNAVAILABLE, "The token can't be checked"))?
-            .ok_or_else(|| refused(StatusCode::UNAUTHORIZED, "This needs a valid bearer token"))
+        match found {
+            Ok(Some(caller)) => Ok(caller),
+            Ok(None) => {
+                Err(Refused::new(StatusCode::UNAUTHORIZED, "This needs a valid bearer token"))
+            }
+            Err(error) => {
+                tracing::warn!("can't check a token: {error}");
+                Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "The token can't be checked"))
+            }
+        }
     }
 
-    /// Its body is not read, so it is known only by its headers.
-    fn note_refusal(&self, caller: Option<&Caller>, head: &Parts, outcome: &'static str) {
-        let name = single_header(&head.headers, &wire::NAME).unwrap_or_default();
-        self.watcher
-            .iter()
-            .for_each(|watcher| watcher.watch(caller.map(Caller::name), &name).conclude(outcome));
+    /// Tells the observer of a refused request. Its body may be unread, so a header gives its name.
+    fn report_refusal(&self, caller: Option<&Caller>, head: &Parts, outcome: &'static str) {
+        if let Some(watcher) = &self.watcher {
+            let name = single_header(&head.headers, &wire::NAME).unwrap_or_default();
+            watcher.watch(caller.map(Caller::name), &name).conclude(outcome);
+        }
     }
 
     async fn post(
         self: &Arc<Self>,
-        mut head: Parts,
+        head: Parts,
         body: Body,
         caller: Caller,
     ) -> Result<Response, Refused> {
-        let is_json = |kind: &str| {
-            kind.split(';')
-                .next()
-                .is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json"))
-        };
-        if !single_header(&head.headers, &CONTENT_TYPE).is_some_and(|kind| is_json(&kind)) {
-            return Err(refused(
-                StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "Content-Type must be application/json",
-            ));
+        if !has_json_body(&head) {
+            let why = "Content-Type must be application/json";
+            return Err(Refused::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, why));
         }
-        let mut messages = self.read(&head, body, &caller).await?;
-        let version = single_header(&head.headers, &wire::PROTOCOL_VERSION)
-            .map(|named| ProtocolVersion::parse(&named));
-        let is_legacy =
-            version.is_none_or(|known| known.is_some_and(|version| !version.is_modern()));
-        let is_modern = |message: &mut Message| matches!(message, Message::Request(request) if !is_legacy || modern::is_modern(request));
-        match messages.pop_if(is_modern) {
-            Some(Message::Request(request)) if messages.is_empty() => {
-                let (place, id, credential) = (
-                    self.place(&head, &caller, &request)?,
-                    request.id.clone(),
-                    head.headers.remove(AUTHORIZATION),
-                );
-                let answering = self.modern(request, caller, Some(head.headers), place);
-                let (request_id, replies) =
-                    answering.map_err(|error| Refused(StatusCode::BAD_REQUEST, Some(id), error))?;
-                Ok(self.respond(replies, request_id, credential, modern_status).await)
+        let mut messages = self.read_messages(&head, body, &caller).await?;
+        let may_be_legacy = may_be_legacy(&head);
+        let is_modern_request = |message: &mut Message| match message {
+            Message::Request(request) => !may_be_legacy || modern::is_modern(request),
+            _ => false,
+        };
+        if let Some(Message::Request(request)) = messages.pop_if(is_modern_request) {
+            if !messages.is_empty() {
+                return Err(Refused::new(StatusCode::BAD_REQUEST, "This revision has no batches"));
             }
-            Some(_) => Err(refused(StatusCode::BAD_REQUEST, "This revision has no batches")),
-            None if !is_legacy => Ok(empty(StatusCode::ACCEPTED)),
-            None => self.post_legacy(&head, messages, caller).await,
+            self.post_modern(head, request, caller).await
+        } else if may_be_legacy {
+            self.post_legacy(&head, messages, caller).await
+        } else {
+            // Without a session, a notification or a response has nothing to act on.
+            Ok(empty(StatusCode::ACCEPTED))
         }
     }
 
-    async fn read(
+    async fn post_modern(
+        self: &Arc<Self>,
+        mut head: Parts,
+        request: Request,
+        caller: Caller,
+    ) -> Result<Response, Refused> {
+        let permit = self.permit_for(&head, &caller, &request)?;
+        let id = request.id.clone();
+        let credential = head.headers.remove(AUTHORIZATION);
+        let accepted = self
+            .accept_modern(request, caller, Some(head.headers), permit)
+            .map_err(|error| Refused { status: StatusCode::BAD_REQUEST, id: Some(id), error })?;
+        Ok(self.respond(accepted, credential, modern_status).await)
+    }
+
+    async fn read_messages(
+        &self,
+        head: &Parts,
+        body: Body,
+        caller: &Caller,
+    ) -> Result<Vec<Message>, Refused> {
+        let limits = &self.host.limits;
+        if let Some(length) = single_header(&head.headers, &CONTENT_LENGTH)
+            && let Ok(length) = length.parse::<usize>()
+            && length > limits.message_bytes
+        {
+            return Err(too_large(limits.message_bytes));
+        }
+        // A body takes memory while it is read and parsed, so that counts as a request in flight.
+        let permit = self.acquire(Pool::Requests);
+        let read = self.read_body(head, body, caller, &permit);
+        let Some(bytes) = within(&*self.runtime, limits.timeout, read).await else {
+            let why = "The body took too long (limits.timeout)";
+            return Err(Refused::new(StatusCode::REQUEST_TIMEOUT, why));
+        };
+        let parsed = match str::from_utf8(&bytes?) {
+            Ok(text) => parse(text),
+            Err(_) => Err(RpcError::new(RpcError::PARSE_ERROR, "This is not UTF-8")),
+        };
+        parsed.map_err(|error| Refused::with_error(StatusCode::BAD_REQUEST, error))
+    }
+
+    async fn read_body(
         &self,
         head: &Parts,
         mut body: Body,
         caller: &Caller,
-    ) -> Result<Vec<Message>, Refused> {
-        let limits = &self.host.limits;
-        let too_large = || {
-            refused(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!(
-                    "The request is over the limit of {} bytes (limits.message_bytes)",
-                    limits.message_bytes
-                ),
-            )
-        };
-        if single_header(&head.headers, &CONTENT_LENGTH)
-            .and_then(|length| length.parse().ok())
-            .is_some_and(|length: usize| length > limits.message_bytes)
-        {
-            return Err(too_large());
-        }
-        let place = self.admit(Budget::Requests);
-        let read = async {
-            let mut bytes = Vec::new();
-            while let Some(chunk) = body.next().await {
-                let chunk = chunk.map_err(|error| {
-                    refused(StatusCode::BAD_REQUEST, format!("The body broke off: {error}"))
-                })?;
-                if bytes.len() + chunk.len() > limits.message_bytes {
-                    return Err(too_large());
-                }
-                if let Err(full) = &place
-                    && bytes.len() + chunk.len() > UNADMITTED_BYTES
-                {
-                    self.note_refusal(Some(caller), head, "overloaded");
-                    return Err(Refused(StatusCode::SERVICE_UNAVAILABLE, None, full.clone()));
-                }
-                bytes.extend_from_slice(&chunk);
+        permit: &Result<Permit, RpcError>,
+    ) -> Result<Vec<u8>, Refused> {
+        let limit = self.host.limits.message_bytes;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = body.next().await {
+            let chunk = chunk.map_err(|error| {
+                Refused::new(StatusCode::BAD_REQUEST, format!("The body broke off: {error}"))
+            })?;
+            let length = bytes.len() + chunk.len();
+            if length > limit {
+                return Err(too_large(limit));
             }
-            Ok(bytes)
-        };
-        let bytes = within(&*self.runtime, limits.timeout, read).await.ok_or_else(|| {
-            refused(StatusCode::REQUEST_TIMEOUT, "The body took too long (limits.timeout)")
-        })??;
-        let parsed = str::from_utf8(&bytes)
-            .map_err(|_| RpcError::new(RpcError::PARSE_ERROR, "This is not UTF-8"))
-            .and_then(parse);
-        parsed.map_err(|error| Refused(StatusCode::BAD_REQUEST, None, error))
+            if let Err(error) = permit
+                && length > BYTES_WITHOUT_PERMIT
+            {
+                self.report_refusal(Some(caller), head, "overloaded");
+                return Err(Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error.clone()));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
     }
 
-    pub(super) fn place(
+    pub(super) fn permit_for(
         &self,
         head: &Parts,
         caller: &Caller,
         request: &Request,
-    ) -> Result<SemaphoreGuardArc, Refused> {
-        let place = self
-            .admit(Budget::of(request))
-            .inspect_err(|_| self.note_refusal(Some(caller), head, "overloaded"));
-        place.map_err(|error| {
-            Refused(StatusCode::SERVICE_UNAVAILABLE, Some(request.id.clone()), error)
+    ) -> Result<Permit, Refused> {
+        self.acquire(Pool::of(request)).map_err(|error| {
+            self.report_refusal(Some(caller), head, "overloaded");
+            Refused { status: StatusCode::SERVICE_UNAVAILABLE, id: Some(request.id.clone()), error }
         })
     }
 }
 
+fn render_page(page: &Page, caller: &Caller) -> Result<Response, Refused> {
+    if !caller.holds(&page.permission) {
+        let why = format!("This needs the permission {}", page.permission);
+        return Err(Refused::new(StatusCode::FORBIDDEN, why));
+    }
+    Ok(text((page.render)()))
+}
+
+fn bearer_token(header: &HeaderValue) -> Option<&str> {
+    let (scheme, token) = header.to_str().ok()?.trim().split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
+}
+
+fn has_json_body(head: &Parts) -> bool {
+    let Some(content_type) = single_header(&head.headers, &CONTENT_TYPE) else { return false };
+    let media_type = content_type.split(';').next().unwrap_or_default();
+    media_type.trim().eq_ignore_ascii_case("application/json")
+}
+
+/// Whether the version header is missing or names an older revision. A request with an unknown one
+/// is treated as modern, and gets that revision's error.
+fn may_be_legacy(head: &Parts) -> bool {
+    match single_header(&head.headers, &wire::PROTOCOL_VERSION) {
+        Some(named) => ProtocolVersion::parse(&named).is_some_and(|version| !version.is_modern()),
+        None => true,
+    }
+}
+
+fn too_large(limit: usize) -> Refused {
+    let why = format!("The request is over the limit of {limit} bytes (limits.message_bytes)");
+    Refused::new(StatusCode::PAYLOAD_TOO_LARGE, why)
+}
+
+/// The HTTP status that 2026-07-28 gives an error.
 fn modern_status(error: &RpcError) -> StatusCode {
     match error.code {
         RpcError::HEADER_MISMATCH

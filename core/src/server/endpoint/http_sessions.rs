@@ -11,9 +11,9 @@ use http::StatusCode;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 
-use super::response::{Refused, Response, empty, refused, with};
-use super::session::Session;
-use super::{Budget, Inner, Replies, refusal};
+use super::response::{Refused, Response, empty, with_header};
+use super::session::{Session, Subscription};
+use super::{Accepted, Inner, Pool, Replies, error_response};
 use crate::model::Caller;
 use crate::ports::{Task, random_id};
 use crate::wire::{self, Message, method, single_header};
@@ -21,20 +21,56 @@ use crate::wire::{self, Message, method, single_header};
 /// How soon a session ends after its token has.
 const TOKEN_CHECK: Duration = Duration::from_secs(60);
 
+/// Past this many unsent replies to one POST, its requests wait for the caller to read.
+const QUEUED_REPLIES: usize = 16;
+
 impl Inner {
-    pub(super) fn session(
+    /// The session that the request names, and its id.
+    fn find_session(
         &self,
         head: &Parts,
         caller: &Caller,
     ) -> Result<(String, Arc<Session>), Refused> {
-        let id = single_header(&head.headers, &wire::SESSION_ID);
-        let id = id.ok_or_else(|| refused(StatusCode::BAD_REQUEST, "Send initialize for an Mcp-Session-Id, or use the headers and `_meta` of 2026-07-28"))?;
-        let session =
-            self.sessions.find(&id, caller, head.headers.get(AUTHORIZATION), self.runtime.now());
-        Ok((
-            id.into_owned(),
-            session.ok_or_else(|| refused(StatusCode::NOT_FOUND, "Session not found"))?,
-        ))
+        let Some(id) = single_header(&head.headers, &wire::SESSION_ID) else {
+            let why = "Send initialize for an Mcp-Session-Id, \
+                       or use the headers and `_meta` of 2026-07-28";
+            return Err(Refused::new(StatusCode::BAD_REQUEST, why));
+        };
+        let credential = head.headers.get(AUTHORIZATION);
+        match self.sessions.find(&id, caller, credential, self.runtime.now()) {
+            Some(session) => Ok((id.into_owned(), session)),
+            None => Err(Refused::new(StatusCode::NOT_FOUND, "Session not found")),
+        }
+    }
+
+    /// A new session, and its id.
+    fn open_session(
+        self: &Arc<Self>,
+        head: &Parts,
+        caller: &Caller,
+    ) -> Result<(String, Arc<Session>), Refused> {
+        let full = || {
+            let why = "The server has its limit of sessions (limits.sessions)";
+            Refused::new(StatusCode::SERVICE_UNAVAILABLE, why)
+        };
+        let id = random_id(&*self.runtime).map_err(|_| full())?;
+        let token_check =
+            Task::spawn(&*self.runtime, end_with_token(Arc::downgrade(self), id.clone()));
+        let credential = head.headers.get(AUTHORIZATION);
+        match self.sessions.open(&id, caller, credential, self.runtime.now(), token_check) {
+            Some(session) => Ok((id, session)),
+            None => Err(full()),
+        }
+    }
+
+    pub(super) fn delete_session(
+        &self,
+        head: &Parts,
+        caller: &Caller,
+    ) -> Result<Response, Refused> {
+        let (id, _) = self.find_session(head, caller)?;
+        self.sessions.end(&id);
+        Ok(empty(StatusCode::OK))
     }
 
     pub(super) async fn post_legacy(
@@ -43,78 +79,79 @@ impl Inner {
         messages: Vec<Message>,
         caller: Caller,
     ) -> Result<Response, Refused> {
-        let (session_id, session) =
-            if messages.iter().any(|message| message.method() == Some(method::INITIALIZE)) {
-                let full = || {
-                    refused(
-                        StatusCode::SERVICE_UNAVAILABLE,
-                        "The server has its limit of sessions (limits.sessions)",
-                    )
-                };
-                let id = random_id(&*self.runtime).map_err(|_| full())?;
-                let check =
-                    Task::spawn(&*self.runtime, end_with_token(Arc::downgrade(self), id.clone()));
-                self.sessions
-                    .open(&id, &caller, head.headers.get(AUTHORIZATION), self.runtime.now(), check)
-                    .map(|session| (id, session))
-                    .ok_or_else(full)?
-            } else {
-                self.session(head, &caller)?
-            };
-        let (is_batch, (sender, replies), mut request_id) =
-            (messages.len() > 1, async_channel::bounded(16), None);
-        let mut has_requests = false;
+        let initializes =
+            messages.iter().any(|message| message.method() == Some(method::INITIALIZE));
+        let (session_id, session) = if initializes {
+            self.open_session(head, &caller)?
+        } else {
+            self.find_session(head, &caller)?
+        };
+
+        let is_batch = messages.len() > 1;
+        let has_requests = messages.iter().any(|message| matches!(message, Message::Request(_)));
+        let (sender, replies) = async_channel::bounded(QUEUED_REPLIES);
+        let mut request_id = None;
         for message in messages {
             let Message::Request(request) = message else {
-                session.hear(message);
+                session.receive(message);
                 continue;
             };
-            let (id, place) = (request.id.clone(), self.place(head, &caller, &request));
-            let answering = match place {
-                Err(refused) if !is_batch => return Err(refused),
-                place => place
-                    .map_err(|Refused(_, _, error)| error)
-                    .and_then(|place| self.legacy(&session, request, caller.clone(), place)),
+            let id = request.id.clone();
+            let accepted = match self.permit_for(head, &caller, &request) {
+                Ok(permit) => self.accept_legacy(&session, request, caller.clone(), permit),
+                // The rest of a batch may still run, so this request fails alone.
+                Err(refused) if is_batch => Err(refused.error),
+                Err(refused) => return Err(refused),
             };
-            let answers: Replies;
-            (request_id, answers) = answering
-                .unwrap_or_else(|error| (None, stream::iter([refusal(Some(id), error)]).boxed()));
-            has_requests = true;
+            let answers = match accepted {
+                Ok(accepted) => {
+                    request_id = accepted.request_id;
+                    accepted.replies
+                }
+                Err(error) => stream::iter([error_response(Some(id), error)]).boxed(),
+            };
             self.runtime.spawn(pass_on(answers, sender.clone(), Arc::clone(&session)).boxed());
         }
+        // The replies end when the last request's own sender is dropped.
         drop(sender);
+
         let credential = head.headers.get(AUTHORIZATION).cloned();
-        let response = match (has_requests, is_batch) {
-            (false, _) => empty(StatusCode::ACCEPTED),
-            (true, false) => {
-                self.respond(replies.boxed(), request_id, credential, |_| StatusCode::OK).await
-            }
-            (true, true) => self.events(replies.boxed(), credential),
+        let response = if !has_requests {
+            empty(StatusCode::ACCEPTED)
+        } else if is_batch {
+            self.events(replies.boxed(), credential)
+        } else {
+            let accepted = Accepted { request_id, replies: replies.boxed() };
+            self.respond(accepted, credential, |_| StatusCode::OK).await
         };
-        Ok(with(response, wire::SESSION_ID, &session_id))
+        Ok(with_header(response, wire::SESSION_ID, &session_id))
     }
 
-    /// The legacy GET stream.
-    pub(super) async fn listen(
+    /// The GET stream, for messages that belong to no request.
+    pub(super) async fn open_stream(
         self: &Arc<Self>,
         head: &Parts,
         caller: Caller,
     ) -> Result<Response, Refused> {
-        let (_, session) = self.session(head, &caller)?;
-        let unavailable = |error| Refused(StatusCode::SERVICE_UNAVAILABLE, None, error);
-        let (place, closing) =
-            (self.admit(Budget::Streams).map_err(unavailable)?, self.closing.1.clone());
-        self.subscribe(&session, &caller, None).await.map_err(unavailable)?;
-        let messages = session
-            .outbox
-            .1
-            .clone()
-            .take_until(async move { closing.recv().map(|_| drop(place)).await });
+        let (_, session) = self.find_session(head, &caller)?;
+        let unavailable = |error| Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error);
+        let permit = self.acquire(Pool::Streams).map_err(unavailable)?;
+        self.subscribe(&session, &caller, Subscription::Lists).await.map_err(unavailable)?;
+        let shutdown = self.shutdown.clone();
+        // This holds the permit for as long as the stream lives.
+        let until_shutdown = async move {
+            shutdown.wait().await;
+            drop(permit);
+        };
+        let messages = session.read_outbox().take_until(until_shutdown);
         Ok(self.events(messages.boxed(), head.headers.get(AUTHORIZATION).cloned()))
     }
 }
 
-/// In these revisions a caller who hangs up hasn't cancelled, so the work goes on, unless it waits for them.
+/// Runs a request, and sends its messages to `outbox`.
+///
+/// In these revisions a caller who disconnects hasn't cancelled, so the work goes on, unless it is
+/// waiting for their answer.
 async fn pass_on(mut answers: Replies, outbox: Sender<Message>, session: Arc<Session>) {
     let mut question = None;
     loop {
@@ -131,16 +168,23 @@ async fn pass_on(mut answers: Replies, outbox: Sender<Message>, session: Arc<Ses
     }
 }
 
-/// A session's subscriptions keep servers running, though no one can use them any more.
+/// Ends the session `id` once its token is no longer valid. Otherwise its subscriptions would keep
+/// servers running, though no one can use them any more.
 async fn end_with_token(endpoint: Weak<Inner>, id: String) {
-    while let Some(pause) = endpoint.upgrade().map(|endpoint| endpoint.runtime.sleep(TOKEN_CHECK)) {
+    loop {
+        // The endpoint isn't held during the pause, so that this task never keeps it alive.
+        let pause = match endpoint.upgrade() {
+            Some(endpoint) => endpoint.runtime.sleep(TOKEN_CHECK),
+            None => return,
+        };
         pause.await;
         let Some(endpoint) = endpoint.upgrade() else { return };
         let credential = endpoint.sessions.credential(&id);
-        if let Err(Refused(StatusCode::UNAUTHORIZED, ..)) =
-            endpoint.authenticate(credential.as_ref()).await
+        if let Err(refused) = endpoint.authenticate(credential.as_ref()).await
+            && refused.status == StatusCode::UNAUTHORIZED
         {
-            return endpoint.sessions.end(&id);
+            endpoint.sessions.end(&id);
+            return;
         }
     }
 }

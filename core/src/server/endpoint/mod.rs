@@ -4,34 +4,67 @@ mod guard;
 mod http;
 mod http_sessions;
 mod legacy;
+mod legacy_results;
+mod legacy_subscriptions;
 mod modern;
 mod response;
 mod seal;
 mod session;
 mod sessions;
+mod shutdown;
 mod stdio;
 
 use std::fmt;
 use std::sync::Arc;
 
-use async_channel::{Receiver, Sender};
 use async_lock::{Semaphore, SemaphoreGuardArc};
 use futures::stream::BoxStream;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 pub use self::response::ResponseBody;
+use self::shutdown::Shutdown;
 use super::Server;
 use super::inbound::{Host, Inbound, Service};
 use crate::base::json::{self, MAX_DEPTH};
 use crate::base::limits::Limits;
-use crate::ports::{Authenticator, Observer, Runtime, Watcher};
+use crate::base::text::one_line;
+use crate::ports::{Authenticator, Observer, Runtime, Watcher, random_id};
 use crate::wire::{Id, Message, Request, Response, RpcError, method};
 
 /// The messages that answer one request. The last is its response.
 type Replies = BoxStream<'static, Message>;
 
-/// Serves a [`Server`] or a gateway to callers of either era, on HTTP and on stdio. Cloning is cheap.
+/// A request that was accepted. It runs as its replies are read.
+struct Accepted {
+    /// Its id in the access log, if it is a tool call and there is an observer.
+    request_id: Option<String>,
+    replies: Replies,
+}
+
+/// One place among the requests in flight, or among the open streams. Dropping it frees the place.
+type Permit = SemaphoreGuardArc;
+
+/// Serves a [`Server`] or a gateway on HTTP and on stdio, in 2026-07-28 and in older revisions.
+/// Cloning is cheap.
 ///
 /// A request is authenticated, authorized, validated, and only then run.
+///
+/// ```
+/// # #[cfg(feature = "testing")] {
+/// use pegboard_core::futures::io::Cursor;
+/// use pegboard_core::{server::Server, testing::ManualRuntime};
+///
+/// let runtime = ManualRuntime::new();
+/// let endpoint = Server::new().endpoint(runtime.clone()).build()?;
+///
+/// let stdin = Cursor::new(r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#);
+/// let mut stdout = Vec::new();
+/// runtime.run(endpoint.serve(stdin, &mut stdout))?;
+/// assert_eq!(stdout.trim_ascii(), br#"{"jsonrpc":"2.0","id":1,"result":{}}"#);
+/// # }
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Endpoint(Arc<Inner>);
 
@@ -45,20 +78,20 @@ struct Inner {
     hosts: Vec<String>,
     pages: Vec<Page>,
     sessions: sessions::Sessions,
-    room: Arc<Semaphore>,
-    room_for_streams: Arc<Semaphore>,
-    /// Closed when the endpoint is shutting down.
-    closing: (Sender<()>, Receiver<()>),
+    request_permits: Arc<Semaphore>,
+    stream_permits: Arc<Semaphore>,
+    shutdown: Shutdown,
 }
 
-/// Streams stay open for hours, so they are counted apart and leave room for calls.
+/// Which permits a request counts against. Streams stay open for hours, so they have their own,
+/// and can't crowd out calls.
 #[derive(Clone, Copy)]
-enum Budget {
+enum Pool {
     Requests,
     Streams,
 }
 
-impl Budget {
+impl Pool {
     fn of(request: &Request) -> Self {
         if request.method == method::LISTEN { Self::Streams } else { Self::Requests }
     }
@@ -119,7 +152,8 @@ impl EndpointBuilder {
         Self { limits, ..self }
     }
 
-    /// Signs the state that passes through callers with `key`, which replicas must share. By default it is random.
+    /// Signs the state that passes through callers with `key`, which replicas must share. By default
+    /// it is random.
     pub fn signing_key(self, key: impl Into<Vec<u8>>) -> Self {
         Self { signing_key: Some(key.into()), ..self }
     }
@@ -145,24 +179,29 @@ impl EndpointBuilder {
         self
     }
 
-    /// Fails only if there is no signing key, and the platform has no random numbers.
+    /// Builds the endpoint.
+    ///
+    /// # Errors
+    /// Only if no signing key was given, and the platform has no random numbers to make one.
     pub fn build(self) -> std::io::Result<Endpoint> {
         let Self { service, runtime, limits, authenticator, observer, signing_key, hosts, pages } =
             self;
-        let key = signing_key
-            .map_or_else(|| crate::ports::random_id(&*runtime).map(String::into_bytes), Ok)?;
+        let key = match signing_key {
+            Some(key) => key,
+            None => random_id(&*runtime)?.into_bytes(),
+        };
         Ok(Endpoint(Arc::new(Inner {
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),
-            room: Arc::new(Semaphore::new(limits.requests)),
-            room_for_streams: Arc::new(Semaphore::new(limits.requests)),
+            request_permits: Arc::new(Semaphore::new(limits.requests)),
+            stream_permits: Arc::new(Semaphore::new(limits.requests)),
             watcher: observer.map(|observer| Watcher::new(observer, Arc::clone(&runtime))),
             host: Arc::new(Host {
                 runtime: Some(Arc::clone(&runtime)),
                 limits,
                 is_behind_gate: false,
             }),
-            closing: async_channel::bounded(1),
+            shutdown: Shutdown::new(),
             service,
             runtime,
             authenticator,
@@ -175,7 +214,7 @@ impl EndpointBuilder {
 impl Endpoint {
     /// Refuses new requests, and ends the streams that would never end. Calls in flight go on.
     pub fn close(&self) {
-        self.0.closing.0.close();
+        self.0.shutdown.begin();
     }
 
     /// Its limits.
@@ -185,77 +224,71 @@ impl Endpoint {
 }
 
 impl Inner {
-    /// A place among the requests in flight, or the open streams.
-    fn admit(&self, budget: Budget) -> Result<SemaphoreGuardArc, RpcError> {
-        let (room, what) = match budget {
-            Budget::Requests => (&self.room, "requests in flight"),
-            Budget::Streams => (&self.room_for_streams, "open subscriptions"),
+    /// A permit from `pool`. Fails at once if none is free, or the endpoint is shutting down.
+    fn acquire(&self, pool: Pool) -> Result<Permit, RpcError> {
+        let refuse =
+            |why: &str| RpcError::new(RpcError::INTERNAL_ERROR, format!("{why}. Nothing ran."));
+        if self.shutdown.has_begun() {
+            return Err(refuse("The server is shutting down"));
+        }
+        let (permits, what) = match pool {
+            Pool::Requests => (&self.request_permits, "requests in flight"),
+            Pool::Streams => (&self.stream_permits, "open subscriptions"),
         };
-        let why = match room.try_acquire_arc() {
-            _ if self.closing.0.is_closed() => "The server is shutting down".to_owned(),
-            Some(place) => return Ok(place),
-            None => format!(
-                "The server has its limit of {} {what} (limits.requests)",
-                self.host.limits.requests
-            ),
-        };
-        Err(RpcError::new(RpcError::INTERNAL_ERROR, format!("{why}. Nothing ran.")))
+        permits.try_acquire_arc().ok_or_else(|| {
+            let limit = self.host.limits.requests;
+            refuse(&format!("The server has its limit of {limit} {what} (limits.requests)"))
+        })
     }
 
-    /// What any request must pass, in either era.
-    fn vet(&self, inbound: &mut Inbound) -> Result<(), RpcError> {
-        if let Some(watcher) = self.watcher.as_ref().filter(|_| inbound.method == method::CALL_TOOL)
+    /// What is done with every request, in either era: a tool call is put under the observer's
+    /// watch, and the `params` are checked.
+    fn observe_and_check(&self, inbound: &mut Inbound) -> Result<(), RpcError> {
+        if let Some(watcher) = &self.watcher
+            && inbound.method == method::CALL_TOOL
         {
-            inbound.watch = Some(watcher.watch(
-                Some(inbound.caller.name()),
-                &inbound.params().text("name").unwrap_or_default(),
-            ));
+            let tool = inbound.params().text("name").unwrap_or_default();
+            inbound.watch = Some(watcher.watch(Some(inbound.caller.name()), &tool));
         }
-        let mistake = if !inbound.params.get().starts_with('{') {
-            "`params` must be an object".to_owned()
-        } else if json::is_too_deep(&inbound.params) {
-            format!("`params` are nested deeper than the limit of {MAX_DEPTH}")
-        } else if let Some(name) = json::repeated_name(&inbound.params) {
-            format!("`{}` is given twice", crate::base::text::one_line(&name, 100))
-        } else {
-            return Ok(());
-        };
-        inbound.conclude("invalid-arguments");
-        Err(RpcError::invalid_params(mistake))
+        if let Some(mistake) = mistake_in(&inbound.params) {
+            inbound.conclude("invalid-arguments");
+            return Err(RpcError::invalid_params(mistake));
+        }
+        Ok(())
     }
 }
 
-impl Inbound {
-    fn conclude_with(&self, outcome: &super::inbound::Outcome) {
-        match (&self.watch, outcome) {
-            (Some(watch), Ok(result)) => watch.conclude_with(result),
-            (Some(watch), Err(error)) => {
-                watch.conclude(if error.code == RpcError::INVALID_PARAMS {
-                    "invalid-arguments"
-                } else {
-                    "rpc-error"
-                })
-            }
-            (None, _) => {}
-        }
+/// What makes `params` unfit for any method.
+fn mistake_in(params: &RawValue) -> Option<String> {
+    if !params.get().starts_with('{') {
+        return Some("`params` must be an object".to_owned());
     }
+    if json::is_too_deep(params) {
+        return Some(format!("`params` are nested deeper than the limit of {MAX_DEPTH}"));
+    }
+    let name = json::repeated_name(params)?;
+    Some(format!("`{}` is given twice", one_line(&name, 100)))
 }
 
 /// The messages in `text`, or why it has none.
 fn parse(text: &str) -> Result<Vec<Message>, RpcError> {
-    let has_bad_id = |message: &Message| matches!(message, Message::Request(request) if request.id.as_written().starts_with(['{', '[', 't', 'f']));
-    match Message::parse(text) {
-        messages if !messages.is_empty() && !messages.iter().any(has_bad_id) => Ok(messages),
-        _ => Err(match serde_json::from_str::<serde::de::IgnoredAny>(text) {
-            Ok(_) => RpcError::new(RpcError::INVALID_REQUEST, "This is no JSON-RPC 2.0 message"),
-            Err(error) => {
-                RpcError::new(RpcError::PARSE_ERROR, format!("This is not JSON: {error}"))
-            }
-        }),
+    let messages = Message::parse(text);
+    if !messages.is_empty() && !messages.iter().any(has_invalid_id) {
+        return Ok(messages);
     }
+    Err(match serde_json::from_str::<IgnoredAny>(text) {
+        Ok(_) => RpcError::new(RpcError::INVALID_REQUEST, "This is no JSON-RPC 2.0 message"),
+        Err(error) => RpcError::new(RpcError::PARSE_ERROR, format!("This is not JSON: {error}")),
+    })
 }
 
-fn refusal(id: Option<Id>, error: RpcError) -> Message {
+/// A request's id is a string or a number: not an object, an array, `true` or `false`.
+fn has_invalid_id(message: &Message) -> bool {
+    let Message::Request(request) = message else { return false };
+    request.id.as_written().starts_with(['{', '[', 't', 'f'])
+}
+
+fn error_response(id: Option<Id>, error: RpcError) -> Message {
     Message::Response(Response { id, outcome: Err(error) })
 }
 

@@ -3,105 +3,115 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use async_lock::SemaphoreGuardArc;
 use futures::FutureExt;
 use futures::future::{Either, select};
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use serde_json::json;
+use serde_json::value::RawValue;
 
-use super::{Inner, Replies};
+use super::{Accepted, Inner, Permit};
 use crate::base::json::{self, Object, to_raw};
 use crate::base::text::unix_millis;
 use crate::model::Caller;
 use crate::server::inbound::{Inbound, Outcome, replies};
-use crate::server::subscription;
+use crate::server::{results, subscription};
 use crate::wire::{self, ProtocolVersion, Request, RpcError, meta, method, single_header};
 
 /// Whether its body says that it is modern. On HTTP a header may say so too.
 pub(super) fn is_modern(request: &Request) -> bool {
     let params = request.params.as_deref().and_then(Object::parse).unwrap_or_default();
     request.method == method::DISCOVER
-        || params.object("_meta").is_some_and(|marks| marks.get(meta::PROTOCOL_VERSION).is_some())
+        || params.object("_meta").is_some_and(|meta| meta.get(meta::PROTOCOL_VERSION).is_some())
 }
 
 impl Inner {
-    /// The request's id for the access log, and its replies. An error is a refusal before dispatch.
-    pub(super) fn modern(
+    /// An error is a refusal before dispatch.
+    pub(super) fn accept_modern(
         self: &Arc<Self>,
         request: Request,
         caller: Caller,
         headers: Option<HeaderMap>,
-        place: SemaphoreGuardArc,
-    ) -> Result<(Option<String>, Replies), RpcError> {
+        permit: Permit,
+    ) -> Result<Accepted, RpcError> {
         let (mut inbound, notes) = Inbound::new(request, caller, Arc::clone(&self.host));
         inbound.headers = headers;
-        self.vet(&mut inbound)?;
-        check_envelope(&inbound).inspect_err(|_| inbound.conclude("rpc-error"))?;
-        let (endpoint, id, request_id) = (
-            Arc::clone(self),
-            inbound.id.clone(),
-            inbound.watch.as_ref().map(|watch| watch.request_id.clone()),
-        );
+        self.observe_and_check(&mut inbound)?;
+        if let Err(error) = check_envelope(&inbound) {
+            inbound.conclude("rpc-error");
+            return Err(error);
+        }
+
+        let id = inbound.id.clone();
+        let request_id = inbound.request_id();
+        let endpoint = Arc::clone(self);
         let work = async move {
-            let outcome = endpoint.answer_sealed(&mut inbound).await;
+            let outcome = endpoint.answer_modern(&mut inbound).await;
             inbound.conclude_with(&outcome);
-            drop(place);
+            drop(permit);
             outcome
         };
-        Ok((request_id, replies(id, notes, work.boxed())))
+        Ok(Accepted { request_id, replies: replies(id, notes, work.boxed()) })
     }
 
-    async fn answer_sealed(&self, inbound: &mut Inbound) -> Outcome {
+    /// Asks the service. `requestState` is verified on its way in, and signed on its way out.
+    async fn answer_modern(&self, inbound: &mut Inbound) -> Outcome {
         let now = || unix_millis(self.runtime.wall_time());
-        inbound.state = inbound
-            .state
-            .as_ref()
-            .map(|sealed| self.seal.open(inbound, sealed, now()))
-            .transpose()?;
+        if let Some(signed) = &inbound.state {
+            inbound.state = Some(self.seal.verify(inbound, signed, now())?);
+        }
         let inbound = &*inbound;
         if inbound.method == method::LISTEN {
-            return match select(self.service.answer(inbound), pin!(self.closing.1.recv())).await {
+            return match select(self.service.answer(inbound), pin!(self.shutdown.wait())).await {
                 Either::Left((outcome, _)) => outcome,
                 Either::Right(_) => Ok(subscription::ended(inbound)),
             };
         }
         let result = self.service.answer(inbound).await?;
-        // Services write `resultType` first in this one kind of result, which spares parsing the others.
-        if !result.get().starts_with(r#"{"resultType":"input_required""#) {
+        if !results::is_input_required(&result) {
             return Ok(result);
         }
-        let seal = |state: &_| Some(to_raw(&self.seal.close(inbound, &json::text(state)?, now())));
-        Ok(to_raw(&Object::parse(&result).unwrap_or_default().changing("requestState", seal)))
+        let sign = |state: &RawValue| {
+            let state = json::text(state)?;
+            Some(to_raw(&self.seal.sign(inbound, &state, now())))
+        };
+        Ok(to_raw(&Object::parse(&result).unwrap_or_default().changing("requestState", sign)))
     }
 }
 
+/// Checks what a modern request must have in its `_meta`, and that its headers say the same.
 fn check_envelope(inbound: &Inbound) -> Result<(), RpcError> {
     let params = inbound.params();
-    let marks = params.object("_meta").unwrap_or_default();
+    let meta = params.object("_meta").unwrap_or_default();
     let lacks = |key| RpcError::invalid_params(format!("`_meta` must have {key}"));
-    let version =
-        marks.text(meta::PROTOCOL_VERSION).ok_or_else(|| lacks(meta::PROTOCOL_VERSION))?;
-    marks.object(meta::CLIENT_CAPABILITIES).ok_or_else(|| lacks(meta::CLIENT_CAPABILITIES))?;
-    let agrees = |header, expected: &str| match &inbound.headers {
-        Some(headers) if single_header(headers, &header).as_deref() != Some(expected) => {
-            Err(RpcError::new(
-                RpcError::HEADER_MISMATCH,
-                format!("The header {header} is missing, or doesn't match the body"),
-            ))
-        }
-        _ => Ok(()),
+    let Some(version) = meta.text(meta::PROTOCOL_VERSION) else {
+        return Err(lacks(meta::PROTOCOL_VERSION));
     };
-    agrees(wire::PROTOCOL_VERSION, &version)?;
-    if !ProtocolVersion::parse(&version).is_some_and(ProtocolVersion::is_modern) {
-        let error = RpcError::new(RpcError::UNSUPPORTED_VERSION, "Unsupported protocol version");
-        return Err(
-            error.with_data(&json!({ "supported": ProtocolVersion::ALL, "requested": version }))
-        );
+    if meta.object(meta::CLIENT_CAPABILITIES).is_none() {
+        return Err(lacks(meta::CLIENT_CAPABILITIES));
     }
-    agrees(wire::METHOD, &inbound.method)?;
-    wire::name_in(&inbound.method, &params).map_or(Ok(()), |name| agrees(wire::NAME, &name))?;
-    if marks.present(meta::LOG_LEVEL).is_some() && inbound.notes.log_level.is_none() {
+    check_header(inbound, &wire::PROTOCOL_VERSION, &version)?;
+    if !ProtocolVersion::parse(&version).is_some_and(ProtocolVersion::is_modern) {
+        let data = json!({ "supported": ProtocolVersion::ALL, "requested": version });
+        let error = RpcError::new(RpcError::UNSUPPORTED_VERSION, "Unsupported protocol version");
+        return Err(error.with_data(&data));
+    }
+    check_header(inbound, &wire::METHOD, &inbound.method)?;
+    if let Some(name) = wire::name_in(&inbound.method, &params) {
+        check_header(inbound, &wire::NAME, &name)?;
+    }
+    if meta.present(meta::LOG_LEVEL).is_some() && inbound.notes.log_level.is_none() {
         return Err(RpcError::invalid_params("That is no log level"));
+    }
+    Ok(())
+}
+
+/// A request on stdio has no headers, and passes.
+fn check_header(inbound: &Inbound, header: &HeaderName, expected: &str) -> Result<(), RpcError> {
+    if let Some(headers) = &inbound.headers
+        && single_header(headers, header).as_deref() != Some(expected)
+    {
+        let message = format!("The header {header} is missing, or doesn't match the body");
+        return Err(RpcError::new(RpcError::HEADER_MISMATCH, message));
     }
     Ok(())
 }

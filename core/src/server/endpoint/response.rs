@@ -7,14 +7,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use super::{Inner, Replies};
+use super::{Accepted, Inner, Replies, error_response};
 use crate::ports::within;
 use crate::wire::{Id, Message, RpcError};
 
-/// Shorter than any proxy's patience with a quiet stream.
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+/// With the value `no`, this keeps nginx from holding events back.
+const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
+/// How often a quiet stream gets a comment. It is shorter than any proxy's idle timeout.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
 /// The body of an [`Endpoint`](super::Endpoint)'s response.
@@ -28,32 +31,60 @@ pub enum ResponseBody {
 pub(super) type Response = http::Response<ResponseBody>;
 
 /// A request that is turned away before it is dispatched.
-pub(super) struct Refused(pub(super) StatusCode, pub(super) Option<Id>, pub(super) RpcError);
+pub(super) struct Refused {
+    pub(super) status: StatusCode,
+    /// The request's JSON-RPC id, if it was read that far.
+    pub(super) id: Option<Id>,
+    pub(super) error: RpcError,
+}
 
-pub(super) fn refused(status: StatusCode, why: impl Into<String>) -> Refused {
-    Refused(status, None, RpcError::new(RpcError::INVALID_REQUEST, why))
+impl Refused {
+    pub(super) fn new(status: StatusCode, why: impl Into<String>) -> Self {
+        Self::with_error(status, RpcError::new(RpcError::INVALID_REQUEST, why))
+    }
+
+    pub(super) fn with_error(status: StatusCode, error: RpcError) -> Self {
+        Self { status, id: None, error }
+    }
+
+    pub(super) fn into_response(self) -> Response {
+        let response = json(self.status, &error_response(self.id, self.error));
+        match self.status {
+            StatusCode::UNAUTHORIZED => with_header(response, WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::METHOD_NOT_ALLOWED => with_header(response, ALLOW, "POST"),
+            StatusCode::SERVICE_UNAVAILABLE => with_header(response, RETRY_AFTER, "1"),
+            _ => response,
+        }
+    }
 }
 
 impl Inner {
+    /// Plain JSON if the request's first message is its response, and otherwise an event stream.
     pub(super) async fn respond(
         self: &Arc<Self>,
-        mut replies: Replies,
-        request_id: Option<String>,
+        accepted: Accepted,
         credential: Option<HeaderValue>,
-        status: fn(&RpcError) -> StatusCode,
+        status_of_error: fn(&RpcError) -> StatusCode,
     ) -> Response {
+        let Accepted { request_id, mut replies } = accepted;
         let response = match replies.next().await {
-            Some(Message::Response(response)) => json(
-                response.outcome.as_ref().err().map_or(StatusCode::OK, status),
-                &Message::Response(response),
-            ),
+            Some(Message::Response(response)) => {
+                let status = match &response.outcome {
+                    Ok(_) => StatusCode::OK,
+                    Err(error) => status_of_error(error),
+                };
+                json(status, &Message::Response(response))
+            }
             first => self.events(stream::iter(first).chain(replies).boxed(), credential),
         };
-        request_id.into_iter().fold(response, |response, id| {
-            with(response, HeaderName::from_static("x-request-id"), &id)
-        })
+        match request_id {
+            Some(id) => with_header(response, REQUEST_ID, &id),
+            None => response,
+        }
     }
 
+    /// Sends `messages` as server-sent events.
+    ///
     /// A stream can outlast its token, so that is checked again before anything is sent on it.
     pub(super) fn events(
         self: &Arc<Self>,
@@ -71,16 +102,10 @@ impl Inner {
                 Some((Bytes::from(chunk), (endpoint, messages, credential)))
             },
         );
-        let response = with(
-            http::Response::new(ResponseBody::Stream(chunks.boxed())),
-            CONTENT_TYPE,
-            "text/event-stream",
-        );
-        with(
-            with(response, CACHE_CONTROL, "no-store"),
-            HeaderName::from_static("x-accel-buffering"),
-            "no",
-        )
+        let response = http::Response::new(ResponseBody::Stream(chunks.boxed()));
+        let response = with_header(response, CONTENT_TYPE, "text/event-stream");
+        let response = with_header(response, CACHE_CONTROL, "no-store");
+        with_header(response, ACCEL_BUFFERING, "no")
     }
 }
 
@@ -95,15 +120,18 @@ pub(super) fn empty(status: StatusCode) -> Response {
 }
 
 pub(super) fn text(body: String) -> Response {
-    with(whole(StatusCode::OK, body), CONTENT_TYPE, "text/plain; charset=utf-8")
+    with_header(whole(StatusCode::OK, body), CONTENT_TYPE, "text/plain; charset=utf-8")
 }
 
 pub(super) fn json(status: StatusCode, message: &Message) -> Response {
-    with(whole(status, message.to_line()), CONTENT_TYPE, "application/json")
+    with_header(whole(status, message.to_line()), CONTENT_TYPE, "application/json")
 }
 
-pub(super) fn with(mut response: Response, name: HeaderName, value: &str) -> Response {
-    response.headers_mut().extend(HeaderValue::from_str(value).ok().map(|value| (name, value)));
+/// A `value` that no header can hold is left out.
+pub(super) fn with_header(mut response: Response, name: HeaderName, value: &str) -> Response {
+    if let Ok(value) = HeaderValue::from_str(value) {
+        response.headers_mut().insert(name, value);
+    }
     response
 }
 

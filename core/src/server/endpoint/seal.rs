@@ -6,75 +6,72 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
+use serde_json::value::RawValue;
 use sha2::Sha256;
 
 use crate::base::json::{SortedKeys, to_raw};
 use crate::base::text::digest;
 use crate::server::inbound::Inbound;
-use crate::wire::RpcError;
+use crate::wire::{RpcError, name_in};
 
+/// Signs state as `1.<expiry>.<state>.<signature>`. The last two are in base64, and times are
+/// milliseconds since the Unix epoch.
 pub(super) struct Seal {
     keyed: Hmac<Sha256>,
     lifetime: Duration,
 }
 
-/// Times are milliseconds since the Unix epoch.
 impl Seal {
     pub(super) fn new(key: &[u8], lifetime: Duration) -> io::Result<Self> {
-        Ok(Self {
-            keyed: Hmac::new_from_slice(key)
-                .map_err(|error| io::Error::other(error.to_string()))?,
-            lifetime,
-        })
+        let keyed =
+            Hmac::new_from_slice(key).map_err(|error| io::Error::other(error.to_string()))?;
+        Ok(Self { keyed, lifetime })
     }
 
-    pub(super) fn close(&self, inbound: &Inbound, state: &str, now: u64) -> String {
+    pub(super) fn sign(&self, inbound: &Inbound, state: &str, now: u64) -> String {
         let expiry = u128::from(now) + self.lifetime.as_millis();
         let body = format!("1.{expiry}.{}", BASE64_URL_SAFE_NO_PAD.encode(state));
-        format!(
-            "{body}.{}",
-            BASE64_URL_SAFE_NO_PAD.encode(self.signing(inbound, &body).finalize().into_bytes())
-        )
+        let signature = self.mac(inbound, &body).finalize().into_bytes();
+        format!("{body}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature))
     }
 
-    pub(super) fn open(
+    /// The state that was signed. The error doesn't say which check failed.
+    pub(super) fn verify(
         &self,
         inbound: &Inbound,
-        sealed: &str,
+        signed: &str,
         now: u64,
     ) -> Result<String, RpcError> {
-        let opened = || {
-            let (body, signature) = sealed.rsplit_once('.')?;
-            self.signing(inbound, body)
-                .verify_slice(&BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?)
-                .ok()?;
-            let (expiry, state) = body.strip_prefix("1.")?.split_once('.')?;
-            String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(state).ok()?)
-                .ok()
-                .filter(|_| expiry.parse().is_ok_and(|expiry: u128| u128::from(now) < expiry))
-        };
-        opened().ok_or_else(|| {
+        self.state_in(inbound, signed, now).ok_or_else(|| {
             RpcError::invalid_params(
                 "`requestState` has expired, has been changed, or is for another caller or call",
             )
         })
     }
 
-    fn signing(&self, inbound: &Inbound, body: &str) -> Hmac<Sha256> {
+    fn state_in(&self, inbound: &Inbound, signed: &str, now: u64) -> Option<String> {
+        let (body, signature) = signed.rsplit_once('.')?;
+        let signature = BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?;
+        self.mac(inbound, body).verify_slice(&signature).ok()?;
+
+        let (expiry, state) = body.strip_prefix("1.")?.split_once('.')?;
+        let expiry: u128 = expiry.parse().ok()?;
+        if u128::from(now) >= expiry {
+            return None;
+        }
+        String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(state).ok()?).ok()
+    }
+
+    /// The MAC of `body`, together with the caller and the call that it is good for.
+    fn mac(&self, inbound: &Inbound, body: &str) -> Hmac<Sha256> {
         let params = inbound.params();
-        let arguments = params.present("arguments").map(|arguments| to_raw(&SortedKeys(arguments)));
-        let name = crate::wire::name_in(&inbound.method, &params).unwrap_or_default();
-        let (view, arguments) = (
-            inbound.view.as_deref().unwrap_or_default(),
-            arguments.as_ref().map_or("{}", |arguments| arguments.get()),
-        );
-        self.keyed.clone().chain_update(digest([
-            body,
-            inbound.caller.identity(),
-            view,
-            &inbound.method,
-            &name,
-            arguments,
-        ]))
+        let caller = inbound.caller.identity();
+        let view = inbound.view.as_deref().unwrap_or_default();
+        let name = name_in(&inbound.method, &params).unwrap_or_default();
+        // A client may write the same arguments in another order when it sends them again.
+        let sorted = params.present("arguments").map(|arguments| to_raw(&SortedKeys(arguments)));
+        let arguments = sorted.as_deref().map_or("{}", RawValue::get);
+        let signed = digest([body, caller, view, &inbound.method, &name, arguments]);
+        self.keyed.clone().chain_update(signed)
     }
 }

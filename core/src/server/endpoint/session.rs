@@ -14,20 +14,34 @@ use crate::base::json::Object;
 use crate::base::sync::lock;
 use crate::model::LogLevel;
 use crate::ports::Task;
-use crate::server::inbound::{Notes, Outcome};
-use crate::wire::{Id, Message, Request, RpcError, method};
+use crate::server::inbound::{Notifier, Outcome};
+use crate::wire::{Id, Message, Notification, Request, RpcError, method};
 
+/// Past this many unread messages in the outbox, new ones are dropped.
 const BACKLOG: usize = 256;
+
+/// What a legacy caller is told of when it changes.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Subscription {
+    /// Every list.
+    Lists,
+    /// The resource with this URI.
+    Resource(String),
+}
 
 pub(super) struct Session {
     /// The caller's capabilities, once they have sent `initialize`.
     pub(super) capabilities: Mutex<Option<Box<RawValue>>>,
     pub(super) log_level: Mutex<LogLevel>,
-    /// One for each resource, and one for all lists.
-    pub(super) subscriptions: Mutex<HashMap<String, Task>>,
+    /// The task that feeds the outbox for each subscription.
+    pub(super) subscriptions: Mutex<HashMap<Subscription, Task>>,
     /// Messages that belong to no request.
-    pub(super) outbox: (Sender<Message>, Receiver<Message>),
+    outbox: Sender<Message>,
+    /// Keeps the outbox open while no stream reads it.
+    outbox_reader: Receiver<Message>,
+    /// The caller's requests in flight, by their ids as written.
     running: Mutex<HashMap<String, AbortHandle>>,
+    /// Our questions that the caller has yet to answer, by their ids.
     asked: Mutex<HashMap<u64, oneshot::Sender<Outcome>>>,
     next_id: AtomicU64,
 }
@@ -43,11 +57,13 @@ impl<F: FnMut()> Drop for Finally<F> {
 
 impl Session {
     pub(super) fn new() -> Arc<Self> {
+        let (outbox, outbox_reader) = async_channel::unbounded();
         Arc::new(Self {
             capabilities: Mutex::default(),
             log_level: Mutex::new(LogLevel::Info),
             subscriptions: Mutex::default(),
-            outbox: async_channel::unbounded(),
+            outbox,
+            outbox_reader,
             running: Mutex::default(),
             asked: Mutex::default(),
             next_id: AtomicU64::new(1),
@@ -56,49 +72,66 @@ impl Session {
 
     /// `replies`, ended early if the caller cancels `id`.
     pub(super) fn track(self: &Arc<Self>, id: &Id, replies: Replies) -> Replies {
-        let (session, key, (replies, handle)) =
-            (Arc::clone(self), id.as_written().to_owned(), abortable(replies));
+        let key = id.as_written().to_owned();
+        let (replies, handle) = abortable(replies);
         lock(&self.running).insert(key.clone(), handle);
-        let untrack = Finally(move || drop(lock(&session.running).remove(&key)));
-        replies.inspect(move |_| _ = &untrack).boxed()
+        let session = Arc::clone(self);
+        let untrack = Finally(move || {
+            lock(&session.running).remove(&key);
+        });
+        // The closure owns the guard, so the request is untracked when the stream is dropped.
+        replies
+            .inspect(move |_| {
+                let _owned = &untrack;
+            })
+            .boxed()
     }
 
     /// Takes a notification or a response from the caller.
-    pub(super) fn hear(&self, message: Message) {
+    pub(super) fn receive(&self, message: Message) {
         match message {
             Message::Notification(note) if note.method == method::CANCELLED => {
-                note.fields()
-                    .get("requestId")
-                    .and_then(|id| lock(&self.running).remove(id.get()))
-                    .inspect(AbortHandle::abort);
+                if let Some(id) = note.fields().get("requestId") {
+                    self.cancel(id.get());
+                }
             }
             Message::Response(response) => {
-                let asker = response.id.and_then(|id| lock(&self.asked).remove(&id.as_number()?));
-                drop(asker.map(|asker| asker.send(response.outcome)));
+                let Some(id) = response.id.and_then(|id| id.as_number()) else { return };
+                let asker = lock(&self.asked).remove(&id);
+                if let Some(asker) = asker {
+                    asker.send(response.outcome).ok();
+                }
             }
             Message::Notification(_) | Message::Request(_) => {}
         }
     }
 
-    /// Puts a question on the stream of the request that it belongs to.
+    fn cancel(&self, id: &str) {
+        let running = lock(&self.running).remove(id);
+        if let Some(running) = running {
+            running.abort();
+        }
+    }
+
+    /// Puts a question on the stream of the request that it belongs to, and waits for the answer.
+    /// Dropping the future withdraws the question.
     pub(super) async fn ask(
         &self,
-        notes: &Notes,
+        notes: &Notifier,
         method: String,
         params: Option<Box<RawValue>>,
     ) -> Outcome {
-        let (id, (asker, answer)) =
-            (self.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let (asker, answer) = oneshot::channel();
         lock(&self.asked).insert(id, asker);
         let _withdraw = Finally(|| {
             if lock(&self.asked).remove(&id).is_some() {
-                self.post(Message::Notification(crate::wire::Notification::new(
-                    method::CANCELLED,
-                    Some(&Object::default().with("requestId", &id)),
-                )));
+                let params = Object::default().with("requestId", &id);
+                let cancellation = Notification::new(method::CANCELLED, Some(&params));
+                self.post(Message::Notification(cancellation));
             }
         });
-        if !self.outbox.0.is_closed() {
+        if !self.outbox.is_closed() {
             notes.sender.try_send(Message::Request(Request { id: id.into(), method, params })).ok();
             if let Ok(outcome) = answer.await {
                 return outcome;
@@ -112,25 +145,33 @@ impl Session {
         lock(&self.asked).contains_key(&id)
     }
 
+    /// Queues a message that belongs to no request.
     pub(super) fn post(&self, message: Message) {
-        if self.outbox.0.len() < BACKLOG {
-            self.outbox.0.try_send(message).ok();
+        if self.outbox.len() < BACKLOG {
+            self.outbox.try_send(message).ok();
         }
     }
 
+    /// The messages that are posted. The session counts as busy while this is held.
+    pub(super) fn read_outbox(&self) -> Receiver<Message> {
+        self.outbox_reader.clone()
+    }
+
+    /// Whether a request is in flight, or a stream is reading the outbox.
     pub(super) fn is_busy(&self) -> bool {
-        !lock(&self.running).is_empty() || self.outbox.1.receiver_count() > 1
+        !lock(&self.running).is_empty() || self.outbox.receiver_count() > 1
     }
 
     /// The caller will say no more. Requests that need nothing from them can still finish.
-    pub(super) fn hang_up(&self) {
-        self.outbox.0.close();
+    pub(super) fn close(&self) {
+        self.outbox.close();
         lock(&self.asked).clear();
         lock(&self.subscriptions).clear();
     }
 
+    /// Closes the session, and cancels its requests too.
     pub(super) fn cancel_all(&self) {
-        self.hang_up();
+        self.close();
         lock(&self.running).values().for_each(AbortHandle::abort);
     }
 }

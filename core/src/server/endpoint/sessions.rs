@@ -11,74 +11,79 @@ use crate::base::sync::lock;
 use crate::model::Caller;
 use crate::ports::Task;
 
-/// A session that has been quiet for this long gives way when there is no room. Its caller starts another.
+/// At the limit, a session that has been quiet for this long gives way to a new one. Its caller
+/// starts another.
 const QUIET: Duration = Duration::from_secs(60);
-/// Few callers say goodbye, and a subscription keeps its server running.
+/// A session that has been quiet for this long is removed, limit or not. Few callers end theirs,
+/// and a subscription keeps its server running.
 const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
-struct Kept {
+struct Entry {
     session: Arc<Session>,
     caller: Caller,
     /// The `Authorization` of its latest request.
     credential: Option<HeaderValue>,
     last_seen: Duration,
-    _check: Task,
+    _token_check: Task,
 }
 
-/// A clone would keep its connection's whole read buffer alive.
+impl Entry {
+    fn is_quiet_for(&self, time: Duration, now: Duration) -> bool {
+        !self.session.is_busy() && now.saturating_sub(self.last_seen) >= time
+    }
+}
+
+/// Copies the header's bytes. A clone would keep its connection's whole read buffer alive.
 fn detached(header: &HeaderValue) -> HeaderValue {
     HeaderValue::from_bytes(header.as_bytes()).unwrap_or_else(|_| header.clone())
 }
 
 pub(super) struct Sessions {
-    kept: Mutex<HashMap<String, Kept>>,
-    most: usize,
+    by_id: Mutex<HashMap<String, Entry>>,
+    limit: usize,
 }
 
 impl Sessions {
-    pub(super) fn new(most: usize) -> Self {
-        Self { kept: Mutex::default(), most }
+    pub(super) fn new(limit: usize) -> Self {
+        Self { by_id: Mutex::default(), limit }
     }
 
-    /// `None` if there is no room. `check` runs for as long as the session is kept.
+    /// `None` if the limit is reached and no session can give way. `token_check` runs for as long
+    /// as the session is kept.
     pub(super) fn open(
         &self,
         id: &str,
         caller: &Caller,
         credential: Option<&HeaderValue>,
         now: Duration,
-        check: Task,
+        token_check: Task,
     ) -> Option<Arc<Session>> {
-        let mut kept = lock(&self.kept);
-        let is_quiet_for = |kept: &Kept, time| {
-            !kept.session.is_busy() && now.saturating_sub(kept.last_seen) >= time
-        };
-        kept.extract_if(|_, kept| is_quiet_for(kept, ABANDONED))
-            .for_each(|(_, gone)| gone.session.hang_up());
-        if kept.len() >= self.most {
-            let oldest = kept
+        let mut by_id = lock(&self.by_id);
+        for (_, abandoned) in by_id.extract_if(|_, entry| entry.is_quiet_for(ABANDONED, now)) {
+            abandoned.session.close();
+        }
+        if by_id.len() >= self.limit {
+            let (oldest, _) = by_id
                 .iter()
-                .filter(|(_, kept)| is_quiet_for(kept, QUIET))
-                .min_by_key(|(_, kept)| kept.last_seen)?
-                .0
-                .clone();
-            kept.remove(&oldest)?.session.hang_up();
+                .filter(|(_, entry)| entry.is_quiet_for(QUIET, now))
+                .min_by_key(|(_, entry)| entry.last_seen)?;
+            let oldest = oldest.clone();
+            by_id.remove(&oldest)?.session.close();
         }
         let session = Session::new();
-        kept.insert(
-            id.to_owned(),
-            Kept {
-                session: Arc::clone(&session),
-                caller: caller.clone(),
-                credential: credential.map(detached),
-                last_seen: now,
-                _check: check,
-            },
-        );
+        let entry = Entry {
+            session: Arc::clone(&session),
+            caller: caller.clone(),
+            credential: credential.map(detached),
+            last_seen: now,
+            _token_check: token_check,
+        };
+        by_id.insert(id.to_owned(), entry);
         Some(session)
     }
 
-    /// Another principal's session looks like one that doesn't exist.
+    /// Finds a session, and records that it was used. Another principal's looks like one that
+    /// doesn't exist.
     pub(super) fn find(
         &self,
         id: &str,
@@ -86,18 +91,25 @@ impl Sessions {
         credential: Option<&HeaderValue>,
         now: Duration,
     ) -> Option<Arc<Session>> {
-        let mut all = lock(&self.kept);
-        let kept = all.get_mut(id).filter(|kept| kept.caller.identity() == caller.identity())?;
-        (kept.last_seen, kept.credential) = (now, credential.map(detached));
-        Some(Arc::clone(&kept.session))
+        let mut by_id = lock(&self.by_id);
+        let entry = by_id.get_mut(id)?;
+        if entry.caller.identity() != caller.identity() {
+            return None;
+        }
+        entry.last_seen = now;
+        entry.credential = credential.map(detached);
+        Some(Arc::clone(&entry.session))
     }
 
     pub(super) fn credential(&self, id: &str) -> Option<HeaderValue> {
-        lock(&self.kept).get(id)?.credential.clone()
+        lock(&self.by_id).get(id)?.credential.clone()
     }
 
+    /// Removes a session, and cancels its requests.
     pub(super) fn end(&self, id: &str) {
-        let ended = lock(&self.kept).remove(id);
-        ended.inspect(|kept| kept.session.cancel_all());
+        let removed = lock(&self.by_id).remove(id);
+        if let Some(entry) = removed {
+            entry.session.cancel_all();
+        }
     }
 }

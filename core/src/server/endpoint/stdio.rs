@@ -7,47 +7,49 @@ use std::sync::Arc;
 use async_channel::Sender;
 use futures::future::{Either, select};
 use futures::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use futures::{FutureExt, StreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, stream};
 
-use super::session::Session;
-use super::{Budget, Endpoint, Inner, Replies, modern, parse, refusal};
-use crate::base::lines::Lines;
+use super::session::{Session, Subscription};
+use super::{Endpoint, Inner, Pool, Replies, error_response, modern, parse};
+use crate::base::lines::{Line, Lines};
 use crate::model::Caller;
 use crate::ports::within;
 use crate::wire::{Message, Request, RpcError, method};
 
+/// Past this many unwritten messages, requests wait for the caller to read.
+const QUEUED_MESSAGES: usize = 64;
+
 impl Endpoint {
-    /// Serves one caller, who is the owner, until `reader` ends or the endpoint is [closed](Self::close).
+    /// Serves one caller, who is the owner, until `reader` ends or the endpoint is
+    /// [closed](Self::close).
     ///
-    /// Requests in flight then get [`Limits::timeout`](crate::Limits::timeout) to finish. It closes the endpoint.
+    /// The endpoint is then closed, and requests in flight get
+    /// [`Limits::timeout`](crate::Limits::timeout) to finish.
+    ///
+    /// # Errors
+    /// If `writer` fails. A `reader` that fails counts as one that has ended.
     pub async fn serve(
         &self,
         reader: impl AsyncRead + Send + Unpin + 'static,
         mut writer: impl AsyncWrite + Send + Unpin,
     ) -> io::Result<()> {
-        let (inner, session, (outbox, outgoing)) =
-            (&self.0, Session::new(), async_channel::bounded::<Message>(64));
-        let write = pin!(async {
-            let mut messages = pin!(stream::select(outgoing, session.outbox.1.clone()));
-            while let Some(message) = messages.next().await {
-                writer.write_all((message.to_line() + "\n").as_bytes()).await?;
-                writer.flush().await?;
-            }
-            Ok(())
-        });
-        let read = Box::pin(inner.read_lines(
-            Lines::new(Box::new(reader), inner.host.limits.message_bytes),
-            &session,
-            outbox,
-        ));
-        let written = match select(write, select(read, pin!(inner.closing.1.recv())).map(drop))
-            .await
-        {
+        let inner = &self.0;
+        let limits = &inner.host.limits;
+        let session = Session::new();
+        let (outbox, replies) = async_channel::bounded(QUEUED_MESSAGES);
+        let write = pin!(write_lines(stream::select(replies, session.read_outbox()), &mut writer));
+        let read = async {
+            let lines = Lines::new(Box::new(reader), limits.message_bytes);
+            // Writing ends only when every sender is gone, so `outbox` must be dropped here.
+            select(pin!(inner.read_lines(lines, &session, outbox)), pin!(inner.shutdown.wait()))
+                .await;
+        };
+        let written = match select(write, pin!(read)).await {
             Either::Left((written, _)) => written,
             Either::Right(((), write)) => {
                 self.close();
-                session.hang_up();
-                within(&*inner.runtime, inner.host.limits.timeout, write).await.unwrap_or(Ok(()))
+                session.close();
+                within(&*inner.runtime, limits.timeout, write).await.unwrap_or(Ok(()))
             }
         };
         session.cancel_all();
@@ -62,64 +64,95 @@ impl Inner {
         session: &Arc<Session>,
         outbox: Sender<Message>,
     ) {
-        let (owner, mut in_long_line) = (Caller::owner(), false);
+        let owner = Caller::owner();
+        let mut in_long_line = false;
         while let Some(line) = lines.next().await {
-            if std::mem::replace(&mut in_long_line, line.is_cut) || line.text.trim().is_empty() {
+            let is_rest_of_line = in_long_line;
+            in_long_line = line.is_cut;
+            if is_rest_of_line || line.text.trim().is_empty() {
                 continue;
             }
-            let too_large = || {
-                RpcError::new(
-                    RpcError::INVALID_REQUEST,
-                    format!(
-                        "The line is over the limit of {} bytes (limits.message_bytes)",
-                        self.host.limits.message_bytes
-                    ),
-                )
-            };
-            let messages = match if line.is_cut { Err(too_large()) } else { parse(&line.text) } {
-                Ok(messages) => messages,
-                Err(error) => {
-                    outbox.send(refusal(None, error)).await.ok();
-                    continue;
+            match self.parse_line(&line) {
+                Ok(messages) => {
+                    for message in messages {
+                        self.handle_message(message, session, &owner, &outbox).await;
+                    }
                 }
-            };
-            for message in messages {
-                match message {
-                    Message::Request(request) => {
-                        match (request.id.clone(), self.begin(session, request, &owner)) {
-                            (_, Ok(replies)) => {
-                                self.runtime.spawn(pass_on(replies, outbox.clone()).boxed())
-                            }
-                            (id, Err(error)) => drop(outbox.send(refusal(Some(id), error)).await),
-                        }
-                    }
-                    Message::Notification(note) if note.method == method::INITIALIZED => {
-                        let (endpoint, session, owner) =
-                            (Arc::clone(self), Arc::clone(session), owner.clone());
-                        self.runtime.spawn(
-                            async move { drop(endpoint.subscribe(&session, &owner, None).await) }
-                                .boxed(),
-                        );
-                    }
-                    other => session.hear(other),
+                Err(error) => {
+                    outbox.send(error_response(None, error)).await.ok();
                 }
             }
         }
     }
 
-    fn begin(
+    fn parse_line(&self, line: &Line) -> Result<Vec<Message>, RpcError> {
+        if line.is_cut {
+            let limit = self.host.limits.message_bytes;
+            let why = format!("The line is over the limit of {limit} bytes (limits.message_bytes)");
+            return Err(RpcError::new(RpcError::INVALID_REQUEST, why));
+        }
+        parse(&line.text)
+    }
+
+    /// A request runs as a task of its own, so that the next line can be read meanwhile.
+    async fn handle_message(
+        self: &Arc<Self>,
+        message: Message,
+        session: &Arc<Session>,
+        owner: &Caller,
+        outbox: &Sender<Message>,
+    ) {
+        match message {
+            Message::Request(request) => {
+                let id = request.id.clone();
+                match self.accept(session, request, owner) {
+                    Ok(replies) => self.runtime.spawn(pass_on(replies, outbox.clone()).boxed()),
+                    Err(error) => {
+                        outbox.send(error_response(Some(id), error)).await.ok();
+                    }
+                }
+            }
+            // A legacy caller is told of changed lists without asking.
+            Message::Notification(note) if note.method == method::INITIALIZED => {
+                let endpoint = Arc::clone(self);
+                let session = Arc::clone(session);
+                let owner = owner.clone();
+                let subscribe = async move {
+                    endpoint.subscribe(&session, &owner, Subscription::Lists).await.ok();
+                };
+                self.runtime.spawn(subscribe.boxed());
+            }
+            other => session.receive(other),
+        }
+    }
+
+    fn accept(
         self: &Arc<Self>,
         session: &Arc<Session>,
         request: Request,
         owner: &Caller,
     ) -> Result<Replies, RpcError> {
-        let (place, id) = (self.admit(Budget::of(&request))?, request.id.clone());
+        let permit = self.acquire(Pool::of(&request))?;
         if modern::is_modern(&request) {
-            Ok(session.track(&id, self.modern(request, owner.clone(), None, place)?.1))
+            let id = request.id.clone();
+            let accepted = self.accept_modern(request, owner.clone(), None, permit)?;
+            Ok(session.track(&id, accepted.replies))
         } else {
-            Ok(self.legacy(session, request, owner.clone(), place)?.1)
+            Ok(self.accept_legacy(session, request, owner.clone(), permit)?.replies)
         }
     }
+}
+
+async fn write_lines(
+    messages: impl Stream<Item = Message>,
+    mut writer: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    let mut messages = pin!(messages);
+    while let Some(message) = messages.next().await {
+        writer.write_all((message.to_line() + "\n").as_bytes()).await?;
+        writer.flush().await?;
+    }
+    Ok(())
 }
 
 async fn pass_on(mut replies: Replies, outbox: Sender<Message>) {
