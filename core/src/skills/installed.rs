@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
+use crate::base::json::to_raw;
 use crate::model::Error;
 use crate::model::skill::receipt::{Contents, FORMAT, Receipt};
 use crate::model::skill::{Skill, SkillPath, VerifiedSkill, check_name, digest_of};
@@ -23,7 +24,8 @@ pub struct InstalledSkill {
     pub uri: String,
     /// The files that were edited, added or removed here.
     pub edited: Vec<String>,
-    /// The files that now differ on the server, once that has been asked. If the skill is gone there, all of them.
+    /// The files that now differ on the server, once that has been asked. If the skill is gone
+    /// there, all of them.
     pub changed: Vec<String>,
     /// Whether its server has said that it has no such skill.
     pub is_gone: bool,
@@ -49,11 +51,24 @@ impl InstalledSkill {
         }
     }
 
-    /// Why its folder may hold something that was not pulled.
-    fn doubt(&self) -> Option<String> {
-        let edits = || format!("it has been edited ({})", self.edited.join(", "));
-        let fault = self.receipt_fault.as_ref().map(|fault| format!("its receipt {fault}"));
-        fault.or_else(|| (!self.edited.is_empty()).then(edits))
+    /// Why its folder may hold something that was not pulled, and so should be kept.
+    fn reason_to_keep(&self) -> Option<String> {
+        if let Some(fault) = &self.receipt_fault {
+            Some(format!("its receipt {fault}"))
+        } else if !self.edited.is_empty() {
+            Some(format!("it has been edited ({})", self.edited.join(", ")))
+        } else {
+            None
+        }
+    }
+
+    /// Why `skill` may not take its folder.
+    fn conflict_with(&self, skill: &Skill) -> Option<String> {
+        let is_same_skill = self.server == skill.server() && self.uri == skill.uri();
+        if self.receipt_fault.is_none() && !is_same_skill {
+            return Some(format!("it holds {} from {}", self.uri, self.server));
+        }
+        self.reason_to_keep()
     }
 }
 
@@ -74,10 +89,11 @@ pub(crate) fn differing(pulled: &Contents, skill: Option<&Skill>) -> Vec<String>
 }
 
 /// What a file manager, or running a skill's script, leaves behind.
-fn is_litter(path: &str) -> bool {
+fn is_ignored(path: &str) -> bool {
     path.split('/').any(|part| matches!(part, ".DS_Store" | "Thumbs.db" | "__pycache__"))
 }
 
+/// Installs, inspects and removes the skills in a store.
 pub(crate) struct Installer<'a>(pub(crate) &'a dyn SkillStore);
 
 impl Installer<'_> {
@@ -85,38 +101,40 @@ impl Installer<'_> {
         let mut names = self.0.names()?;
         names.retain(|name| check_name(name).is_ok());
         names.sort();
-        let _lock = (!names.is_empty()).then(|| self.0.lock()).transpose()?;
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let _lock = self.0.lock()?;
         names.iter().filter_map(|name| self.inspect(name).transpose()).collect()
     }
 
-    /// Fails if putting `skill` in its folder would lose something. Gives what is there of it.
+    /// Fails if putting `skill` in its folder would lose something. Gives what is installed there now.
     pub(crate) fn check_room(
         &self,
         skill: &Skill,
         force: bool,
     ) -> Result<Option<InstalledSkill>, Error> {
-        let (name, ours) = (skill.name(), self.inspect(skill.name())?);
-        let reason = match &ours {
-            _ if force || self.0.files(name)?.is_none() => return Ok(ours),
-            None => "Pegboard didn't put it there".to_owned(),
-            Some(ours)
-                if ours.receipt_fault.is_none()
-                    && (&*ours.server, &*ours.uri) != (skill.server(), skill.uri()) =>
-            {
-                format!("it holds {} from {}", ours.uri, ours.server)
-            }
-            Some(found) => match found.doubt() {
-                Some(doubt) => doubt,
-                None => return Ok(ours),
-            },
+        let name = skill.name();
+        let installed = self.inspect(name)?;
+        if force || !self.has_folder(name)? {
+            return Ok(installed);
+        }
+        let conflict = match &installed {
+            Some(installed) => installed.conflict_with(skill),
+            None => Some("Pegboard didn't put it there".to_owned()),
         };
-        Err(Error::Occupied { name: name.to_owned(), reason })
+        match conflict {
+            Some(reason) => Err(Error::Occupied { name: name.to_owned(), reason }),
+            None => Ok(installed),
+        }
     }
 
     /// Says whether anything had to change.
     pub(crate) fn install(&self, verified: &VerifiedSkill, force: bool) -> Result<bool, Error> {
-        let (_lock, skill) = (self.0.lock()?, verified.skill());
-        let (old, new) = (self.check_room(skill, force)?, contents_of(skill));
+        let _lock = self.0.lock()?;
+        let skill = verified.skill();
+        let old = self.check_room(skill, force)?;
+        let new = contents_of(skill);
         let is_current = old.as_ref().is_some_and(|old| old.pulled == new && old.edited.is_empty());
         let mut receipt = Receipt {
             format: FORMAT,
@@ -126,26 +144,34 @@ impl Installer<'_> {
         };
         if !is_current {
             receipt.versions.push(old.map(|old| old.pulled).unwrap_or_default());
-            self.write(skill.name(), &receipt)?;
+            self.write_receipt(skill.name(), &receipt)?;
             self.0.replace(verified)?;
             receipt.versions.pop();
         }
-        self.write(skill.name(), &receipt).map(|()| !is_current)
+        self.write_receipt(skill.name(), &receipt)?;
+        Ok(!is_current)
     }
 
+    /// Without `force`, fails if the folder may hold something that was not pulled.
     pub(crate) fn remove(&self, installed: &InstalledSkill, force: bool) -> Result<(), Error> {
-        let (_lock, name) = (self.0.lock()?, &installed.name);
-        match self.inspect(name)?.map(|ours| ours.doubt()) {
-            Some(Some(reason)) if !force && self.0.files(name)?.is_some() => {
-                Err(Error::Occupied { name: name.clone(), reason })
-            }
-            Some(_) => Ok(self.0.remove(name)?),
-            None => Ok(()),
+        let _lock = self.0.lock()?;
+        let name = &installed.name;
+        let Some(current) = self.inspect(name)? else { return Ok(()) };
+        if !force
+            && let Some(reason) = current.reason_to_keep()
+            && self.has_folder(name)?
+        {
+            return Err(Error::Occupied { name: name.clone(), reason });
         }
+        Ok(self.0.remove(name)?)
     }
 
-    fn write(&self, name: &str, receipt: &Receipt) -> Result<(), Error> {
-        Ok(self.0.put_receipt(name, crate::base::json::to_raw(receipt).get().as_bytes())?)
+    fn has_folder(&self, name: &str) -> io::Result<bool> {
+        Ok(self.0.files(name)?.is_some())
+    }
+
+    fn write_receipt(&self, name: &str, receipt: &Receipt) -> io::Result<()> {
+        self.0.put_receipt(name, to_raw(receipt).get().as_bytes())
     }
 
     /// `None` if there is no receipt, or the first pull into this folder was not finished.
@@ -159,17 +185,21 @@ impl Installer<'_> {
             }
         };
         let present: BTreeMap<_, _> = self.0.files(name)?.unwrap_or_default().into_iter().collect();
-        let judged =
-            versions.into_iter().map(|pulled| Ok((self.edited(name, &pulled, &present)?, pulled)));
-        let nearest = judged
-            .collect::<io::Result<Vec<_>>>()?
-            .into_iter()
-            .min_by_key(|(edited, _)| edited.len());
-        let installed =
-            |(edited, pulled)| InstalledSkill { server, uri, edited, pulled, ..unknown };
-        Ok(nearest.filter(|(_, pulled)| !pulled.is_empty()).map(installed))
+        // After a crash the receipt names two versions. The folder holds the one with fewer edits.
+        let mut compared = Vec::new();
+        for pulled in versions {
+            let edited = self.edited(name, &pulled, &present)?;
+            compared.push((edited, pulled));
+        }
+        match compared.into_iter().min_by_key(|(edited, _)| edited.len()) {
+            Some((edited, pulled)) if !pulled.is_empty() => {
+                Ok(Some(InstalledSkill { server, uri, edited, pulled, ..unknown }))
+            }
+            _ => Ok(None),
+        }
     }
 
+    /// The paths at which the files that are `present` differ from those that were `pulled`.
     fn edited(
         &self,
         name: &str,
@@ -178,21 +208,21 @@ impl Installer<'_> {
     ) -> io::Result<Vec<String>> {
         let mut edited: Vec<String> = present
             .keys()
-            .filter(|path| !pulled.contains_key(*path) && !is_litter(path))
+            .filter(|path| !pulled.contains_key(*path) && !is_ignored(path))
             .cloned()
             .collect();
         for (path, (digest, size)) in pulled {
-            let checked =
-                SkillPath::new(path).ok().filter(|_| present.get(path) == Some(&Some(*size)));
-            if checked
-                .map(|path| self.0.read(name, &path))
-                .transpose()?
-                .is_none_or(|bytes| digest_of(&bytes) != *digest)
-            {
+            let has_same_size = present.get(path) == Some(&Some(*size));
+            if !has_same_size || !self.has_digest(name, path, digest)? {
                 edited.push(path.clone());
             }
         }
         edited.sort();
         Ok(edited)
+    }
+
+    fn has_digest(&self, name: &str, path: &str, digest: &str) -> io::Result<bool> {
+        let Ok(path) = SkillPath::new(path) else { return Ok(false) };
+        Ok(digest_of(&self.0.read(name, &path)?) == digest)
     }
 }

@@ -2,7 +2,9 @@
 //!
 //! A [`Skill`] is a manifest that has been checked to be safe, and a [`VerifiedSkill`] is one with
 //! every file checked against it. Neither can be made any other way, so a store that takes only
-//! the second never sees an unchecked path or byte. Start from [`Toolkit::skills`](crate::Toolkit::skills).
+//! the second never sees an unchecked path or byte.
+//!
+//! Start from [`Toolkit::skills`](crate::Toolkit::skills).
 
 mod installed;
 
