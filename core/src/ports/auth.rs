@@ -65,10 +65,55 @@ pub trait Auth: Send + Sync + 'static {
     }
 }
 
+#[warn(clippy::missing_trait_methods)]
+impl<T: Auth + ?Sized> Auth for Arc<T> {
+    fn credential(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, AuthError>> {
+        (**self).credential()
+    }
+
+    fn renew<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<Renewal, AuthError>> {
+        (**self).renew(challenge)
+    }
+
+    fn begin_sign_in<'a>(
+        &'a self,
+        challenge: Option<&'a Challenge>,
+    ) -> BoxFuture<'a, Result<Option<SignIn>, AuthError>> {
+        (**self).begin_sign_in(challenge)
+    }
+
+    fn finish_sign_in<'a>(
+        &'a self,
+        state: &'a str,
+        redirect: &'a str,
+    ) -> BoxFuture<'a, Result<(), AuthError>> {
+        (**self).finish_sign_in(state, redirect)
+    }
+
+    fn sign_out(&self) -> BoxFuture<'_, Result<bool, AuthError>> {
+        (**self).sign_out()
+    }
+
+    fn settle(&self) -> BoxFuture<'_, ()> {
+        (**self).settle()
+    }
+
+    fn account(&self) -> BoxFuture<'_, Vec<u8>> {
+        (**self).account()
+    }
+}
+
 /// Gives an [`Auth`] to each HTTP server that has neither one of its own nor an `Authorization` header.
 pub trait AuthProvider: Send + Sync + 'static {
     /// The `Auth` of the server at `url`. Two entries of different `name` are different accounts.
     fn auth_for(&self, name: &str, url: &str, settings: &OAuthSettings) -> Arc<dyn Auth>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: AuthProvider + ?Sized> AuthProvider for Arc<T> {
+    fn auth_for(&self, name: &str, url: &str, settings: &OAuthSettings) -> Arc<dyn Auth> {
+        (**self).auth_for(name, url, settings)
+    }
 }
 
 /// What became of a challenge.

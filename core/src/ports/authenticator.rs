@@ -1,6 +1,7 @@
 //! Who an inbound HTTP request is from.
 
 use std::io;
+use std::sync::Arc;
 
 use futures::future::{self, BoxFuture, FutureExt};
 
@@ -13,6 +14,16 @@ pub trait Authenticator: Send + Sync + 'static {
         &'a self,
         token: Option<&'a str>,
     ) -> BoxFuture<'a, io::Result<Option<Caller>>>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Authenticator + ?Sized> Authenticator for Arc<T> {
+    fn authenticate<'a>(
+        &'a self,
+        token: Option<&'a str>,
+    ) -> BoxFuture<'a, io::Result<Option<Caller>>> {
+        (**self).authenticate(token)
+    }
 }
 
 /// Takes every request to be from this caller, token or not. Use it only on loopback.

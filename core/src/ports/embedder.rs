@@ -1,5 +1,7 @@
 //! Text to vector.
 
+use std::sync::Arc;
+
 use super::RankError;
 
 /// A model that puts texts of like meaning near each other. Its methods may block.
@@ -20,4 +22,23 @@ pub trait Embedder: Send + Sync + 'static {
     /// The cosine that unrelated texts seldom reach. A query with no tool this near, and no word in
     /// common with any, finds nothing.
     fn related_above(&self) -> f32;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Embedder + ?Sized> Embedder for Arc<T> {
+    fn model(&self) -> &str {
+        (**self).model()
+    }
+
+    fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, RankError> {
+        (**self).embed(texts)
+    }
+
+    fn embed_query(&self, query: &str) -> Result<Vec<f32>, RankError> {
+        (**self).embed_query(query)
+    }
+
+    fn related_above(&self) -> f32 {
+        (**self).related_above()
+    }
 }

@@ -1,6 +1,7 @@
 //! One HTTP request, one streamed response.
 
 use std::error::Error;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -21,6 +22,16 @@ pub trait HttpClient: Send + Sync + 'static {
         &self,
         request: http::Request<Bytes>,
     ) -> BoxFuture<'_, Result<http::Response<Body>, HttpError>>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: HttpClient + ?Sized> HttpClient for Arc<T> {
+    fn send(
+        &self,
+        request: http::Request<Bytes>,
+    ) -> BoxFuture<'_, Result<http::Response<Body>, HttpError>> {
+        (**self).send(request)
+    }
 }
 
 /// A request that got no response, or a body that broke off.

@@ -1,5 +1,7 @@
 //! The person, or program, that a call turns to when it can't go on alone.
 
+use std::sync::Arc;
+
 use futures::future::BoxFuture;
 
 use crate::model::{Answer, Question, QuestionKind};
@@ -19,4 +21,15 @@ pub trait Interaction: Send + Sync + 'static {
     ///
     /// An answer that fails [`Question::check`] counts as [`Answer::cancel`].
     fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Interaction + ?Sized> Interaction for Arc<T> {
+    fn can_answer(&self, kind: QuestionKind) -> bool {
+        (**self).can_answer(kind)
+    }
+
+    fn ask<'a>(&'a self, question: &'a Question) -> BoxFuture<'a, Answer> {
+        (**self).ask(question)
+    }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use futures::future::BoxFuture;
@@ -19,6 +20,13 @@ pub trait Launcher: Send + Sync + 'static {
     /// [`NotFound`](io::ErrorKind::NotFound), and a bad working directory
     /// [`NotADirectory`](io::ErrorKind::NotADirectory).
     fn launch(&self, command: &Command) -> io::Result<Child>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Launcher + ?Sized> Launcher for Arc<T> {
+    fn launch(&self, command: &Command) -> io::Result<Child> {
+        (**self).launch(command)
+    }
 }
 
 /// A running process and all that it has started. Dropping it kills them all.

@@ -1,4 +1,7 @@
 //! What core asks of the outside world. Each trait is dyn-compatible, and an adapter implements it.
+//!
+//! An `Arc` of an adapter implements the same port, so a program can hand one over and keep a
+//! handle on it. [`Process`] is the exception, since it has one owner.
 
 mod auth;
 mod authenticator;

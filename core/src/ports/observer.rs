@@ -1,5 +1,6 @@
 //! Hearing of calls and servers, for statistics and audit logs.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::Error;
@@ -18,6 +19,25 @@ pub trait Observer: Send + Sync + 'static {
 
     /// A child wrote a line to stderr. Its known secrets are redacted.
     fn server_said(&self, _server: &str, _line: &str) {}
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Observer + ?Sized> Observer for Arc<T> {
+    fn call_began(&self, server: &str, tool: &str) {
+        (**self).call_began(server, tool);
+    }
+
+    fn call_ended(&self, call: &CallReport<'_>) {
+        (**self).call_ended(call);
+    }
+
+    fn server_changed(&self, server: &str, state: ServerState, error: Option<&Error>) {
+        (**self).server_changed(server, state, error);
+    }
+
+    fn server_said(&self, server: &str, line: &str) {
+        (**self).server_said(server, line);
+    }
 }
 
 /// One `tools/call` request, after the fact.

@@ -1,5 +1,7 @@
 //! Scoring tools against a query.
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 
 use crate::model::RankError;
@@ -11,6 +13,13 @@ pub trait Ranker: Send + Sync + 'static {
     /// This is called again whenever the catalogue changes. An earlier index may still be in use,
     /// and must go on answering for the documents that it was built from.
     fn index(&self, documents: &[Document<'_>]) -> Result<Box<dyn Index>, RankError>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Ranker + ?Sized> Ranker for Arc<T> {
+    fn index(&self, documents: &[Document<'_>]) -> Result<Box<dyn Index>, RankError> {
+        (**self).index(documents)
+    }
 }
 
 /// A searchable catalogue.
@@ -25,6 +34,18 @@ pub trait Index: Send + Sync + 'static {
         limit: usize,
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Index + ?Sized> Index for Arc<T> {
+    fn search(
+        &self,
+        query: &str,
+        limit: usize,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Scored>, RankError> {
+        (**self).search(query, limit, admit)
+    }
 }
 
 /// What a ranker knows of one tool.

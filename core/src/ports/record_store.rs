@@ -1,5 +1,6 @@
 //! Small records that outlive the process.
 
+use std::sync::Arc;
 use std::{fmt, io};
 
 use crate::base::text::digest;
@@ -21,6 +22,29 @@ pub trait RecordStore: Send + Sync + 'static {
 
     /// Waits until no one else holds the lock on `key`. It stops only other calls of `lock`.
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: RecordStore + ?Sized> RecordStore for Arc<T> {
+    fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
+        (**self).get(key)
+    }
+
+    fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {
+        (**self).put(key, bytes)
+    }
+
+    fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
+        (**self).take(key)
+    }
+
+    fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
+        (**self).list(kind)
+    }
+
+    fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
+        (**self).lock(key)
+    }
 }
 
 /// Names a record. Both parts are safe as file names on any platform.

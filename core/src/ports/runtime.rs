@@ -1,6 +1,7 @@
 //! Time, tasks and randomness.
 
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::future::BoxFuture;
@@ -24,4 +25,31 @@ pub trait Runtime: Send + Sync + 'static {
 
     /// Fills `buffer` with bytes that are fit for keys.
     fn fill_random(&self, buffer: &mut [u8]) -> io::Result<()>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Runtime + ?Sized> Runtime for Arc<T> {
+    fn now(&self) -> Duration {
+        (**self).now()
+    }
+
+    fn wall_time(&self) -> SystemTime {
+        (**self).wall_time()
+    }
+
+    fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
+        (**self).sleep(duration)
+    }
+
+    fn spawn(&self, task: BoxFuture<'static, ()>) {
+        (**self).spawn(task);
+    }
+
+    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
+        (**self).spawn_blocking(work);
+    }
+
+    fn fill_random(&self, buffer: &mut [u8]) -> io::Result<()> {
+        (**self).fill_random(buffer)
+    }
 }

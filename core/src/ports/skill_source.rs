@@ -1,6 +1,7 @@
 //! Where skills of one's own come from.
 
 use std::io;
+use std::sync::Arc;
 
 use crate::model::skill::SkillPath;
 
@@ -23,5 +24,28 @@ pub trait SkillSource: Send + Sync + 'static {
     /// The receipt that a [`SkillStore`](super::SkillStore) keeps for `place`, if it was pulled there.
     fn receipt_of(&self, _place: &str) -> Option<Vec<u8>> {
         None
+    }
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: SkillSource + ?Sized> SkillSource for Arc<T> {
+    fn find(&self) -> Vec<io::Result<String>> {
+        (**self).find()
+    }
+
+    fn files(&self, place: &str, most: usize) -> io::Result<Vec<(String, u64)>> {
+        (**self).files(place, most)
+    }
+
+    fn read(&self, place: &str, path: &SkillPath, most: usize) -> io::Result<Vec<u8>> {
+        (**self).read(place, path, most)
+    }
+
+    fn real_place(&self, place: &str) -> String {
+        (**self).real_place(place)
+    }
+
+    fn receipt_of(&self, place: &str) -> Option<Vec<u8>> {
+        (**self).receipt_of(place)
     }
 }

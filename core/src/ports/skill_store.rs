@@ -1,6 +1,7 @@
 //! Where pulled skills are kept.
 
 use std::io;
+use std::sync::Arc;
 
 use super::RecordLock;
 use crate::model::skill::{SkillPath, VerifiedSkill};
@@ -41,4 +42,43 @@ pub trait SkillStore: Send + Sync + 'static {
 
     /// Removes the folder, whole, and then its receipt.
     fn remove(&self, name: &str) -> io::Result<()>;
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: SkillStore + ?Sized> SkillStore for Arc<T> {
+    fn lock(&self) -> io::Result<RecordLock> {
+        (**self).lock()
+    }
+
+    fn names(&self) -> io::Result<Vec<String>> {
+        (**self).names()
+    }
+
+    fn receipt(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
+        (**self).receipt(name)
+    }
+
+    fn put_receipt(&self, name: &str, receipt: &[u8]) -> io::Result<()> {
+        (**self).put_receipt(name, receipt)
+    }
+
+    fn files(&self, name: &str) -> io::Result<Option<FolderListing>> {
+        (**self).files(name)
+    }
+
+    fn read(&self, name: &str, path: &SkillPath) -> io::Result<Vec<u8>> {
+        (**self).read(name, path)
+    }
+
+    fn contains(&self, name: &str, real_place: &str) -> bool {
+        (**self).contains(name, real_place)
+    }
+
+    fn replace(&self, skill: &VerifiedSkill) -> io::Result<()> {
+        (**self).replace(skill)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        (**self).remove(name)
+    }
 }

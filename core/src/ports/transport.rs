@@ -1,5 +1,7 @@
 //! Carrying JSON-RPC messages to one server and back.
 
+use std::sync::Arc;
+
 use futures::future::{self, BoxFuture, FutureExt};
 use futures::stream::{self, BoxStream, StreamExt};
 use http::HeaderMap;
@@ -36,6 +38,25 @@ pub trait Transport: Send + Sync + 'static {
     /// Ends the connection in good order, within a few seconds. It may be called again.
     fn close(&self) -> BoxFuture<'_, ()> {
         future::ready(()).boxed()
+    }
+}
+
+#[warn(clippy::missing_trait_methods)]
+impl<T: Transport + ?Sized> Transport for Arc<T> {
+    fn send(&self, outgoing: Outgoing) -> Messages {
+        (**self).send(outgoing)
+    }
+
+    fn incoming(&self) -> Messages {
+        (**self).incoming()
+    }
+
+    fn last_words(&self) -> Vec<String> {
+        (**self).last_words()
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        (**self).close()
     }
 }
 
