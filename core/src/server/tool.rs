@@ -59,7 +59,7 @@ pub trait Tool: Send + Sync + 'static {
 
     /// The JSON Schema of its arguments. By default it takes none.
     fn input_schema(&self) -> Value {
-        json!({ "type": "object", "additionalProperties": false })
+        no_arguments_schema()
     }
 
     /// The JSON Schema of its `structuredContent`, if it returns any.
@@ -80,6 +80,13 @@ pub trait Tool: Send + Sync + 'static {
         arguments: &'a RawValue,
         context: Context,
     ) -> BoxFuture<'a, Result<ToolResult, ToolError>>;
+}
+
+/// The input schema of a tool that takes no arguments.
+///
+/// It lists its empty `properties`, since some model providers refuse an object without them.
+pub(super) fn no_arguments_schema() -> Value {
+    json!({ "type": "object", "properties": {}, "additionalProperties": false })
 }
 
 /// Hints about a tool's effects. One that is not set is left for the client to assume.

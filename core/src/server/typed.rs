@@ -6,9 +6,10 @@ use futures::future::{self, BoxFuture, FutureExt, TryFutureExt};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
+use super::tool::no_arguments_schema;
 use super::{Annotations, Context, Tool, ToolError};
 use crate::model::ToolResult;
 
@@ -61,7 +62,7 @@ impl TypedTool {
         Self {
             name: name.into(),
             description: description.into(),
-            input_schema: schema_of::<Input>(SchemaSettings::draft2020_12()),
+            input_schema: input_schema_of::<Input>(),
             output_schema: None,
             permission: None,
             annotations: Annotations::default(),
@@ -84,8 +85,7 @@ impl TypedTool {
         let structure = move |input, context| {
             function(input, context).map(|output| Ok(ToolResult::from_structured(&output?)?))
         };
-        let output_schema =
-            Some(schema_of::<Output>(SchemaSettings::draft2020_12().for_serialize()));
+        let output_schema = Some(output_schema_of::<Output>());
         Self { output_schema, ..Self::new(name, description, structure) }
     }
 
@@ -102,16 +102,43 @@ impl TypedTool {
     }
 }
 
+fn input_schema_of<T: JsonSchema>() -> Value {
+    let mut schema = schema_of::<T>(SchemaSettings::draft2020_12());
+    // `()` and unit structs are `null` to serde, but a tool's arguments are always an object.
+    if schema["type"] == "null" {
+        return no_arguments_schema();
+    }
+    // schemars leaves out empty `properties`, and some model providers insist on them.
+    if is_struct_without_fields(&schema) {
+        schema["properties"] = json!({});
+    }
+    schema
+}
+
+fn output_schema_of<T: JsonSchema>() -> Value {
+    let schema = schema_of::<T>(SchemaSettings::draft2020_12().for_serialize());
+    if schema["type"] == "null" {
+        return json!({ "type": "object", "additionalProperties": false });
+    }
+    schema
+}
+
+/// Maps and enums lack `properties` too, but they describe their members in other keywords.
+fn is_struct_without_fields(schema: &Value) -> bool {
+    const MEMBER_KEYWORDS: [&str; 6] =
+        ["properties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf"];
+    let is_object = schema["type"] == "object" || schema["type"] == json!(["object", "null"]);
+    is_object
+        && MEMBER_KEYWORDS.iter().all(|keyword| schema.get(keyword).is_none())
+        && schema.get("additionalProperties").is_none_or(|others| others == false)
+}
+
 fn schema_of<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
     settings.meta_schema = None;
     settings.inline_subschemas = true;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     // The Rust type's name would only cost a model tokens.
     schema.remove("title");
-    // `()` and unit structs are `null` to serde, but a tool's arguments are always an object.
-    if schema.get("type").is_some_and(|kind| kind == "null") {
-        schema = schemars::json_schema!({ "type": "object", "additionalProperties": false });
-    }
     schema.into()
 }
 
@@ -189,8 +216,57 @@ impl fmt::Debug for TypedTool {
 mod tests {
     use std::collections::BTreeMap;
 
+    use serde::Deserialize;
+
     use super::*;
     use crate::base::json::raw;
+
+    fn schema_for<Input: DeserializeOwned + JsonSchema + Send + 'static>() -> Value {
+        TypedTool::new("t", "", async |_: Input, _| Ok("")).input_schema()
+    }
+
+    #[test]
+    fn a_tool_with_no_arguments_lists_empty_properties() {
+        #[derive(Deserialize, JsonSchema)]
+        struct Unit;
+
+        /// Has a description.
+        #[derive(Deserialize, JsonSchema)]
+        struct Empty {}
+
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        struct Closed {}
+
+        struct NoSchema;
+
+        impl Tool for NoSchema {
+            fn name(&self) -> &str {
+                "t"
+            }
+
+            fn description(&self) -> &str {
+                ""
+            }
+
+            fn call(&self, _: &RawValue, _: Context) -> Outcome {
+                future::ok("".into()).boxed()
+            }
+        }
+
+        for schema in [
+            schema_for::<()>(),
+            schema_for::<Unit>(),
+            schema_for::<Empty>(),
+            schema_for::<Option<Empty>>(),
+            schema_for::<Closed>(),
+            NoSchema.input_schema(),
+        ] {
+            assert_eq!(schema["properties"], json!({}), "{schema}");
+        }
+        assert_eq!(schema_for::<BTreeMap<String, u8>>().get("properties"), None);
+        assert_eq!(output_schema_of::<Empty>().get("properties"), None);
+    }
 
     #[test]
     fn what_the_schema_accepts_the_type_does_too() {
