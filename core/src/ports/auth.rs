@@ -13,19 +13,50 @@ use crate::model::{AuthError, Challenge, OAuthSettings};
 /// Core asks for the credential before each request. When the server answers with a challenge,
 /// core calls [`renew`](Self::renew) and sends the request again, three times at most.
 ///
-/// A sign-in has two halves, and all that joins them is a string. So a person can finish one in
-/// another process, and an implementation never waits for anybody.
+/// A sign-in has two steps, [`begin_sign_in`](Self::begin_sign_in) and
+/// [`finish_sign_in`](Self::finish_sign_in), which share only a string of state. So a person can
+/// finish one in another process, and an implementation never waits for a person.
+///
+/// ```
+/// use futures::{executor::block_on, future};
+/// use http::HeaderValue;
+/// use pegboard_core::ports::{Auth, AuthError, BoxFuture, Challenge, Renewal};
+///
+/// struct ApiKey(HeaderValue);
+///
+/// impl Auth for ApiKey {
+///     fn credential(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, AuthError>> {
+///         Box::pin(future::ok(Some(self.0.clone())))
+///     }
+///
+///     fn renew(&self, _: &Challenge) -> BoxFuture<'_, Result<Renewal, AuthError>> {
+///         Box::pin(future::err(AuthError::new("the key was refused. Make a new one")))
+///     }
+/// }
+///
+/// let auth = ApiKey(HeaderValue::from_static("Bearer abc"));
+/// assert_eq!(block_on(auth.credential())?.unwrap(), "Bearer abc");
+/// # Ok::<(), AuthError>(())
+/// ```
 pub trait Auth: Send + Sync + 'static {
     /// The value of the `Authorization` header, or `None` to leave it as configured.
     fn credential(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, AuthError>>;
 
-    /// Gets a credential that meets `challenge`, if that takes no person.
+    /// Gets a credential that meets `challenge`, if that can be done without a person.
     ///
     /// Concurrent requests each report their own challenge, so return at once if
     /// [`Challenge::rejected`] has been replaced already.
+    ///
+    /// # Errors
+    /// If no credential can be had at all. If a sign-in would give one, return
+    /// [`Renewal::NeedsSignIn`] instead.
     fn renew<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<Renewal, AuthError>>;
 
-    /// Says where to send the person. `None` means that it has signed in without one.
+    /// Starts a sign-in, and says where to send the person. `None` means that it has signed in
+    /// without one.
+    ///
+    /// # Errors
+    /// If a sign-in can't be started. The default always fails.
     fn begin_sign_in<'a>(
         &'a self,
         _challenge: Option<&'a Challenge>,
@@ -33,7 +64,11 @@ pub trait Auth: Send + Sync + 'static {
         future::err(AuthError::no_sign_in()).boxed()
     }
 
-    /// Takes the [`SignIn::state`], and the whole URL that the person was sent back to.
+    /// Completes a sign-in, from its [`SignIn::state`] and the whole URL that the person was sent
+    /// back to.
+    ///
+    /// # Errors
+    /// [`AuthError::declined`] if the person refused, and [`AuthError::new`] for anything else.
     fn finish_sign_in<'a>(
         &'a self,
         _state: &'a str,
@@ -47,8 +82,8 @@ pub trait Auth: Send + Sync + 'static {
         future::ok(false).boxed()
     }
 
-    /// Completes when no work is under way that the end of the process would spoil, such as
-    /// trading in a token that works only once.
+    /// Completes once the process can exit without losing work, such as the exchange of a refresh
+    /// token that works only once.
     fn settle(&self) -> BoxFuture<'_, ()> {
         future::ready(()).boxed()
     }
@@ -58,9 +93,11 @@ pub trait Auth: Send + Sync + 'static {
     /// By default this is the credential. Override it if that changes on every refresh, or if
     /// getting it needs the network.
     fn account(&self) -> BoxFuture<'_, Vec<u8>> {
-        let bytes = |value: HeaderValue| value.as_bytes().to_vec();
         self.credential()
-            .map(move |found| found.ok().flatten().map(bytes).unwrap_or_default())
+            .map(|credential| match credential {
+                Ok(Some(value)) => value.as_bytes().to_vec(),
+                Ok(None) | Err(_) => Vec::new(),
+            })
             .boxed()
     }
 }
@@ -104,6 +141,35 @@ impl<T: Auth + ?Sized> Auth for Arc<T> {
 }
 
 /// Gives an [`Auth`] to each HTTP server that has neither one of its own nor an `Authorization` header.
+///
+/// ```
+/// use std::sync::Arc;
+/// use pegboard_core::OAuthSettings;
+/// use pegboard_core::ports::{Auth, AuthProvider};
+/// # use futures::{executor::block_on, future};
+/// # use pegboard_core::ports::{AuthError, BoxFuture, Challenge, Renewal};
+/// # struct ApiKey(String);
+/// # impl Auth for ApiKey {
+/// #     fn credential(&self) -> BoxFuture<'_, Result<Option<http::HeaderValue>, AuthError>> {
+/// #         Box::pin(future::ok(self.0.parse().ok()))
+/// #     }
+/// #     fn renew(&self, _: &Challenge) -> BoxFuture<'_, Result<Renewal, AuthError>> {
+/// #         Box::pin(future::err(AuthError::new("the key was refused")))
+/// #     }
+/// # }
+///
+/// struct KeyPerServer;
+///
+/// impl AuthProvider for KeyPerServer {
+///     fn auth_for(&self, name: &str, _url: &str, _: &OAuthSettings) -> Arc<dyn Auth> {
+///         Arc::new(ApiKey(format!("Bearer key-for-{name}")))
+///     }
+/// }
+///
+/// let auth = KeyPerServer.auth_for("notes", "https://example.com", &OAuthSettings::default());
+/// assert_eq!(block_on(auth.credential())?.unwrap(), "Bearer key-for-notes");
+/// # Ok::<(), AuthError>(())
+/// ```
 pub trait AuthProvider: Send + Sync + 'static {
     /// The `Auth` of the server at `url`. Two entries of different `name` are different accounts.
     fn auth_for(&self, name: &str, url: &str, settings: &OAuthSettings) -> Arc<dyn Auth>;
@@ -116,7 +182,7 @@ impl<T: AuthProvider + ?Sized> AuthProvider for Arc<T> {
     }
 }
 
-/// What became of a challenge.
+/// The outcome of [`Auth::renew`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Renewal {

@@ -7,9 +7,36 @@ use futures::future::{self, BoxFuture, FutureExt};
 
 use crate::model::Caller;
 
-/// Turns a bearer token into a principal and its grants. It is asked for every request.
+/// Finds the caller that a bearer token stands for. Core asks on every request.
+///
+/// ```
+/// use std::io;
+/// use futures::{executor::block_on, future};
+/// use pegboard_core::ports::{Authenticator, BoxFuture};
+/// use pegboard_core::server::Caller;
+///
+/// /// Lets in those who bring no token, as a guest who may only search.
+/// struct Guests;
+///
+/// impl Authenticator for Guests {
+///     fn authenticate(&self, token: Option<&str>) -> BoxFuture<'_, io::Result<Option<Caller>>> {
+///         let caller = match token {
+///             None => Some(Caller::new("guest", ["tools/search"])),
+///             Some(_) => None,
+///         };
+///         Box::pin(future::ok(caller))
+///     }
+/// }
+///
+/// assert_eq!(block_on(Guests.authenticate(None))?.unwrap().name(), "guest");
+/// assert!(block_on(Guests.authenticate(Some("unknown")))?.is_none());
+/// # Ok::<(), io::Error>(())
+/// ```
 pub trait Authenticator: Send + Sync + 'static {
-    /// `None` if the request is to be refused. An error refuses it too, as a fault of ours.
+    /// The caller, or `None` to refuse the request.
+    ///
+    /// # Errors
+    /// If the token could not be checked. The request is then refused as the server's fault.
     fn authenticate<'a>(
         &'a self,
         token: Option<&'a str>,

@@ -12,12 +12,36 @@ pub type Body = BoxStream<'static, Result<Bytes, HttpError>>;
 
 /// An HTTP stack.
 ///
-/// Running a call at most once rests on this contract: an implementation never sends a request
-/// twice and never follows a redirect. It sets no timeout either, since an event stream may be
-/// quiet for hours; core drops the future or the body when time is up.
+/// An implementation never sends a request twice and never follows a redirect, or a tool could
+/// run twice. It sets no timeout either, since an event stream may be quiet for hours; core drops
+/// the future or the body when time is up.
+///
+/// ```
+/// use bytes::Bytes;
+/// use futures::{StreamExt, executor::block_on, future, stream};
+/// use http::{Request, Response};
+/// use pegboard_core::ports::{Body, BoxFuture, HttpClient, HttpError};
+///
+/// struct Echo;
+///
+/// impl HttpClient for Echo {
+///     fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Response<Body>, HttpError>> {
+///         let body: Body = stream::iter([Ok(request.into_body())]).boxed();
+///         Box::pin(future::ok(Response::new(body)))
+///     }
+/// }
+///
+/// let mut body = block_on(Echo.send(Request::new("hello".into())))?.into_body();
+/// assert_eq!(block_on(body.next()).unwrap()?, "hello");
+/// # Ok::<(), HttpError>(())
+/// ```
 pub trait HttpClient: Send + Sync + 'static {
     /// Sends `request` with a `Content-Length`, and completes when the response's headers have arrived.
     /// Any status is `Ok`.
+    ///
+    /// # Errors
+    /// [`HttpError::not_sent`] if it is certain that nothing left, and otherwise
+    /// [`HttpError::lost`]. Core goes by this to decide whether the call may have run.
     fn send(
         &self,
         request: http::Request<Bytes>,

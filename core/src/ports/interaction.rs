@@ -10,10 +10,34 @@ use crate::model::{Answer, Question, QuestionKind};
 ///
 /// A question looks the same whether it came as an `input_required` result, as an older server's
 /// request, or from Pegboard itself. The call's timers are paused until it is answered.
+///
+/// ```
+/// use futures::{executor::block_on, future};
+/// use pegboard_core::ports::{BoxFuture, Interaction};
+/// use pegboard_core::{Answer, Question, QuestionKind};
+///
+/// /// Fills in each form with its defaults.
+/// struct Defaults;
+///
+/// impl Interaction for Defaults {
+///     fn can_answer(&self, kind: QuestionKind) -> bool {
+///         kind == QuestionKind::Form
+///     }
+///
+///     fn ask(&self, _: &Question) -> BoxFuture<'_, Answer> {
+///         Box::pin(future::ready(Answer::accept(())))
+///     }
+/// }
+///
+/// # let question: Question =
+/// #     serde_json::from_str(r#"{"server": "notes", "kind": "form", "params": {}}"#).unwrap();
+/// let answer = block_on(Defaults.ask(&question));
+/// assert!(question.check(&answer).is_ok());
+/// ```
 pub trait Interaction: Send + Sync + 'static {
     /// Whether questions of this kind can be answered now.
     ///
-    /// Those that are for a person otherwise become a [`Pending`](crate::Pending) request. Sampling
+    /// If not, a question for a person becomes a [`Pending`](crate::Pending) request. Sampling
     /// and roots are offered to servers only if this accepts them when the toolkit is built.
     fn can_answer(&self, kind: QuestionKind) -> bool;
 

@@ -1,7 +1,7 @@
 //! Child processes.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
@@ -12,13 +12,41 @@ use futures::io::{AsyncRead, AsyncWrite};
 use crate::model::Exit;
 
 /// Starts the processes of stdio servers.
+///
+/// ```
+/// use std::io;
+/// use pegboard_core::ports::{Child, Command, Launcher};
+///
+/// /// Lets another launcher start only one program.
+/// struct Only<L>(&'static str, L);
+///
+/// impl<L: Launcher> Launcher for Only<L> {
+///     fn launch(&self, command: &Command) -> io::Result<Child> {
+///         if command.get_program() != self.0 {
+///             return Err(io::ErrorKind::PermissionDenied.into());
+///         }
+///         self.1.launch(command)
+///     }
+/// }
+///
+/// # struct Nothing;
+/// # impl Launcher for Nothing {
+/// #     fn launch(&self, _: &Command) -> io::Result<Child> { Err(io::ErrorKind::NotFound.into()) }
+/// # }
+/// # let launcher = Nothing;
+/// let error = Only("docker", launcher).launch(&Command::new("npx")).unwrap_err();
+/// assert_eq!(error.kind(), io::ErrorKind::PermissionDenied);
+/// ```
 pub trait Launcher: Send + Sync + 'static {
-    /// Starts `command` with its three streams piped, as the root of a tree that can be ended as one.
+    /// Starts `command` with its three streams piped, so that it and its descendants can be ended
+    /// together.
     ///
     /// The program is found as the platform's shell would find it, but no shell reads the
-    /// arguments. The child gets [`Command::environment`]. A program that is not there is
-    /// [`NotFound`](io::ErrorKind::NotFound), and a bad working directory
-    /// [`NotADirectory`](io::ErrorKind::NotADirectory).
+    /// arguments. The child gets [`Command::environment`].
+    ///
+    /// # Errors
+    /// [`NotFound`](io::ErrorKind::NotFound) if there is no such program, and
+    /// [`NotADirectory`](io::ErrorKind::NotADirectory) if the working directory is bad.
     fn launch(&self, command: &Command) -> io::Result<Child>;
 }
 
@@ -63,6 +91,14 @@ impl fmt::Debug for Child {
 }
 
 /// How to start a stdio server.
+///
+/// ```
+/// use pegboard_core::Command;
+///
+/// let command = Command::new("notes-server").args(["--stdio"]).env("LOG", "info");
+/// let environment = command.environment([("PEGBOARD_TOKEN".into(), "secret".into())]);
+/// assert!(environment.keys().eq(["LOG"]));
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Command {
     program: String,
@@ -124,15 +160,22 @@ impl Command {
         &self,
         inherited: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> BTreeMap<OsString, OsString> {
-        let is_ours = |name: &OsString| {
-            name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"PEGBOARD_")
-        };
-        let inherited = inherited.into_iter().filter(|(name, _)| !is_ours(name));
+        let inherited = inherited.into_iter().filter(|(name, _)| !is_pegboard_setting(name));
         let own = self.env.iter().map(|(name, value)| (name.into(), value.into()));
-        // Windows ignores case, and spells it `Path`.
-        let spelt = |name: OsString| if cfg!(windows) { name.to_ascii_uppercase() } else { name };
-        inherited.chain(own).map(|(name, value)| (spelt(name), value)).collect()
+        let mut environment = BTreeMap::new();
+        for (mut name, value) in inherited.chain(own) {
+            // Windows ignores case, so `PATH` must replace the inherited `Path`.
+            if cfg!(windows) {
+                name.make_ascii_uppercase();
+            }
+            environment.insert(name, value);
+        }
+        environment
     }
+}
+
+fn is_pegboard_setting(name: &OsStr) -> bool {
+    name.to_ascii_uppercase().as_encoded_bytes().starts_with(b"PEGBOARD_")
 }
 
 /// Leaves out the program, arguments and values, which may hold credentials.

@@ -13,6 +13,7 @@ use crate::ports::{CallReport, Observer, Runtime, random_id};
 
 const NAME_CHARS: usize = 128;
 
+/// Gives each call a request id, and a [`Watch`] that reports it to the observer.
 pub(crate) struct Watcher {
     observer: Arc<dyn Observer>,
     runtime: Arc<dyn Runtime>,
@@ -21,7 +22,7 @@ pub(crate) struct Watcher {
     count: AtomicU64,
 }
 
-/// Reports when it is dropped, so that a cancelled call is counted too.
+/// Follows one call. It reports when it is dropped, so that a cancelled call is counted too.
 pub(crate) struct Watch {
     watcher: Arc<Watcher>,
     pub(crate) request_id: String,
@@ -30,6 +31,7 @@ pub(crate) struct Watch {
     facts: Mutex<Facts>,
 }
 
+/// What has been learned about the call so far.
 struct Facts {
     server: Option<String>,
     tool: String,
@@ -58,6 +60,7 @@ impl Watcher {
 }
 
 impl Watch {
+    /// Records which tool the call is for, and reports that it began. Only the first time counts.
     pub(crate) fn identify(&self, server: &str, tool: &str) {
         let mut facts = lock(&self.facts);
         if facts.server.is_none() {
@@ -67,18 +70,20 @@ impl Watch {
         }
     }
 
-    /// The first outcome counts, since it comes from nearest the cause.
+    /// Records the outcome. Only the first counts, since it comes from nearest the cause.
     pub(crate) fn conclude(&self, outcome: &'static str) {
         lock(&self.facts).outcome.get_or_insert(outcome);
     }
 
     pub(crate) fn conclude_with(&self, result: &RawValue) {
         let result = Object::parse(result).unwrap_or_default();
-        self.conclude(match (result.text("resultType").as_deref(), result.is_true("isError")) {
-            (Some("input_required"), _) => "input-required",
-            (_, true) => "tool-error",
-            _ => "ok",
-        });
+        if result.text("resultType").as_deref() == Some("input_required") {
+            self.conclude("input-required");
+        } else if result.is_true("isError") {
+            self.conclude("tool-error");
+        } else {
+            self.conclude("ok");
+        }
     }
 }
 

@@ -5,16 +5,37 @@ use std::time::Duration;
 
 use crate::model::Error;
 
-/// Is told what happens, and never an argument or a result. It is called in the middle of each
-/// request, so it must not block.
+/// Receives events about calls and servers. It never sees an argument or a result.
+///
+/// Core calls it in the middle of each request, so it must not block.
+///
+/// ```
+/// use std::sync::Arc;
+/// use std::sync::atomic::{AtomicUsize, Ordering};
+/// use pegboard_core::ports::Observer;
+///
+/// #[derive(Default)]
+/// struct CallCount(AtomicUsize);
+///
+/// impl Observer for CallCount {
+///     fn call_began(&self, _server: &str, _tool: &str) {
+///         self.0.fetch_add(1, Ordering::Relaxed);
+///     }
+/// }
+///
+/// let count = Arc::new(CallCount::default());
+/// let observer: Box<dyn Observer> = Box::new(Arc::clone(&count));
+/// observer.call_began("notes", "append");
+/// assert_eq!(count.0.load(Ordering::Relaxed), 1);
+/// ```
 pub trait Observer: Send + Sync + 'static {
-    /// A call has been found to be for this tool. Its end will name the same.
+    /// A call's name was resolved to this tool. Its [`CallReport`] will name the same one.
     fn call_began(&self, _server: &str, _tool: &str) {}
 
     /// A call has ended, or was refused.
     fn call_ended(&self, _call: &CallReport<'_>) {}
 
-    /// A server is in a new state. Each is reported once at the start.
+    /// A server's state changed. Each server's first state is reported too.
     fn server_changed(&self, _server: &str, _state: ServerState, _error: Option<&Error>) {}
 
     /// A child wrote a line to stderr. Its known secrets are redacted.
@@ -44,7 +65,7 @@ impl<T: Observer + ?Sized> Observer for Arc<T> {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct CallReport<'a> {
-    /// Tells it from every other. An HTTP caller gets it in `X-Request-Id`.
+    /// The call's unique id. An HTTP caller gets it in `X-Request-Id`.
     pub request_id: &'a str,
     /// Who made it, unless their token was refused.
     pub principal: Option<&'a str>,

@@ -7,6 +7,41 @@ use serde_json::value::RawValue;
 use crate::model::RankError;
 
 /// A way to search. Its methods may block: core calls them off the async threads.
+///
+/// ```
+/// use pegboard_core::ports::{Document, Index, RankError, Ranker, Scored};
+///
+/// struct ByName;
+/// struct Names(Vec<String>);
+///
+/// impl Ranker for ByName {
+///     fn index(&self, documents: &[Document<'_>]) -> Result<Box<dyn Index>, RankError> {
+///         Ok(Box::new(Names(documents.iter().map(|tool| tool.name.to_owned()).collect())))
+///     }
+/// }
+///
+/// impl Index for Names {
+///     fn search(
+///         &self,
+///         query: &str,
+///         limit: usize,
+///         admit: &dyn Fn(usize) -> bool,
+///     ) -> Result<Vec<Scored>, RankError> {
+///         let mut matches = Vec::new();
+///         for (position, name) in self.0.iter().enumerate() {
+///             if admit(position) && name.split('_').any(|word| word == query) {
+///                 matches.push(Scored { position, score: 1.0 });
+///             }
+///         }
+///         Ok(Scored::best(matches, limit))
+///     }
+/// }
+///
+/// let tools = [Document::new("fs", "read_file", ""), Document::new("fs", "write_file", "")];
+/// let found = ByName.index(&tools)?.search("write", 5, &|_| true)?;
+/// assert_eq!(found, [Scored { position: 1, score: 1.0 }]);
+/// # Ok::<(), RankError>(())
+/// ```
 pub trait Ranker: Send + Sync + 'static {
     /// Indexes the whole catalogue.
     ///
@@ -22,7 +57,7 @@ impl<T: Ranker + ?Sized> Ranker for Arc<T> {
     }
 }
 
-/// A searchable catalogue.
+/// A searchable catalogue. [`Ranker`] has an example.
 pub trait Index: Send + Sync + 'static {
     /// The best `limit` matches among the positions that `admit` accepts, best first.
     ///

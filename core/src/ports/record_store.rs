@@ -7,6 +7,51 @@ use crate::base::text::digest;
 
 /// Keyed bytes, shared by tasks and processes. Its methods may block: core calls them off the
 /// async threads.
+///
+/// ```
+/// use std::collections::HashMap;
+/// use std::io;
+/// use std::sync::{Arc, Mutex};
+/// use pegboard_core::ports::{RecordKey, RecordLock, RecordStore};
+///
+/// #[derive(Default)]
+/// struct InMemory {
+///     records: Mutex<HashMap<RecordKey, Vec<u8>>>,
+///     locks: Mutex<HashMap<RecordKey, Arc<async_lock::Mutex<()>>>>,
+/// }
+///
+/// impl RecordStore for InMemory {
+///     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
+///         Ok(self.records.lock().unwrap().get(key).cloned())
+///     }
+///
+///     fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {
+///         self.records.lock().unwrap().insert(key.clone(), bytes.to_vec());
+///         Ok(())
+///     }
+///
+///     fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
+///         Ok(self.records.lock().unwrap().remove(key))
+///     }
+///
+///     fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
+///         let records = self.records.lock().unwrap();
+///         Ok(records.keys().filter(|key| key.kind() == kind).cloned().collect())
+///     }
+///
+///     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
+///         let lock = Arc::clone(self.locks.lock().unwrap().entry(key.clone()).or_default());
+///         Ok(RecordLock::new(futures::executor::block_on(lock.lock_arc())))
+///     }
+/// }
+///
+/// let store = InMemory::default();
+/// let key = RecordKey::new("note", ["first"]);
+/// store.put(&key, b"hello")?;
+/// assert_eq!(store.take(&key)?.unwrap(), b"hello");
+/// assert_eq!(store.get(&key)?, None);
+/// # Ok::<(), io::Error>(())
+/// ```
 pub trait RecordStore: Send + Sync + 'static {
     /// The record, if there is one.
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>>;
@@ -20,7 +65,7 @@ pub trait RecordStore: Send + Sync + 'static {
     /// The keys of every record of one kind, in any order.
     fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>>;
 
-    /// Waits until no one else holds the lock on `key`. It stops only other calls of `lock`.
+    /// Waits for the lock on `key`. It is advisory: it blocks only other calls of `lock`.
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock>;
 }
 
@@ -59,15 +104,18 @@ impl RecordKey {
     ///
     /// `kind` is a word such as `catalogue`; all but its lowercase ASCII letters become `-`.
     pub fn new<P: AsRef<[u8]>>(kind: &str, identity: impl IntoIterator<Item = P>) -> Self {
-        Self { kind: kind.replace(|c: char| !c.is_ascii_lowercase(), "-"), id: digest(identity) }
+        Self { kind: safe_kind(kind), id: digest(identity) }
     }
 
-    /// The key whose [`kind`](Self::kind) and [`id`](Self::id) these are, if they can be any key's.
+    /// Rebuilds a key from its [`kind`](Self::kind) and [`id`](Self::id). `None` if
+    /// [`new`](Self::new) could not have made them.
     pub fn from_parts(kind: &str, id: &str) -> Option<Self> {
         let is_digest =
             id.len() == 64 && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-        let key = Self { id: id.to_owned(), ..Self::new(kind, [""; 0]) };
-        (is_digest && key.kind == kind).then_some(key)
+        if !is_digest || safe_kind(kind) != kind {
+            return None;
+        }
+        Some(Self { kind: kind.to_owned(), id: id.to_owned() })
     }
 
     /// The kind of record.
@@ -79,6 +127,10 @@ impl RecordKey {
     pub fn id(&self) -> &str {
         &self.id
     }
+}
+
+fn safe_kind(kind: &str) -> String {
+    kind.replace(|c: char| !c.is_ascii_lowercase(), "-")
 }
 
 /// Holds a record's lock until it is dropped.

@@ -7,6 +7,48 @@ use std::time::{Duration, SystemTime};
 use futures::future::BoxFuture;
 
 /// An async runtime and its clocks.
+///
+/// This one wraps another, and shifts its time of day:
+///
+/// ```
+/// use std::io;
+/// use std::time::{Duration, SystemTime};
+/// use pegboard_core::ports::{BoxFuture, Runtime};
+///
+/// struct Ahead<R>(R, Duration);
+///
+/// impl<R: Runtime> Runtime for Ahead<R> {
+///     fn now(&self) -> Duration {
+///         self.0.now()
+///     }
+///
+///     fn wall_time(&self) -> SystemTime {
+///         self.0.wall_time() + self.1
+///     }
+///
+///     fn sleep(&self, duration: Duration) -> BoxFuture<'static, ()> {
+///         self.0.sleep(duration)
+///     }
+///
+///     fn spawn(&self, task: BoxFuture<'static, ()>) {
+///         self.0.spawn(task);
+///     }
+///
+///     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
+///         self.0.spawn_blocking(work);
+///     }
+///
+///     fn fill_random(&self, buffer: &mut [u8]) -> io::Result<()> {
+///         self.0.fill_random(buffer)
+///     }
+/// }
+///
+/// # #[cfg(feature = "testing")] {
+/// let runtime = pegboard_core::testing::ManualRuntime::new();
+/// let hour = Duration::from_secs(3600);
+/// assert_eq!(Ahead(runtime.clone(), hour).wall_time(), runtime.wall_time() + hour);
+/// # }
+/// ```
 pub trait Runtime: Send + Sync + 'static {
     /// Time since some fixed moment. It never goes back.
     fn now(&self) -> Duration;
@@ -23,7 +65,7 @@ pub trait Runtime: Send + Sync + 'static {
     /// Runs `work` where it may block without holding up tasks.
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>);
 
-    /// Fills `buffer` with bytes that are fit for keys.
+    /// Fills `buffer` with cryptographically secure random bytes.
     fn fill_random(&self, buffer: &mut [u8]) -> io::Result<()>;
 }
 

@@ -9,8 +9,57 @@ use crate::model::skill::{SkillPath, VerifiedSkill};
 /// Each path in a folder, with its size if it is a regular file.
 pub type FolderListing = Vec<(String, Option<u64>)>;
 
-/// Folders by name, which people may also touch, and a receipt beside each. Core decides what may
-/// be replaced; a store only has to do that whole. Its methods may block.
+/// Keeps each pulled skill in a folder, with a receipt that records what was pulled.
+///
+/// People may edit the folders too. Core decides whether one may be replaced, and a store only has
+/// to replace it atomically. Its methods may block.
+///
+/// This one is empty and read-only, which switches pulling off:
+///
+/// ```
+/// use std::io::{self, ErrorKind};
+/// use pegboard_core::ports::{FolderListing, RecordLock, SkillStore};
+/// use pegboard_core::skills::{SkillPath, VerifiedSkill};
+///
+/// struct NoSkills;
+///
+/// impl SkillStore for NoSkills {
+///     fn lock(&self) -> io::Result<RecordLock> {
+///         Ok(RecordLock::new(()))
+///     }
+///
+///     fn names(&self) -> io::Result<Vec<String>> {
+///         Ok(Vec::new())
+///     }
+///
+///     fn receipt(&self, _name: &str) -> io::Result<Option<Vec<u8>>> {
+///         Ok(None)
+///     }
+///
+///     fn put_receipt(&self, _name: &str, _receipt: &[u8]) -> io::Result<()> {
+///         Err(ErrorKind::ReadOnlyFilesystem.into())
+///     }
+///
+///     fn files(&self, _name: &str) -> io::Result<Option<FolderListing>> {
+///         Ok(None)
+///     }
+///
+///     fn read(&self, _name: &str, _path: &SkillPath) -> io::Result<Vec<u8>> {
+///         Err(ErrorKind::NotFound.into())
+///     }
+///
+///     fn replace(&self, _skill: &VerifiedSkill) -> io::Result<()> {
+///         Err(ErrorKind::ReadOnlyFilesystem.into())
+///     }
+///
+///     fn remove(&self, _name: &str) -> io::Result<()> {
+///         Ok(())
+///     }
+/// }
+///
+/// assert_eq!(NoSkills.files("pdf")?, None);
+/// # Ok::<(), io::Error>(())
+/// ```
 pub trait SkillStore: Send + Sync + 'static {
     /// Waits until no one else is changing the store, and finishes what a crash interrupted.
     fn lock(&self) -> io::Result<RecordLock>;

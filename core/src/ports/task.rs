@@ -24,12 +24,14 @@ pub async fn within<F: Future>(
         if let Poll::Ready(output) = work.as_mut().poll(cx) {
             return Poll::Ready(Some(output));
         }
-        // A flooding peer can use up a runtime's polling budget before the timer is reached.
+        // Read the clock too: a peer that floods `work` can use up the runtime's polling budget,
+        // and then the timer never fires.
         let left = deadline.saturating_sub(runtime.now());
         if left.is_zero() {
             return Poll::Ready(None);
         }
-        timer.get_or_insert_with(|| runtime.sleep(left)).poll_unpin(cx).map(|()| None)
+        let timer = timer.get_or_insert_with(|| runtime.sleep(left));
+        timer.poll_unpin(cx).map(|()| None)
     })
     .await
 }
@@ -44,7 +46,8 @@ pub async fn blocking<T: Send + 'static>(
         sender.send(catch_unwind(AssertUnwindSafe(work))).ok();
     }));
     match receiver.await {
-        Ok(outcome) => outcome.unwrap_or_else(|panic| resume_unwind(panic)),
+        Ok(Ok(output)) => output,
+        Ok(Err(panic)) => resume_unwind(panic),
         // The runtime is shutting down, and is about to drop this task too.
         Err(oneshot::Canceled) => std::future::pending().await,
     }
@@ -74,5 +77,6 @@ impl Drop for Task {
 /// 128 bits that no one can guess, in hex.
 pub(crate) fn random_id(runtime: &dyn Runtime) -> std::io::Result<String> {
     let mut bytes = [0; 16];
-    runtime.fill_random(&mut bytes).map(|()| hex(&bytes))
+    runtime.fill_random(&mut bytes)?;
+    Ok(hex(&bytes))
 }

@@ -18,6 +18,30 @@ pub type Messages = BoxStream<'static, Result<Message, Failure>>;
 /// A transport only moves messages. Matching replies to requests, timeouts and versions are the
 /// client's work. Replies may come on either of two streams: the request's own, as with HTTP, or
 /// one that all requests share, as with stdio.
+///
+/// ```
+/// use futures::{StreamExt, executor::block_on, stream};
+/// use pegboard_core::ports::{Messages, Outgoing, Transport};
+/// use pegboard_core::wire::{Message, Response, RpcError};
+///
+/// /// A server that knows no method.
+/// struct Refusing;
+///
+/// impl Transport for Refusing {
+///     fn send(&self, outgoing: Outgoing) -> Messages {
+///         let Message::Request(request) = outgoing.message else {
+///             return stream::empty().boxed();
+///         };
+///         let error = RpcError::new(RpcError::METHOD_NOT_FOUND, "Method not found");
+///         let response = Response { id: Some(request.id), outcome: Err(error) };
+///         stream::iter([Ok(Message::Response(response))]).boxed()
+///     }
+/// }
+///
+/// let ping = Message::parse(r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#).remove(0);
+/// let reply = block_on(Refusing.send(Outgoing::new(ping, None)).next());
+/// assert!(matches!(reply, Some(Ok(Message::Response(_)))));
+/// ```
 pub trait Transport: Send + Sync + 'static {
     /// Sends one message, once, when the stream is first polled, and gives what answers it.
     ///
