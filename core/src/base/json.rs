@@ -22,8 +22,9 @@ impl<'a> Object<'a> {
 
     pub(crate) fn parse_text(text: &'a str) -> Option<Self> {
         let mut reader = serde_json::Deserializer::from_str(text);
-        let object = reader.deserialize_map(Members).ok()?;
-        reader.end().ok().map(|()| object)
+        let object = reader.deserialize_map(ObjectVisitor).ok()?;
+        reader.end().ok()?;
+        Some(object)
     }
 
     /// A member's value. Of duplicates the last counts, as in JavaScript and Python.
@@ -61,7 +62,7 @@ impl<'a> Object<'a> {
         self.0.iter().map(|(name, value)| (&**name, &**value))
     }
 
-    /// Changes a member where it stands, if it is there and `change` gives a new value.
+    /// Replaces a member's value and keeps its position, if it is there and `change` gives a value.
     #[must_use]
     pub(crate) fn changing(
         mut self,
@@ -92,6 +93,7 @@ impl<'a> Object<'a> {
         object
     }
 
+    /// Like [`Self::with`], but does nothing if there is no value.
     #[must_use]
     pub(crate) fn with_some(self, key: &str, value: Option<impl Serialize>) -> Self {
         match value {
@@ -118,9 +120,9 @@ impl Serialize for Object<'_> {
     }
 }
 
-struct Members;
+struct ObjectVisitor;
 
-impl<'de> Visitor<'de> for Members {
+impl<'de> Visitor<'de> for ObjectVisitor {
     type Value = Object<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -180,37 +182,49 @@ pub(crate) fn to_raw(value: &(impl Serialize + ?Sized)) -> Box<RawValue> {
 
 /// Whether valid JSON nests deeper than [`MAX_DEPTH`]. Check this before recursing into it.
 pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
-    let mut depth = 0_usize;
-    // Counting is many times quicker than following strings, and nearly always settles it.
+    // Counting brackets is many times quicker than skipping strings, and nearly always enough.
     let openers = raw.get().bytes().filter(|byte| matches!(byte, b'[' | b'{')).count();
-    openers > MAX_DEPTH
-        && outside_strings(raw.get()).any(|(_, byte)| {
-            match byte {
-                b'[' | b'{' => depth += 1,
-                b']' | b'}' => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            depth > MAX_DEPTH
-        })
+    if openers <= MAX_DEPTH {
+        return false;
+    }
+    let mut depth = 0_usize;
+    for (_, byte) in outside_strings(raw.get()) {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return true;
+        }
+    }
+    false
 }
 
 /// A name that some object in valid JSON has twice. Parsers differ on which of the two counts, so
 /// what we checked might not be what a server reads.
 pub(crate) fn repeated_name(raw: &RawValue) -> Option<String> {
-    let (json, mut open, mut previous) = (raw.get(), Vec::<HashSet<Cow<'_, str>>>::new(), 0);
-    for (at, byte) in outside_strings(json).filter(|(_, byte)| b"{},:".contains(byte)) {
-        match (byte, open.last_mut()) {
-            (b'{', _) => open.push(HashSet::new()),
-            (b'}', _) => drop(open.pop()),
-            (b':', Some(names)) => {
-                if let Some(name) = serde_json::from_str::<Text<'_>>(&json[previous + 1..at])
-                    .ok()
-                    .and_then(|name| names.replace(name.0))
+    let json = raw.get();
+    // The names seen so far in each object that is still open.
+    let mut open_objects: Vec<HashSet<Cow<'_, str>>> = Vec::new();
+    let mut previous = 0;
+    for (at, byte) in outside_strings(json) {
+        match byte {
+            b'{' => open_objects.push(HashSet::new()),
+            b'}' => {
+                open_objects.pop();
+            }
+            b':' => {
+                // A name is all that lies between a colon and the punctuation before it.
+                if let Some(names) = open_objects.last_mut()
+                    && let Ok(Text(name)) = serde_json::from_str(&json[previous + 1..at])
+                    && let Some(repeated) = names.replace(name)
                 {
-                    return Some(name.into_owned());
+                    return Some(repeated.into_owned());
                 }
             }
-            _ => {}
+            b',' => {}
+            _ => continue,
         }
         previous = at;
     }
@@ -229,14 +243,17 @@ pub(crate) fn compact(raw: &RawValue) -> String {
     compact + &text[copied..]
 }
 
+/// The offset and value of each byte that is not inside a string. Closing quotes are included.
 fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     json.bytes().enumerate().filter(move |&(_, byte)| {
-        match (escaped, byte) {
-            (true, _) => escaped = false,
-            (false, b'\\') => escaped = true,
-            (false, b'"') => in_string = !in_string,
-            _ => {}
+        if escaped {
+            escaped = false;
+        } else if byte == b'\\' {
+            escaped = true;
+        } else if byte == b'"' {
+            in_string = !in_string;
         }
         !in_string
     })

@@ -4,7 +4,7 @@ use futures::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use crate::base::sync::yield_now;
 
-/// Few enough that their reader drains them before its inbox is full.
+/// How many lines are read before yielding, so that their consumer runs before its queue fills.
 const LINES_PER_TURN: usize = 64;
 
 pub(crate) struct Line {
@@ -13,6 +13,7 @@ pub(crate) struct Line {
     pub(crate) is_cut: bool,
 }
 
+/// Splits a stream into lines of at most `limit` bytes, not counting the newline.
 pub(crate) struct Lines {
     reader: BufReader<Box<dyn AsyncRead + Send + Unpin>>,
     limit: usize,
@@ -34,7 +35,10 @@ impl Lines {
         let with_newline = (self.limit as u64).saturating_add(1);
         let length =
             (&mut self.reader).take(with_newline).read_until(b'\n', &mut bytes).await.ok()?;
+        if length == 0 {
+            return None;
+        }
         let is_cut = length > self.limit && !bytes.ends_with(b"\n");
-        (length > 0).then(|| Line { text: String::from_utf8_lossy(&bytes).into_owned(), is_cut })
+        Some(Line { text: String::from_utf8_lossy(&bytes).into_owned(), is_cut })
     }
 }

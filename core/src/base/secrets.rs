@@ -3,11 +3,10 @@
 //! Servers repeat what they were given ("invalid key sk-…"), so leaving credentials out of our own
 //! messages is not enough: everything a server says is searched for them.
 
-use std::cmp::Reverse;
 use std::fmt;
 
 /// Shorter values, such as `true` and `info`, are ordinary words.
-const SHORTEST: usize = 6;
+const MIN_SECRET_BYTES: usize = 6;
 
 /// Stands for a secret in a saved record. JSON text can't hold this byte unescaped.
 const MARK: char = '\u{1a}';
@@ -23,29 +22,46 @@ impl Secrets {
         if is_path && !names_a_credential(name) {
             return;
         }
-        let in_json = serde_json::Value::from(value).to_string();
-        let after_scheme = value.split_once(' ').filter(|_| names_a_credential(name));
-        let cookies = value.split(';').filter(|_| name.eq_ignore_ascii_case("cookie"));
-        let forms = [value, &in_json[1..in_json.len() - 1]]
-            .into_iter()
-            .chain(value.lines())
-            .chain(after_scheme.map(|(_, token)| token))
-            .chain(cookies.filter_map(|cookie| Some(cookie.split_once('=')?.1)));
-        self.0.extend(forms.map(str::trim).filter(|form| form.len() >= SHORTEST).map(String::from));
-        self.0.sort_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
+        // A server may repeat the value whole, escaped as JSON, or in part.
+        self.add_form(value);
+        let quoted = serde_json::Value::from(value).to_string();
+        self.add_form(&quoted[1..quoted.len() - 1]);
+        for line in value.lines() {
+            self.add_form(line);
+        }
+        if names_a_credential(name)
+            && let Some((_scheme, token)) = value.split_once(' ')
+        {
+            self.add_form(token);
+        }
+        if name.eq_ignore_ascii_case("cookie") {
+            for cookie in value.split(';') {
+                if let Some((_name, content)) = cookie.split_once('=') {
+                    self.add_form(content);
+                }
+            }
+        }
+        self.0.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         self.0.dedup();
+    }
+
+    fn add_form(&mut self, form: &str) {
+        let form = form.trim();
+        if form.len() >= MIN_SECRET_BYTES {
+            self.0.push(form.to_owned());
+        }
     }
 
     /// Adds what follows a word such as `--api-key` or `TOKEN=` on a command line.
     pub(crate) fn add_from_command_line<'a>(&mut self, words: impl IntoIterator<Item = &'a str>) {
         let mut previous = "";
         for word in words {
-            match word.split_once(['=', ':']) {
-                Some((name, value)) if names_a_credential(name) => self.add(name, value.trim()),
-                _ if previous.starts_with('-') && names_a_credential(previous) => {
-                    self.add(previous, word);
-                }
-                _ => {}
+            if let Some((name, value)) = word.split_once(['=', ':'])
+                && names_a_credential(name)
+            {
+                self.add(name, value.trim());
+            } else if previous.starts_with('-') && names_a_credential(previous) {
+                self.add(previous, word);
             }
             if let Ok(url) = url::Url::parse(word) {
                 self.add_from_url(&url);
@@ -57,33 +73,42 @@ impl Secrets {
     pub(crate) fn add_from_url(&mut self, url: &url::Url) {
         self.add("password", url.password().unwrap_or_default());
         self.add("query", url.query().unwrap_or_default());
-        // Some services put the key in the path, where it is a long word with digits.
-        let is_key =
-            |segment: &&str| segment.len() >= 12 && segment.contains(|c: char| c.is_ascii_digit());
-        url.path()
-            .split('/')
-            .filter(|_| url.has_host())
-            .filter(is_key)
-            .for_each(|segment| self.add("key", segment));
+        if url.has_host() {
+            // Some services put the key in the path, where it is a long word with digits.
+            for segment in url.path().split('/') {
+                if segment.len() >= 12 && segment.contains(|c: char| c.is_ascii_digit()) {
+                    self.add("key", segment);
+                }
+            }
+        }
         for (name, value) in url.query_pairs() {
             self.add(&name, &value);
         }
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+        let mut text = text.to_owned();
+        for secret in self.values() {
+            text = text.replace(secret, "[redacted]");
+        }
+        text
     }
 
     /// Replaces each secret in `json` with a mark that [`Self::restore`] turns back.
-    pub(crate) fn withhold(&self, json: String) -> String {
-        self.marks().fold(json, |json, (secret, mark)| json.replace(secret, &mark))
+    pub(crate) fn withhold(&self, mut json: String) -> String {
+        for (secret, mark) in self.marks() {
+            json = json.replace(secret, &mark);
+        }
+        json
     }
 
-    pub(crate) fn restore(&self, saved: String) -> String {
-        if !saved.contains(MARK) {
-            return saved;
+    pub(crate) fn restore(&self, mut saved: String) -> String {
+        if saved.contains(MARK) {
+            for (secret, mark) in self.marks() {
+                saved = saved.replace(&mark, secret);
+            }
         }
-        self.marks().fold(saved, |json, (secret, mark)| json.replace(&mark, secret))
+        saved
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &str> {

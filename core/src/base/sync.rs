@@ -1,4 +1,4 @@
-//! Sharing a thread, and sharing data.
+//! Yielding to other tasks, and locking a mutex.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
@@ -9,16 +9,17 @@ use futures::future::poll_fn;
 pub(crate) async fn yield_now() {
     let mut yielded = false;
     poll_fn(|cx| {
-        if std::mem::replace(&mut yielded, true) {
+        if yielded {
             return Poll::Ready(());
         }
+        yielded = true;
         cx.waker().wake_by_ref();
         Poll::Pending
     })
     .await;
 }
 
-/// Locks `mutex`. No update under these locks can be left half done, so poison means nothing.
+/// Locks `mutex`, even if it is poisoned. No update under these locks can be left half done.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -11,8 +11,35 @@ use crate::wire::{PARAM_PREFIX, header_value, single_header};
 const ANNOTATION: &str = "x-mcp-header";
 
 /// The parameters of one tool that go into `Mcp-Param-*` headers.
+///
+/// ```
+/// use pegboard_core::wire::ParamHeaders;
+///
+/// let schema = r#"{"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}"#;
+/// let params = ParamHeaders::from_schema(serde_json::from_str(schema)?)?;
+/// let headers = params.headers(serde_json::from_str(r#"{"region": "us-west1"}"#)?);
+/// assert_eq!(headers["mcp-param-region"], "us-west1");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone, Default)]
-pub struct ParamHeaders(Vec<(HeaderName, Vec<String>)>);
+pub struct ParamHeaders(Vec<ParamHeader>);
+
+#[derive(Debug, Clone)]
+struct ParamHeader {
+    name: HeaderName,
+    /// The property names that lead from the arguments object to the parameter.
+    path: Vec<String>,
+}
+
+impl ParamHeader {
+    fn agrees(&self, arguments: &RawValue, headers: &HeaderMap) -> bool {
+        let Some(value) = scalar_at(arguments, &self.path) else {
+            return !headers.contains_key(&self.name);
+        };
+        let Some(sent) = single_header(headers, &self.name) else { return false };
+        sent == value || sent.strip_suffix(".0") == Some(&value)
+    }
+}
 
 /// An `x-mcp-header` that breaks the specification's rules. An HTTP client must drop its tool.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -24,6 +51,11 @@ pub struct InvalidAnnotation {
 
 impl ParamHeaders {
     /// Finds the annotated parameters in a tool's input schema.
+    ///
+    /// # Errors
+    /// If an annotation is not a valid header name, repeats another, or is on anything but a
+    /// string, integer or boolean that is reached through `properties` alone. Also if there are
+    /// more than 1000.
     pub fn from_schema(schema: &RawValue) -> Result<Self, InvalidAnnotation> {
         let mut found = Self::default();
         if schema.get().contains(ANNOTATION)
@@ -34,7 +66,7 @@ impl ParamHeaders {
         Ok(found)
     }
 
-    /// `path` is `None` once the way from the root has left `properties`.
+    /// `path` leads from the root to `schema`. It is `None` below any keyword but `properties`.
     fn collect(&mut self, schema: &Value, path: Option<&[&str]>) -> Result<(), InvalidAnnotation> {
         if let Some(annotation) = schema.get(ANNOTATION) {
             self.add(annotation, schema, path).map_err(|reason| InvalidAnnotation {
@@ -42,9 +74,12 @@ impl ParamHeaders {
                 reason,
             })?;
         }
-        for (keyword, name, child) in subschemas(schema) {
-            let step = path.zip(name).filter(|_| keyword == "properties");
-            self.collect(child, step.map(|(path, name)| [path, &[name]].concat()).as_deref())?;
+        for child in subschemas(schema) {
+            let child_path = match (path, child.keyword, child.name) {
+                (Some(path), "properties", Some(name)) => Some([path, &[name]].concat()),
+                _ => None,
+            };
+            self.collect(child.schema, child_path.as_deref())?;
         }
         Ok(())
     }
@@ -71,14 +106,15 @@ impl ParamHeaders {
         if types.is_empty() || !types.iter().all(is_primitive) {
             return Err("is on a parameter that is no string, integer or boolean");
         }
-        if self.0.iter().any(|(taken, _)| *taken == name) {
+        if self.0.iter().any(|header| header.name == name) {
             return Err("is used twice");
         }
         // Far more than any server accepts, and far fewer than a `HeaderMap` can hold.
         if self.0.len() == 1000 {
             return Err("is past the limit of 1000 on one tool");
         }
-        self.0.push((name, path.iter().map(|&step| step.to_owned()).collect()));
+        let path = path.iter().map(|&step| step.to_owned()).collect();
+        self.0.push(ParamHeader { name, path });
         Ok(())
     }
 
@@ -88,37 +124,39 @@ impl ParamHeaders {
         arguments: &RawValue,
         headers: &HeaderMap,
     ) -> Option<&HeaderName> {
-        let agrees = |name, path: &[String]| match (
-            scalar_at(arguments, path),
-            single_header(headers, name),
-        ) {
-            (None, _) => !headers.contains_key(name),
-            (Some(value), sent) => {
-                sent.is_some_and(|sent| sent == value || sent.strip_suffix(".0") == Some(&value))
-            }
-        };
-        self.0.iter().find(|(name, path)| !agrees(name, path)).map(|(name, _)| name)
+        let header = self.0.iter().find(|header| !header.agrees(arguments, headers))?;
+        Some(&header.name)
     }
 
     /// The headers for a call with `arguments`. A parameter that is absent or null has none.
     pub fn headers(&self, arguments: &RawValue) -> HeaderMap {
-        let header = |(name, path): &(HeaderName, Vec<String>)| {
-            Some((name.clone(), header_value(&scalar_at(arguments, path)?)))
-        };
-        self.0.iter().filter_map(header).collect()
+        let mut headers = HeaderMap::new();
+        for header in &self.0 {
+            if let Some(value) = scalar_at(arguments, &header.path) {
+                headers.append(&header.name, header_value(&value));
+            }
+        }
+        headers
     }
 }
 
+/// The string, number or boolean at `path`, as a header's text.
 fn scalar_at(value: &RawValue, path: &[String]) -> Option<String> {
-    match path.split_first() {
-        Some((step, rest)) => scalar_at(Object::parse(value)?.present(step)?, rest),
-        None if value.get().starts_with(['{', '[']) => None,
-        None if value.get().starts_with('"') => json::text(value),
+    if let Some((step, rest)) = path.split_first() {
+        return scalar_at(Object::parse(value)?.present(step)?, rest);
+    }
+    let written = value.get();
+    if written.starts_with(['{', '[']) {
+        None
+    } else if written.starts_with('"') {
+        json::text(value)
+    } else if written.contains(['.', 'e', 'E'])
+        && let Ok(number) = written.parse::<f64>()
+    {
         // `42.0` and `4.2e1` are integers to JSON Schema, and the header wants `42`.
-        None if value.get().contains(['.', 'e', 'E']) && value.get().parse::<f64>().is_ok() => {
-            value.get().parse::<f64>().ok().map(|number| number.to_string())
-        }
-        None => Some(value.get().to_owned()),
+        Some(number.to_string())
+    } else {
+        Some(written.to_owned())
     }
 }
 

@@ -17,7 +17,10 @@ use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
 /// ```
 /// use pegboard_core::Arguments;
 ///
-/// let arguments = Arguments::from_json(r#"{"id": 123456789012345678901234567890}"#)?.text("zip", "01234");
+/// let arguments = Arguments::from_json(r#"{"id": 123456789012345678901234567890}"#)?;
+/// // This stays a string if the schema says that `zip` is one.
+/// let arguments = arguments.text("zip", "01234");
+/// assert!(Arguments::from_json("{id: 1}").is_err());
 /// # Ok::<(), serde_json::Error>(())
 /// ```
 #[derive(Clone, Default)]
@@ -26,7 +29,7 @@ pub struct Arguments {
     texts: BTreeMap<String, Vec<String>>,
 }
 
-/// How a pending request keeps them, which is no part of the public type.
+/// The stored form of [`Arguments`], kept apart so that it is not part of the public API.
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(remote = "Arguments")]
 pub(crate) struct StoredArguments {
@@ -41,6 +44,9 @@ impl Arguments {
     }
 
     /// The JSON object in `text`.
+    ///
+    /// # Errors
+    /// If `text` is not JSON. Whether it is an object is checked when the arguments are used.
     pub fn from_json(text: &str) -> serde_json::Result<Self> {
         serde_json::from_str::<Box<RawValue>>(text).map(Self::from)
     }
@@ -53,25 +59,28 @@ impl Arguments {
         self
     }
 
+    /// Parses `json` as an object in which no name is repeated, at any depth.
     pub(crate) fn members(json: &RawValue) -> Result<Object<'_>, String> {
         let object = Object::parse(json).ok_or("they must be a JSON object")?;
-        json::repeated_name(json).map_or(Ok(object), |name| Err(format!("`{name}` is given twice")))
+        match json::repeated_name(json) {
+            Some(name) => Err(format!("`{name}` is given twice")),
+            None => Ok(object),
+        }
     }
 
     /// The object to send, or what is wrong.
     pub(crate) fn build(self, schema: &Schema) -> Result<Box<RawValue>, String> {
-        let given = self
-            .json
-            .filter(|json| json.get() != "null")
-            .unwrap_or_else(|| to_raw(&Object::default()));
+        let given = match self.json {
+            Some(json) if json.get() != "null" => json,
+            _ => to_raw(&Object::default()),
+        };
         let mut object = Self::members(&given)?;
         for (name, texts) in &self.texts {
             let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
-            let value = schema.value_from_text(name, &texts);
-            object = object.with(
-                name,
-                &value.ok_or_else(|| format!("`{name}` is given twice, and is no array"))?,
-            );
+            let Some(value) = schema.value_from_text(name, &texts) else {
+                return Err(format!("`{name}` is given twice, and is no array"));
+            };
+            object = object.with(name, &value);
         }
         let built = if self.texts.is_empty() { given } else { to_raw(&object) };
         if json::is_too_deep(&built) {
@@ -81,7 +90,7 @@ impl Arguments {
     }
 }
 
-/// Names that are not `declared` but look like one that was left out.
+/// A message for each given name that is not `declared`, but resembles one that was left out.
 ///
 /// Most schemas allow extra members and most servers ignore them, so `dry_run` for `dryRun` would
 /// otherwise do the real thing.
@@ -91,23 +100,28 @@ pub(crate) fn misspelt_names<'a>(
 ) -> Vec<String> {
     const MOST_COMPARED: usize = 20;
     let given: BTreeSet<&str> = given.collect();
-    let letters = |name: &str| name.replace(['_', '-'], "").to_lowercase();
-    let misspelt = |name: &&str| {
+    let unknown = given.iter().filter(|name| !declared.contains(**name));
+    let mut messages = Vec::new();
+    for name in unknown.take(MOST_COMPARED) {
         let typed = letters(name);
-        let meant = declared.difference(&given).find(|meant| {
-            let meant = letters(meant);
-            meant == typed
-                || ((4..64).contains(&typed.len().max(meant.len()))
-                    && strsim::osa_distance(&typed, &meant) == 1)
-        })?;
-        Some(format!("there is no parameter `{name}`. Did you mean `{meant}`?"))
-    };
-    given
-        .iter()
-        .filter(|name| !declared.contains(**name))
-        .take(MOST_COMPARED)
-        .filter_map(misspelt)
-        .collect()
+        let mut left_out = declared.difference(&given);
+        if let Some(meant) = left_out.find(|meant| is_near(&typed, &letters(meant))) {
+            messages.push(format!("there is no parameter `{name}`. Did you mean `{meant}`?"));
+        }
+    }
+    messages
+}
+
+/// A name without its case and separators.
+fn letters(name: &str) -> String {
+    name.replace(['_', '-'], "").to_lowercase()
+}
+
+/// Whether two names are the same, or one typo apart.
+fn is_near(typed: &str, meant: &str) -> bool {
+    // Short names are one typo apart by chance, and long ones are slow to compare.
+    let is_comparable = (4..64).contains(&typed.len().max(meant.len()));
+    typed == meant || (is_comparable && strsim::osa_distance(typed, meant) == 1)
 }
 
 impl From<Box<RawValue>> for Arguments {

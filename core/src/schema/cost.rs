@@ -16,57 +16,68 @@ const STEPS_PER_BYTE: usize = 10;
 
 impl Schema {
     pub(super) fn is_cheap_to_compile(&self) -> bool {
-        !self.root.is_null()
-            && count_keys(&self.root, &|key, _| {
-                matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef")
-            }) <= MAX_REFERENCES
+        !self.root.is_null() && count_keys(&self.root, is_reference) <= MAX_REFERENCES
     }
 
     /// `size` is the length of the instance's JSON.
     pub(super) fn is_cheap_to_apply(&self, instance: &Value, size: usize) -> bool {
-        let sets_a_base = |key: &str, value: &Value| {
-            matches!(key, "$id" | "id") && value.as_str().is_some_and(|id| !id.starts_with('#'))
-        };
-        let mut inside = self.root.as_object().into_iter().flat_map(|root| root.values());
         let mut walk = Walk {
             schema: self,
-            // Below another `$id`, a pointer starts from there and not from the root.
-            pointers_are_plain: inside.all(|value| count_keys(value, &sets_a_base) == 0),
+            has_nested_base: self.has_nested_base(),
             steps_left: BASE_STEPS.saturating_add(size.saturating_mul(STEPS_PER_BYTE)),
         };
-        walk.apply(&self.root, instance, 0).is_some()
+        walk.apply(&self.root, instance, 0).is_ok()
+    }
+
+    /// Whether a subschema has an `$id`, below which a pointer no longer starts from the root.
+    fn has_nested_base(&self) -> bool {
+        let Some(root) = self.root.as_object() else { return false };
+        root.values().any(|value| count_keys(value, sets_base) > 0)
     }
 }
 
+fn is_reference(key: &str, _: &Value) -> bool {
+    matches!(key, "$ref" | "$dynamicRef" | "$recursiveRef")
+}
+
+fn sets_base(key: &str, value: &Value) -> bool {
+    matches!(key, "$id" | "id") && value.as_str().is_some_and(|id| !id.starts_with('#'))
+}
+
+/// The budget is spent, or a reference can't be followed and so has an unknown cost.
+struct TooCostly;
+
 struct Walk<'a> {
     schema: &'a Schema,
-    pointers_are_plain: bool,
+    has_nested_base: bool,
     steps_left: usize,
 }
 
 impl Walk<'_> {
-    /// `None` when the budget is spent, or a reference can't be followed.
-    fn apply(&mut self, schema: &Value, instance: &Value, depth: usize) -> Option<()> {
+    fn apply(&mut self, schema: &Value, instance: &Value, depth: usize) -> Result<(), TooCostly> {
+        let has = |keyword: &str| schema.get(keyword).is_some();
         let children = subschemas(schema);
-        self.steps_left = self.steps_left.checked_sub(1 + children.len())?;
-        if depth > MAX_DEPTH || schema.get("$dynamicRef").or(schema.get("$recursiveRef")).is_some()
-        {
-            return None;
+        self.steps_left = self.steps_left.checked_sub(1 + children.len()).ok_or(TooCostly)?;
+        if depth > MAX_DEPTH || has("$dynamicRef") || has("$recursiveRef") {
+            return Err(TooCostly);
         }
         // Finding what was left unevaluated goes through the subschemas a second time.
-        let unevaluated = schema.get("unevaluatedProperties").or(schema.get("unevaluatedItems"));
-        for _ in 0..=usize::from(unevaluated.is_some()) {
+        let passes = if has("unevaluatedProperties") || has("unevaluatedItems") { 2 } else { 1 };
+        for _ in 0..passes {
             if let Some(reference) = schema.get("$ref") {
-                let target = self.schema.resolve(reference).filter(|_| self.pointers_are_plain)?;
+                if self.has_nested_base {
+                    return Err(TooCostly);
+                }
+                let target = self.schema.resolve(reference).ok_or(TooCostly)?;
                 self.apply(target, instance, depth + 1)?;
             }
-            for &(keyword, name, child) in &children {
-                for part in parts_seen_by(keyword, name, instance) {
-                    self.apply(child, part, depth + 1)?;
+            for child in &children {
+                for part in parts_seen_by(child.keyword, child.name, instance) {
+                    self.apply(child.schema, part, depth + 1)?;
                 }
             }
         }
-        Some(())
+        Ok(())
     }
 }
 
@@ -83,7 +94,8 @@ fn parts_seen_by<'a>(keyword: &str, name: Option<&str>, instance: &'a Value) -> 
     }
 }
 
-fn count_keys(value: &Value, counts: &dyn Fn(&str, &Value) -> bool) -> usize {
+/// How many members `counts` accepts, at any depth.
+fn count_keys(value: &Value, counts: fn(&str, &Value) -> bool) -> usize {
     match value {
         Value::Object(members) => members
             .iter()

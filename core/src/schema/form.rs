@@ -11,6 +11,17 @@ const RULES: [&str; 7] =
     ["format", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"];
 
 /// One value that a form asks for.
+///
+/// ```
+/// # let question: pegboard_core::Question = serde_json::from_str(r#"{
+/// #     "server": "shop", "kind": "form",
+/// #     "params": {"requestedSchema": {"properties": {"age": {"type": "integer", "minimum": 18}}}}
+/// # }"#).unwrap();
+/// let age = &question.fields()[0];
+/// assert_eq!(age.rules, ["minimum 18"]);
+/// assert!(age.mistake(&["17".to_owned()]).is_some());
+/// assert!(age.mistake(&["18".to_owned()]).is_none());
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct FormField {
@@ -32,12 +43,35 @@ impl FormField {
     pub fn mistake(&self, texts: &[String]) -> Option<String> {
         let name = &self.parameter.name;
         let alone = Form::new(Some(&to_raw(&json!({ "properties": { name: self.schema } }))));
-        let typed = texts.iter().fold(Arguments::new(), |typed, text| typed.text(name, text));
-        alone.fill(typed).err().map(|reasons| reasons.join("; "))
+        let mut typed = Arguments::new();
+        for text in texts {
+            typed = typed.text(name, text);
+        }
+        let reasons = alone.fill(typed).err()?;
+        Some(reasons.join("; "))
     }
 }
 
+/// One of the values that a field offers.
+struct Choice {
+    value: Value,
+    title: String,
+}
+
+impl Choice {
+    /// Without a `title`, the value itself is shown.
+    fn new(value: &Value, title: &Value) -> Self {
+        let title = match title.as_str().or(value.as_str()) {
+            Some(title) => title.to_owned(),
+            None => value.to_string(),
+        };
+        Self { value: value.clone(), title }
+    }
+}
+
+/// The schema of a form.
 pub(crate) struct Form {
+    /// The schema as text, which still has the order of its fields.
     written: Box<RawValue>,
     schema: Schema,
 }
@@ -64,19 +98,11 @@ impl Form {
     fn field(&self, mut parameter: Parameter) -> FormField {
         let schema = &self.schema.root["properties"][&parameter.name];
         let is_list = schema["type"] == "array";
-        let mut choices = Vec::new();
-        for shape in self.schema.alternatives(&[if is_list { &schema["items"] } else { schema }]) {
-            let listed = shape["enum"].as_array().into_iter().flatten().enumerate();
-            choices.extend(listed.map(|(index, value)| (value, &shape["enumNames"][index])));
-            choices.extend(shape.get("const").map(|value| (value, &shape["title"])));
-        }
-        let title = |(value, title): &(&Value, &Value)| {
-            title.as_str().or(value.as_str()).map_or_else(|| value.to_string(), str::to_owned)
-        };
-        parameter.choices = choices.iter().map(|(value, _)| (*value).clone()).collect();
+        let choices = self.choices(if is_list { &schema["items"] } else { schema });
+        parameter.choices = choices.iter().map(|choice| choice.value.clone()).collect();
         FormField {
             title: schema["title"].as_str().unwrap_or(&parameter.name).to_owned(),
-            choice_titles: choices.iter().map(title).collect(),
+            choice_titles: choices.into_iter().map(|choice| choice.title).collect(),
             parameter,
             is_list,
             rules: RULES
@@ -87,12 +113,28 @@ impl Form {
         }
     }
 
-    /// A caller's `content`, filled in, if it fits. What the form doesn't ask for is ignored.
+    fn choices(&self, schema: &Value) -> Vec<Choice> {
+        let mut choices = Vec::new();
+        for shape in self.schema.alternatives(&[schema]) {
+            if let Some(values) = shape["enum"].as_array() {
+                for (index, value) in values.iter().enumerate() {
+                    choices.push(Choice::new(value, &shape["enumNames"][index]));
+                }
+            }
+            if let Some(value) = shape.get("const") {
+                choices.push(Choice::new(value, &shape["title"]));
+            }
+        }
+        choices
+    }
+
+    /// A caller's `content` plus the defaults, if it fits. Members that aren't fields are dropped.
     pub(crate) fn known_values(&self, content: &Value) -> Option<Value> {
-        let (mut values, properties) =
-            (content.as_object().cloned().unwrap_or_default(), self.schema.properties());
+        let properties = self.schema.properties();
+        let mut values = content.as_object().cloned().unwrap_or_default();
         values.retain(|name, _| properties.contains_key(name.as_str()));
-        serde_json::from_str(self.fill(Value::Object(values).into()).ok()?.get()).ok()
+        let filled = self.fill(Value::Object(values).into()).ok()?;
+        serde_json::from_str(filled.get()).ok()
     }
 
     /// `values` with their types and the defaults, or what is wrong with them.
@@ -107,12 +149,8 @@ impl Form {
         }
         for (name, schemas) in properties {
             if filled.get(name).is_none() {
-                filled = filled.with_some(
-                    name,
-                    schemas
-                        .iter()
-                        .find_map(|schema| schema.get("default").filter(|value| !value.is_null())),
-                );
+                let mut defaults = schemas.iter().filter_map(|schema| schema.get("default"));
+                filled = filled.with_some(name, defaults.find(|value| !value.is_null()));
             }
         }
         let filled = to_raw(&filled);

@@ -45,47 +45,84 @@ impl Schema {
     }
 }
 
-/// Parsed JSON can take ninety times the memory of its text. Real schemas are a few kilobytes.
+/// `None` if the schema is too large or can't be parsed.
 pub(crate) fn parse(schema: &RawValue) -> Option<Value> {
+    // Parsed JSON can take ninety times the memory of its text. Real schemas are a few kilobytes.
     const MAX_BYTES: usize = 1 << 20;
-    serde_json::from_str(Some(schema.get()).filter(|text| text.len() <= MAX_BYTES)?).ok()
+    if schema.get().len() > MAX_BYTES {
+        return None;
+    }
+    serde_json::from_str(schema.get()).ok()
 }
 
-/// The schemas directly inside `schema`: the keyword that holds each, and its name if it has one.
+/// A schema directly inside another.
+pub(crate) struct Subschema<'a> {
+    /// The keyword that holds it.
+    pub(crate) keyword: &'a str,
+    /// Its name, under a keyword such as `properties`.
+    pub(crate) name: Option<&'a str>,
+    pub(crate) schema: &'a Value,
+}
+
+/// The schemas directly inside `schema`.
 ///
-/// `default`, `const`, `enum` and `examples` hold data, which may look like a schema and is none.
-pub(crate) fn subschemas(schema: &Value) -> Vec<(&str, Option<&str>, &Value)> {
+/// `default`, `const`, `enum` and `examples` are skipped: they hold data, which may only look like
+/// a schema.
+pub(crate) fn subschemas(schema: &Value) -> Vec<Subschema<'_>> {
     let mut found = Vec::new();
-    for (keyword, value) in schema.as_object().into_iter().flatten() {
-        let keyword = keyword.as_str();
-        match (keyword, value) {
-            (
-                "properties" | "patternProperties" | "dependentSchemas" | "dependencies" | "$defs"
-                | "definitions",
-                Value::Object(named),
-            ) => found
-                .extend(named.iter().map(|(name, child)| (keyword, Some(name.as_str()), child))),
-            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
-                found.extend(listed.iter().map(|child| (keyword, None, child)));
+    let Some(members) = schema.as_object() else { return found };
+    for (keyword, value) in members {
+        match value {
+            Value::Object(named) if holds_named_schemas(keyword) => {
+                for (name, schema) in named {
+                    found.push(Subschema { keyword, name: Some(name), schema });
+                }
             }
-            (
-                "items"
-                | "additionalItems"
-                | "unevaluatedItems"
-                | "contains"
-                | "not"
-                | "if"
-                | "then"
-                | "else"
-                | "additionalProperties"
-                | "unevaluatedProperties"
-                | "propertyNames",
-                Value::Object(_),
-            ) => found.push((keyword, None, value)),
+            Value::Array(listed) if holds_listed_schemas(keyword) => {
+                for schema in listed {
+                    found.push(Subschema { keyword, name: None, schema });
+                }
+            }
+            Value::Object(_) if holds_one_schema(keyword) => {
+                found.push(Subschema { keyword, name: None, schema: value });
+            }
             _ => {}
         }
     }
     found
+}
+
+fn holds_named_schemas(keyword: &str) -> bool {
+    matches!(
+        keyword,
+        "properties"
+            | "patternProperties"
+            | "dependentSchemas"
+            | "dependencies"
+            | "$defs"
+            | "definitions"
+    )
+}
+
+fn holds_listed_schemas(keyword: &str) -> bool {
+    matches!(keyword, "allOf" | "anyOf" | "oneOf" | "prefixItems" | "items")
+}
+
+fn holds_one_schema(keyword: &str) -> bool {
+    matches!(
+        keyword,
+        "items"
+            | "additionalItems"
+            | "unevaluatedItems"
+            | "contains"
+            | "not"
+            | "if"
+            | "then"
+            | "else"
+            | "additionalProperties"
+            | "unevaluatedProperties"
+            | "propertyNames"
+    )
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
 //! A schema as a flat list of parameters, for people.
+//!
+//! A *shape* is one of the schemas that describe a value: the one written for it, or one that is
+//! reached from that through `$ref`, `allOf`, `anyOf` or `oneOf`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -34,27 +37,20 @@ impl Schema {
     /// `written` is this schema as text, which still has the order of its properties.
     pub(crate) fn parameters(&self, written: &RawValue) -> Vec<Parameter> {
         let required = self.required();
-        let mut parameters: Vec<Parameter> = (self.properties().into_iter())
-            .map(|(name, schemas)| {
-                let shapes = self.alternatives(&schemas);
-                let first = |keyword| shapes.iter().find_map(|shape| shape.get(keyword));
-                Parameter {
-                    name: name.to_owned(),
-                    type_name: self.type_name(&shapes),
-                    required: required.contains(name),
-                    description: first("description")
-                        .and_then(Value::as_str)
-                        .unwrap_or_default()
-                        .to_owned(),
-                    choices: shapes
-                        .iter()
-                        .flat_map(|shape| listed_values(shape))
-                        .cloned()
-                        .collect(),
-                    default: first("default").cloned(),
-                }
-            })
-            .collect();
+        let mut parameters = Vec::new();
+        for (name, schemas) in self.properties() {
+            let shapes = self.alternatives(&schemas);
+            let first = |keyword| shapes.iter().find_map(|shape| shape.get(keyword));
+            let description = first("description").and_then(Value::as_str).unwrap_or_default();
+            parameters.push(Parameter {
+                name: name.to_owned(),
+                type_name: self.type_name(&shapes),
+                required: required.contains(name),
+                description: description.to_owned(),
+                choices: shapes.iter().flat_map(|shape| listed_values(shape)).cloned().collect(),
+                default: first("default").cloned(),
+            });
+        }
         let written = Object::parse(written).unwrap_or_default();
         let written = written.object("properties").unwrap_or_default();
         let order: HashMap<&str, usize> =
@@ -76,17 +72,21 @@ impl Schema {
     pub(crate) fn only_names(&self) -> BTreeSet<&str> {
         let invites_others = self.root.get("patternProperties").is_some()
             || self.root.get("additionalProperties").is_some_and(|others| others != false);
-        self.properties().into_keys().filter(|_| !invites_others).collect()
+        if invites_others {
+            return BTreeSet::new();
+        }
+        self.properties().into_keys().collect()
     }
 
     /// The top-level properties that every alternative needs.
     pub(super) fn required(&self) -> BTreeSet<&str> {
-        let shapes = self.shapes(&[&self.root], &["allOf"]).into_iter();
-        shapes
-            .filter_map(|shape| shape["required"].as_array())
-            .flatten()
-            .filter_map(Value::as_str)
-            .collect()
+        let mut required = BTreeSet::new();
+        for shape in self.shapes(&[&self.root], &["allOf"]) {
+            if let Some(names) = shape["required"].as_array() {
+                required.extend(names.iter().filter_map(Value::as_str));
+            }
+        }
+        required
     }
 
     /// The schemas given for each top-level property, by any alternative of the root.
@@ -110,6 +110,7 @@ impl Schema {
         self.alternatives(&shapes.iter().filter_map(|shape| shape.get("items")).collect::<Vec<_>>())
     }
 
+    /// `schemas`, and all that they reach through `$ref` and `combinators`, breadth first.
     fn shapes<'a>(&'a self, schemas: &[&'a Value], combinators: &[&str]) -> Vec<&'a Value> {
         let mut shapes = schemas.to_vec();
         let mut next = 0;

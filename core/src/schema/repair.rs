@@ -1,45 +1,65 @@
 //! Making a schema acceptable to a model provider.
 //!
-//! A provider refuses a whole request for one tool's schema, so one odd tool would cost them all.
-//! The repaired schema may accept more than the real one, which is still what calls are checked by.
+//! A provider refuses the whole request if it dislikes one tool's schema. The repaired schema may
+//! accept more than the real one, but calls are still checked against the real one.
 
 use jsonschema::draft202012::meta;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::{Schema, subschemas};
+use super::{Schema, holds_named_schemas, subschemas};
 use crate::base::json::{Object, compact, to_raw};
 
 const REFUSED_AT_THE_ROOT: [&str; 7] = ["$ref", "allOf", "anyOf", "const", "enum", "not", "oneOf"];
 
 impl Schema {
-    /// `written`, which is this schema as text, as a valid one whose root is a plain object with
-    /// `properties`. A schema that is one already stays as written.
+    /// This schema as a valid one whose root is a plain object with `properties`.
+    ///
+    /// `written` is this schema as text. If it needs no repair, its order and digits are kept.
     pub(crate) fn with_plain_root(&self, written: &RawValue) -> Box<RawValue> {
         let Some(repaired) = self.repaired() else {
             return to_raw(&Object::parse(written).unwrap_or_default().with("type", "object"));
         };
-        RawValue::from_string(compact(written))
-            .ok()
-            .filter(|_| repaired == self.root)
-            .unwrap_or_else(|| to_raw(&repaired))
+        if repaired == self.root
+            && let Ok(unchanged) = RawValue::from_string(compact(written))
+        {
+            return unchanged;
+        }
+        to_raw(&repaired)
     }
 
     /// Whether the root has the shape that hosts' SDKs insist on. They refuse a whole list otherwise.
     #[cfg(feature = "gateway")]
     pub(crate) fn suits_strict_hosts(&self) -> bool {
-        let (properties, required) = (self.root.get("properties"), self.root.get("required"));
-        self.root["type"] == "object"
-            && properties.is_none_or(|named| {
-                named.as_object().is_some_and(|named| named.values().all(Value::is_object))
-            })
-            && required.is_none_or(|names| {
-                names.as_array().is_some_and(|names| names.iter().all(Value::is_string))
-            })
+        let properties_suit = match self.root.get("properties") {
+            Some(Value::Object(named)) => named.values().all(Value::is_object),
+            Some(_) => false,
+            None => true,
+        };
+        let required_suits = match self.root.get("required") {
+            Some(Value::Array(names)) => names.iter().all(Value::is_string),
+            Some(_) => false,
+            None => true,
+        };
+        self.root["type"] == "object" && properties_suit && required_suits
     }
 
     /// `None` if the schema could not be parsed.
     fn repaired(&self) -> Option<Value> {
+        let mut root = self.flattened_root()?;
+        let is_valid = meta::is_valid(&root);
+        visit(&mut root, &mut |schema| {
+            if !is_valid {
+                make_valid(schema);
+            }
+            add_missing_items(schema);
+        });
+        drop_dangling_references(&mut root);
+        Some(root)
+    }
+
+    /// The root as an object that has the properties of all its alternatives.
+    fn flattened_root(&self) -> Option<Value> {
         let mut root = self.root.as_object()?.clone();
         root.retain(|keyword, _| !REFUSED_AT_THE_ROOT.contains(&keyword.as_str()));
         root.insert("type".to_owned(), "object".into());
@@ -51,16 +71,16 @@ impl Schema {
         if required.len() > self.root["required"].as_array().map_or(0, Vec::len) {
             root.insert("required".to_owned(), json!(required));
         }
-        let mut root = Value::Object(root);
-        let is_valid = meta::is_valid(&root);
-        visit(&mut root, &mut |schema| tidy(schema, is_valid));
-        let targets =
-            Self { root: root.clone(), checks_formats: false, validator: Default::default() };
-        visit(&mut root, &mut |schema| {
-            schema.retain(|keyword, to| keyword != "$ref" || targets.resolve(to).is_some())
-        });
-        Some(root)
+        Some(Value::Object(root))
     }
+}
+
+fn drop_dangling_references(root: &mut Value) {
+    let targets =
+        Schema { root: root.clone(), checks_formats: false, validator: Default::default() };
+    visit(root, &mut |schema| {
+        schema.retain(|keyword, to| keyword != "$ref" || targets.resolve(to).is_some());
+    });
 }
 
 /// One schema for a property that the root's alternatives each describe.
@@ -75,45 +95,48 @@ fn one_of(mut schemas: Vec<&Value>) -> Value {
 
 /// Calls `each` on every schema in `schema`, the innermost first.
 fn visit(schema: &mut Value, each: &mut dyn FnMut(&mut Map<String, Value>)) {
-    let mut holders: Vec<(String, bool)> = subschemas(schema)
-        .into_iter()
-        .map(|(keyword, name, _)| (keyword.to_owned(), name.is_some()))
-        .collect();
-    holders.dedup();
-    for (keyword, has_names) in holders {
+    let mut keywords: Vec<String> =
+        subschemas(schema).iter().map(|child| child.keyword.to_owned()).collect();
+    keywords.dedup();
+    for keyword in &keywords {
         match &mut schema[keyword] {
-            Value::Object(named) if has_names => {
-                named.values_mut().for_each(|child| visit(child, each))
+            Value::Object(named) if holds_named_schemas(keyword) => {
+                named.values_mut().for_each(|child| visit(child, each));
             }
             Value::Array(listed) => listed.iter_mut().for_each(|child| visit(child, each)),
             child => visit(child, each),
         }
     }
-    schema.as_object_mut().map(each);
+    if let Some(schema) = schema.as_object_mut() {
+        each(schema);
+    }
 }
 
-/// Mends one schema whose children have been mended. Only the keyword that is wrong is dropped.
-fn tidy(schema: &mut Map<String, Value>, is_valid: bool) {
-    if !is_valid {
-        // Draft 7 wrote a tuple so.
-        if let Some(tuple) = schema.get("items").filter(|items| items.is_array()).cloned() {
-            schema.insert("prefixItems".to_owned(), tuple);
-        }
-        for keyword in ["properties", "$defs", "definitions"] {
-            let named = schema
-                .get_mut(keyword)
-                .and_then(Value::as_object_mut)
-                .into_iter()
-                .flat_map(Map::values_mut);
-            named.filter(|child| !child.is_object()).for_each(|child| *child = json!({}));
-        }
-        schema.retain(|keyword, value| meta::is_valid(&json!({ keyword: value })));
+/// Repairs one schema whose children are valid already. Only the keywords that are wrong are dropped.
+fn make_valid(schema: &mut Map<String, Value>) {
+    // Draft 7 wrote a tuple as an array of `items`.
+    if let Some(tuple @ Value::Array(_)) = schema.get("items") {
+        schema.insert("prefixItems".to_owned(), tuple.clone());
     }
-    // OpenAI refuses an array that doesn't say what it holds.
-    let is_array = |kind: &Value| {
-        kind == "array" || kind.as_array().is_some_and(|kinds| kinds.contains(&"array".into()))
+    for keyword in ["properties", "$defs", "definitions"] {
+        let Some(Value::Object(named)) = schema.get_mut(keyword) else { continue };
+        for child in named.values_mut() {
+            if !child.is_object() {
+                *child = json!({});
+            }
+        }
+    }
+    schema.retain(|keyword, value| meta::is_valid(&json!({ keyword: value })));
+}
+
+/// OpenAI refuses an array that doesn't say what it holds.
+fn add_missing_items(schema: &mut Map<String, Value>) {
+    let is_array = match schema.get("type") {
+        Some(Value::Array(kinds)) => kinds.iter().any(|kind| kind == "array"),
+        Some(kind) => kind == "array",
+        None => false,
     };
-    if schema.get("type").is_some_and(is_array) {
+    if is_array {
         schema.entry("items").or_insert_with(|| json!({}));
     }
 }

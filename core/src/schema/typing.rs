@@ -11,44 +11,60 @@ impl Schema {
     /// The value of parameter `name`, from the text given for it once or several times.
     ///
     /// Text that fits none of the parameter's types stays a string, for validation to refuse.
-    /// `None` if several were given for a parameter that is no array.
+    /// `None` if several were given for a parameter that is not an array.
     pub(crate) fn value_from_text(&self, name: &str, texts: &[&str]) -> Option<Box<RawValue>> {
-        let declared = self.properties().remove(name);
-        let shapes = self
-            .alternatives(&declared.unwrap_or_else(|| vec![&self.root["additionalProperties"]]));
+        let schemas = match self.properties().remove(name) {
+            Some(declared) => declared,
+            None => vec![&self.root["additionalProperties"]],
+        };
+        let shapes = self.alternatives(&schemas);
         let allowed = types(&shapes);
-        let as_items = || {
-            let allowed = types(&self.item_shapes(&shapes));
-            let item = |text: &&str| non_string(text, &allowed).unwrap_or_else(|| to_raw(text));
-            to_raw(&texts.iter().map(item).collect::<Vec<_>>())
-        };
         let takes_array = allowed.contains(&"array");
-        let [text] = texts else {
-            return (takes_array || allowed.is_empty()).then(as_items);
-        };
-        // A mistyped JSON array must not pass as a list of one odd string.
-        let is_one_item =
-            takes_array && !allowed.contains(&"string") && !text.trim_start().starts_with('[');
-        Some(
-            non_string(text, &allowed)
-                .unwrap_or_else(|| if is_one_item { as_items() } else { to_raw(text) }),
-        )
+        match texts {
+            [text] => {
+                if let Some(value) = non_string(text, &allowed) {
+                    return Some(value);
+                }
+                // A mistyped JSON array must not pass as a list of one odd string.
+                let looks_like_array = text.trim_start().starts_with('[');
+                if takes_array && !allowed.contains(&"string") && !looks_like_array {
+                    Some(self.array_from_text(&shapes, texts))
+                } else {
+                    Some(to_raw(text))
+                }
+            }
+            _ if takes_array || allowed.is_empty() => Some(self.array_from_text(&shapes, texts)),
+            _ => None,
+        }
+    }
+
+    /// An array that has one of `shapes`, with an item for each text.
+    fn array_from_text(&self, shapes: &[&Value], texts: &[&str]) -> Box<RawValue> {
+        let allowed = types(&self.item_shapes(shapes));
+        let mut items = Vec::new();
+        for text in texts {
+            items.push(non_string(text, &allowed).unwrap_or_else(|| to_raw(text)));
+        }
+        to_raw(&items)
     }
 }
 
 /// `text` as JSON of one of the `allowed` types, with its digits as typed.
 fn non_string(text: &str, allowed: &[&str]) -> Option<Box<RawValue>> {
     let may_be_string = allowed.is_empty() || allowed.contains(&"string");
-    let json = if may_be_string { text.to_owned() } else { as_people_mean(text.trim()) };
+    let json = if may_be_string { text.to_owned() } else { normalise_literal(text.trim()) };
     let kind = type_of(&serde_json::from_str::<Value>(&json).ok()?);
     let fits = allowed.is_empty()
         || allowed.contains(&kind)
         || (kind == "integer" && allowed.contains(&"number"));
-    RawValue::from_string(json).ok().filter(|_| fits && kind != "string")
+    if !fits || kind == "string" {
+        return None;
+    }
+    RawValue::from_string(json).ok()
 }
 
-/// Where it can't be a string, `True`, `+5`, `07` and `.5` have one meaning each.
-fn as_people_mean(text: &str) -> String {
+/// Rewrites loose spellings such as `True`, `+5`, `07` and `.5` as JSON.
+fn normalise_literal(text: &str) -> String {
     if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
         return text.to_ascii_lowercase();
     }

@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use super::Schema;
 
 const MAX_REASONS: usize = 8;
-/// For one string. A pattern that needs more is left for the server to check.
-const BACKTRACKS: usize = 5000;
+/// How far a `pattern` may backtrack on one string. Past that, it is left for the server to check.
+const MAX_BACKTRACKS: usize = 5000;
 const TOO_COMPLEX: &str = "its schema is too complex to check";
 
 /// What a schema says of some arguments.
@@ -54,7 +54,7 @@ impl Schema {
         let options = jsonschema::options()
             .offline()
             .should_validate_formats(self.checks_formats)
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACKS));
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS));
         options.build(&self.root).map_err(|error| match error.kind() {
             // The specification forbids treating these two as "anything goes".
             ValidationErrorKind::Referencing(ReferencingError::Unretrievable { uri, .. }) => {
@@ -72,7 +72,7 @@ impl Schema {
     }
 }
 
-/// Names the place and leaves out the value, which may be huge or secret.
+/// Words an error by where it is. The value is left out, since it may be huge or secret.
 fn reason(error: ValidationError<'_>) -> String {
     let path = error.instance_path().as_str().trim_start_matches('/');
     let place =

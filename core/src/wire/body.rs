@@ -17,20 +17,26 @@ use super::{Message, Response};
 /// assert_eq!(response.outcome.unwrap().get(), "{}");
 /// ```
 pub fn parse_body(body: &[u8]) -> Option<Response> {
-    let as_response = |message| match message {
+    if let Some(response) = last_response(Message::parse(&String::from_utf8_lossy(body))) {
+        return Some(response);
+    }
+    let mut decoder = EventDecoder::new(body.len());
+    let mut rest = body.chain(EventDecoder::END);
+    let mut last = None;
+    while let Some(event) = decoder.next(&mut rest) {
+        if let Ok(Event::Messages(messages)) = event
+            && let Some(response) = last_response(messages)
+        {
+            last = Some(response);
+        }
+    }
+    last
+}
+
+fn last_response(messages: Vec<Message>) -> Option<Response> {
+    messages.into_iter().rev().find_map(|message| match message {
         Message::Response(response) => Some(response),
         _ => None,
-    };
-    let last_in = |messages: Vec<Message>| messages.into_iter().rev().find_map(as_response);
-    last_in(Message::parse(&String::from_utf8_lossy(body))).or_else(|| {
-        let mut decoder = EventDecoder::new(body.len());
-        let mut rest = body.chain(EventDecoder::END);
-        std::iter::from_fn(|| decoder.next(&mut rest))
-            .filter_map(|event| match event {
-                Ok(Event::Messages(messages)) => last_in(messages),
-                _ => None,
-            })
-            .last()
     })
 }
 
@@ -91,6 +97,7 @@ impl EventDecoder {
         self.retry
     }
 
+    /// Drops a half-read event, and goes back to an earlier id.
     pub(crate) fn rewind_to(&mut self, last_event_id: Option<&str>) {
         self.decoder.reconnect_with_id(last_event_id.map(Into::into));
     }

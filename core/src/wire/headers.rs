@@ -35,12 +35,12 @@ pub fn encode_header(value: &str) -> Cow<'_, str> {
 
 /// Undoes [`encode_header`]. `None` if the encoded part is not padded base64 of UTF-8.
 pub fn decode_header(header: &str) -> Option<Cow<'_, str>> {
-    match header.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
-        Some(encoded) => {
-            String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok().map(Cow::Owned)
-        }
-        None => Some(Cow::Borrowed(header)),
-    }
+    let Some(encoded) = header.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?="))
+    else {
+        return Some(Cow::Borrowed(header));
+    };
+    let bytes = BASE64_STANDARD.decode(encoded).ok()?;
+    String::from_utf8(bytes).ok().map(Cow::Owned)
 }
 
 #[expect(clippy::expect_used, reason = "the encoded form is printable ASCII")]
@@ -48,7 +48,7 @@ pub(crate) fn header_value(text: &str) -> HeaderValue {
     HeaderValue::from_str(&encode_header(text)).expect("a valid header value")
 }
 
-/// What `Mcp-Name` repeats.
+/// The tool name, prompt name or resource URI that the `Mcp-Name` header must repeat.
 pub(crate) fn name_in(method: &str, params: &Object<'_>) -> Option<String> {
     match method {
         method::CALL_TOOL | method::GET_PROMPT => params.text("name"),
@@ -57,10 +57,14 @@ pub(crate) fn name_in(method: &str, params: &Object<'_>) -> Option<String> {
     }
 }
 
-/// A header's decoded value. One that is repeated or badly encoded has none.
+/// A header's decoded value. `None` if it is missing, repeated or badly encoded.
 pub(crate) fn single_header<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<Cow<'a, str>> {
     let mut values = headers.get_all(name).iter();
-    decode_header(values.next().filter(|_| values.next().is_none())?.to_str().ok()?.trim())
+    let value = values.next()?;
+    if values.next().is_some() {
+        return None;
+    }
+    decode_header(value.to_str().ok()?.trim())
 }
 
 /// Whether the protocol or HTTP's framing owns this header, so that a config can't set it.

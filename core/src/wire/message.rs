@@ -8,6 +8,16 @@ use serde_json::value::RawValue;
 use crate::base::json::{self, Object, to_raw};
 
 /// One JSON-RPC message.
+///
+/// ```
+/// use pegboard_core::wire::Message;
+///
+/// let line = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
+/// let messages = Message::parse(line);
+/// assert_eq!(messages[0].method(), Some("ping"));
+/// assert_eq!(messages[0].to_line(), line);
+/// assert!(Message::parse("Server started").is_empty());
+/// ```
 #[derive(Debug, Clone)]
 pub enum Message {
     /// Asks for a response.
@@ -76,6 +86,13 @@ fn number_in(id: &RawValue) -> Option<u64> {
 }
 
 /// The error of a JSON-RPC response.
+///
+/// ```
+/// use pegboard_core::wire::RpcError;
+///
+/// let error = RpcError::new(RpcError::INVALID_PARAMS, "No such city");
+/// assert_eq!(error.to_string(), "No such city (JSON-RPC error -32602)");
+/// ```
 #[derive(Debug, Clone, serde::Serialize)]
 pub struct RpcError {
     /// The error's code.
@@ -88,9 +105,9 @@ pub struct RpcError {
 }
 
 impl RpcError {
-    /// The message is no JSON.
+    /// The message is not JSON.
     pub const PARSE_ERROR: i64 = -32700;
-    /// The message is no request.
+    /// The message is not a valid request.
     pub const INVALID_REQUEST: i64 = -32600;
     /// The receiver has no such method.
     pub const METHOD_NOT_FOUND: i64 = -32601;
@@ -130,13 +147,14 @@ impl RpcError {
         Self::new(Self::METHOD_NOT_FOUND, "Method not found")
     }
 
-    /// Whether the code says that the request never reached a handler. JSON-RPC's own codes don't:
-    /// a handler that fails halfway passes on the error that it met, whatever that was.
+    /// Whether the code proves that the request never reached a handler.
+    ///
+    /// JSON-RPC's own codes prove nothing, since a handler that fails halfway may pass on any of them.
     pub(crate) fn precedes_dispatch(&self) -> bool {
         matches!(self.code, Self::HEADER_MISMATCH | Self::UNSUPPORTED_VERSION)
     }
 
-    /// An error of the wrong shape is still an error, and its text is all there is to show.
+    /// Reads an `error` member. If it is malformed, its JSON text becomes the message.
     fn read(error: &RawValue) -> Self {
         let fields = Object::parse(error).unwrap_or_default();
         Self {
@@ -176,7 +194,7 @@ impl Message {
         let id = frame.present("id").map(|id| Id(id.to_owned()));
         // Structured log lines have `method`, `id` and `error` members too.
         let says_jsonrpc = frame.get("jsonrpc").is_some();
-        if let Some(method) = frame.text("method").filter(|_| says_jsonrpc) {
+        if says_jsonrpc && let Some(method) = frame.text("method") {
             let params = frame.present("params").map(ToOwned::to_owned);
             return Some(match id {
                 Some(id) => Self::Request(Request { id, method, params }),
@@ -186,7 +204,7 @@ impl Message {
         let outcome = match (frame.present("error"), frame.get("result")) {
             (Some(error), _) if says_jsonrpc => Err(RpcError::read(error)),
             (None, Some(result)) if says_jsonrpc || id.is_some() => Ok(result.to_owned()),
-            // The request's owner should hear that its reply is empty, and not wait for another.
+            // An empty reply still ends its request, which would otherwise wait until it times out.
             (None, None) if says_jsonrpc && id.is_some() => Ok(RawValue::NULL.to_owned()),
             _ => return None,
         };
@@ -219,7 +237,8 @@ impl Notification {
         self.params.as_deref().and_then(Object::parse).unwrap_or_default()
     }
 
-    /// The request that this is about. Ours use their id as their progress token.
+    /// The id of the request that this is about, from its progress token or subscription id.
+    /// Pegboard's requests use their id as their progress token.
     pub(crate) fn request_number(&self) -> Option<u64> {
         let fields = self.fields();
         match fields.get("progressToken") {
@@ -231,24 +250,31 @@ impl Notification {
 
 impl Serialize for Message {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let (id, payload) = match self {
-            Self::Request(Request { id, params, .. }) => (Some(id), params.as_ref()),
-            Self::Notification(Notification { params, .. }) => (None, params.as_ref()),
-            Self::Response(Response { id, .. }) => (id.as_ref(), None),
-        };
         let mut frame = to.serialize_map(None)?;
         frame.serialize_entry("jsonrpc", "2.0")?;
-        id.map(|id| frame.serialize_entry("id", id)).transpose()?;
-        self.method().map(|method| frame.serialize_entry("method", method)).transpose()?;
-        payload.map(|params| frame.serialize_entry("params", params)).transpose()?;
         match self {
-            Self::Response(Response { outcome: Ok(result), .. }) => {
-                frame.serialize_entry("result", result)?
+            Self::Request(Request { id, method, params }) => {
+                frame.serialize_entry("id", id)?;
+                frame.serialize_entry("method", method)?;
+                if let Some(params) = params {
+                    frame.serialize_entry("params", params)?;
+                }
             }
-            Self::Response(Response { outcome: Err(error), .. }) => {
-                frame.serialize_entry("error", error)?
+            Self::Notification(Notification { method, params }) => {
+                frame.serialize_entry("method", method)?;
+                if let Some(params) = params {
+                    frame.serialize_entry("params", params)?;
+                }
             }
-            _ => {}
+            Self::Response(Response { id, outcome }) => {
+                if let Some(id) = id {
+                    frame.serialize_entry("id", id)?;
+                }
+                match outcome {
+                    Ok(result) => frame.serialize_entry("result", result)?,
+                    Err(error) => frame.serialize_entry("error", error)?,
+                }
+            }
         }
         frame.end()
     }

@@ -15,18 +15,23 @@ pub struct ServerInfo {
 }
 
 /// The `serverInfo` of a discover or initialize result: at the top, or else in `_meta`.
+///
+/// ```
+/// let result = serde_json::from_str(r#"{"serverInfo": {"name": "notes", "version": "1.2"}}"#)?;
+/// assert_eq!(pegboard_core::wire::server_info(result).unwrap().name, "notes");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 pub fn server_info(result: &RawValue) -> Option<ServerInfo> {
-    let read = |info: Object<'_>| {
-        Some(ServerInfo {
-            name: info.text("name")?,
-            version: info.text("version").unwrap_or_default(),
-        })
-    };
     let result = Object::parse(result)?;
-    result
-        .object("serverInfo")
-        .and_then(read)
-        .or_else(|| read(result.object("_meta")?.object(super::meta::SERVER_INFO)?))
+    if let Some(info) = read_member(&result, "serverInfo") {
+        return Some(info);
+    }
+    read_member(&result.object("_meta")?, super::meta::SERVER_INFO)
+}
+
+fn read_member(parent: &Object<'_>, key: &str) -> Option<ServerInfo> {
+    let info = parent.object(key)?;
+    Some(ServerInfo { name: info.text("name")?, version: info.text("version").unwrap_or_default() })
 }
 
 #[cfg(test)]

@@ -3,6 +3,15 @@
 use std::fmt;
 
 /// A revision of the Model Context Protocol that Pegboard speaks. Later ones compare greater.
+///
+/// ```
+/// use pegboard_core::wire::ProtocolVersion;
+///
+/// let offered = ["2025-03-26", "2025-11-25", "2099-01-01"].map(String::from);
+/// let version = ProtocolVersion::newest_shared(&offered).unwrap();
+/// assert_eq!(version, ProtocolVersion::V2025_11_25);
+/// assert!(!version.is_modern());
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(transparent)]
 pub struct ProtocolVersion(&'static str);
