@@ -8,6 +8,19 @@ use crate::model::Error;
 use crate::schema::Form;
 
 /// The reply to a [`Question`].
+///
+/// ```
+/// use pegboard_core::{Answer, Arguments};
+///
+/// # let question: pegboard_core::Question = serde_json::from_str(r#"{
+/// #     "server": "shop", "kind": "form",
+/// #     "params": {"requestedSchema": {"properties": {"age": {"type": "integer"}}}}
+/// # }"#).unwrap();
+/// // The question is a form with the integer field `age`.
+/// assert!(question.check(&Answer::accept(Arguments::new().text("age", "42"))).is_ok());
+/// assert!(question.check(&Answer::accept(Arguments::new().text("age", "old"))).is_err());
+/// assert!(question.check(&Answer::decline()).is_ok());
+/// ```
 #[derive(Debug, Clone)]
 pub struct Answer {
     action: Action,
@@ -41,12 +54,12 @@ impl Answer {
     }
 
     /// The result that the specification defines for the question, sent as it is. Sampling and
-    /// roots are answered so.
+    /// roots must be answered this way.
     pub fn from_raw(result: Box<RawValue>) -> Self {
         Self { action: Action::Raw(result), reason: None }
     }
 
-    /// Says why not, for the error that the call may end in. It is not sent to the server.
+    /// Adds a reason for declining, which is shown if the call then fails. The server never gets it.
     #[must_use]
     pub fn because(self, reason: impl Into<String>) -> Self {
         Self { reason: Some(reason.into()), ..self }
@@ -55,12 +68,13 @@ impl Answer {
 
 /// An answer that fits its question.
 pub(crate) struct Checked {
-    /// As the server is to get it.
+    /// The JSON to send to the server.
     pub(crate) result: Box<RawValue>,
     pub(crate) reason: Option<String>,
 }
 
 impl Checked {
+    /// An answer that has only an `action`.
     pub(crate) fn bare(action: &str) -> Self {
         Self { result: to_raw(&Object::default().with("action", action)), reason: None }
     }
@@ -79,13 +93,16 @@ impl Checked {
 }
 
 impl Question {
-    /// Fails with [`Error::Arguments`] if `answer` doesn't fit.
+    /// Checks that `answer` fits this question.
+    ///
+    /// # Errors
+    /// [`Error::Arguments`], with the reasons, if it doesn't.
     pub fn check(&self, answer: &Answer) -> Result<(), Error> {
         self.checked(answer.clone()).map(drop)
     }
 
-    pub(crate) fn checked(&self, Answer { action, reason }: Answer) -> Result<Checked, Error> {
-        let accepted = Object::default().with("action", "accept");
+    pub(crate) fn checked(&self, answer: Answer) -> Result<Checked, Error> {
+        let Answer { action, reason } = answer;
         let result = match action {
             Action::Raw(result) => result,
             Action::Decline => Checked::bare("decline").result,
@@ -96,7 +113,7 @@ impl Question {
                     name: "the answer".to_owned(),
                     reasons,
                 })?;
-                to_raw(&accepted.with_some("content", content))
+                to_raw(&Object::default().with("action", "accept").with_some("content", content))
             }
         };
         Ok(Checked { result, reason })
@@ -105,26 +122,39 @@ impl Question {
     fn content(&self, data: Arguments) -> Result<Option<Box<RawValue>>, Vec<String>> {
         match self.kind() {
             QuestionKind::Form => self.form().fill(data).map(Some),
-            QuestionKind::SignIn => {
-                let content = Form::of_one_text("url").fill(data)?;
-                match fields(&content).text("url") {
-   Some(redirect) if state_in(&redirect) != self.url().as_deref().and_then(state_in) => Err(vec![
-      "that address has no `state`, or another sign-in's. Give the whole one that the browser ended at, in quotes".to_owned()]),
-   _ => Ok(Some(content)),
- }
+            QuestionKind::SignIn => self.sign_in_content(data).map(Some),
+            QuestionKind::Url | QuestionKind::Approval => {
+                // These take no values, so an empty form refuses any that were given.
+                Form::new(None).fill(data)?;
+                Ok(None)
             }
-            QuestionKind::Url | QuestionKind::Approval => Form::new(None).fill(data).map(|_| None),
             QuestionKind::Sampling | QuestionKind::Roots => {
                 Err(vec!["it must be made with `Answer::from_raw`".to_owned()])
             }
         }
     }
+
+    /// Refuses a redirect URL that belongs to another sign-in.
+    fn sign_in_content(&self, data: Arguments) -> Result<Box<RawValue>, Vec<String>> {
+        let content = Form::of_one_text("url").fill(data)?;
+        if let Some(redirect) = fields(&content).text("url")
+            && state_in(&redirect) != self.url().as_deref().and_then(state_in)
+        {
+            let reason = "that address has no `state`, or another sign-in's. \
+                Give the whole one that the browser ended at, in quotes";
+            return Err(vec![reason.to_owned()]);
+        }
+        Ok(content)
+    }
 }
 
-/// What ties the end of a sign-in to its start.
+/// The OAuth `state` parameter, which ties the end of a sign-in to its start.
 fn state_in(url: &str) -> Option<String> {
-    let query = url.trim().trim_end_matches(['"', '\'', '>']).split('#').next()?.split_once('?')?.1;
-    url::form_urlencoded::parse(query.as_bytes())
-        .find(|(name, _)| name == "state")
-        .map(|(_, state)| state.into_owned())
+    // A pasted URL may still have its closing quote or bracket.
+    let url = url.trim().trim_end_matches(['"', '\'', '>']);
+    let before_fragment = url.split('#').next()?;
+    let (_, query) = before_fragment.split_once('?')?;
+    let (_, state) =
+        url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "state")?;
+    Some(state.into_owned())
 }

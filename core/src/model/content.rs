@@ -10,6 +10,16 @@ use super::fields;
 use crate::base::json::{Object, compact};
 
 /// One block of content.
+///
+/// ```
+/// use pegboard_core::{Part, ToolResult};
+///
+/// let sent = r#"{"content": [{"type": "image", "mimeType": "image/png", "data": "AAEC"}]}"#;
+/// let parts = ToolResult::from_raw(serde_json::from_str(sent)?).parts();
+/// assert!(matches!(&parts[0], Part::Media(image) if image.bytes() == [0, 1, 2]));
+/// assert_eq!(parts[0].to_string(), "[image: image/png, 3 bytes]");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Part {
@@ -54,10 +64,10 @@ impl Part {
     /// Reads the contents of a resource.
     pub(super) fn from_resource(raw: &RawValue) -> Self {
         let resource = fields(raw);
-        let known = resource.text("text").map(Self::Text);
-        known
-            .or_else(|| Media::read("file", &resource, "blob"))
-            .unwrap_or_else(|| Self::Other(raw.to_owned()))
+        if let Some(text) = resource.text("text") {
+            return Self::Text(text);
+        }
+        Media::read("file", &resource, "blob").unwrap_or_else(|| Self::Other(raw.to_owned()))
     }
 }
 

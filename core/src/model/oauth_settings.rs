@@ -8,6 +8,16 @@ use serde::Serialize;
 /// person to sign in.
 ///
 /// The field names are the keys of `[servers.NAME.oauth]` in `pegboard.toml`.
+///
+/// ```
+/// use pegboard_core::{Grant, OAuthSettings};
+///
+/// let mut settings = OAuthSettings::default();
+/// settings.grant = Grant::ClientCredentials;
+/// settings.client_id = Some("reports".to_owned());
+/// settings.client_secret = Some("hunter2".to_owned());
+/// assert!(!format!("{settings:?}").contains("hunter2"));
+/// ```
 #[derive(Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct OAuthSettings {

@@ -4,8 +4,9 @@ use wildmatch::WildMatch;
 
 /// Globs over `server/tool`, in which `*` is any text and `?` is any one character.
 ///
-/// `deny` beats `ask`, which beats `allow`. A tool that none names is allowed if it is marked
-/// read-only, and otherwise as [`writes`](Self::writes) says. Denying `server/*` hides the whole server.
+/// `deny` beats `ask`, which beats `allow`. A tool that no glob matches is allowed if it is marked
+/// read-only, and otherwise [`writes`](Self::writes) decides. Denying `server/*` hides the whole
+/// server.
 ///
 /// ```
 /// use pegboard_core::{Access, Policy};
@@ -23,6 +24,7 @@ pub struct Policy {
     deny: Vec<WildMatch>,
     writes: Access,
     others: Access,
+    /// Further policies, of which the strictest answer counts.
     also: Vec<Policy>,
 }
 
@@ -61,7 +63,7 @@ impl Policy {
         self
     }
 
-    /// Forbids the matching tools. Case is ignored, since a slip here would fail silently.
+    /// Forbids the matching tools. Case is ignored, so that a wrong capital can't leave one allowed.
     #[must_use]
     pub fn deny(mut self, globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.deny
@@ -94,26 +96,27 @@ impl Policy {
         self.access_by_any_of(&[full_name], read_only)
     }
 
-    /// A server whose label was derived also goes by the name in its config.
+    /// Like [`Self::access`], for a tool with several full names. A server whose label was derived
+    /// also goes by the name in its config.
     pub(crate) fn access_by_any_of(&self, aliases: &[&str], read_only: bool) -> Access {
-        let names = |globs: &[WildMatch]| {
+        let is_in = |globs: &[WildMatch]| {
             globs.iter().any(|glob| aliases.iter().any(|name| glob.matches(name)))
         };
-        let own = if names(&self.deny) {
+        let mut access = if is_in(&self.deny) {
             Access::Deny
-        } else if names(&self.ask) {
+        } else if is_in(&self.ask) {
             Access::Ask
-        } else if names(&self.allow) {
+        } else if is_in(&self.allow) {
             Access::Allow
         } else if read_only {
             self.others
         } else {
             self.writes.max(self.others)
         };
-        self.also
-            .iter()
-            .map(|other| other.access_by_any_of(aliases, read_only))
-            .fold(own, Access::max)
+        for other in &self.also {
+            access = access.max(other.access_by_any_of(aliases, read_only));
+        }
+        access
     }
 
     /// Whether every tool that `server` could ever have is denied.

@@ -3,6 +3,11 @@
 use crate::wire::{Notification, method};
 
 /// A report from a running call.
+///
+/// ```
+/// let progress = pegboard_core::Progress::new(3.0).of(10.0).with_message("Copying");
+/// assert_eq!(progress.total, Some(10.0));
+/// ```
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Progress {
@@ -37,7 +42,10 @@ impl Progress {
     }
 
     pub(crate) fn read(notification: &Notification) -> Option<Self> {
-        let fields = (notification.method == method::PROGRESS).then(|| notification.fields())?;
+        if notification.method != method::PROGRESS {
+            return None;
+        }
+        let fields = notification.fields();
         Some(Self {
             progress: fields.read("progress")?,
             total: fields.read("total"),

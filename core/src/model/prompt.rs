@@ -8,6 +8,28 @@ use serde_json::value::RawValue;
 use super::{Listed, Origin, Part, fields, with_server};
 
 /// A prompt on some server. It serializes as the server sent it.
+///
+/// ```
+/// # use pegboard_core::server::{ServedPrompt, Server};
+/// # let review = ServedPrompt::new("review", "Review a file", async |_, _| Ok(Vec::new()));
+/// # let server = Server::new().prompt(review.argument("path", "The file", true));
+/// # #[cfg(feature = "testing")] {
+/// # use std::sync::Arc;
+/// # use pegboard_core::{ServerSpec, Toolkit, ports::*, testing::*, toolkit::Setup};
+/// # struct NoSearch;
+/// # impl Ranker for NoSearch {
+/// #     fn index(&self, _: &[Document]) -> Result<Box<dyn Index>, RankError> { unreachable!() }
+/// # }
+/// # let runtime = ManualRuntime::new();
+/// # let mut setup = Setup::new(Arc::new(runtime.clone()), Arc::new(NoSearch));
+/// # setup.servers.push(ServerSpec::in_process("demo", server));
+/// # runtime.run(async {
+/// # let toolkit = Toolkit::new(setup);
+/// let prompts = toolkit.prompts(None).await.unwrap();
+/// assert_eq!(prompts[0].full_name(), "demo/review");
+/// assert_eq!(prompts[0].arguments()[0].name, "path");
+/// # }) }
+/// ```
 #[derive(Debug, Clone, Serialize)]
 #[serde(transparent)]
 pub struct Prompt {

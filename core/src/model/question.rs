@@ -22,7 +22,8 @@ pub enum QuestionKind {
     Sampling,
     /// The folders that the server may work in.
     Roots,
-    /// Leave to run a tool that the policy says to ask about. Its params have `tool` and `arguments`.
+    /// Permission to run a tool that the policy says to ask about. Its params have `tool` and
+    /// `arguments`.
     Approval,
     /// A sign-in at its [`url`](Question::url). Accept with the `url` that the person was sent back
     /// to, which starts with its [`redirect_uri`](Question::redirect_uri).
@@ -37,6 +38,22 @@ impl QuestionKind {
 }
 
 /// Something that a call can't go on without.
+///
+/// ```
+/// use pegboard_core::{Question, QuestionKind};
+///
+/// fn wording(question: &Question) -> String {
+///     match (question.kind(), question.url()) {
+///         (QuestionKind::Url | QuestionKind::SignIn, Some(url)) => format!("Please open {url}"),
+///         _ => format!("{} needs an answer", question.server()),
+///     }
+/// }
+///
+/// # let question: Question = serde_json::from_str(
+/// #     r#"{"server": "shop", "kind": "url", "params": {"url": "https://example.com/pay"}}"#,
+/// # ).unwrap();
+/// assert_eq!(wording(&question), "Please open https://example.com/pay");
+/// ```
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Question {
     server: String,
@@ -45,7 +62,7 @@ pub struct Question {
 }
 
 impl Question {
-    /// Reads a server's `{method, params}`. `None` if it is no question that the protocol allows.
+    /// Reads a server's `{method, params}`. `None` if the protocol allows no such question.
     pub(crate) fn read(server: &str, request: &RawValue) -> Option<Self> {
         let request = fields(request);
         let params = request.object("params").unwrap_or_default();
@@ -60,8 +77,11 @@ impl Question {
             (method::LIST_ROOTS, _) => QuestionKind::Roots,
             _ => return None,
         };
-        Some(Self::new(server, kind, &params))
-            .filter(|asked| kind != QuestionKind::Url || asked.url().is_some())
+        let question = Self::new(server, kind, &params);
+        if kind == QuestionKind::Url && question.url().is_none() {
+            return None;
+        }
+        Some(question)
     }
 
     pub(crate) fn approval(server: &str, tool: &str, arguments: &RawValue) -> Self {
@@ -98,14 +118,22 @@ impl Question {
 
     /// The page to visit. It is `http` or `https`, and all ASCII, so that its host is what it looks like.
     pub fn url(&self) -> Option<String> {
-        let has_one = matches!(self.kind, QuestionKind::Url | QuestionKind::SignIn);
-        let url = Url::parse(&fields(&self.params).text("url").filter(|_| has_one)?).ok()?;
-        matches!(url.scheme(), "http" | "https").then(|| url.into())
+        if !matches!(self.kind, QuestionKind::Url | QuestionKind::SignIn) {
+            return None;
+        }
+        let url = Url::parse(&fields(&self.params).text("url")?).ok()?;
+        match url.scheme() {
+            "http" | "https" => Some(url.into()),
+            _ => None,
+        }
     }
 
     /// Where a sign-in ends.
     pub fn redirect_uri(&self) -> Option<String> {
-        fields(&self.params).text("redirectUri").filter(|_| self.kind == QuestionKind::SignIn)
+        if self.kind != QuestionKind::SignIn {
+            return None;
+        }
+        fields(&self.params).text("redirectUri")
     }
 
     /// The fields of a form, in its order.

@@ -8,6 +8,28 @@ use serde_json::value::RawValue;
 use super::{Listed, Origin, Part, fields, with_server};
 
 /// A resource, or a template for the URIs of many. It serializes as the server sent it.
+///
+/// ```
+/// # use pegboard_core::server::{ServedResource, Server};
+/// # let note = ServedResource::new("note://today", "today", "", async |_, _| Ok("Buy milk".to_owned()));
+/// # let server = Server::new().resource(note);
+/// # #[cfg(feature = "testing")] {
+/// # use std::sync::Arc;
+/// # use pegboard_core::{ServerSpec, Toolkit, ports::*, testing::*, toolkit::Setup};
+/// # struct NoSearch;
+/// # impl Ranker for NoSearch {
+/// #     fn index(&self, _: &[Document]) -> Result<Box<dyn Index>, RankError> { unreachable!() }
+/// # }
+/// # let runtime = ManualRuntime::new();
+/// # let mut setup = Setup::new(Arc::new(runtime.clone()), Arc::new(NoSearch));
+/// # setup.servers.push(ServerSpec::in_process("demo", server));
+/// # runtime.run(async {
+/// # let toolkit = Toolkit::new(setup);
+/// let resources = toolkit.resources(None).await.unwrap();
+/// let contents = toolkit.read(resources[0].server(), resources[0].uri()).await.unwrap();
+/// assert_eq!(contents.text(), "Buy milk");
+/// # }) }
+/// ```
 #[derive(Debug, Clone, Serialize)]
 #[serde(transparent)]
 pub struct Resource {

@@ -8,6 +8,15 @@ use super::{Part, fields};
 use crate::base::json::{Object, compact, to_raw};
 
 /// The result of a tool that ran. It serializes as the server sent it.
+///
+/// ```
+/// use pegboard_core::ToolResult;
+///
+/// let result = ToolResult::from_structured(&serde_json::json!({ "sum": 3 }))?;
+/// assert_eq!(result.text(), r#"{"sum":3}"#);
+/// assert!(ToolResult::from_error("No such city").is_error());
+/// # Ok::<(), serde_json::Error>(())
+/// ```
 #[derive(Debug, Clone, Serialize)]
 #[serde(transparent)]
 pub struct ToolResult(Box<RawValue>);
@@ -24,6 +33,9 @@ impl ToolResult {
     }
 
     /// A result with `structuredContent`, repeated as text for clients that read only that.
+    ///
+    /// # Errors
+    /// If `value` can't be serialized as JSON.
     pub fn from_structured(value: &impl Serialize) -> serde_json::Result<Self> {
         let value = serde_json::value::to_raw_value(value)?;
         Ok(Self(to_raw(&text_content(value.get()).with("structuredContent", &value))))
@@ -48,7 +60,7 @@ impl ToolResult {
         };
         let has_text =
             parts.iter().any(|part| matches!(part, Part::Text(text) if !text.is_empty()));
-        if let Some(structured) = result.present("structuredContent").filter(|_| !has_text) {
+        if !has_text && let Some(structured) = result.present("structuredContent") {
             parts.retain(|part| !matches!(part, Part::Text(_)));
             parts.push(Part::Text(compact(structured)));
         }

@@ -10,6 +10,27 @@ use crate::base::json::{Object, to_raw};
 use crate::schema::{Parameter, Schema};
 
 /// A tool on some server. Cloning is cheap.
+///
+/// ```
+/// # #[cfg(feature = "testing")]
+/// # let server = pegboard_core::testing::contract::transport_server();
+/// # #[cfg(feature = "testing")] {
+/// # use std::sync::Arc;
+/// # use pegboard_core::{ServerSpec, Toolkit, ports::*, testing::*, toolkit::Setup};
+/// # struct NoSearch;
+/// # impl Ranker for NoSearch {
+/// #     fn index(&self, _: &[Document]) -> Result<Box<dyn Index>, RankError> { unreachable!() }
+/// # }
+/// # let runtime = ManualRuntime::new();
+/// # let mut setup = Setup::new(Arc::new(runtime.clone()), Arc::new(NoSearch));
+/// # setup.servers.push(ServerSpec::in_process("demo", server));
+/// # runtime.run(async {
+/// # let toolkit = Toolkit::new(setup);
+/// let tool = toolkit.tool("add").await.unwrap();
+/// assert_eq!(tool.full_name(), "demo/add");
+/// assert!(!tool.is_read_only());
+/// # }) }
+/// ```
 #[derive(Debug, Clone)]
 pub struct ToolDefinition(Arc<Inner>);
 
@@ -99,14 +120,16 @@ impl ToolDefinition {
 impl Listed for ToolDefinition {
     fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str> {
         let tool = fields(raw);
-        let schema = tool.get("inputSchema").filter(|schema| schema.get().starts_with('{'));
-        let any_object = || to_raw(&Object::default().with("type", "object"));
+        let input_schema = match tool.get("inputSchema") {
+            Some(schema) if schema.get().starts_with('{') => schema.to_owned(),
+            _ => to_raw(&Object::default().with("type", "object")),
+        };
         Ok(Self(Arc::new(Inner {
             server: Arc::clone(server),
             raw: raw.to_owned(),
             name: tool.text("name").filter(|name| !name.is_empty()).ok_or("has no name")?,
             description: tool.text("description").unwrap_or_default(),
-            input_schema: schema.map_or_else(any_object, ToOwned::to_owned),
+            input_schema,
             read_only: tool
                 .object("annotations")
                 .is_some_and(|hints| hints.is_true("readOnlyHint")),

@@ -7,7 +7,16 @@ use super::{MAIN_FILE, SkillError};
 /// Far more than the format's own limits on its fields allow.
 const FRONTMATTER_BYTES: usize = 64 << 10;
 
-/// A SKILL.md, read.
+/// A parsed SKILL.md.
+///
+/// ```
+/// use pegboard_core::skills::SkillDocument;
+///
+/// let document = SkillDocument::parse(b"---\nname: pdf\n---\nFill in forms.")?;
+/// assert_eq!(document.frontmatter["name"], "pdf");
+/// assert_eq!(document.body, "Fill in forms.");
+/// # Ok::<(), pegboard_core::skills::SkillError>(())
+/// ```
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct SkillDocument {
@@ -15,69 +24,85 @@ pub struct SkillDocument {
     pub frontmatter: Map<String, Value>,
     /// All that follows the line that closes the frontmatter, unchanged.
     pub body: String,
-    /// What was wrong with it, and forgiven.
+    /// A mistake in it that was tolerated.
     pub warning: Option<&'static str>,
 }
 
 impl SkillDocument {
     /// Reads the file's bytes.
+    ///
+    /// # Errors
+    /// If it is not text, or doesn't start with a YAML mapping of at most 64 KiB between two `---`
+    /// lines.
     pub fn parse(bytes: &[u8]) -> Result<Self, SkillError> {
         let wrong = |reason: &str| SkillError::new(MAIN_FILE, reason);
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed {
             return Err(wrong("is not UTF-8 text. Save it as UTF-8"));
         }
-        let (yaml, body) = split(&text)
+        let (yaml, body) = split_frontmatter(&text)
             .ok_or_else(|| wrong("doesn't start with frontmatter between two `---` lines"))?;
         if yaml.len() > FRONTMATTER_BYTES {
             return Err(wrong(&format!(
                 "has frontmatter over the limit of {FRONTMATTER_BYTES} bytes"
             )));
         }
-        let forgiven = |error| {
-            let reread = read(&quote_colons(yaml))
-                .map_err(|_| wrong(&format!("has frontmatter that is no YAML mapping: {error}")))?;
-            Ok((reread, Some("has a value with an unquoted `: `, which other programs may refuse")))
+        let mut warning = None;
+        let frontmatter = match parse_yaml(yaml) {
+            Ok(frontmatter) => frontmatter,
+            // People often write `description: Use when: …`, which YAML forbids.
+            Err(error) => {
+                let Ok(frontmatter) = parse_yaml(&quote_colons(yaml)) else {
+                    return Err(wrong(&format!(
+                        "has frontmatter that is no YAML mapping: {error}"
+                    )));
+                };
+                warning =
+                    Some("has a value with an unquoted `: `, which other programs may refuse");
+                frontmatter
+            }
         };
-        let (frontmatter, warning) =
-            read(yaml).map(|frontmatter| (frontmatter, None)).or_else(forgiven)?;
         Ok(Self { frontmatter, body: body.to_owned(), warning })
     }
 
     /// The first field that is not as in `listed`.
     pub(super) fn field_unlike<'a>(&'a self, listed: &'a Map<String, Value>) -> Option<&'a String> {
-        let is_same = |name: &&String| {
-            self.frontmatter
-                .get(*name)
-                .zip(listed.get(*name))
-                .is_some_and(|(own, theirs)| same(own, theirs))
+        let is_same = |name: &str| match (self.frontmatter.get(name), listed.get(name)) {
+            (Some(own), Some(theirs)) => same(own, theirs),
+            _ => false,
         };
         self.frontmatter.keys().chain(listed.keys()).find(|name| !is_same(name))
     }
 }
 
-/// The YAML keeps its opening line, so that an error's line number is the file's.
-fn split(text: &str) -> Option<(&str, &str)> {
-    let mut end = 0;
-    for (number, line) in text.trim_start().split_inclusive('\n').enumerate() {
-        match (number, line.trim_end() == "---") {
-            (0, false) => return None,
-            (1.., true) => {
-                return Some((&text.trim_start()[..end], &text.trim_start()[end + line.len()..]));
-            }
-            _ => end += line.len(),
+/// The YAML and the body. The YAML keeps its opening `---`, so that an error's line number is the
+/// file's.
+fn split_frontmatter(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start();
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let mut lines = text.split_inclusive('\n');
+    let opening = lines.next()?;
+    if !is_fence(opening) {
+        return None;
+    }
+    let mut end = opening.len();
+    for line in lines {
+        if is_fence(line) {
+            return Some((&text[..end], &text[end + line.len()..]));
         }
+        end += line.len();
     }
     None
 }
 
-fn read(yaml: &str) -> Result<Map<String, Value>, serde_saphyr::Error> {
+fn parse_yaml(yaml: &str) -> Result<Map<String, Value>, serde_saphyr::Error> {
     serde_saphyr::from_str_with_options(
         yaml,
         serde_saphyr::options! { strict_booleans: true, with_snippet: false },
     )
 }
 
+/// Puts quotes around each top-level value that has a colon which YAML would misread.
 fn quote_colons(yaml: &str) -> String {
     let lines: Vec<_> = yaml.lines().collect();
     let fields = lines.chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t']));
@@ -87,7 +112,10 @@ fn quote_colons(yaml: &str) -> String {
 /// A field's lines as one with its value quoted, if that is plain text with a colon in it.
 fn quoted(lines: &[&str]) -> Option<String> {
     let (first, rest) = lines.split_first()?;
-    let (key, value) = first.split_once(": ").filter(|_| !first.starts_with([' ', '#', '-']))?;
+    if first.starts_with([' ', '#', '-']) {
+        return None;
+    }
+    let (key, value) = first.split_once(": ")?;
     let mut value = value.trim().to_owned();
     if value.is_empty() || value.starts_with(['"', '\'', '[', '{', '|', '>', '#', '&']) {
         return None;
@@ -102,11 +130,14 @@ fn quoted(lines: &[&str]) -> Option<String> {
         value.push_str(line);
     }
     let value = value.trim_end();
-    (value.contains(": ") || value.contains(":\n") || value.ends_with(':'))
-        .then(|| format!("{key}: {}", Value::from(value)))
+    if value.contains(": ") || value.contains(":\n") || value.ends_with(':') {
+        Some(format!("{key}: {}", Value::from(value)))
+    } else {
+        None
+    }
 }
 
-/// JavaScript writes `1.0` as `1`.
+/// Equality, except that `1.0` equals `1`, since JavaScript writes both as `1`.
 fn same(left: &Value, right: &Value) -> bool {
     match (left, right) {
         (Value::Number(left), Value::Number(right)) if left.is_f64() || right.is_f64() => {

@@ -21,6 +21,20 @@ pub(crate) const UNUSABLE_FIELD: &str = "pegboardUnusable";
 /// A skill on some server, by its manifest. Cloning is cheap.
 ///
 /// It serializes as `{server, uri, name, description}`.
+///
+/// ```
+/// use pegboard_core::skills::Skill;
+///
+/// let entry = r#"{
+///     "uri": "skill://pdf/SKILL.md",
+///     "frontmatter": {"name": "pdf", "description": "Fills in forms"},
+///     "resources": "dynamic"
+/// }"#;
+/// let skill = Skill::from_entry("docs", serde_json::from_str(entry)?)?;
+/// assert_eq!(skill.name(), "pdf");
+/// assert!(skill.files().is_none());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Skill(Arc<Inner>);
 
@@ -48,39 +62,40 @@ pub struct SkillFile {
     pub size: u64,
 }
 
+impl SkillFile {
+    fn verify(&self, bytes: &[u8]) -> Result<(), SkillError> {
+        let size = bytes.len() as u64;
+        if size != self.size {
+            let reason = format!("has a size of {size} bytes, and the manifest says {}", self.size);
+            return Err(SkillError::new(&self.path, reason));
+        }
+        if digest_of(bytes) != self.digest {
+            let reason = "doesn't have the digest that the manifest gives";
+            return Err(SkillError::new(&self.path, reason));
+        }
+        Ok(())
+    }
+}
+
 pub(crate) fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{}", hex(&Sha256::digest(bytes)))
 }
 
 impl Skill {
     /// Checks an item of `skills/list`, or the `skill` of `skills/get`, from the server labelled `server`.
+    ///
+    /// # Errors
+    /// If its URI, frontmatter or list of files is malformed, or a file's path is unsafe or
+    /// collides with another's.
     pub fn from_entry(server: &str, raw: &RawValue) -> Result<Self, SkillError> {
         let entry = Object::parse(raw).unwrap_or_default();
         if let Some((file, reason)) = entry.read::<(String, String)>(UNUSABLE_FIELD) {
             return Err(SkillError::new(file, reason));
         }
         let uri = entry.text("uri").unwrap_or_default();
-        let (root, wrong) = (SkillRoot::of(&uri)?, |reason: &str| SkillError::new(&uri, reason));
-        let frontmatter: Map<String, Value> = entry.read("frontmatter").unwrap_or_default();
-        if frontmatter.get("name").and_then(Value::as_str) != Some(root.name()) {
-            return Err(wrong("has frontmatter whose `name` is not the one in its URI"));
-        } else if !frontmatter.get("description").is_some_and(Value::is_string) {
-            return Err(wrong("has no `description` in its frontmatter"));
-        }
-        let files = match entry.array("resources") {
-            Some(listed) => Some(
-                listed
-                    .into_iter()
-                    .map(|file| read_file(&root, file))
-                    .collect::<Result<Vec<_>, _>>()?,
-            ),
-            None if entry.text("resources").as_deref() == Some("dynamic") => None,
-            None => return Err(wrong("has no `resources`")),
-        };
-        files.as_deref().map_or(Ok(()), check_distinct)?;
-        if files.as_ref().is_some_and(|files| !files.iter().any(|file| file.path.is_main())) {
-            return Err(wrong("is not in its own manifest"));
-        }
+        let root = SkillRoot::of(&uri)?;
+        let frontmatter = read_frontmatter(&entry, &root, &uri)?;
+        let files = read_files(&entry, &root, &uri)?;
         Ok(Self(Arc::new(Inner {
             server: server.into(),
             uri,
@@ -141,32 +156,20 @@ impl Skill {
 
     /// `None` if the skill is dynamic.
     pub(crate) fn file(&self, path: &SkillPath) -> Result<Option<&SkillFile>, SkillError> {
-        let unlisted = || SkillError::new(path, "is not in the skill's manifest");
-        self.files()
-            .map(|files| files.iter().find(|file| file.path == *path).ok_or_else(unlisted))
-            .transpose()
+        let Some(files) = self.files() else { return Ok(None) };
+        match files.iter().find(|file| file.path == *path) {
+            Some(file) => Ok(Some(file)),
+            None => Err(SkillError::new(path, "is not in the skill's manifest")),
+        }
     }
 
     /// Checks the size and digest of one file, and the frontmatter of SKILL.md.
+    ///
+    /// # Errors
+    /// If the file is not in the manifest, or differs from what the manifest says.
     pub fn verify(&self, path: &SkillPath, bytes: &[u8]) -> Result<(), SkillError> {
-        match self.file(path)? {
-            Some(file) if file.size != bytes.len() as u64 => {
-                return Err(SkillError::new(
-                    path,
-                    format!(
-                        "has a size of {} bytes, and the manifest says {}",
-                        bytes.len(),
-                        file.size
-                    ),
-                ));
-            }
-            Some(file) if file.digest != digest_of(bytes) => {
-                return Err(SkillError::new(
-                    path,
-                    "doesn't have the digest that the manifest gives",
-                ));
-            }
-            _ => {}
+        if let Some(file) = self.file(path)? {
+            file.verify(bytes)?;
         }
         if path.is_main()
             && let Some(field) = SkillDocument::parse(bytes)?.field_unlike(self.frontmatter())
@@ -200,40 +203,81 @@ pub(crate) fn check_limits(
     }
 }
 
+fn read_frontmatter(
+    entry: &Object<'_>,
+    root: &SkillRoot,
+    uri: &str,
+) -> Result<Map<String, Value>, SkillError> {
+    let frontmatter: Map<String, Value> = entry.read("frontmatter").unwrap_or_default();
+    if frontmatter.get("name").and_then(Value::as_str) != Some(root.name()) {
+        return Err(SkillError::new(uri, "has frontmatter whose `name` is not the one in its URI"));
+    }
+    if !frontmatter.get("description").is_some_and(Value::is_string) {
+        return Err(SkillError::new(uri, "has no `description` in its frontmatter"));
+    }
+    Ok(frontmatter)
+}
+
+/// `None` if the skill is dynamic.
+fn read_files(
+    entry: &Object<'_>,
+    root: &SkillRoot,
+    uri: &str,
+) -> Result<Option<Vec<SkillFile>>, SkillError> {
+    let Some(listed) = entry.array("resources") else {
+        if entry.text("resources").as_deref() == Some("dynamic") {
+            return Ok(None);
+        }
+        return Err(SkillError::new(uri, "has no `resources`"));
+    };
+    let mut files = Vec::new();
+    for file in listed {
+        files.push(read_file(root, file)?);
+    }
+    check_distinct(&files)?;
+    if !files.iter().any(|file| file.path.is_main()) {
+        return Err(SkillError::new(uri, "is not in its own manifest"));
+    }
+    Ok(Some(files))
+}
+
 fn read_file(root: &SkillRoot, raw: &RawValue) -> Result<SkillFile, SkillError> {
     let file = Object::parse(raw).unwrap_or_default();
     let uri = file.text("uri").unwrap_or_default();
     let path = root.path_of(&uri)?;
-    let is_hex = |digits: &str| {
-        digits.len() == 64 && digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    let Some(digest) = file.text("digest").filter(|digest| is_digest(digest)) else {
+        return Err(SkillError::new(&path, "has no sha256 digest in the manifest"));
     };
-    let digest =
-        file.text("digest").filter(|digest| digest.strip_prefix("sha256:").is_some_and(is_hex));
-    let size = file.read::<f64>("size").filter(|size| *size >= 0.0 && size.fract() == 0.0);
-    Ok(SkillFile {
-        digest: digest
-            .ok_or_else(|| SkillError::new(&path, "has no sha256 digest in the manifest"))?,
-        size: size.ok_or_else(|| SkillError::new(&path, "has no size in the manifest"))? as u64,
-        path,
-        uri,
-    })
+    let size = match file.read::<f64>("size") {
+        Some(size) if size >= 0.0 && size.fract() == 0.0 => size as u64,
+        _ => return Err(SkillError::new(&path, "has no size in the manifest")),
+    };
+    Ok(SkillFile { path, uri, digest, size })
 }
 
+fn is_digest(text: &str) -> bool {
+    let Some(digits) = text.strip_prefix("sha256:") else { return false };
+    digits.len() == 64 && digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// Refuses files that could not all be written to one folder, on any file system.
 fn check_distinct(files: &[SkillFile]) -> Result<(), SkillError> {
     let mut seen = HashSet::new();
-    if let Some(file) = files.iter().find(|file| !seen.insert(file.path.folded())) {
-        return Err(SkillError::new(
-            &file.path,
-            "is a duplicate: it is listed twice, or twice but for case",
-        ));
+    for file in files {
+        if !seen.insert(file.path.folded()) {
+            let reason = "is a duplicate: it is listed twice, or twice but for case";
+            return Err(SkillError::new(&file.path, reason));
+        }
     }
-    let is_under_a_file = |file: &&SkillFile| {
+    for file in files {
         let folded = file.path.folded();
-        folded.match_indices('/').any(|(end, _)| seen.contains(&folded[..end]))
-    };
-    files.iter().find(is_under_a_file).map_or(Ok(()), |file| {
-        Err(SkillError::new(&file.path, "is in a folder that is also listed as a file"))
-    })
+        let mut folders = folded.match_indices('/').map(|(end, _)| &folded[..end]);
+        if folders.any(|folder| seen.contains(folder)) {
+            let reason = "is in a folder that is also listed as a file";
+            return Err(SkillError::new(&file.path, reason));
+        }
+    }
+    Ok(())
 }
 
 impl Serialize for Skill {
@@ -256,15 +300,19 @@ pub struct VerifiedSkill {
 
 impl VerifiedSkill {
     /// `contents` are in the order of [`Skill::files`].
+    ///
+    /// # Errors
+    /// If the skill is dynamic, or a file is missing or fails [`Skill::verify`].
     pub fn new(skill: Skill, contents: Vec<Vec<u8>>) -> Result<Self, SkillError> {
-        let files = skill.files().ok_or_else(|| {
-            SkillError::new(skill.uri(), "is dynamic, so it can't be verified or pulled")
-        })?;
-        for (place, file) in files.iter().enumerate() {
-            skill.verify(
-                &file.path,
-                contents.get(place).ok_or_else(|| SkillError::new(&file.path, "is missing"))?,
-            )?;
+        let Some(files) = skill.files() else {
+            let reason = "is dynamic, so it can't be verified or pulled";
+            return Err(SkillError::new(skill.uri(), reason));
+        };
+        for (index, file) in files.iter().enumerate() {
+            let Some(bytes) = contents.get(index) else {
+                return Err(SkillError::new(&file.path, "is missing"));
+            };
+            skill.verify(&file.path, bytes)?;
         }
         Ok(Self { skill, contents })
     }
@@ -312,7 +360,8 @@ impl Entry {
 
     pub(crate) fn usable(&self, limits: &Limits) -> Result<Skill, SkillError> {
         let skill = self.skill.as_ref().map_err(|(_, error)| error.clone())?;
-        skill.check_limits(limits).map(|()| skill.clone())
+        skill.check_limits(limits)?;
+        Ok(skill.clone())
     }
 }
 
@@ -330,6 +379,9 @@ impl Listed for Entry {
     }
 
     fn as_sent(&self) -> &RawValue {
-        self.skill.as_ref().map_or_else(|(raw, _)| &**raw, Skill::raw)
+        match &self.skill {
+            Ok(skill) => skill.raw(),
+            Err((raw, _)) => raw,
+        }
     }
 }

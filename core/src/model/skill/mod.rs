@@ -13,7 +13,8 @@ pub(crate) use uri::{check_name, encode};
 
 /// The label of the server that stands for local skills.
 pub(crate) const LOCAL: &str = "local";
-/// Beside the entry in a result of `skills/get`, where the skill is kept. A gateway passes on only the entry.
+/// The member of a `skills/get` result that says where the skill is kept. It is beside the entry
+/// and not in it, so a gateway doesn't pass it on.
 pub(crate) const SOURCE_FIELD: &str = "pegboardSource";
 pub(crate) const EXTENSION: &str = "io.modelcontextprotocol/skills";
 /// The file that makes a folder a skill.

@@ -31,9 +31,11 @@ impl Receipt {
         if format != FORMAT {
             return Err(format!("has the format {format}, which this Pegboard doesn't know"));
         }
-        Some(serde_json::from_slice::<Self>(bytes).map_err(damaged)?)
-            .filter(|receipt| receipt.versions.first().is_some_and(|files| !files.is_empty()))
-            .ok_or_else(|| "is damaged: it names no file".to_owned())
+        let receipt: Self = serde_json::from_slice(bytes).map_err(damaged)?;
+        if receipt.versions.first().is_none_or(Contents::is_empty) {
+            return Err("is damaged: it names no file".to_owned());
+        }
+        Ok(receipt)
     }
 }
 

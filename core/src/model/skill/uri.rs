@@ -14,17 +14,30 @@ const ENCODED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
 
 /// A file's place in a skill, with `/` between its parts. It is safe to join to a folder.
+///
+/// ```
+/// use pegboard_core::skills::SkillPath;
+///
+/// assert!(SkillPath::new("forms/tax.md").is_ok());
+/// assert!(SkillPath::new("../secret").is_err());
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(transparent)]
 pub struct SkillPath(String);
 
 impl SkillPath {
     /// Checks a path that is not percent-encoded.
+    ///
+    /// # Errors
+    /// If it could leave the folder on some platform, has a `.git` part, or is too long.
     pub fn new(path: &str) -> Result<Self, SkillError> {
-        let reason =
-            path.split('/').find_map(fault).or((path.len() > PATH_BYTES).then_some("is too long"));
-        reason
-            .map_or_else(|| Ok(Self(path.to_owned())), |reason| Err(SkillError::new(path, reason)))
+        if let Some(reason) = path.split('/').find_map(segment_fault) {
+            return Err(SkillError::new(path, reason));
+        }
+        if path.len() > PATH_BYTES {
+            return Err(SkillError::new(path, "is too long"));
+        }
+        Ok(Self(path.to_owned()))
     }
 
     /// The path as text.
@@ -40,7 +53,7 @@ impl SkillPath {
         self.0 == MAIN_FILE
     }
 
-    /// The same for two paths that some disk takes for one.
+    /// A normal form, which is equal for two paths that some file system treats as the same file.
     pub(crate) fn folded(&self) -> String {
         let fold = |segment: &str| {
             segment
@@ -67,7 +80,8 @@ impl fmt::Display for SkillPath {
     }
 }
 
-fn fault(segment: &str) -> Option<&'static str> {
+/// Why one part of a path is unsafe, if it is.
+fn segment_fault(segment: &str) -> Option<&'static str> {
     // Windows drops dots and spaces at the end, so `.. ` is `..` there.
     let trimmed = segment.trim_end_matches(['.', ' ']);
     if trimmed.is_empty() {
@@ -79,20 +93,29 @@ fn fault(segment: &str) -> Option<&'static str> {
         matches!(found, '%' | '\\' | ':' | '\n' | '\t') || is_unprintable(found)
     }) {
         Some("has a `%`, `\\`, `:` or control character")
+    } else if segment.len() > SEGMENT_BYTES {
+        Some("has a part that is too long")
     } else {
-        (segment.len() > SEGMENT_BYTES).then_some("has a part that is too long")
+        None
     }
 }
 
-/// A name becomes a folder, beside the hidden one in which a store keeps its records.
+/// Checks that a skill's name can be a folder's. A leading dot is refused, since a store keeps its
+/// own records in a hidden folder.
 pub(crate) fn check_name(name: &str) -> Result<(), &'static str> {
-    let is_odd = name.starts_with('.') || name.ends_with(['.', ' ']) || name.contains('/');
-    fault(name).or(is_odd.then_some("has a name that can't be a folder's")).map_or(Ok(()), Err)
+    if let Some(reason) = segment_fault(name) {
+        return Err(reason);
+    }
+    if name.starts_with('.') || name.ends_with(['.', ' ']) || name.contains('/') {
+        return Err("has a name that can't be a folder's");
+    }
+    Ok(())
 }
 
 fn decode_name(encoded: &str, uri: &str) -> Result<String, SkillError> {
     let name = SkillPath::decode(encoded, uri)?.0;
-    check_name(&name).map(|()| name).map_err(|reason| SkillError::new(uri, reason))
+    check_name(&name).map_err(|reason| SkillError::new(uri, reason))?;
+    Ok(name)
 }
 
 /// A URI of the plain form, `skill://<name>/<path>`. For one with a prefix, use a [`SkillRoot`].
@@ -150,11 +173,14 @@ pub struct SkillRoot {
 
 impl SkillRoot {
     /// The root of the skill whose SKILL.md is at `uri`.
+    ///
+    /// # Errors
+    /// If `uri` doesn't end in `/<name>/SKILL.md`, has a `.` or `..` part, or has a name that can't
+    /// be a folder's.
     pub fn of(uri: &str) -> Result<Self, SkillError> {
-        let root =
-            uri.strip_suffix("/SKILL.md").and_then(|root| Some((root, root.split_once("://")?.1)));
-        let (root, segments) =
-            root.ok_or_else(|| SkillError::new(uri, "is not <scheme>://…/<name>/SKILL.md"))?;
+        let malformed = || SkillError::new(uri, "is not <scheme>://…/<name>/SKILL.md");
+        let root = uri.strip_suffix("/SKILL.md").ok_or_else(malformed)?;
+        let (_scheme, segments) = root.split_once("://").ok_or_else(malformed)?;
         let (prefix, name) = segments.rsplit_once('/').unwrap_or(("", segments));
         if percent_decode_str(prefix)
             .decode_utf8_lossy()
@@ -179,10 +205,10 @@ impl SkillRoot {
     /// The place in the skill of the file at `uri`, if it is inside.
     pub fn path_of(&self, uri: &str) -> Result<SkillPath, SkillError> {
         let rest = uri.strip_prefix(&self.uri).and_then(|rest| rest.strip_prefix('/'));
-        SkillPath::decode(
-            rest.ok_or_else(|| SkillError::new(uri, format!("is outside {}", self.uri)))?,
-            uri,
-        )
+        let Some(rest) = rest else {
+            return Err(SkillError::new(uri, format!("is outside {}", self.uri)));
+        };
+        SkillPath::decode(rest, uri)
     }
 
     /// The place of a file as a person or a model names it: by its path, or by its URI.
