@@ -7,6 +7,19 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Seq
 use crate::ports::Document;
 
 /// A part of a tool's text.
+///
+/// ```
+/// use pegboard_core::ports::Document;
+/// use pegboard_core::search::Field;
+///
+/// let mut score = 0.0;
+/// Document::new("files", "read", "Gives a file's text").fields(|field, text| {
+///     if text == "read" {
+///         score += field.weight();
+///     }
+/// });
+/// assert_eq!(score, Field::Name.weight());
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Field {
@@ -35,7 +48,7 @@ impl Field {
         Self::Choice,
     ];
 
-    /// How much a word counts here, beside one in the description.
+    /// How much a word counts here, relative to one in the description.
     pub fn weight(self) -> f32 {
         match self {
             Self::Name => 3.0,
@@ -55,8 +68,8 @@ impl Document<'_> {
         each(Field::Server, self.server_description);
         each(Field::Description, self.description);
         if let Some(schema) = self.input_schema {
-            // An odd schema gives what was read before the oddity.
-            Walk(Place::Schema, &mut each)
+            // If the schema can't be read to its end, what was read so far still counts.
+            Walk { place: Place::Schema, each: &mut each }
                 .deserialize(&mut serde_json::Deserializer::from_str(schema.get()))
                 .ok();
         }
@@ -67,18 +80,24 @@ impl Document<'_> {
 #[derive(Clone, Copy)]
 enum Place {
     Schema,
-    /// Schemas by name. The names are parameters if this is `properties`.
-    Named {
-        are_parameters: bool,
-    },
+    /// `properties`: schemas by the names of parameters.
+    Properties,
+    /// `$defs`: schemas by names that mean nothing to a search.
+    Definitions,
     Text(Field),
 }
 
 /// Reads a schema in one pass and builds nothing, since this runs over every tool on every start.
-struct Walk<'a>(Place, &'a mut dyn FnMut(Field, &str));
+struct Walk<'a> {
+    place: Place,
+    each: &'a mut dyn FnMut(Field, &str),
+}
 
 /// Reads a key, and gives the place of its value unless that is to be skipped.
-struct Key<'a>(Place, &'a mut dyn FnMut(Field, &str));
+struct Key<'a> {
+    place: Place,
+    each: &'a mut dyn FnMut(Field, &str),
+}
 
 impl<'de> DeserializeSeed<'de> for Walk<'_> {
     type Value = ();
@@ -96,9 +115,9 @@ impl<'de> Visitor<'de> for Walk<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(place) = map.next_key_seed(Key(self.0, self.1))? {
+        while let Some(place) = map.next_key_seed(Key { place: self.place, each: self.each })? {
             match place {
-                Some(place) => map.next_value_seed(Walk(place, self.1))?,
+                Some(place) => map.next_value_seed(Walk { place, each: self.each })?,
                 None => drop(map.next_value::<IgnoredAny>()?),
             }
         }
@@ -106,13 +125,13 @@ impl<'de> Visitor<'de> for Walk<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Walk(self.0, self.1))?.is_some() {}
+        while items.next_element_seed(Walk { place: self.place, each: self.each })?.is_some() {}
         Ok(())
     }
 
     fn visit_str<E>(self, text: &str) -> Result<(), E> {
-        if let Place::Text(field) = self.0 {
-            (self.1)(field, text);
+        if let Place::Text(field) = self.place {
+            (self.each)(field, text);
         }
         Ok(())
     }
@@ -154,17 +173,14 @@ impl Visitor<'_> for Key<'_> {
     }
 
     fn visit_str<E: Error>(self, key: &str) -> Result<Self::Value, E> {
-        Ok(match (self.0, key) {
-            (Place::Named { are_parameters }, _) => {
-                if are_parameters {
-                    (self.1)(Field::ParameterName, key);
-                }
+        Ok(match (self.place, key) {
+            (Place::Properties, _) => {
+                (self.each)(Field::ParameterName, key);
                 Some(Place::Schema)
             }
-            (Place::Schema, "properties") => Some(Place::Named { are_parameters: true }),
-            (Place::Schema, "$defs" | "definitions") => {
-                Some(Place::Named { are_parameters: false })
-            }
+            (Place::Definitions, _) => Some(Place::Schema),
+            (Place::Schema, "properties") => Some(Place::Properties),
+            (Place::Schema, "$defs" | "definitions") => Some(Place::Definitions),
             (Place::Schema, "items" | "allOf" | "anyOf" | "oneOf") => Some(Place::Schema),
             (Place::Schema, "description") => Some(Place::Text(Field::ParameterDescription)),
             (Place::Schema, "enum" | "const") => Some(Place::Text(Field::Choice)),

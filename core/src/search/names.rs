@@ -7,28 +7,79 @@ use super::query::paraphrases;
 use super::words::unaccented;
 use crate::ports::{Document, Index, RankError, Scored};
 
-/// With fewer letters than this, almost any word is one slip from some name.
+/// With fewer letters than this, almost any word is one typo away from some name.
 const SHORTEST_MISSPELT: usize = 3;
+/// A lowercase query of up to this many bytes is likely to be an ordinary word.
+const LONGEST_PLAIN_WORD: usize = 6;
 
 /// Wraps an [`Index`] so that a tool's name comes first, and one wrong letter in it still finds it.
 ///
 /// Case and separators are ignored, and the server's label may come before the name. A name that
 /// is the query in other words, as `create_directory` is `make a folder`, comes next.
+///
+/// ```
+/// use pegboard_core::ports::{Document, Index, RankError, Scored};
+/// use pegboard_core::search::NamesFirst;
+///
+/// struct FindsNothing;
+///
+/// impl Index for FindsNothing {
+///     fn search(&self, _: &str, _: usize, _: &dyn Fn(usize) -> bool) -> Result<Vec<Scored>, RankError> {
+///         Ok(Vec::new())
+///     }
+/// }
+///
+/// let tools = [Document::new("fs", "read_file", ""), Document::new("fs", "write_file", "")];
+/// let index = NamesFirst::new(&tools, FindsNothing);
+/// assert_eq!(index.search("wirteFile", 5, &|_| true)?[0].position, 1);
+/// # Ok::<(), RankError>(())
+/// ```
 pub struct NamesFirst<I> {
     inner: I,
-    /// Each document's name as written, after its server's label and a slash.
-    full_names: Vec<(String, usize)>,
-    /// The letters of each name, with and without its server's, by their length in bytes.
-    spellings: HashMap<usize, Vec<(Box<str>, usize)>>,
+    /// Each document's name, by its position.
+    full_names: Vec<FullName>,
+    /// Two spellings of each name, with and without its server's, by their length in bytes.
+    spellings: HashMap<usize, Vec<Spelling>>,
+}
+
+/// `server/name`, as written.
+struct FullName {
+    text: String,
+    name_start: usize,
+}
+
+impl FullName {
+    fn new(document: &Document<'_>) -> Self {
+        let text = [document.server, "/", document.name].concat();
+        Self { text, name_start: document.server.len() + 1 }
+    }
+
+    /// Whether `query` is exactly this name, with or without its server.
+    fn is(&self, query: &str) -> bool {
+        query == self.text || query == &self.text[self.name_start..]
+    }
+}
+
+/// The [`letters`] of the name of the document at `position`.
+struct Spelling {
+    letters: Box<str>,
+    position: usize,
 }
 
 /// How well a query names a tool; greater is better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Likeness {
     Paraphrase,
-    OneSlip,
+    OneTypo,
     SameLetters,
     Exact,
+}
+
+impl Likeness {
+    /// How many tiers it lifts a tool above those that the query doesn't name.
+    fn tier(self) -> u8 {
+        self as u8 + 1
+    }
 }
 
 impl<I: Index> NamesFirst<I> {
@@ -37,46 +88,70 @@ impl<I: Index> NamesFirst<I> {
         let mut spellings = HashMap::<_, Vec<_>>::new();
         for (position, document) in documents.iter().enumerate() {
             let name = letters(document.name);
-            for spelling in [letters(document.server) + &name, name] {
-                spellings.entry(spelling.len()).or_default().push((spelling.into(), position));
+            for letters in [letters(document.server) + &name, name] {
+                let same_length = spellings.entry(letters.len()).or_default();
+                same_length.push(Spelling { letters: letters.into(), position });
             }
         }
-        let full_name = |document: &Document<'_>| {
-            ([document.server, "/", document.name].concat(), document.server.len() + 1)
-        };
-        Self { inner, full_names: documents.iter().map(full_name).collect(), spellings }
+        Self { inner, full_names: documents.iter().map(FullName::new).collect(), spellings }
     }
 
+    fn spellings_of_length(&self, length: usize) -> &[Spelling] {
+        self.spellings.get(&length).map_or(&[], Vec::as_slice)
+    }
+
+    /// The positions of the tools that `query` names, and how well it names each.
     fn named_by(&self, query: &str, admit: &dyn Fn(usize) -> bool) -> HashMap<usize, Likeness> {
-        let typed = letters(query);
-        // A character takes up to four bytes.
-        let slack = if typed.is_ascii() { 1 } else { 4 };
-        let near = (typed.len().saturating_sub(slack)..=typed.len() + slack)
-            .filter_map(|length| self.spellings.get(&length));
-        let may_be_misspelt = typed.chars().count() >= SHORTEST_MISSPELT;
         let mut named = HashMap::new();
-        for said in paraphrases(query) {
-            let spelt = self.spellings.get(&said.len()).into_iter().flatten();
-            let meant = spelt.filter(|(spelling, position)| **spelling == said && admit(*position));
-            named.extend(meant.map(|(_, position)| (*position, Likeness::Paraphrase)));
+        for paraphrase in paraphrases(query) {
+            for spelling in self.spellings_of_length(paraphrase.len()) {
+                if *spelling.letters == paraphrase && admit(spelling.position) {
+                    named.insert(spelling.position, Likeness::Paraphrase);
+                }
+            }
         }
-        for (spelling, position) in near.flatten() {
-            let is_exact = || {
-                let (full_name, name_start) = &self.full_names[*position];
-                query == full_name || query == &full_name[*name_start..]
-            };
-            let likeness = match **spelling == typed {
-                true if is_exact() => Likeness::Exact,
-                true if !typed.is_empty() => Likeness::SameLetters,
-                false if may_be_misspelt && is_one_slip(&typed, spelling) => Likeness::OneSlip,
-                _ => continue,
-            };
-            if admit(*position) {
-                let best = named.entry(*position).or_insert(likeness);
-                *best = likeness.max(*best);
+
+        let typed = letters(query);
+        let may_be_misspelt = typed.chars().count() >= SHORTEST_MISSPELT;
+        // A typo changes the length by one character, which takes up to four bytes.
+        let slack = if typed.is_ascii() { 1 } else { 4 };
+        for length in typed.len().saturating_sub(slack)..=typed.len() + slack {
+            for Spelling { letters, position } in self.spellings_of_length(length) {
+                let is_same = **letters == typed;
+                let likeness = if is_same && self.full_names[*position].is(query) {
+                    Likeness::Exact
+                } else if is_same && !typed.is_empty() {
+                    Likeness::SameLetters
+                } else if may_be_misspelt && is_one_typo(&typed, letters) {
+                    Likeness::OneTypo
+                } else {
+                    continue;
+                };
+                if admit(*position) {
+                    let best = named.entry(*position).or_insert(likeness);
+                    *best = likeness.max(*best);
+                }
             }
         }
         named
+    }
+
+    /// The inner index's scores for the tools that it `found`, and for those that are `named`.
+    fn inner_scores(
+        &self,
+        query: &str,
+        found: &[Scored],
+        named: &HashMap<usize, Likeness>,
+    ) -> Result<HashMap<usize, f64>, RankError> {
+        let mut scores: HashMap<_, _> = found.iter().map(|hit| (hit.position, hit.score)).collect();
+        // Several named tools need scores to order them, and the limit may have cut some off.
+        if named.len() > 1 {
+            let is_named = |position| named.contains_key(&position);
+            for hit in self.inner.search(query, named.len(), &is_named)? {
+                scores.insert(hit.position, hit.score);
+            }
+        }
+        Ok(scores)
     }
 }
 
@@ -88,42 +163,37 @@ impl<I: Index> Index for NamesFirst<I> {
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
         let query = query.trim();
-        let (found, mut named) =
-            (self.inner.search(query, limit, admit)?, self.named_by(query, admit));
-        let is_spelt_right = named.values().any(|likeness| *likeness > Likeness::OneSlip);
-        named.retain(|_, likeness| !is_spelt_right || *likeness != Likeness::OneSlip);
+        let found = self.inner.search(query, limit, admit)?;
+        let mut named = self.named_by(query, admit);
+        let is_spelt_right = named.values().any(|likeness| *likeness > Likeness::OneTypo);
+        if is_spelt_right {
+            named.retain(|_, likeness| *likeness != Likeness::OneTypo);
+        }
         if named.is_empty() {
             return Ok(found);
         }
-        let among_named = match named.len() {
-            1 => Vec::new(),
-            count => self.inner.search(query, count, &|position| named.contains_key(&position))?,
+
+        let scores = self.inner_scores(query, &found, &named)?;
+        // A tier is worth more than any two of the inner scores differ by.
+        let largest = scores.values().map(|score| score.abs()).fold(0.0, f64::max);
+        let tier_height = 1.0 + 2.0 * largest;
+        let lifted = |position, tier: u8| Scored {
+            position,
+            score: scores.get(&position).unwrap_or(&0.0) + tier_height * f64::from(tier),
         };
-        let own_scores: HashMap<usize, f64> =
-            found.iter().chain(&among_named).map(|hit| (hit.position, hit.score)).collect();
-        // Each step of likeness is worth more than any two of the ranker's own scores differ by.
-        let step =
-            1.0 + 2.0 * own_scores.values().fold(0.0_f64, |most, score| most.max(score.abs()));
-        let score = |position, steps: u8| {
-            own_scores.get(&position).unwrap_or(&0.0) + step * f64::from(steps)
-        };
-        let mut hits: Vec<_> = named
-            .iter()
-            .map(|(&position, &likeness)| Scored {
-                position,
-                score: score(position, likeness as u8 + 1),
-            })
-            .collect();
-        // A plain word that the ranker knows, such as `match`, is likelier meant than `watch`.
-        let mut keeps_the_lead =
-            !is_spelt_right && query.len() <= 6 && query.chars().all(char::is_lowercase);
-        for hit in &found {
-            let steps =
-                if std::mem::take(&mut keeps_the_lead) { Likeness::OneSlip as u8 + 2 } else { 0 };
-            hits.extend(
-                (!named.contains_key(&hit.position))
-                    .then(|| Scored { score: score(hit.position, steps), ..*hit }),
-            );
+        let mut hits = Vec::new();
+        for (&position, likeness) in &named {
+            hits.push(lifted(position, likeness.tier()));
+        }
+        // A plain word that the ranker knows, such as `match`, is probably not a typo for the tool
+        // `watch`. So the ranker's best hit stays above the typos.
+        let best_stays_first = !is_spelt_right && is_plain_word(query);
+        for (rank, hit) in found.iter().enumerate() {
+            if !named.contains_key(&hit.position) {
+                let tier =
+                    if rank == 0 && best_stays_first { Likeness::OneTypo.tier() + 1 } else { 0 };
+                hits.push(lifted(hit.position, tier));
+            }
         }
         Ok(Scored::best(hits, limit))
     }
@@ -135,6 +205,11 @@ impl<I> fmt::Debug for NamesFirst<I> {
     }
 }
 
+fn is_plain_word(query: &str) -> bool {
+    query.len() <= LONGEST_PLAIN_WORD && query.chars().all(char::is_lowercase)
+}
+
+/// A name without its case, accents and separators.
 fn letters(name: &str) -> String {
     let mut letters = unaccented(name).to_lowercase();
     letters.retain(char::is_alphanumeric);
@@ -142,8 +217,9 @@ fn letters(name: &str) -> String {
 }
 
 /// Whether one letter is wrong, missing, extra, or swapped with the next.
-fn is_one_slip(typed: &str, name: &str) -> bool {
-    let (mut typed, mut name) = (typed.chars(), name.chars());
+fn is_one_typo(typed: &str, name: &str) -> bool {
+    let mut typed = typed.chars();
+    let mut name = name.chars();
     loop {
         let (typed_here, name_here) = (typed.as_str(), name.as_str());
         match (typed.next(), name.next()) {
@@ -173,8 +249,8 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn one_slip_is_an_edit_distance_of_one(typed in "[aé]{0,4}", name in "[aéb]{0,4}") {
-            prop_assert_eq!(is_one_slip(&typed, &name), strsim::osa_distance(&typed, &name) == 1);
+        fn one_typo_is_an_edit_distance_of_one(typed in "[aé]{0,4}", name in "[aéb]{0,4}") {
+            prop_assert_eq!(is_one_typo(&typed, &name), strsim::osa_distance(&typed, &name) == 1);
         }
     }
 }

@@ -34,12 +34,12 @@ impl<'a> Iterator for Tokens<'a> {
         });
         let (token, rest) = text.split_at(end.unwrap_or(text.len()));
         self.rest = rest;
-        match token {
-            "" => None,
-            _ if token.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) => {
-                Some(Cow::Borrowed(token))
-            }
-            _ => Some(Cow::Owned(token.to_lowercase())),
+        if token.is_empty() {
+            None
+        } else if token.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit()) {
+            Some(Cow::Borrowed(token))
+        } else {
+            Some(Cow::Owned(token.to_lowercase()))
         }
     }
 }

@@ -17,42 +17,56 @@ use unicode_normalization::UnicodeNormalization;
 /// assert_eq!(found, ["get", "http", "status", "git", "hub", "github", "天气", "天", "气"]);
 /// ```
 pub fn words(text: &str, mut each: impl FnMut(&str)) {
-    let (mut lowered, mut rest) = (String::new(), text);
-    while let Some(start) =
-        rest.bytes().position(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
-    {
+    let mut buffer = String::new();
+    let mut rest = text;
+    while let Some(start) = rest.bytes().position(may_be_in_word) {
         rest = &rest[start..];
-        // Nearly every run is one ASCII word, and this loop is most of the time that a search takes.
-        let end = rest
-            .bytes()
-            .position(|byte| !byte.is_ascii_lowercase() && !byte.is_ascii_digit())
-            .unwrap_or(rest.len());
-        let goes_on = |byte: u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
-        let length = end
-            + rest.bytes().skip(end).position(|byte| !goes_on(byte)).unwrap_or(rest.len() - end);
+        // Nearly every run is one lowercase ASCII word, which needs no more work. That matters,
+        // since this loop is most of the time that a search takes.
+        let plain_length = prefix_length(rest.as_bytes(), |byte| {
+            byte.is_ascii_lowercase() || byte.is_ascii_digit()
+        });
+        let length = plain_length + prefix_length(&rest.as_bytes()[plain_length..], may_be_in_word);
         let run;
         (run, rest) = rest.split_at(length);
-        if end == length {
+        if plain_length == length {
             each(run);
-            continue;
-        }
-        let mut give = |word: &str| {
-            lowered.clear();
-            if word.is_ascii() {
-                lowered.push_str(word);
-                lowered.make_ascii_lowercase();
-            } else {
-                lowered.extend(word.chars().flat_map(char::to_lowercase));
-            }
-            each(&lowered);
-        };
-        if run.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) {
-            give(run);
         } else {
-            unaccented(run)
-                .split(|character: char| !character.is_alphanumeric())
-                .for_each(|run| by_script(run, &mut give));
+            split_run(run, &mut |word| each(lowercase(word, &mut buffer)));
         }
+    }
+}
+
+fn may_be_in_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || !byte.is_ascii()
+}
+
+/// How many bytes at the start `accepts` holds for.
+fn prefix_length(bytes: &[u8], accepts: impl Fn(u8) -> bool) -> usize {
+    bytes.iter().position(|&byte| !accepts(byte)).unwrap_or(bytes.len())
+}
+
+/// Lowercases into `buffer`, so that a word needs no allocation of its own.
+fn lowercase<'a>(word: &str, buffer: &'a mut String) -> &'a str {
+    buffer.clear();
+    if word.is_ascii() {
+        buffer.push_str(word);
+        buffer.make_ascii_lowercase();
+    } else {
+        buffer.extend(word.chars().flat_map(char::to_lowercase));
+    }
+    buffer
+}
+
+/// Gives the words of a run that has capitals, or characters beyond ASCII.
+fn split_run(run: &str, give: &mut impl FnMut(&str)) {
+    let is_capitalised_word = run.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
+    if is_capitalised_word {
+        give(run);
+        return;
+    }
+    for part in unaccented(run).split(|character: char| !character.is_alphanumeric()) {
+        by_script(part, give);
     }
 }
 
@@ -64,6 +78,7 @@ pub(super) fn unaccented(text: &str) -> Cow<'_, str> {
     text.nfkd().filter(|mark| !('\u{300}'..='\u{36f}').contains(mark)).nfc().collect()
 }
 
+/// Splits where a script with spaces meets one without, and gives the words of each part.
 fn by_script(mut run: &str, give: &mut impl FnMut(&str)) {
     while let Some(first) = run.chars().next() {
         let end = run.find(|character| is_unspaced(character) != is_unspaced(first));
@@ -73,8 +88,10 @@ fn by_script(mut run: &str, give: &mut impl FnMut(&str)) {
     }
 }
 
+/// Splits camelCase. A word of exactly two parts is also given whole.
 fn by_case(word: &str, give: &mut impl FnMut(&str)) {
-    let (mut start, mut parts) = (0, 1);
+    let mut start = 0;
+    let mut parts = 1;
     for (before, (at, letter)) in word.chars().zip(word.char_indices().skip(1)) {
         let mut after = word[at + letter.len_utf8()..].chars();
         // The last capital of `HTTPServer` starts a word, but not that of `URLs`.
@@ -84,7 +101,8 @@ fn by_case(word: &str, give: &mut impl FnMut(&str)) {
         };
         if letter.is_uppercase() && (before.is_lowercase() || starts_a_word) {
             give(&word[start..at]);
-            (start, parts) = (at, parts + 1);
+            start = at;
+            parts += 1;
         }
     }
     give(&word[start..]);
@@ -93,6 +111,7 @@ fn by_case(word: &str, give: &mut impl FnMut(&str)) {
     }
 }
 
+/// Gives each pair of neighbouring characters, and then each Han character alone.
 fn pairs(text: &str, give: &mut impl FnMut(&str)) {
     let starts = || text.char_indices().map(|(at, _)| at);
     for (start, end) in starts().zip(starts().skip(2).chain([text.len()])) {

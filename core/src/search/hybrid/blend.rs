@@ -10,7 +10,8 @@ use crate::ports::{Index, RankError, Scored};
 
 /// The share of the score that the cosine has, once both parts are scaled to run up to 1.
 const MEANING: f64 = 0.7;
-const KEYWORDS: usize = 3;
+/// A query of more words than this is taken for a sentence.
+const MAX_KEYWORDS: usize = 3;
 /// How deep the word ranking is read. Further down, its scores no longer move a tool into the top.
 const WORD_HITS: usize = 200;
 
@@ -18,7 +19,7 @@ pub(super) struct Blend {
     hybrid: Hybrid,
     lexical: Box<dyn Index>,
     vectors: Arc<Vectors>,
-    /// Ordering tools of one name searches twice for the same text.
+    /// The last query and its vector, since `NamesFirst` may search twice for the same text.
     last_query: Mutex<Option<(String, Vector)>>,
 }
 
@@ -28,7 +29,8 @@ impl Blend {
     }
 
     fn embed(&self, query: &str, dimensions: usize) -> Result<Vector, RankError> {
-        if let Some((_, vector)) = lock(&self.last_query).as_ref().filter(|(last, _)| last == query)
+        if let Some((last, vector)) = &*lock(&self.last_query)
+            && last == query
         {
             return Ok(Arc::clone(vector));
         }
@@ -41,6 +43,41 @@ impl Blend {
         *lock(&self.last_query) = Some((query.to_owned(), Arc::clone(&vector)));
         Ok(vector)
     }
+
+    /// Compares the query with each admitted tool. `None` if words alone must answer.
+    fn similarities(
+        &self,
+        query: &str,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Option<Similarities>, RankError> {
+        let Some(vectors) = self.vectors.get() else { return Ok(None) };
+        if vectors.is_empty() || !query.contains(char::is_alphanumeric) {
+            return Ok(None);
+        }
+        let query_vector = match self.embed(query, vectors[0].len()) {
+            Ok(vector) => vector,
+            Err(error) => {
+                self.hybrid.tolerate(error)?;
+                return Ok(None);
+            }
+        };
+        if query_vector.iter().all(|value| *value == 0.0) {
+            return Ok(None);
+        }
+        let mut similarities = Similarities {
+            cosines: Vec::new(),
+            least: 1.0,
+            most: -1.0,
+            related: self.hybrid.embedder.related_above(),
+            catalogue_size: vectors.len(),
+        };
+        for (position, vector) in vectors.iter().enumerate() {
+            if admit(position) {
+                similarities.add(position, dot(vector, &query_vector));
+            }
+        }
+        Ok(Some(similarities))
+    }
 }
 
 impl Index for Blend {
@@ -51,65 +88,87 @@ impl Index for Blend {
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
         let by_words = self.lexical.search(query, limit.max(WORD_HITS), admit)?;
-        let Some(vectors) = self
-            .vectors
-            .get()
-            .filter(|vectors| !vectors.is_empty() && query.contains(char::is_alphanumeric))
-        else {
+        let Some(similarities) = self.similarities(query, admit)? else {
             return Ok(Scored::best(by_words, limit));
         };
-        let meaning = match self.embed(query, vectors[0].len()) {
-            Ok(meaning) if meaning.iter().any(|value| *value != 0.0) => meaning,
-            Ok(_) => return Ok(Scored::best(by_words, limit)),
-            Err(error) => {
-                return self.hybrid.tolerate(error).map(|()| Scored::best(by_words, limit));
-            }
-        };
-        let admitted = vectors.iter().enumerate().filter(|(position, _)| admit(*position));
-        let cosines: Vec<(usize, f32)> =
-            admitted.map(|(position, vector)| (position, dot(vector, &meaning))).collect();
-        let (least, most) =
-            cosines.iter().fold((1.0_f32, -1.0_f32), |(least, most), (_, cosine)| {
-                (least.min(*cosine), most.max(*cosine))
-            });
-        let related = self.hybrid.embedder.related_above();
-        // Something is always nearest, even to nonsense, and nearer the more tools there are.
-        let by_chance = related * (1.0 + (cosines.len() as f32 / 10.0).log10().max(0.0) / 10.0);
-        // A sentence shares some word with some tool by accident. A keyword or two don't.
-        let is_accident = most < related / 2.0 && query.split_whitespace().nth(KEYWORDS).is_some();
-        if is_accident || (by_words.is_empty() && most < by_chance) {
+        if similarities.is_off_topic(query, &by_words) {
             return Ok(Vec::new());
         }
-        // Where nothing is near, the nearest must not be scaled up to outweigh a word that matched.
-        let spread = (most.max(related * 1.5) - least).max(f32::EPSILON);
-
-        let mut word_scores = vec![None; vectors.len()];
-        let best_by_words = by_words.first().map_or(1.0, |best| best.score.max(f64::MIN_POSITIVE));
-        for hit in &by_words {
-            word_scores
-                .get_mut(hit.position)
-                .into_iter()
-                .for_each(|score| *score = Some(hit.score / best_by_words));
-        }
-        // One word has too little meaning to outrank the tools that have it, or nearly are it.
-        let lead =
-            if query.trim().contains(char::is_whitespace) { 0.0 } else { 1.0 / (1.0 - MEANING) };
-        let blended = cosines.into_iter().filter_map(|(position, cosine)| {
-            let words = word_scores[position]
-                .map(|score| score + lead)
-                .or((cosine >= related / 2.0).then_some(0.0))?;
-            let meaning = f64::from((cosine - least) / spread);
-            Some(Scored { position, score: MEANING * meaning + (1.0 - MEANING) * words })
-        });
-        Ok(Scored::best(blended, limit))
+        Ok(Scored::best(similarities.blend(query, &by_words), limit))
     }
+}
+
+/// How near in meaning one query is to the tools.
+struct Similarities {
+    /// The position and cosine of each admitted tool.
+    cosines: Vec<(usize, f32)>,
+    least: f32,
+    most: f32,
+    /// The cosine that unrelated texts seldom reach.
+    related: f32,
+    catalogue_size: usize,
+}
+
+impl Similarities {
+    fn add(&mut self, position: usize, cosine: f32) {
+        self.cosines.push((position, cosine));
+        self.least = self.least.min(cosine);
+        self.most = self.most.max(cosine);
+    }
+
+    /// Whether the query is about nothing that the catalogue has.
+    fn is_off_topic(&self, query: &str, by_words: &[Scored]) -> bool {
+        // A sentence shares some word with some tool by accident. A keyword or two don't.
+        let is_sentence = query.split_whitespace().nth(MAX_KEYWORDS).is_some();
+        if is_sentence && self.most < self.related / 2.0 {
+            return true;
+        }
+        // Something is always nearest, even to nonsense, and nearer the more tools there are.
+        let tools = self.cosines.len() as f32;
+        let by_chance = self.related * (1.0 + (tools / 10.0).log10().max(0.0) / 10.0);
+        by_words.is_empty() && self.most < by_chance
+    }
+
+    /// Scores each tool that matched a word, or is near enough in meaning.
+    fn blend(&self, query: &str, by_words: &[Scored]) -> Vec<Scored> {
+        let word_scores = scaled_word_scores(by_words, self.catalogue_size);
+        // Where nothing is near, the nearest must not be scaled up to outweigh a word that matched.
+        let spread = (self.most.max(self.related * 1.5) - self.least).max(f32::EPSILON);
+        // One word carries little meaning, so the tools that match it go before all the others.
+        let is_one_word = !query.trim().contains(char::is_whitespace);
+        let word_bonus = if is_one_word { 1.0 / (1.0 - MEANING) } else { 0.0 };
+
+        let mut blended = Vec::new();
+        for &(position, cosine) in &self.cosines {
+            let words = match word_scores[position] {
+                Some(score) => score + word_bonus,
+                None if cosine >= self.related / 2.0 => 0.0,
+                None => continue,
+            };
+            let meaning = f64::from((cosine - self.least) / spread);
+            blended.push(Scored { position, score: MEANING * meaning + (1.0 - MEANING) * words });
+        }
+        blended
+    }
+}
+
+/// Each tool's word score by its position, scaled so that the best is 1.
+fn scaled_word_scores(by_words: &[Scored], catalogue_size: usize) -> Vec<Option<f64>> {
+    let mut scores = vec![None; catalogue_size];
+    let best = by_words.first().map_or(1.0, |best| best.score.max(f64::MIN_POSITIVE));
+    for hit in by_words {
+        if let Some(score) = scores.get_mut(hit.position) {
+            *score = Some(hit.score / best);
+        }
+    }
+    scores
 }
 
 /// Separate running sums let the compiler use SIMD, which one sum of floats forbids.
 fn dot(left: &[f32], right: &[f32]) -> f32 {
     const LANES: usize = 16;
-    let ((left, left_rest), (right, right_rest)) =
-        (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
+    let (left, left_rest) = left.as_chunks::<LANES>();
+    let (right, right_rest) = right.as_chunks::<LANES>();
     let mut sums = [0.0; LANES];
     for (left, right) in left.iter().zip(right) {
         for lane in 0..LANES {

@@ -6,11 +6,11 @@ use std::sync::{Mutex, OnceLock, Weak};
 use super::shard::{self, Key, Shard, Vector};
 use super::{Hybrid, normalised};
 use crate::base::sync::lock;
-use crate::ports::{Document, RankError};
+use crate::ports::{Document, Embedder, RankError, RecordStore};
 use crate::search::{Field, tokens};
 
 const BATCH: usize = 16;
-/// How many new vectors an interruption may lose, of a small shard.
+/// A small shard is saved after this many new vectors, so an interruption loses no more.
 const UNSAVED: usize = 128;
 /// Models read only the start of a text.
 const TEXT_BYTES: usize = 4096;
@@ -25,118 +25,165 @@ pub(super) struct Job {
     keys: Vec<Key>,
     found: HashMap<Key, Vector>,
     /// The servers that still lack vectors.
-    unfinished: Vec<Server>,
+    unfinished: Vec<Backlog>,
     done: usize,
     total: usize,
-    /// Gone once the index has been replaced, and then so is the reason to go on.
+    /// Where the index expects its vectors. Once the index is dropped, the job stops.
     target: Weak<Vectors>,
 }
 
-struct Server {
+/// Whether a job needs another step.
+pub(super) enum Step {
+    Continue,
+    Stop,
+}
+
+/// One server's texts that have no vector yet, and the shard that their vectors go to.
+struct Backlog {
     shard: Shard,
-    saved: Vec<(Key, Vector)>,
+    /// What the shard is to hold, newest first.
+    entries: Vec<(Key, Vector)>,
     missing: Vec<(Key, String)>,
+    /// How many of `entries` are not in the store yet.
     unsaved: usize,
+}
+
+impl Backlog {
+    /// Adds the saved vectors of `texts` to `found`, and notes the texts that still lack one.
+    fn load(
+        hybrid: &Hybrid,
+        shard: Shard,
+        texts: BTreeMap<Key, String>,
+        found: &mut HashMap<Key, Vector>,
+    ) -> Self {
+        let loaded = match &hybrid.store {
+            Some(store) => shard.load(&**store),
+            None => Vec::new(),
+        };
+        let (mut entries, mut others): (Vec<_>, Vec<_>) =
+            loaded.into_iter().partition(|(key, _)| texts.contains_key(key));
+        found.extend(entries.iter().cloned());
+        // Another config may have another server of this label, so some of the rest is kept.
+        others.truncate(texts.len().max(UNSAVED));
+        entries.extend(others);
+        let missing = texts.into_iter().filter(|(key, _)| !found.contains_key(key)).collect();
+        Self { shard, entries, missing, unsaved: 0 }
+    }
+
+    fn save_if_due(&mut self, store: &dyn RecordStore) {
+        // The interval grows with the shard, or saving a huge one would take quadratic time.
+        if self.missing.is_empty() || self.unsaved >= UNSAVED.max(self.entries.len() / 8) {
+            self.shard.save(store, &self.entries);
+            self.unsaved = 0;
+        }
+    }
 }
 
 impl Job {
     pub(super) fn new(hybrid: Hybrid, documents: &[Document<'_>], target: Weak<Vectors>) -> Self {
         let model = hybrid.embedder.model();
-        let (mut keys, mut servers) = (Vec::new(), BTreeMap::<&str, BTreeMap<Key, String>>::new());
+        let mut keys = Vec::new();
+        let mut texts_by_server = BTreeMap::<&str, BTreeMap<Key, String>>::new();
         for document in documents {
             let text = text(document);
             let key = shard::key(model, &text);
             keys.push(key);
-            servers.entry(document.server).or_default().insert(key, text);
+            texts_by_server.entry(document.server).or_default().insert(key, text);
         }
-        let mut found: HashMap<Key, Vector> = {
-            let mut known = lock(&hybrid.known);
-            let wanted: HashSet<&Key> = keys.iter().collect();
-            known.retain(|key, _| wanted.contains(key));
-            known.clone()
-        };
+        let mut found = keep_only(&hybrid.known, &keys);
         let mut unfinished = Vec::new();
-        for (server, texts) in servers.into_iter().rev() {
+        // In reverse, since work is taken from the end.
+        for (server, texts) in texts_by_server.into_iter().rev() {
             if texts.keys().all(|key| found.contains_key(key)) {
                 continue;
             }
-            let shard = Shard::new(model, server);
-            let loaded = hybrid.store.as_deref().map_or(Vec::new(), |store| shard.load(store));
-            let (mut saved, mut others): (Vec<_>, Vec<_>) =
-                loaded.into_iter().partition(|(key, _)| texts.contains_key(key));
-            found.extend(saved.iter().cloned());
-            // Another config may have another server of this label, so some of the rest is kept.
-            others.truncate(texts.len().max(UNSAVED));
-            saved.extend(others);
-            let missing: Vec<_> =
-                texts.into_iter().filter(|(key, _)| !found.contains_key(key)).collect();
-            unfinished.extend((!missing.is_empty()).then_some(Server {
-                shard,
-                saved,
-                missing,
-                unsaved: 0,
-            }));
+            let backlog = Backlog::load(&hybrid, Shard::new(model, server), texts, &mut found);
+            if !backlog.missing.is_empty() {
+                unfinished.push(backlog);
+            }
         }
-        let total = unfinished.iter().map(|server| server.missing.len()).sum();
+        let total = unfinished.iter().map(|backlog| backlog.missing.len()).sum();
         Self { hybrid, keys, found, unfinished, done: 0, total, target }
     }
 
-    /// Embeds one batch. `false` when there is nothing more to do.
-    pub(super) fn step(&mut self) -> Result<bool, RankError> {
-        if self.publish_if_done() || self.target.strong_count() == 0 {
-            return Ok(false);
+    /// Embeds one batch, or hands the vectors to the index if none is missing.
+    pub(super) fn step(&mut self) -> Result<Step, RankError> {
+        if self.is_done() {
+            self.publish();
+            return Ok(Step::Stop);
         }
-        self.embed_a_batch()
-            .map(|()| true)
-            .or_else(|error| self.hybrid.tolerate(error).map(|()| false))
+        if self.target.strong_count() == 0 {
+            return Ok(Step::Stop);
+        }
+        if let Err(error) = self.embed_a_batch() {
+            self.hybrid.tolerate(error)?;
+            return Ok(Step::Stop);
+        }
+        Ok(Step::Continue)
     }
 
-    pub(super) fn publish_if_done(&mut self) -> bool {
-        if let Some(target) = self.target.upgrade().filter(|_| self.unfinished.is_empty()) {
-            target.get_or_init(|| {
-                self.keys.iter().filter_map(|key| self.found.get(key).cloned()).collect()
-            });
-            lock(&self.hybrid.known).extend(self.found.drain());
-        }
+    /// Whether every document has a vector.
+    pub(super) fn is_done(&self) -> bool {
         self.unfinished.is_empty()
     }
 
+    fn publish(&mut self) {
+        let Some(target) = self.target.upgrade() else { return };
+        target.get_or_init(|| {
+            self.keys.iter().filter_map(|key| self.found.get(key).cloned()).collect()
+        });
+        lock(&self.hybrid.known).extend(self.found.drain());
+    }
+
     fn embed_a_batch(&mut self) -> Result<(), RankError> {
-        let Some(server) = self.unfinished.last_mut() else { return Ok(()) };
-        let batch = server.missing.split_off(server.missing.len().saturating_sub(BATCH));
-        let vectors = self
-            .hybrid
-            .embedder
-            .embed(&batch.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>())?;
-        if vectors.len() != batch.len() {
-            return Err(RankError::new(format!(
-                "the embedder gave {} vectors for {} texts",
-                vectors.len(),
-                batch.len()
-            )));
-        }
-        let embedded =
-            batch.iter().zip(vectors).map(|((key, _), vector)| Ok((*key, normalised(vector)?)));
-        let embedded: Vec<(Key, Vector)> = embedded.collect::<Result<_, RankError>>()?;
+        let Some(backlog) = self.unfinished.last_mut() else { return Ok(()) };
+        let batch = backlog.missing.split_off(backlog.missing.len().saturating_sub(BATCH));
+        let embedded = embed(&*self.hybrid.embedder, &batch)?;
         lock(&self.hybrid.known).extend(embedded.iter().cloned());
         self.found.extend(embedded.iter().cloned());
-        server.saved.splice(..0, embedded);
-        server.unsaved += batch.len();
-        // Saving at a fixed interval would rewrite a huge shard a quadratic number of bytes.
-        let is_due =
-            server.missing.is_empty() || server.unsaved >= UNSAVED.max(server.saved.len() / 8);
-        if let Some(store) = self.hybrid.store.as_deref().filter(|_| is_due) {
-            server.shard.save(store, &server.saved);
-            server.unsaved = 0;
+        backlog.entries.splice(..0, embedded);
+        backlog.unsaved += batch.len();
+        if let Some(store) = &self.hybrid.store {
+            backlog.save_if_due(&**store);
         }
-        self.unfinished.pop_if(|server| server.missing.is_empty());
+        if backlog.missing.is_empty() {
+            self.unfinished.pop();
+        }
         self.done += batch.len();
-        self.hybrid.on_progress.as_ref().inspect(|report| report(self.done, self.total));
+        if let Some(report) = &self.hybrid.on_progress {
+            report(self.done, self.total);
+        }
         Ok(())
     }
 }
 
-/// `server and name words: description (parameter names)`, then what the server is about.
+/// Forgets the known vectors that are not among `keys`, and gives the rest.
+fn keep_only(known: &Known, keys: &[Key]) -> HashMap<Key, Vector> {
+    let wanted: HashSet<&Key> = keys.iter().collect();
+    let mut known = lock(known);
+    known.retain(|key, _| wanted.contains(key));
+    known.clone()
+}
+
+fn embed(
+    embedder: &dyn Embedder,
+    batch: &[(Key, String)],
+) -> Result<Vec<(Key, Vector)>, RankError> {
+    let texts: Vec<&str> = batch.iter().map(|(_, text)| text.as_str()).collect();
+    let vectors = embedder.embed(&texts)?;
+    if vectors.len() != texts.len() {
+        let reason =
+            format!("the embedder gave {} vectors for {} texts", vectors.len(), texts.len());
+        return Err(RankError::new(reason));
+    }
+    let mut embedded = Vec::new();
+    for ((key, _), vector) in batch.iter().zip(vectors) {
+        embedded.push((*key, normalised(vector)?));
+    }
+    Ok(embedded)
+}
+
+/// The text to embed: `server and name words: description (parameter names) (server description)`.
 fn text(document: &Document<'_>) -> String {
     let names: Vec<_> = tokens(document.server).chain(tokens(document.name)).collect();
     let mut parameters = Vec::new();
@@ -146,11 +193,10 @@ fn text(document: &Document<'_>) -> String {
         }
     });
     let mut text = format!("{}: {}", names.join(" "), document.description);
-    for aside in [&parameters.join(" "), document.server_description]
-        .into_iter()
-        .filter(|aside| !aside.is_empty())
-    {
-        text.extend([" (", aside, ")"]);
+    for aside in [&parameters.join(" "), document.server_description] {
+        if !aside.is_empty() {
+            text.extend([" (", aside, ")"]);
+        }
     }
     text.truncate(text.floor_char_boundary(TEXT_BYTES));
     text

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use blend::Blend;
-use job::Job;
+use job::{Job, Step};
 
 use super::NamesFirst;
 use crate::ports::{Document, Embedder, Index, RankError, Ranker, RecordStore, Runtime};
@@ -19,6 +19,36 @@ type OnProgress = dyn Fn(usize, usize) + Send + Sync;
 ///
 /// Embedding a tool takes thousands of times longer than indexing its words, so a vector is made
 /// once for each text: it is kept in memory, and in the store if one is given.
+///
+/// ```
+/// use pegboard_core::ports::{Document, Ranker};
+/// use pegboard_core::search::Hybrid;
+/// # use pegboard_core::ports::{Embedder, Index, RankError, Scored};
+/// # struct Words;
+/// # impl Ranker for Words {
+/// #     fn index(&self, _: &[Document]) -> Result<Box<dyn Index>, RankError> { Ok(Box::new(Words)) }
+/// # }
+/// # impl Index for Words {
+/// #     fn search(&self, _: &str, _: usize, _: &dyn Fn(usize) -> bool) -> Result<Vec<Scored>, RankError> {
+/// #         Ok(Vec::new())
+/// #     }
+/// # }
+/// # struct Model;
+/// # impl Embedder for Model {
+/// #     fn model(&self) -> &str { "example" }
+/// #     fn related_above(&self) -> f32 { 0.5 }
+/// #     fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, RankError> {
+/// #         let vector = |text: &&str| if text.contains("file") { vec![1.0, 0.0] } else { vec![0.0, 1.0] };
+/// #         Ok(texts.iter().map(vector).collect())
+/// #     }
+/// # }
+/// # let (word_ranker, embedder) = (Words, Model);
+///
+/// let tools = [Document::new("fs", "read_file", ""), Document::new("sky", "forecast", "")];
+/// let index = Hybrid::new(word_ranker, embedder).index(&tools)?;
+/// assert_eq!(index.search("will it rain", 1, &|_| true)?[0].position, 1);
+/// # Ok::<(), RankError>(())
+/// ```
 #[derive(Clone)]
 pub struct Hybrid {
     lexical: Arc<dyn Ranker>,
@@ -68,6 +98,7 @@ impl Hybrid {
         Self { is_optional: true, ..self }
     }
 
+    /// Logs the embedder's `error` if words alone may answer, and otherwise returns it.
     fn tolerate(&self, error: RankError) -> Result<(), RankError> {
         if !self.is_optional && self.background.is_none() {
             return Err(error);
@@ -82,11 +113,12 @@ impl Ranker for Hybrid {
         let vectors = Arc::new(OnceLock::new());
         let mut job = Job::new(self.clone(), documents, Arc::downgrade(&vectors));
         let lexical = self.lexical.index(documents)?;
-        match &self.background {
-            Some(runtime) if !job.publish_if_done() => {
-                continue_in_background(job, Arc::clone(runtime))
-            }
-            _ => while job.step()? {},
+        if let Some(runtime) = &self.background
+            && !job.is_done()
+        {
+            continue_in_background(job, Arc::clone(runtime));
+        } else {
+            while let Step::Continue = job.step()? {}
         }
         Ok(Box::new(NamesFirst::new(documents, Blend::new(self.clone(), lexical, vectors))))
     }
@@ -95,7 +127,7 @@ impl Ranker for Hybrid {
 /// Each batch is work of its own, so that a runtime that is shutting down waits for one at most.
 fn continue_in_background(mut job: Job, runtime: Arc<dyn Runtime>) {
     Arc::clone(&runtime).spawn_blocking(Box::new(move || {
-        if matches!(job.step(), Ok(true)) {
+        if let Ok(Step::Continue) = job.step() {
             continue_in_background(job, runtime);
         }
     }));
@@ -113,6 +145,8 @@ fn normalised(mut vector: Vec<f32>) -> Result<shard::Vector, RankError> {
     if vector.is_empty() || !length.is_finite() {
         return Err(RankError::new("the embedder gave a vector that is empty or not finite"));
     }
-    vector.iter_mut().for_each(|value| *value /= length.max(f32::MIN_POSITIVE));
+    for value in &mut vector {
+        *value /= length.max(f32::MIN_POSITIVE);
+    }
     Ok(vector.into())
 }

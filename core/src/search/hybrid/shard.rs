@@ -36,7 +36,10 @@ impl Shard {
 
     /// A record that is missing, damaged or of another format is empty.
     pub(super) fn load(&self, store: &dyn RecordStore) -> Vec<(Key, Vector)> {
-        store.get(&self.record).ok().flatten().and_then(|bytes| decode(&bytes)).unwrap_or_default()
+        match store.get(&self.record) {
+            Ok(Some(bytes)) => decode(&bytes).unwrap_or_default(),
+            Ok(None) | Err(_) => Vec::new(),
+        }
     }
 
     pub(super) fn save(&self, store: &dyn RecordStore, entries: &[(Key, Vector)]) {
@@ -56,15 +59,17 @@ impl Shard {
 
 fn decode(bytes: &[u8]) -> Option<Vec<(Key, Vector)>> {
     let (checksum, body) = bytes.strip_prefix(HEADER)?.split_first_chunk::<32>()?;
-    let (dimensions, entries) =
-        body.split_first_chunk().filter(|_| Sha256::digest(body)[..] == checksum[..])?;
-    let size =
-        (u32::from_le_bytes(*dimensions) as usize).checked_mul(4)?.checked_add(size_of::<Key>())?;
+    if Sha256::digest(body)[..] != checksum[..] {
+        return None;
+    }
+    let (dimensions, entries) = body.split_first_chunk()?;
+    let dimensions = u32::from_le_bytes(*dimensions) as usize;
+    let entry_size = dimensions.checked_mul(size_of::<f32>())?.checked_add(size_of::<Key>())?;
     let entry = |bytes: &[u8]| {
         let (key, values) = bytes.split_first_chunk()?;
         Some((*key, values.as_chunks().0.iter().map(|value| f32::from_le_bytes(*value)).collect()))
     };
-    entries.chunks_exact(size).map(entry).collect()
+    entries.chunks_exact(entry_size).map(entry).collect()
 }
 
 #[cfg(test)]
