@@ -16,7 +16,8 @@ use futures::task::SpawnExt;
 use crate::base::sync::lock;
 use crate::ports::Runtime;
 
-/// A single-threaded [`Runtime`] on which an hour's timeout takes no time, and always the same steps.
+/// A single-threaded [`Runtime`] with a simulated clock. An hour's timeout takes no real time, and
+/// a test takes the same steps on every run.
 ///
 /// ```
 /// use std::time::Duration;
@@ -60,19 +61,25 @@ impl ManualRuntime {
                 for task in spawned {
                     pool.spawner().spawn(task).ok();
                 }
-            } else if !woken.0.swap(false, Ordering::SeqCst) {
+            } else if woken.0.swap(false, Ordering::SeqCst) {
+                if let Poll::Ready(output) = test.as_mut().poll(&mut Context::from_waker(&waker)) {
+                    return output;
+                }
+            } else {
                 assert!(self.fire_next_timer(), "every task is waiting, and no timer is set");
-            } else if let Poll::Ready(output) = test.as_mut().poll(&mut Context::from_waker(&waker))
-            {
-                return output;
             }
         }
     }
 
+    /// Moves the clock to the next timer that is still awaited. `false` if there is none.
     fn fire_next_timer(&self) -> bool {
         let mut state = lock(&self.0);
         while let Some((due, sleepers)) = state.timers.pop_first() {
-            if sleepers.into_iter().filter_map(|sleeper| sleeper.send(()).ok()).count() > 0 {
+            let mut woke_any = false;
+            for sleeper in sleepers {
+                woke_any |= sleeper.send(()).is_ok();
+            }
+            if woke_any {
                 state.now = due;
                 return true;
             }

@@ -9,11 +9,6 @@ pub fn embedder(embedder: &dyn Embedder) {
     let vectors = embedder.embed(&texts).unwrap();
     assert_eq!(vectors.len(), texts.len(), "each text has a vector");
     assert!(embedder.embed(&[]).unwrap().is_empty() && !embedder.model().is_empty());
-    let cosine = |left: &[f32], right: &[f32]| {
-        let dot =
-            |left: &[f32], right: &[f32]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f32>();
-        dot(left, right) / (dot(left, left) * dot(right, right)).sqrt()
-    };
     let query = embedder.embed_query("create a new directory").unwrap();
     for vector in &vectors {
         assert!(
@@ -28,4 +23,12 @@ pub fn embedder(embedder: &dyn Embedder) {
     );
     assert!(cosine(&query, &vectors[0]) > embedder.related_above(), "like texts are near");
     assert!(cosine(&query, &vectors[1]) < cosine(&query, &vectors[0]), "unlike texts are further");
+}
+
+fn cosine(left: &[f32], right: &[f32]) -> f32 {
+    dot(left, right) / (dot(left, left) * dot(right, right)).sqrt()
+}
+
+fn dot(left: &[f32], right: &[f32]) -> f32 {
+    left.iter().zip(right).map(|(a, b)| a * b).sum()
 }

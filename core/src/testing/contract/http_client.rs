@@ -58,16 +58,30 @@ struct Peer<'a, S> {
     accept: Arc<dyn Fn() -> io::Result<S> + Send + Sync>,
 }
 
-/// The head and the body of a request.
-type Received = (String, Vec<u8>);
+/// A request, as the server read it.
+struct Received {
+    head: String,
+    body: Vec<u8>,
+}
+
+/// What the server does after its reply.
+enum Then {
+    Close,
+    /// Waits for the client to hang up.
+    StayOpen,
+}
 
 impl<S: Read + Write + 'static> Peer<'_, S> {
     async fn requests_arrive_as_given(&self) {
         let body: Bytes = (0..=255).cycle().take(1 << 20).collect();
         let (_, received) = self
-            .exchange(body.clone(), "HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n", false)
+            .exchange(
+                body.clone(),
+                "HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n",
+                Then::Close,
+            )
             .await;
-        let (head, arrived) = self.received(received).await;
+        let Received { head, body: arrived } = self.received(received).await;
         assert!(head.starts_with("POST /secret?key=secret%20 HTTP/1.1\r\n"), "{head}");
         assert!(
             head.to_ascii_lowercase().contains("\r\nx-one: a b\r\n") && arrived == body,
@@ -85,7 +99,7 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
             let reply = format!(
                 "HTTP/1.1 {status} X\r\n{extra}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
             );
-            let (response, received) = self.exchange(Bytes::new(), &reply, false).await;
+            let (response, received) = self.exchange(Bytes::new(), &reply, Then::Close).await;
             let response = response.expect("every status is a response");
             assert_eq!(response.status(), status, "no redirect is followed");
             assert!(
@@ -121,7 +135,7 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
             ("not HTTP\r\n\r\n".to_owned(), None),
             (String::new(), None),
         ] {
-            let (response, received) = self.exchange(Bytes::new(), &reply, false).await;
+            let (response, received) = self.exchange(Bytes::new(), &reply, Then::Close).await;
             let read = async { response?.into_body().map_ok(Vec::from).try_concat().await };
             match (eventually(self.runtime, "a body ends", read).await, expected) {
                 (Ok(body), Some(expected)) => assert_eq!(body, expected.as_bytes(), "{reply:.200}"),
@@ -137,7 +151,7 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
 
     async fn a_body_streams_and_dropping_it_hangs_up(&self) {
         let (response, received) =
-            self.exchange(Bytes::new(), &format!("{CHUNKED}1\r\na\r\n"), true).await;
+            self.exchange(Bytes::new(), &format!("{CHUNKED}1\r\na\r\n"), Then::StayOpen).await;
         let mut body = response.unwrap().into_body();
         assert_eq!(
             eventually(self.runtime, "a chunk arrives before the body ends", body.next())
@@ -168,14 +182,13 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
         send("first").await.unwrap().into_body().try_collect::<Vec<_>>().await.unwrap();
         let on_a_new_one = self.serve(read_request);
         assert!(send("second").await.err().is_some_and(|error| error.may_have_arrived()));
-        let was_reused =
-            matches!(on_the_old_connection.try_recv(), Ok(Some((_, body))) if body == b"second");
+        let was_reused = matches!(on_the_old_connection.try_recv(), Ok(Some(request)) if request.body == b"second");
         if was_reused {
             send("third").await.ok();
         }
         let expected = if was_reused { "third" } else { "second" };
         assert_eq!(
-            self.received(on_a_new_one).await.1,
+            self.received(on_a_new_one).await.body,
             expected.as_bytes(),
             "a request is sent once"
         );
@@ -186,7 +199,7 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
         &self,
         body: Bytes,
         reply: &str,
-        stays_open: bool,
+        then: Then,
     ) -> (Result<Response<Body>, HttpError>, oneshot::Receiver<Received>) {
         let reply = reply.to_owned();
         let received = self.serve(move |stream| {
@@ -197,7 +210,7 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
                 .write_all(reply.as_bytes())
                 .and_then(|()| stream.get_mut().flush())
                 .ok();
-            if stays_open {
+            if let Then::StayOpen = then {
                 io::copy(stream, &mut io::sink()).ok();
             }
             Ok(request)
@@ -209,12 +222,13 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
         )
     }
 
-    /// Plays `part` on the next connection. What it gives is there before the connection closes.
+    /// Runs `part` on the next connection. Its result is sent before the connection closes.
     fn serve(
         &self,
         part: impl FnOnce(&mut BufReader<S>) -> io::Result<Received> + Send + 'static,
     ) -> oneshot::Receiver<Received> {
-        let (accept, (done, received)) = (Arc::clone(&self.accept), oneshot::channel());
+        let accept = Arc::clone(&self.accept);
+        let (done, received) = oneshot::channel();
         #[expect(
             clippy::disallowed_methods,
             reason = "a runtime would wait at exit for a stuck `accept`"
@@ -222,7 +236,9 @@ impl<S: Read + Write + 'static> Peer<'_, S> {
         std::thread::spawn(move || {
             let mut stream = BufReader::new(accept().unwrap());
             drop(accept);
-            part(&mut stream).map(|request| done.send(request)).ok();
+            if let Ok(request) = part(&mut stream) {
+                done.send(request).ok();
+            }
         });
         received
     }
@@ -243,5 +259,5 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Received> {
         .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     stream.read_exact(&mut body)?;
-    Ok((head, body))
+    Ok(Received { head, body })
 }

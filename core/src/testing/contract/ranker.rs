@@ -17,6 +17,12 @@ pub fn ranker(ranker: &dyn Ranker) {
         Document::new("talk", "sendMessage", "Post a note to a channel"),
     ];
     let index = ranker.index(&documents).unwrap();
+    a_query_is_free_text(&*index);
+    hits_are_ordered_filtered_and_limited(&*index);
+    the_catalogue_may_change(ranker, &*index, &documents);
+}
+
+fn a_query_is_free_text(index: &dyn Index) {
     for (query, expected) in [
         ("forecast", 1),
         ("Tomorrow", 1),
@@ -24,31 +30,33 @@ pub fn ranker(ranker: &dyn Ranker) {
         (r#"what's "weather:bar" AND ("#, 1),
         ("-forecast*", 1),
     ] {
-        assert_eq!(
-            find(&*index, query, 1, |_| true),
-            [expected],
-            "free text is only words: {query}"
-        );
+        assert_eq!(find(index, query, 1, |_| true), [expected], "free text is only words: {query}");
     }
     for query in ["", " \t", "(", "zxqvj"] {
-        assert_eq!(find(&*index, query, 5, |_| true), [0; 0], "nothing matches {query:?}");
+        assert_eq!(find(index, query, 5, |_| true), [0; 0], "nothing matches {query:?}");
     }
+}
+
+fn hits_are_ordered_filtered_and_limited(index: &dyn Index) {
     assert_eq!(
-        find(&*index, "channel weather forecast tomorrow", 1, |_| true),
+        find(index, "channel weather forecast tomorrow", 1, |_| true),
         [1],
         "the better match comes first"
     );
-    let mut twins = find(&*index, "send message", 2, |_| true);
+    let mut twins = find(index, "send message", 2, |_| true);
     twins.sort_unstable();
     assert_eq!(twins, [0, 4], "camelCase is split");
     assert_eq!(
-        find(&*index, "send message", 1, |position| position != 0),
+        find(index, "send message", 1, |position| position != 0),
         [4],
         "the filter comes before the limit"
     );
-    assert_eq!(find(&*index, "send message", 0, |_| true), [0; 0]);
-    assert!(find(&*index, "send message", usize::MAX, |_| true).len() >= 2);
+    assert_eq!(find(index, "send message", 0, |_| true), [0; 0]);
+    assert!(find(index, "send message", usize::MAX, |_| true).len() >= 2);
+}
 
+/// `index` was built from `documents`.
+fn the_catalogue_may_change(ranker: &dyn Ranker, index: &dyn Index, documents: &[Document<'_>]) {
     let changed =
         [Document::new("talk", "translate", "Translate a text"), documents[1], documents[0]];
     let newer = ranker.index(&changed).unwrap();
@@ -64,7 +72,7 @@ pub fn ranker(ranker: &dyn Ranker) {
     );
     assert_eq!(find(&*newer, "größe", 5, |_| true), [0; 0], "a removed server's tools are gone");
     assert_eq!(
-        find(&*index, "größe", 1, |_| true),
+        find(index, "größe", 1, |_| true),
         [2],
         "an earlier index still answers for its own documents"
     );

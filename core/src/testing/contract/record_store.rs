@@ -11,70 +11,93 @@ const ROUNDS: usize = 25;
 /// Checks a [`RecordStore`]. Each call of `open` must give another handle on the same records, as
 /// a second process would have. There must be none at first.
 pub fn record_store<S: RecordStore>(open: impl Fn() -> S + Sync) {
-    let (store, key) = (open(), RecordKey::new("contract", ["one"]));
+    let key = RecordKey::new("contract", ["one"]);
+    let store = open();
+    records_are_kept_by_key(&store, &open, &key);
+    writes_and_takes_are_atomic(&store, &open, &key);
+    the_lock_keeps_updates_apart(&store, &open, &key);
+}
+
+fn records_are_kept_by_key<S: RecordStore>(store: &S, open: &impl Fn() -> S, key: &RecordKey) {
     assert_eq!(
-        (store.get(&key).unwrap(), store.take(&key).unwrap()),
+        (store.get(key).unwrap(), store.take(key).unwrap()),
         (None, None),
         "a missing record is no error"
     );
     for bytes in [&b"\0\xff longer"[..], b"short", b""] {
-        store.put(&key, bytes).unwrap();
-        assert_eq!(open().get(&key).unwrap().as_deref(), Some(bytes), "a record is replaced whole");
+        store.put(key, bytes).unwrap();
+        assert_eq!(open().get(key).unwrap().as_deref(), Some(bytes), "a record is replaced whole");
     }
     for other in [RecordKey::new("contract", ["two"]), RecordKey::new("other", ["one"])] {
         assert_eq!(store.get(&other).unwrap(), None, "both parts of a key count");
-        let _both = (store.lock(&key).unwrap(), store.lock(&other).unwrap());
+        let _both = (store.lock(key).unwrap(), store.lock(&other).unwrap());
     }
 
     assert_eq!(
         store.list("contract").unwrap(),
-        std::slice::from_ref(&key),
+        std::slice::from_ref(key),
         "records are listed, and locks are not"
     );
     assert_eq!(store.list("unused").unwrap(), [], "a kind with no records is no error");
+}
 
-    let race = |work: &(dyn Fn(&S, u8) -> usize + Sync)| -> usize {
-        let (start, open) = (&Barrier::new(THREADS.into()), &open);
-        thread::scope(|scope| {
-            let run = |number| {
-                scope.spawn(move || {
-                    let store = open();
-                    start.wait();
-                    work(&store, number)
-                })
-            };
-            let threads: Vec<_> = (0..THREADS).map(run).collect();
-            threads.into_iter().map(|thread| thread.join().unwrap()).sum()
-        })
-    };
+/// Runs `work` on several threads at once, each with its own handle and number. Gives their outputs.
+fn race<S, T: Send>(open: &(impl Fn() -> S + Sync), work: impl Fn(&S, u8) -> T + Sync) -> Vec<T> {
+    let start = &Barrier::new(THREADS.into());
+    let work = &work;
+    thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for number in 0..THREADS {
+            threads.push(scope.spawn(move || {
+                let store = open();
+                start.wait();
+                work(&store, number)
+            }));
+        }
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+fn writes_and_takes_are_atomic<S: RecordStore>(
+    store: &S,
+    open: &(impl Fn() -> S + Sync),
+    key: &RecordKey,
+) {
     for _ in 0..ROUNDS {
-        let torn = race(&|store, number| {
-            store.put(&key, &[number; 1 << 16]).unwrap();
+        let is_torn = race(open, |store, number| {
+            store.put(key, &[number; 1 << 16]).unwrap();
             let read = store
-                .get(&key)
+                .get(key)
                 .unwrap()
                 .expect("a record that is being replaced never goes missing");
-            usize::from(read.len() != 1 << 16 || read.iter().any(|byte| *byte != read[0]))
+            read.len() != 1 << 16 || read.iter().any(|byte| *byte != read[0])
         });
-        assert_eq!(torn, 0, "a reader never sees half a write");
-        let takers = race(&|store, _| usize::from(store.take(&key).unwrap().is_some()));
+        assert!(!is_torn.contains(&true), "a reader never sees half a write");
+        let taken = race(open, |store, _| store.take(key).unwrap());
+        let takers = taken.iter().flatten().count();
         assert_eq!(
-            (takers, store.get(&key).unwrap()),
+            (takers, store.get(key).unwrap()),
             (1, None),
             "exactly one caller takes a record"
         );
     }
-    race(&|store, number| {
+}
+
+fn the_lock_keeps_updates_apart<S: RecordStore>(
+    store: &S,
+    open: &(impl Fn() -> S + Sync),
+    key: &RecordKey,
+) {
+    race(open, |store, number| {
         for _ in 0..ROUNDS {
-            let _held = store.lock(&key).unwrap();
-            let so_far = store.get(&key).unwrap().unwrap_or_default();
+            let _held = store.lock(key).unwrap();
+            let so_far = store.get(key).unwrap().unwrap_or_default();
             thread::yield_now();
-            store.put(&key, &[so_far, vec![number]].concat()).unwrap();
+            store.put(key, &[so_far, vec![number]].concat()).unwrap();
         }
-        0
     });
     assert_eq!(
-        store.get(&key).unwrap().unwrap().len(),
+        store.get(key).unwrap().unwrap().len(),
         ROUNDS * usize::from(THREADS),
         "no update under the lock is lost"
     );

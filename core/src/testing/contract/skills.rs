@@ -11,13 +11,17 @@ const MAIN: &[u8] = b"---\nname: pdf\ndescription: Forms\n---\n";
 
 fn pdf(server: &str, path: &str, bytes: &[u8]) -> VerifiedSkill {
     let files = [("SKILL.md", MAIN), (path, bytes)];
-    let listed = files.map(|(path, bytes)| json!({ "uri": format!("skill://pdf/{path}"), "digest": digest_of(bytes), "size": bytes.len() }));
-    let entry = json!({ "uri": "skill://pdf/SKILL.md", "frontmatter": { "name": "pdf", "description": "Forms" }, "resources": listed });
-    VerifiedSkill::new(
-        Skill::from_entry(server, &to_raw(&entry)).unwrap(),
-        files.map(|(_, bytes)| bytes.to_vec()).into(),
-    )
-    .unwrap()
+    let listed = files.map(|(path, bytes)| {
+        let uri = format!("skill://pdf/{path}");
+        json!({ "uri": uri, "digest": digest_of(bytes), "size": bytes.len() })
+    });
+    let entry = json!({
+        "uri": "skill://pdf/SKILL.md",
+        "frontmatter": { "name": "pdf", "description": "Forms" },
+        "resources": listed,
+    });
+    let skill = Skill::from_entry(server, &to_raw(&entry)).unwrap();
+    VerifiedSkill::new(skill, files.map(|(_, bytes)| bytes.to_vec()).into()).unwrap()
 }
 
 /// Checks an empty [`SkillStore`]. `write(folder, path, bytes)` must write a file in it as a person would.
@@ -33,7 +37,8 @@ pub fn skill_store(store: &dyn SkillStore, write: impl Fn(&str, &str, &[u8])) {
         (vec![], None, None)
     );
 
-    let (first, second) = (pdf("s", "a/old.bin", b"\0\xff"), pdf("s", "a", b"new"));
+    let first = pdf("s", "a/old.bin", b"\0\xff");
+    let second = pdf("s", "a", b"new");
     write("pdf", "mine.txt", b"");
     assert!(is_refused(&first), "a folder with no receipt is seen");
     assert!(installer.install(&first, true).unwrap() && !installer.install(&first, false).unwrap());
@@ -65,9 +70,9 @@ pub fn skill_store(store: &dyn SkillStore, write: impl Fn(&str, &str, &[u8])) {
     std::thread::scope(|scope| {
         for skill in [&first, &second, &first, &second] {
             scope.spawn(|| {
-                (0..5).for_each(|_| {
-                    assert!(installer.install(skill, false).is_ok(), "the lock keeps pulls apart")
-                })
+                for _ in 0..5 {
+                    assert!(installer.install(skill, false).is_ok(), "the lock keeps pulls apart");
+                }
             });
         }
     });

@@ -5,13 +5,20 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::base::json::Object;
-use crate::model::{Progress, ToolResult};
+use crate::model::{Arguments, Progress, ToolResult};
 use crate::server::{Context, Server, Tool, ToolError};
-use crate::{Arguments, Toolkit};
+use crate::toolkit::Toolkit;
 
 /// Checks the transport of `toolkit`'s only server, which must have the tools of [`transport_server`].
 pub async fn transport(toolkit: &Toolkit) {
     assert_eq!(toolkit.tools().await.unwrap().len(), 3, "{:?}", toolkit.servers().await);
+    a_payload_arrives_unchanged(toolkit).await;
+    concurrent_calls_stay_apart(toolkit).await;
+    progress_and_cancellation_arrive(toolkit).await;
+    toolkit.shutdown().await;
+}
+
+async fn a_payload_arrives_unchanged(toolkit: &Toolkit) {
     let pretty = Arguments::from_json("{\n\"a\": 9007199254740993,\r\n\"b\": 2\n}").unwrap();
     let sum = toolkit.call("add", pretty).await.unwrap();
     assert_eq!(
@@ -19,7 +26,9 @@ pub async fn transport(toolkit: &Toolkit) {
         "9007199254740995",
         "a pretty-printed payload arrives with all its digits"
     );
+}
 
+async fn concurrent_calls_stay_apart(toolkit: &Toolkit) {
     let sums =
         join_all((0..20).map(|n| toolkit.call("add", json!({ "a": n, "b": n })).into_future()))
             .await;
@@ -28,7 +37,9 @@ pub async fn transport(toolkit: &Toolkit) {
         sums.eq((0..20).map(|n| (2 * n).to_string())),
         "concurrent calls each get their own reply"
     );
+}
 
+async fn progress_and_cancellation_arrive(toolkit: &Toolkit) {
     let (report, reports) = async_channel::unbounded();
     let waiting = toolkit
         .call("wait", ())
@@ -38,7 +49,6 @@ pub async fn transport(toolkit: &Toolkit) {
         _ => panic!("progress arrives while a call is running"),
     }
     toolkit.call("await_cancellation", ()).await.expect("dropping a call cancels it on the server");
-    toolkit.shutdown().await;
 }
 
 /// The far end for [`transport`]. It is a `Transport` itself, so yours can pass messages on to it.
