@@ -7,10 +7,16 @@
 //! Most programs want the `pegboard` crate, which wires adapters to the [`Toolkit`] defined here.
 //! Depend on this one to write an adapter.
 
+// Parts of the engine are used only by the gateway.
+#![cfg_attr(not(feature = "gateway"), allow(dead_code, unused_imports))]
+
 mod base;
+mod calls;
 mod client;
+mod functions;
 #[cfg(feature = "gateway")]
 pub mod gateway;
+mod inventory;
 mod model;
 pub mod ports;
 mod roster;
@@ -33,7 +39,7 @@ pub use futures;
 pub use http;
 pub use model::{
     Answer, Arguments, Error, Failure, FailureKind, Grant, Media, OAuthSettings, Part, Phase,
-    Progress, Prompt, PromptArgument, PromptResult, Question, QuestionKind, Resource,
+    Progress, Prompt, PromptArgument, PromptResult, Question, QuestionKind, RawResult, Resource,
     ResourceContents, ToolDefinition, ToolResult,
 };
 pub use ports::Command;

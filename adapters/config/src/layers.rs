@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use figment::Figment;
 use figment::providers::{Env, Serialized};
+use figment::value::Dict;
 use pegboard_core::{Limits, Policy, ServerSpec};
 use serde::Deserialize;
 
@@ -39,6 +40,8 @@ pub struct Config {
     pub project: Vec<ProjectFile>,
     /// Every place where discovery looked for a file.
     pub searched: Vec<PathBuf>,
+    /// The keys of `limits` that a file or a variable sets.
+    limits_set: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,6 +70,11 @@ impl Config {
         }
         files.iter().try_for_each(|path| layers.add_named(path))?;
         layers.with_environment().finish()
+    }
+
+    /// Whether a file or a variable sets `limits.KEY`. A program can give the others defaults of its own.
+    pub fn sets_limit(&self, key: &str) -> bool {
+        self.limits_set.iter().any(|set| set == key)
     }
 }
 
@@ -131,7 +139,9 @@ impl Layers {
                 error.kind
             ))
         })?;
+        let limits_set: Dict = self.settings.extract_inner("limits").unwrap_or_default();
         Ok(Config {
+            limits_set: limits_set.into_keys().collect(),
             servers: self.servers.into_specs(),
             limits,
             ranker: search.ranker,

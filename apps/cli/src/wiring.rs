@@ -1,6 +1,7 @@
 //! From flags and config files to a builder.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use pegboard::adapters::{FsStore, TokioRuntime};
 use pegboard::config::{Config, Folders};
@@ -30,7 +31,7 @@ impl Wiring {
             && !global.demo
             && global.via.is_none()
             && command.uses_servers();
-        let config = if discovers {
+        let mut config = if discovers {
             discover(&folders)?
         } else {
             Config::with_files(&folders, &global.config)?
@@ -39,8 +40,9 @@ impl Wiring {
         if discovers {
             explain(&config, output);
         }
-        let (limits, model) =
-            (config.limits.clone(), config.model_dir.clone().unwrap_or_else(|| folders.model()));
+        apply_own_defaults(&mut config);
+        let limits = config.limits.clone();
+        let model = config.model_dir.clone().unwrap_or_else(|| folders.model());
         let diagnostics = pegboard::diagnostics::from_config(
             &config,
             &folders,
@@ -68,6 +70,13 @@ impl Wiring {
                 })?;
         }
         Ok(Self { builder, folders, model, limits })
+    }
+}
+
+/// Where the command line's default for a limit is not the library's.
+fn apply_own_defaults(config: &mut Config) {
+    if !config.sets_limit("list_age") {
+        config.limits.list_age = Duration::MAX;
     }
 }
 

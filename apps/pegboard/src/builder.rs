@@ -7,10 +7,10 @@ use std::sync::Arc;
 use pegboard_core::ports::{
     AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
 };
-use pegboard_core::toolkit::Setup;
+use pegboard_core::toolkit::{Configuration, Setup};
 use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
 
-use crate::rankers::Means;
+use crate::rankers::RankerParts;
 
 /// Builds a [`Toolkit`]. An adapter that is not given comes from the Cargo features that are on.
 ///
@@ -23,7 +23,7 @@ pub struct Builder {
     http: Option<Arc<dyn HttpClient>>,
     ranker: Option<Arc<dyn Ranker>>,
     ranker_name: Option<String>,
-    means: Means,
+    parts: RankerParts,
     store: Option<Arc<dyn RecordStore>>,
     auth: Option<Arc<dyn AuthProvider>>,
     interaction: Option<Arc<dyn Interaction>>,
@@ -73,7 +73,7 @@ impl Builder {
                 config.skill_dirs,
             )));
         }
-        self.means.model = config.model_dir.or(self.means.model);
+        self.parts.model = config.model_dir.or(self.parts.model);
         self.ranker_name = config.ranker.or(self.ranker_name);
         self.policy(config.policy).limits(config.limits)
     }
@@ -108,8 +108,8 @@ impl Builder {
     /// Keeps records, indexes and the model where the command line does, and so shares them with it.
     #[cfg(feature = "config")]
     pub fn folders(mut self, folders: &crate::config::Folders) -> Self {
-        self.means.cache = Some(folders.cache.clone());
-        self.means.model.get_or_insert_with(|| folders.model());
+        self.parts.cache = Some(folders.cache.clone());
+        self.parts.model.get_or_insert_with(|| folders.model());
         self.store(crate::adapters::FsStore::new(&folders.state))
     }
 
@@ -135,7 +135,7 @@ impl Builder {
 
     /// Looks for the model of the ranker `hybrid` in `folder`.
     pub fn model(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.means.model = Some(folder.into());
+        self.parts.model = Some(folder.into());
         self
     }
 
@@ -146,7 +146,7 @@ impl Builder {
         mut self,
         report: impl Fn(usize, usize) + Send + Sync + 'static,
     ) -> Self {
-        self.means.on_progress = Some(Arc::new(report));
+        self.parts.on_progress = Some(Arc::new(report));
         self
     }
 
@@ -175,6 +175,23 @@ impl Builder {
         self.setup().map(Toolkit::new)
     }
 
+    /// Gives only the servers, the policy and the limits, for [`Toolkit::reconfigure`].
+    ///
+    /// ```no_run
+    /// # fn reload(toolkit: &pegboard::Toolkit) -> Result<(), Box<dyn std::error::Error>> {
+    /// let config = pegboard::config::Config::from_file("pegboard.toml")?;
+    /// toolkit.reconfigure(pegboard::builder().config(config).configuration());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn configuration(self) -> Configuration {
+        let mut configuration = Configuration::default();
+        configuration.servers = self.servers;
+        configuration.policy = self.policy;
+        configuration.limits = self.limits;
+        configuration
+    }
+
     /// Makes a gateway, in `mode` or else in the one that suits the number of tools.
     #[cfg(feature = "gateway")]
     pub async fn gateway(
@@ -193,7 +210,7 @@ impl Builder {
         let only = |servers| Self {
             servers,
             ranker_name: None,
-            means: Means::default(),
+            parts: RankerParts::default(),
             policy: Policy::new(),
             ..self.clone()
         };
@@ -218,14 +235,18 @@ impl Builder {
     fn setup(self) -> Result<Setup, BuildError> {
         let wired = self.with_defaults();
         let runtime = wired.runtime.ok_or(BuildError::NoRuntime)?;
-        let background = wired.means.on_progress.is_none().then(|| Arc::clone(&runtime));
-        let means = Means { store: wired.store.clone(), background, ..wired.means };
-        let named = |means: &Means| means.ranker(wired.ranker_name.as_deref().unwrap_or("auto"));
+        let background = wired.parts.on_progress.is_none().then(|| Arc::clone(&runtime));
+        let parts = RankerParts { store: wired.store.clone(), background, ..wired.parts };
+        let named =
+            |parts: &RankerParts| parts.ranker(wired.ranker_name.as_deref().unwrap_or("auto"));
         let mut setup =
-            Setup::new(runtime, wired.ranker.clone().map_or_else(|| named(&means), Ok)?);
+            Setup::new(runtime, wired.ranker.clone().map_or_else(|| named(&parts), Ok)?);
         // The index on disk follows the tools.
-        setup.skill_ranker =
-            wired.ranker.is_none().then(|| named(&Means { cache: None, ..means })).transpose()?;
+        setup.skill_ranker = wired
+            .ranker
+            .is_none()
+            .then(|| named(&RankerParts { cache: None, ..parts }))
+            .transpose()?;
         setup.launcher = wired.launcher;
         setup.http = wired.http;
         setup.store = wired.store;

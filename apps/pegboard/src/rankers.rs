@@ -25,7 +25,7 @@ pub(crate) type OnProgress = dyn Fn(usize, usize) + Send + Sync;
 /// What a built-in ranker may use.
 #[derive(Clone, Default)]
 #[allow(dead_code, reason = "each feature reads its own")]
-pub(crate) struct Means {
+pub(crate) struct RankerParts {
     /// A folder for an index.
     pub(crate) cache: Option<PathBuf>,
     pub(crate) model: Option<PathBuf>,
@@ -35,7 +35,7 @@ pub(crate) struct Means {
     pub(crate) on_progress: Option<Arc<OnProgress>>,
 }
 
-impl Means {
+impl RankerParts {
     pub(crate) fn ranker(&self, name: &str) -> Result<Arc<dyn Ranker>, BuildError> {
         match name {
             #[cfg(feature = "minilm")]

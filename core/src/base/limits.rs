@@ -7,6 +7,12 @@ use serde::{Deserialize, Serialize};
 /// Bounds on what a server or a caller can make Pegboard hold or wait for.
 ///
 /// The field names are the keys of `[limits]` in `pegboard.toml`, where times are milliseconds.
+///
+/// ```
+/// let mut limits = pegboard_core::Limits::default();
+/// limits.timeout = std::time::Duration::from_secs(5);
+/// assert_eq!(limits.starts, 8);
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -19,6 +25,15 @@ pub struct Limits {
     pub list_items: usize,
     /// All pages of one listing together.
     pub list_bytes: usize,
+    /// The age at which a saved list is renewed before it is used. A server's longer `ttlMs` holds
+    /// too, unless this is under a day.
+    #[serde(
+        serialize_with = "millis::serialize",
+        deserialize_with = "millis::deserialize_or_zero"
+    )]
+    pub list_age: Duration,
+    /// The processes that listing starts at one time.
+    pub starts: usize,
     /// A server's start. It is long because a first `npx` downloads the server.
     #[serde(with = "millis")]
     pub start_timeout: Duration,
@@ -62,6 +77,8 @@ impl Default for Limits {
             list_pages: 10_000,
             list_items: 200_000,
             list_bytes: 256 << 20,
+            list_age: Duration::from_secs(24 * 3600),
+            starts: 8,
             start_timeout: Duration::from_secs(120),
             timeout: Duration::from_secs(30),
             total_timeout: Duration::from_secs(3600),
@@ -86,7 +103,7 @@ mod millis {
     use serde::{Deserialize, Deserializer, Serializer};
 
     pub(super) fn serialize<S: Serializer>(time: &Duration, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_u64(u64::try_from(time.as_millis()).unwrap_or(u64::MAX))
+        to.serialize_u64(crate::base::text::millis(*time))
     }
 
     pub(super) fn deserialize_or_zero<'de, D: Deserializer<'de>>(

@@ -4,5 +4,6 @@ pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lines;
 pub(crate) mod secrets;
+pub(crate) mod spelling;
 pub(crate) mod sync;
 pub mod text;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
@@ -82,41 +82,39 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
     })
 }
 
-/// How stored records write a time.
-pub(crate) fn unix_millis(time: SystemTime) -> u64 {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    since.as_millis().try_into().unwrap_or(u64::MAX)
+/// How stored records write a duration.
+pub(crate) fn millis(time: Duration) -> u64 {
+    time.as_millis().try_into().unwrap_or(u64::MAX)
 }
 
-/// Up to three of `candidates` that `typed` may be a misspelling of, the likeliest first.
-///
-/// A candidate of the form `server/name` is also compared by its name alone.
-pub(crate) fn near_misses<S: AsRef<str>>(
-    typed: &str,
-    candidates: impl IntoIterator<Item = S>,
-) -> Vec<String> {
-    let typed = typed.to_lowercase();
-    let typed_name = typed.split_once('/').map_or(typed.as_str(), |(_, name)| name);
-    let slack = (typed_name.len() / 3).clamp(1, 4);
-    let distance = |left: &str, right: &str| {
-        // Checking lengths first keeps a huge name from costing its length squared.
-        let comparable = left.len().abs_diff(right.len()) <= slack && left.len() <= 256;
-        comparable.then(|| strsim::osa_distance(left, right)).filter(|edits| *edits <= slack)
-    };
-    let mut scored: Vec<(usize, String)> = candidates
-        .into_iter()
-        .filter_map(|candidate| {
-            let whole = candidate.as_ref().to_lowercase();
-            let name = whole.split_once('/').map_or(whole.as_str(), |(_, name)| name);
-            let part_of_name = typed_name.len() >= 3 && name.contains(typed_name);
-            let edits = distance(&typed, &whole)
-                .or_else(|| distance(typed_name, name).map(|edits| edits + 1))
-                .or(part_of_name.then_some(slack + 2))?;
-            Some((edits, candidate.as_ref().to_owned()))
-        })
-        .collect();
-    scored.sort_by_key(|(edits, _)| *edits);
-    scored.into_iter().take(3).map(|(_, candidate)| candidate).collect()
+/// How stored records write a time.
+pub(crate) fn unix_millis(time: SystemTime) -> u64 {
+    millis(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+}
+
+pub(crate) fn from_unix_millis(millis: u64) -> Option<SystemTime> {
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(millis))
+}
+
+/// Joins as many of `entries` as fit in `max_bytes`, and says how many more there are.
+pub(crate) fn as_many_as_fit(
+    entries: impl ExactSizeIterator<Item = String>,
+    max_bytes: usize,
+) -> String {
+    let total = entries.len();
+    let mut shown = Vec::new();
+    let mut bytes = 0;
+    for entry in entries {
+        bytes += entry.len() + ", ".len();
+        if bytes > max_bytes {
+            break;
+        }
+        shown.push(entry);
+    }
+    if shown.len() < total {
+        shown.push(format!("and {} more", total - shown.len()));
+    }
+    shown.join(", ")
 }
 
 #[cfg(test)]
@@ -128,13 +126,5 @@ mod tests {
         assert_eq!(printable("a\r\nb\tc\rd\u{9b}\u{202e}"), "a\nb\tc\\rd\\u{9b}\\u{202e}");
         assert_eq!(one_line("  two\n lines\x07 ", 80), "two lines\\u{7}");
         assert_eq!(one_line("héllo world", 5), "héllo…");
-    }
-
-    #[test]
-    fn the_closest_name_is_suggested_first() {
-        let names = ["files/read_files", "files/read_file", "chat/send"];
-        assert_eq!(near_misses("files/raed_file", names), ["files/read_file", "files/read_files"]);
-        assert_eq!(near_misses("Sned", names), ["chat/send"]);
-        assert_eq!(near_misses("deploy", names), [""; 0]);
     }
 }

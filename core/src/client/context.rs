@@ -58,12 +58,21 @@ pub(crate) struct Context {
     pub(crate) watch: bool,
     pub(crate) is_behind_gateway: bool,
     is_ourselves: AtomicBool,
-    /// How many things use the server now, and when the last one ended.
-    usage: Mutex<(usize, Duration)>,
+    usage: Mutex<Usage>,
     pub(crate) changes: Changes,
+    /// Is called whenever the server's list of tools may have changed.
+    pub(crate) on_stale_tools: Option<Box<dyn Fn() + Send + Sync>>,
+    is_retired: AtomicBool,
     epochs: [AtomicU64; Topic::ALL.len()],
     transports: Mutex<Vec<Weak<dyn Transport>>>,
     farewells: Arc<RwLock<()>>,
+}
+
+#[derive(Default)]
+struct Usage {
+    /// How many [`Busy`] guards there are.
+    users: usize,
+    last_used: Duration,
 }
 
 /// Keeps a server from being stopped as idle.
@@ -72,7 +81,8 @@ pub(crate) struct Busy(Arc<Context>);
 impl Drop for Busy {
     fn drop(&mut self) {
         let mut usage = lock(&self.0.usage);
-        *usage = (usage.0 - 1, self.0.runtime().now());
+        usage.users -= 1;
+        usage.last_used = self.0.runtime().now();
     }
 }
 
@@ -99,6 +109,8 @@ impl Context {
             is_ourselves: AtomicBool::new(false),
             usage: Mutex::default(),
             changes: Changes::default(),
+            on_stale_tools: None,
+            is_retired: AtomicBool::new(false),
             epochs: Default::default(),
             transports: Mutex::default(),
             farewells: Arc::default(),
@@ -115,6 +127,19 @@ impl Context {
 
     pub(crate) fn signature(&self) -> Arc<str> {
         Arc::clone(&lock(&self.settings).signature)
+    }
+
+    pub(crate) fn apply(&self, settings: Settings) {
+        *lock(&self.settings) = settings;
+    }
+
+    /// Records that a new config has replaced or removed this server.
+    pub(crate) fn retire(&self) {
+        self.is_retired.store(true, Ordering::Release);
+    }
+
+    pub(crate) fn is_retired(&self) -> bool {
+        self.is_retired.load(Ordering::Acquire)
     }
 
     /// The server has shown itself to be a gateway with our own entries, and is not started again.
@@ -134,32 +159,45 @@ impl Context {
     }
 
     pub(super) fn invalidate_lists(&self) {
-        for epoch in &self.epochs {
-            epoch.fetch_add(1, Ordering::AcqRel);
+        for topic in Topic::ALL {
+            self.invalidate(topic);
+        }
+    }
+
+    fn invalidate(&self, topic: Topic) {
+        self.epochs[topic as usize].fetch_add(1, Ordering::AcqRel);
+        if topic == Topic::Tools
+            && let Some(on_stale_tools) = &self.on_stale_tools
+        {
+            on_stale_tools();
         }
     }
 
     pub(super) fn changed(&self, change: &Change) {
         if let Change::List(topic) = change {
-            self.epochs[*topic as usize].fetch_add(1, Ordering::AcqRel);
+            self.invalidate(*topic);
         }
         self.changes.publish(change);
     }
 
     pub(crate) fn busy(self: &Arc<Self>) -> Busy {
-        lock(&self.usage).0 += 1;
+        lock(&self.usage).users += 1;
         Busy(Arc::clone(self))
     }
 
-    #[cfg(feature = "gateway")]
-    pub(super) fn idle_for(&self) -> Duration {
-        let (users, last_used) = *lock(&self.usage);
-        if users == 0 { self.runtime().now().saturating_sub(last_used) } else { Duration::ZERO }
+    /// `None` while it is in use.
+    pub(super) fn idle_for(&self) -> Option<Duration> {
+        let usage = lock(&self.usage);
+        (usage.users == 0).then(|| self.runtime().now().saturating_sub(usage.last_used))
     }
 
     pub(super) fn report(&self, state: ServerState, failure: Option<&Failure>) {
-        if let Some(observer) = &self.ports.observer {
-            observer.server_changed(&self.label, state, failure.cloned().map(Into::into).as_ref());
+        // A retired client's label may be another's by now.
+        if let Some(observer) = &self.ports.observer
+            && !self.is_retired()
+        {
+            let error = failure.cloned().map(Into::into);
+            observer.server_changed(&self.label, state, error.as_ref());
         }
     }
 
@@ -168,11 +206,12 @@ impl Context {
         one_line(&self.secrets.redact(text), 500)
     }
 
+    /// Puts this server's name on `failure`, and takes its secrets out.
     pub(crate) fn blame(&self, phase: Phase, failure: Failure) -> Failure {
-        let is_gateways = self.is_behind_gateway
+        let happened_at_gateway = self.is_behind_gateway
             && phase == Phase::List
             && failure.rpc_answer().is_some_and(|answer| answer.code == RpcError::INTERNAL_ERROR);
-        let failure = if is_gateways { failure.at_gateway() } else { failure };
+        let failure = if happened_at_gateway { failure.at_gateway() } else { failure };
         failure.attributed(&self.label, phase, &self.secrets)
     }
 

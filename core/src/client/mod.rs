@@ -22,38 +22,38 @@ mod request_headers;
 mod resend;
 mod round;
 mod send;
-#[cfg(feature = "gateway")]
 mod subscription;
 mod watch;
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures::channel::oneshot;
 use futures::future::{FutureExt, Shared};
 
 pub(crate) use address::Address;
 pub(crate) use connection::{Connection, Era};
-pub(crate) use context::{Context, Ports, Settings};
+pub(crate) use context::{Busy, Context, Ports, Settings};
 pub use discover::{DiscoverOutcome, discover_outcome};
 use discover::{no_shared_version, offered_versions};
 pub use envelope::{ClientIdentity, envelope};
-#[cfg(feature = "gateway")]
 pub(crate) use exchange::Relay;
 use handshake::Handshake;
 pub(crate) use paging::{List, Pages};
-#[cfg(feature = "gateway")]
 pub(crate) use relayed_failure::RelayedFailure;
 pub use remote::{Remote, SpecError};
 pub use request_headers::request_headers;
 pub(crate) use resend::CHALLENGES;
 pub(crate) use round::Round;
 pub(crate) use send::{Call, Step};
+pub(crate) use subscription::Subscription;
 
 use crate::base::sync::lock;
 use crate::model::{Failure, Phase};
 use crate::ports::{Auth, ServerState, Task, within};
 
-const SETTLING: std::time::Duration = std::time::Duration::from_secs(25);
+/// How long a stop waits for a token refresh, whose new token would otherwise be lost.
+const REFRESH_WAIT: Duration = Duration::from_secs(25);
 
 type Started = Result<Arc<Connection>, Failure>;
 
@@ -63,7 +63,6 @@ pub(crate) struct Client {
     endpoint: Address,
     era: Arc<Mutex<Option<Era>>>,
     start: Mutex<Option<Start>>,
-    #[cfg(feature = "gateway")]
     subscriptions: subscription::Subscriptions,
 }
 
@@ -82,7 +81,6 @@ impl Client {
             endpoint,
             era: Arc::new(Mutex::new(expects_sse.then_some(Era::LegacySse))),
             start: Mutex::default(),
-            #[cfg(feature = "gateway")]
             subscriptions: Mutex::default(),
         }
     }
@@ -97,6 +95,10 @@ impl Client {
 
     pub(crate) fn is_http(&self) -> bool {
         matches!(self.endpoint, Address::Http(_))
+    }
+
+    pub(crate) fn is_process(&self) -> bool {
+        matches!(self.endpoint, Address::Stdio(_))
     }
 
     pub(crate) fn auth(&self) -> Option<&dyn Auth> {
@@ -121,12 +123,10 @@ impl Client {
         let _busy = self.context.busy();
         let outcome = {
             let mut latest = lock(&self.start);
-            let serves = |start: &Start| match start.outcome.clone().now_or_never() {
-                None => true,
-                Some(_) if self.context.is_ourselves() => true,
-                Some(outcome) => matches!(outcome, Ok(Ok(connection)) if connection.is_usable()),
+            let start = match latest.take() {
+                Some(start) if self.still_counts(&start) => start,
+                _ => self.begin_start(),
             };
-            let start = latest.take().filter(serves).unwrap_or_else(|| self.begin_start());
             latest.insert(start).outcome.clone()
         };
         outcome.await.unwrap_or_else(|oneshot::Canceled| {
@@ -134,34 +134,23 @@ impl Client {
         })
     }
 
+    /// Whether a request can use `start`, rather than begin another.
+    fn still_counts(&self, start: &Start) -> bool {
+        match start.outcome.clone().now_or_never() {
+            None => true,
+            Some(Ok(Ok(connection))) => connection.is_usable(),
+            Some(_) => self.context.is_ourselves(),
+        }
+    }
+
     fn begin_start(&self) -> Start {
-        let (context, endpoint, era) =
-            (Arc::clone(&self.context), self.endpoint.clone(), Arc::clone(&self.era));
+        let context = Arc::clone(&self.context);
+        let address = self.endpoint.clone();
+        let era = Arc::clone(&self.era);
         let (done, outcome) = oneshot::channel();
         let start = async move {
-            let known = *lock(&era);
             context.report(ServerState::Starting, None);
-            let started =
-                match (Handshake { context: &context, endpoint: &endpoint }).run(known).await {
-                    Ok(connection) if connection.is_ourselves => {
-                        context.skip_as_ourselves();
-                        connection.link.board.transport.close().await;
-                        Err(context.blame(
-                            Phase::Start,
-                            Failure::transport(
-                                "it is Pegboard with this same config, so it is skipped",
-                            ),
-                        ))
-                    }
-                    Ok(mut connection) => {
-                        tracing::debug!("{} speaks {}", context.label, connection.version);
-                        *lock(&era) = connection.era;
-                        context.invalidate_lists();
-                        connection.watch_lists().await;
-                        Ok(Arc::new(connection))
-                    }
-                    Err(failure) => Err(context.blame(Phase::Start, failure)),
-                };
+            let started = start_server(&context, &address, &era).await;
             match &started {
                 Ok(_) => context.report(ServerState::Running, None),
                 Err(_) if context.is_ourselves() => context.report(ServerState::Disabled, None),
@@ -176,29 +165,50 @@ impl Client {
     pub(crate) async fn stop(&self) {
         self.stop_if(|| true).await;
         if let Some(auth) = self.auth() {
-            within(self.context.runtime(), SETTLING, auth.settle()).await;
+            within(self.context.runtime(), REFRESH_WAIT, auth.settle()).await;
         }
     }
 
-    #[cfg(feature = "gateway")]
-    pub(crate) async fn stop_if_idle(&self) {
-        let limit = self.context.limits().idle_timeout;
-        if !limit.is_zero() && self.running().is_some() {
-            self.stop_if(|| self.context.idle_for() >= limit).await;
-        }
+    /// Stops the server if nothing has used it for `time`, and says whether that was so.
+    pub(crate) async fn stop_if_idle_for(&self, time: Duration) -> bool {
+        self.stop_if(|| self.context.idle_for().is_some_and(|idle| idle >= time)).await
     }
 
-    /// The decision is made under the lock that a request takes to get the connection.
-    async fn stop_if(&self, is_due: impl FnOnce() -> bool) {
-        let closed = {
+    async fn stop_if(&self, is_due: impl FnOnce() -> bool) -> bool {
+        let (closed, was_started) = {
+            // A request takes this lock to get the connection, so none can slip in meanwhile.
             let mut start = lock(&self.start);
-            is_due().then(|| (self.context.close_transports(), start.take().is_some()))
-        };
-        if let Some((closed, was_started)) = closed {
-            if was_started {
-                self.context.report(ServerState::Stopped, None);
+            if !is_due() {
+                return false;
             }
-            closed.await;
+            (self.context.close_transports(), start.take().is_some())
+        };
+        if was_started {
+            self.context.report(ServerState::Stopped, None);
         }
+        closed.await;
+        true
     }
+}
+
+async fn start_server(
+    context: &Arc<Context>,
+    address: &Address,
+    era: &Mutex<Option<Era>>,
+) -> Started {
+    let known_era = *lock(era);
+    let handshake = Handshake { context, endpoint: address };
+    let mut connection =
+        handshake.run(known_era).await.map_err(|failure| context.blame(Phase::Start, failure))?;
+    if connection.is_ourselves {
+        context.skip_as_ourselves();
+        connection.link.board.transport.close().await;
+        let failure = Failure::transport("it is Pegboard with this same config, so it is skipped");
+        return Err(context.blame(Phase::Start, failure));
+    }
+    tracing::debug!("{} speaks {}", context.label, connection.version);
+    *lock(era) = connection.era;
+    context.invalidate_lists();
+    connection.watch_lists().await;
+    Ok(Arc::new(connection))
 }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt};
 use serde_json::value::RawValue;
 
-use super::Client;
 use super::exchange::Deadline;
-use crate::base::json::Object;
+use super::{Client, Context};
+use crate::base::json::{self, Object};
 use crate::model::{Failure, Listed, Phase, Topic};
-use crate::wire::{RpcError, method};
+use crate::wire::{RpcError, meta, method};
 
 /// More warnings than this about one list would bury everything else.
 const MAX_WARNINGS: usize = 10;
@@ -72,97 +72,147 @@ impl<T> Pages<T> {
 }
 
 impl Client {
-    /// Boxed, since a call that is refused for its headers lists tools, and listing dispatches.
+    /// Reads a list that is wanted of this server in particular.
     pub(crate) fn list<T: Listed>(&self, list: List) -> BoxFuture<'_, Result<Pages<T>, Failure>> {
+        self.list_for(list, true)
+    }
+
+    /// `is_named` is false where all servers' lists are wanted. A gateway then tries less hard.
+    ///
+    /// Boxed, since a call that is refused for its headers lists tools, and listing dispatches.
+    pub(crate) fn list_for<T: Listed>(
+        &self,
+        list: List,
+        is_named: bool,
+    ) -> BoxFuture<'_, Result<Pages<T>, Failure>> {
         async move {
-            self.read_pages(list).await.map_err(|failure| self.context.blame(Phase::List, failure))
+            let pages = self.read_pages(list, is_named).await;
+            pages.map_err(|failure| self.context.blame(Phase::List, failure))
         }
         .boxed()
     }
 
-    async fn read_pages<T: Listed>(&self, list: List) -> Result<Pages<T>, Failure> {
-        let mut pages = Pages { items: Vec::new(), warnings: Vec::new(), ttl: None };
+    async fn read_pages<T: Listed>(&self, list: List, is_named: bool) -> Result<Pages<T>, Failure> {
+        let mut reader = PageReader::new(list, &self.context);
         if !self.connect().await?.declares(list.capability) {
-            return Ok(pages);
+            return Ok(reader.pages);
         }
         let limits = self.context.limits();
-        let over = |limit, setting| {
-            Failure::malformed(format!(
-                "{} is over the limit of {limit} (limits.{setting})",
-                list.method
-            ))
-        };
         let mut deadline = Deadline::new(limits.timeout, limits.total_timeout);
-        let (mut cursors, mut identities) = (HashSet::new(), HashSet::new());
-        let (mut cursor, mut bytes, mut count) = (None::<Box<RawValue>>, 0, 0);
+        let mut cursor: Option<Box<RawValue>> = None;
         for _ in 0..limits.list_pages {
-            let params = Object::default().with_some("cursor", cursor.as_deref());
-            let result = match self.ask(list.method, params, &mut deadline).await {
-                Err(failure) if means_no_more(list, cursor.as_deref(), &failure) => {
-                    return Ok(pages);
-                }
+            let mut params = Object::default().with_some("cursor", cursor.as_deref());
+            if self.context.is_behind_gateway {
+                params = params.with("_meta", &Object::default().with(meta::NAMED, &is_named));
+            }
+            match self.ask(list.method, params, &mut deadline).await {
+                Ok(page) => cursor = reader.add_page(&page)?,
+                Err(failure) if means_no_more(list, cursor.as_deref(), &failure) => cursor = None,
                 Err(failure)
-                    if failure
-                        .rpc_answer()
-                        .is_some_and(|error| error.code == RpcError::METHOD_NOT_FOUND)
-                        && list.capability == List::SKILLS.capability =>
+                    if list.method == List::SKILLS.method && is_unknown_method(&failure) =>
                 {
-                    pages.warn(
-                        "it declares skills, but doesn't know skills/list (-32601)".to_owned(),
-                    );
-                    return Ok(pages);
+                    let warning = "it declares skills, but doesn't know skills/list (-32601)";
+                    reader.pages.warn(warning.to_owned());
+                    cursor = None;
                 }
-                result => result?,
-            };
-            let page = Object::parse(&result).unwrap_or_default();
-            // Go writes an empty list as `null`.
-            let items =
-                page.present(list.member).map_or(Some(Vec::new()), crate::base::json::array);
-            let items = items
-                .ok_or_else(|| Failure::malformed(format!("`{}` is not an array", list.member)))?;
-            (bytes, count) = (bytes + result.get().len(), count + items.len());
-            if count > limits.list_items {
-                return Err(over(limits.list_items, "list_items"));
-            } else if bytes > limits.list_bytes {
-                return Err(over(limits.list_bytes, "list_bytes"));
+                Err(failure) => return Err(failure),
             }
-            for raw in items {
-                match T::read(&self.context.origin, raw) {
-                    Ok(item) if identities.insert(item.identity().to_owned()) => {
-                        pages.items.push(item)
-                    }
-                    Ok(_) => pages
-                        .warn(format!("{} repeats items; the first of each is kept", list.method)),
-                    Err(reason) => {
-                        pages.warn(format!("an item of {} {reason}, and is skipped", list.method))
-                    }
-                }
-            }
-            let ttl = page.read::<f64>("ttlMs").map(|millis| Duration::from_millis(millis as u64));
-            pages.ttl = pages.ttl.into_iter().chain(ttl).min();
-            match page.present("nextCursor") {
-                None => return Ok(pages),
-                Some(next) if cursors.insert(next.get().to_owned()) => {
-                    cursor = Some(next.to_owned())
-                }
-                Some(_) => {
-                    pages.warn(format!(
-                        "{} repeats a cursor, so it was read only that far",
-                        list.method
-                    ));
-                    return Ok(pages);
-                }
+            if cursor.is_none() {
+                return Ok(reader.pages);
             }
         }
-        Err(over(limits.list_pages, "list_pages"))
+        Err(over_limit(list, limits.list_pages, "list_pages"))
     }
+}
+
+/// Gathers the pages of one list, within the limits.
+struct PageReader<'a, T> {
+    list: List,
+    context: &'a Context,
+    pages: Pages<T>,
+    cursors: HashSet<String>,
+    identities: HashSet<String>,
+    bytes: usize,
+    /// Those that were skipped count too.
+    item_count: usize,
+}
+
+impl<'a, T: Listed> PageReader<'a, T> {
+    fn new(list: List, context: &'a Context) -> Self {
+        Self {
+            list,
+            context,
+            pages: Pages { items: Vec::new(), warnings: Vec::new(), ttl: None },
+            cursors: HashSet::new(),
+            identities: HashSet::new(),
+            bytes: 0,
+            item_count: 0,
+        }
+    }
+
+    /// Gives the cursor of the next page, if there is one to read.
+    fn add_page(&mut self, result: &RawValue) -> Result<Option<Box<RawValue>>, Failure> {
+        let List { method, member, .. } = self.list;
+        let page = Object::parse(result).unwrap_or_default();
+        let items = match page.present(member) {
+            // Go writes an empty list as `null`.
+            None => Vec::new(),
+            Some(items) => json::array(items)
+                .ok_or_else(|| Failure::malformed(format!("`{member}` is not an array")))?,
+        };
+        self.count(items.len(), result.get().len())?;
+        for item in items {
+            self.add_item(item);
+        }
+        if let Some(millis) = page.read::<f64>("ttlMs") {
+            let ttl = Duration::from_millis(millis as u64);
+            self.pages.ttl = Some(self.pages.ttl.unwrap_or(ttl).min(ttl));
+        }
+        let Some(cursor) = page.present("nextCursor") else { return Ok(None) };
+        if !self.cursors.insert(cursor.get().to_owned()) {
+            self.pages.warn(format!("{method} repeats a cursor, so it was read only that far"));
+            return Ok(None);
+        }
+        Ok(Some(cursor.to_owned()))
+    }
+
+    fn count(&mut self, items: usize, bytes: usize) -> Result<(), Failure> {
+        let limits = self.context.limits();
+        self.item_count += items;
+        self.bytes += bytes;
+        if self.item_count > limits.list_items {
+            return Err(over_limit(self.list, limits.list_items, "list_items"));
+        }
+        if self.bytes > limits.list_bytes {
+            return Err(over_limit(self.list, limits.list_bytes, "list_bytes"));
+        }
+        Ok(())
+    }
+
+    fn add_item(&mut self, raw: &RawValue) {
+        let method = self.list.method;
+        match T::read(&self.context.origin, raw) {
+            Ok(item) if self.identities.insert(item.identity().to_owned()) => {
+                self.pages.items.push(item)
+            }
+            Ok(_) => self.pages.warn(format!("{method} repeats items; the first of each is kept")),
+            Err(reason) => self.pages.warn(format!("an item of {method} {reason}, and is skipped")),
+        }
+    }
+}
+
+fn over_limit(list: List, limit: usize, setting: &str) -> Failure {
+    Failure::malformed(format!("{} is over the limit of {limit} (limits.{setting})", list.method))
+}
+
+fn is_unknown_method(failure: &Failure) -> bool {
+    failure.rpc_answer().is_some_and(|error| error.code == RpcError::METHOD_NOT_FOUND)
 }
 
 /// Some servers write "no more pages" as an empty cursor and then refuse it, and many that have
 /// resources don't know that there are templates.
 fn means_no_more(list: List, cursor: Option<&RawValue>, failure: &Failure) -> bool {
-    failure.rpc_answer().is_some_and(|error| {
-        cursor.is_some_and(|cursor| cursor.get() == r#""""#)
-            || (list.method == List::TEMPLATES.method && error.code == RpcError::METHOD_NOT_FOUND)
-    })
+    let refused_empty_cursor =
+        failure.rpc_answer().is_some() && cursor.is_some_and(|cursor| cursor.get() == r#""""#);
+    refused_empty_cursor || (list.method == List::TEMPLATES.method && is_unknown_method(failure))
 }

@@ -17,7 +17,6 @@ pub(crate) struct RelayedFailure {
 }
 
 impl RelayedFailure {
-    #[cfg(feature = "gateway")]
     pub(crate) fn new(failure: &Failure) -> Self {
         let message = if failure.needs_login() {
             format!("it needs `pegboard login {}` on the gateway's machine", failure.server())
@@ -33,18 +32,12 @@ impl RelayedFailure {
 
     /// The failure that a gateway's `result` stands for, if it stands for one.
     pub(super) fn read(result: &RawValue) -> Option<Failure> {
-        use FailureKind::{Auth, HttpStatus, MalformedBody, RpcError, Timeout, Transport};
-
         let result = Object::parse(result)?;
         if !result.is_true("isError") {
             return None;
         }
         let Self { kind, may_have_run, message } = result.object("_meta")?.read(meta::FAILURE)?;
-        let kind = [Auth, HttpStatus, MalformedBody, RpcError, Timeout]
-            .into_iter()
-            .find(|known| known.as_str() == kind)
-            .unwrap_or(Transport);
-        let failure = Failure::new(kind, message).at_gateway();
+        let failure = Failure::new(FailureKind::named(&kind), message).at_gateway();
         Some(if may_have_run { failure } else { failure.not_run() })
     }
 }

@@ -18,6 +18,14 @@ use crate::wire::is_reserved;
 const MAX_HEADERS: usize = 100;
 
 /// How to reach a server over HTTP.
+///
+/// ```
+/// use pegboard_core::{Remote, ServerSpec};
+///
+/// let remote = Remote::new("https://mcp.example.com/mcp")?.header("X-Team", "docs")?;
+/// assert_eq!(ServerSpec::http("wiki", remote).name(), "wiki");
+/// # Ok::<(), pegboard_core::SpecError>(())
+/// ```
 #[derive(Clone)]
 pub struct Remote {
     pub(crate) url: Url,
@@ -85,9 +93,10 @@ impl Remote {
             ))
         })?;
         let value = value.trim();
-        let mut checked = (HeaderValue::from_str(value).ok())
-            .filter(|_| value.is_ascii())
-            .ok_or_else(|| SpecError::HeaderValue(name.to_owned()))?;
+        let mut checked = match HeaderValue::from_str(value) {
+            Ok(checked) if value.is_ascii() => checked,
+            _ => return Err(SpecError::HeaderValue(name.to_owned())),
+        };
         checked.set_sensitive(true);
         if self.headers.len() == MAX_HEADERS {
             return Err(SpecError::TooManyHeaders);
@@ -127,8 +136,8 @@ impl Remote {
     }
 
     pub(crate) fn take_auth_from(&mut self, provider: &dyn AuthProvider, name: &str) {
-        if let Some(settings) =
-            self.oauth.as_ref().filter(|_| !self.headers.contains_key(AUTHORIZATION))
+        if let Some(settings) = &self.oauth
+            && !self.headers.contains_key(AUTHORIZATION)
         {
             self.auth.get_or_insert_with(|| provider.auth_for(name, self.url.as_str(), settings));
         }

@@ -35,27 +35,10 @@ pub(crate) struct Subscription {
 impl Client {
     /// Returns once the server has been told. `None` if it has no subscriptions, or refuses this one.
     pub(crate) async fn subscribe(self: &Arc<Self>, uri: &str) -> Option<Arc<Subscription>> {
-        self.connect().await.ok().filter(|connection| connection.declares("subscribe"))?;
-        let subscription = {
-            let mut all = lock(&self.subscriptions);
-            all.retain(|_, subscription| subscription.strong_count() > 0);
-            let subscription = all.get(uri).and_then(Weak::upgrade).unwrap_or_else(|| {
-                let (ready, opened) = oneshot::channel();
-                let task = Task::spawn(
-                    self.context.runtime(),
-                    Arc::clone(self).keep_subscribed(uri.to_owned(), Some(ready)),
-                );
-                Arc::new(Subscription {
-                    client: Arc::clone(self),
-                    uri: uri.to_owned(),
-                    opened: opened.shared(),
-                    _task: task,
-                    _busy: self.context.busy(),
-                })
-            });
-            all.insert(uri.to_owned(), Arc::downgrade(&subscription));
-            subscription
-        };
+        if !self.connect().await.ok()?.declares("subscribe") {
+            return None;
+        }
+        let subscription = self.shared_subscription(uri);
         let answer = within(
             self.context.runtime(),
             self.context.limits().timeout,
@@ -63,6 +46,26 @@ impl Client {
         )
         .await;
         (answer != Some(Ok(Refused))).then_some(subscription)
+    }
+
+    /// The subscription to `uri` that someone has already, or else a new one.
+    fn shared_subscription(self: &Arc<Self>, uri: &str) -> Arc<Subscription> {
+        let mut all = lock(&self.subscriptions);
+        if let Some(subscription) = all.get(uri).and_then(Weak::upgrade) {
+            return subscription;
+        }
+        let (ready, opened) = oneshot::channel();
+        let subscribing = Arc::clone(self).keep_subscribed(uri.to_owned(), Some(ready));
+        let subscription = Arc::new(Subscription {
+            client: Arc::clone(self),
+            uri: uri.to_owned(),
+            opened: opened.shared(),
+            _task: Task::spawn(self.context.runtime(), subscribing),
+            _busy: self.context.busy(),
+        });
+        all.retain(|_, subscription| subscription.strong_count() > 0);
+        all.insert(uri.to_owned(), Arc::downgrade(&subscription));
+        subscription
     }
 
     async fn keep_subscribed(
@@ -102,7 +105,7 @@ impl Client {
         } else {
             let answer = self.fetch(method::SUBSCRIBE, Object::default().with("uri", uri)).await;
             let is_refused = answer.is_err_and(|failure| failure.rpc_answer().is_some());
-            if let Some(ready) = ready.filter(|_| is_refused) {
+            if is_refused && let Some(ready) = ready {
                 ready.send(Refused).ok();
             }
         }
@@ -112,11 +115,14 @@ impl Client {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let (client, params) = (Arc::clone(&self.client), Object::default().with("uri", &self.uri));
-        if client.running().is_some_and(|connection| !connection.version.is_modern()) {
-            self.client
-                .context
-                .farewell(async move { drop(client.fetch(method::UNSUBSCRIBE, params).await) });
+        // A modern subscription ends with its stream.
+        if self.client.running().is_none_or(|connection| connection.version.is_modern()) {
+            return;
         }
+        let client = Arc::clone(&self.client);
+        let params = Object::default().with("uri", &self.uri);
+        self.client.context.farewell(async move {
+            client.fetch(method::UNSUBSCRIBE, params).await.ok();
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! The slips that make a grant match nothing, where no one would see why.
 
-use crate::toolkit::names::derive_label;
+use crate::roster::derive_label;
 
 /// What was probably meant, if `grant` can't match a permission. An embedder's own permissions,
 /// such as `orders.refund`, pass.

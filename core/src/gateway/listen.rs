@@ -1,89 +1,129 @@
 //! A caller's subscription, fed by those of the servers that they may use.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{join_all, ready};
-use futures::{StreamExt, stream};
+use futures::future::{Either, join_all, ready, select};
+use futures::stream::{self, BoxStream, SelectAll, StreamExt};
 
-use super::Member;
-use super::view::View;
+use super::request::Request;
+use crate::client::{Busy, Client, Subscription};
 use crate::model::{Change, Topic};
 use crate::ports::within;
+use crate::roster::{Permission, Upstream};
 use crate::server::{Filter, Outcome};
 
-/// How long the acknowledgement waits for servers that can change while we don't use them.
-const CONNECTING: Duration = Duration::from_secs(3);
+/// How long the acknowledgement waits for remote servers, which can change while we don't use them.
+const CONNECT_WAIT: Duration = Duration::from_secs(3);
 
-impl View<'_> {
+/// Where one subscription's changes come from, under one config.
+#[derive(Default)]
+struct Sources {
+    changes: SelectAll<BoxStream<'static, Change>>,
+    /// The caller's URIs that their servers have agreed to report on.
+    agreed_uris: Vec<String>,
+    subscriptions: Vec<Arc<Subscription>>,
+    /// Keeps the remote servers connected.
+    connections: Vec<Busy>,
+}
+
+impl Request<'_> {
     pub(super) async fn listen(self) -> Outcome {
         let mut filter = Filter::of(self.inbound)?;
-        let mut located = Vec::new();
-        for uri in std::mem::take(&mut filter.uris) {
-            located.extend(self.locate(&uri).await.ok().map(|(member, own)| (member, own, uri)));
-        }
-        let (mut sources, mut remote, mut subscribing) = (Vec::new(), Vec::new(), Vec::new());
-        for member in self.members().collect::<Vec<_>>() {
-            let (topics, served) = (self.topics(member), self.served(member));
-            let uris: HashMap<String, String> = located
-                .iter()
-                .filter(|(owner, ..)| owner.label() == member.label())
-                .map(|(_, own, uri)| (own.clone(), uri.clone()))
-                .collect();
-            let Ok(client) = served.upstream.client() else { continue };
-            let is_wanted = topics.iter().any(|topic| filter.topics.contains(topic));
-            remote.extend(
-                (is_wanted && client.is_http())
-                    .then(|| (Arc::clone(client), client.context.busy())),
-            );
-            subscribing.extend(
-                uris.iter().map(|(own, uri)| (Arc::clone(client), own.clone(), uri.clone())),
-            );
-            let mut clients = vec![client];
-            clients.extend(
-                member.shared.upstream.client().ok().filter(|_| member.spec.serving.isolate),
-            );
-            let translate = move |change| match change {
-                Change::List(topic) => {
-                    ready(topics.contains(&topic).then_some(Change::List(topic)))
-                }
-                Change::Resource(own) => ready(uris.get(&own).cloned().map(Change::Resource)),
+        let reconfigurations = self.registry().reconfigurations();
+        let mut sources = self.current_sources(&filter).await;
+        filter.uris = std::mem::take(&mut sources.agreed_uris);
+        filter.acknowledge(self.inbound);
+        loop {
+            let next = match select(sources.changes.next(), pin!(reconfigurations.recv())).await {
+                Either::Left((change, _)) => change,
+                Either::Right(_) => None,
             };
-            sources.push(
-                stream::select_all(
-                    clients.iter().map(|client| client.context.changes.listen().boxed()),
-                )
-                .filter_map(translate)
-                .boxed(),
-            );
+            if let Some(change) = next {
+                filter.pass_on(self.inbound, &change);
+                continue;
+            }
+            sources = self.current_sources(&filter).await;
+            for topic in Topic::ALL {
+                filter.pass_on(self.inbound, &Change::List(topic));
+            }
         }
-        within(
-            &*self.gateway.setup.runtime,
-            CONNECTING,
-            join_all(remote.iter().map(|(client, _)| client.connect())),
-        )
-        .await;
-        let subscriptions =
-            join_all(subscribing.iter().map(|(client, own, _)| client.subscribe(own))).await;
-        filter.uris.extend(
-            subscribing
-                .iter()
-                .zip(&subscriptions)
-                .filter(|(_, open)| open.is_some())
-                .map(|((.., uri), _)| uri.clone()),
-        );
-        filter.serve(self.inbound, stream::select_all(sources)).await
     }
 
-    /// The lists of ours that change when `member`'s do.
-    fn topics(self, member: &Member) -> Vec<Topic> {
+    async fn current_sources(self, filter: &Filter) -> Sources {
+        let roster = self.registry().roster();
+        Request { roster: &roster, ..self }.sources(filter).await
+    }
+
+    async fn sources(self, filter: &Filter) -> Sources {
+        // For each server's label: from its own URIs to the caller's.
+        let mut uris_by_server = HashMap::<&str, HashMap<String, String>>::new();
+        for uri in &filter.uris {
+            if let Ok((upstream, own_uri)) = self.locate(uri).await {
+                uris_by_server.entry(&upstream.label).or_default().insert(own_uri, uri.clone());
+            }
+        }
+
+        let mut sources = Sources::default();
+        // With no servers there would be no stream, and the subscription must stay open.
+        sources.changes.push(stream::pending().boxed());
+        let mut remotes = Vec::new();
+        let mut subscribing = Vec::new();
+        for upstream in self.servers(|_| true) {
+            let Ok(instance) = upstream.instance_for(self.caller()) else { continue };
+            let client = &instance.client;
+            let topics = self.topics(upstream);
+            let uris = uris_by_server.remove(&*upstream.label).unwrap_or_default();
+            if client.is_http() && topics.iter().any(|topic| filter.topics.contains(topic)) {
+                sources.connections.push(client.context.busy());
+                remotes.push(Arc::clone(client));
+            }
+            for (own_uri, uri) in uris.clone() {
+                let client = Arc::clone(client);
+                subscribing.push(async move { (client.subscribe(&own_uri).await, uri) });
+            }
+            if upstream.is_isolated()
+                && let Ok(shared) = upstream.shared()
+            {
+                sources.changes.push(changes_of(&shared.client, topics.clone(), HashMap::new()));
+            }
+            sources.changes.push(changes_of(client, topics, uris));
+        }
+
+        let connecting = join_all(remotes.iter().map(|client| client.connect()));
+        within(self.registry().runtime(), CONNECT_WAIT, connecting).await;
+        for (subscription, uri) in join_all(subscribing).await {
+            if let Some(subscription) = subscription {
+                sources.subscriptions.push(subscription);
+                sources.agreed_uris.push(uri);
+            }
+        }
+        sources
+    }
+
+    /// The caller's lists that change when those of `upstream` do.
+    fn topics(self, upstream: &Upstream) -> Vec<Topic> {
         let is_affected = |topic: &Topic| match topic {
             // Even the search tool's description names the servers that have tools.
-            Topic::Tools => self.may_have_tools_on(member),
-            Topic::Prompts => self.holds("prompts", member),
-            Topic::Resources => self.holds("resources", member) || self.holds("skills", member),
+            Topic::Tools => upstream.may_grant_tools(self.caller()),
+            Topic::Prompts => upstream.grants(self.caller(), Permission::Prompts),
+            Topic::Resources => self.may_read_from(upstream),
         };
         Topic::ALL.into_iter().filter(is_affected).collect()
     }
+}
+
+/// The changes to `topics`, and to the keys of `uris`, which are given as its values.
+fn changes_of(
+    client: &Client,
+    topics: Vec<Topic>,
+    uris: HashMap<String, String>,
+) -> BoxStream<'static, Change> {
+    let translate = move |change| match change {
+        Change::List(topic) => ready(topics.contains(&topic).then_some(change)),
+        Change::Resource(own_uri) => ready(uris.get(&own_uri).cloned().map(Change::Resource)),
+    };
+    client.context.changes.listen().filter_map(translate).boxed()
 }

@@ -2,101 +2,96 @@
 
 use serde_json::value::RawValue;
 
-use super::Member;
-use super::catalogues::PROMPTS;
-use super::names::serve_as;
-use super::relay::own_error;
-use super::view::View;
+use super::errors::own_error;
+use super::request::Request;
 use crate::base::json::{Object, to_raw};
 use crate::model::{Error, Listed, Prompt};
+use crate::roster::{Offer, PROMPTS, Permission, Upstream, listed_names};
 use crate::server::results;
-use crate::toolkit::names::may_be_flat_name_on;
 
-impl<'a> View<'a> {
+struct NamedPrompt<'a> {
+    name: String,
+    upstream: &'a Upstream,
+    prompt: Prompt,
+}
+
+impl<'a> Request<'a> {
     pub(super) async fn list_prompts(self) -> Result<Box<RawValue>, Error> {
-        let renamed = |(name, _, prompt): (String, _, Prompt)| {
-            Some(to_raw(
-                &Object::parse(prompt.as_sent())?.changing("name", |_| Some(to_raw(&name))),
-            ))
-        };
-        Ok(results::listing(
-            "prompts",
-            &self.prompts().await?.into_iter().filter_map(renamed).collect::<Vec<_>>(),
-        ))
+        let mut listed = Vec::new();
+        for NamedPrompt { name, prompt, .. } in self.prompts().await? {
+            let sent = Object::parse(prompt.as_sent()).unwrap_or_default();
+            listed.push(to_raw(&sent.changing("name", |_| Some(to_raw(&name)))));
+        }
+        Ok(results::listing("prompts", &listed))
     }
 
     pub(super) async fn get_prompt(self) -> Result<Box<RawValue>, Error> {
-        let (member, name) =
-            self.find_prompt(&self.inbound.required("name").map_err(own_error)?).await?;
-        self.relay(member, &self.served(member), self.inbound.params().with("name", &name), None)
-            .await
+        let name = self.inbound.required("name").map_err(own_error)?;
+        let (upstream, own_name) = self.find_prompt(&name).await?;
+        self.relay_to(upstream, "name", &own_name).await
     }
 
     pub(super) async fn complete(self) -> Result<Box<RawValue>, Error> {
         let params = self.inbound.params();
         let target = params.object("ref").unwrap_or_default();
-        let (key, (member, own)) = match target.text("uri") {
-            Some(uri) => ("uri", self.locate(&uri).await?),
-            None => ("name", self.find_prompt(&target.text("name").unwrap_or_default()).await?),
+        let (upstream, own_target) = if let Some(uri) = target.text("uri") {
+            let (upstream, own_uri) = self.locate(&uri).await?;
+            (upstream, target.with("uri", &own_uri))
+        } else {
+            let (upstream, own_name) =
+                self.find_prompt(&target.text("name").unwrap_or_default()).await?;
+            (upstream, target.with("name", &own_name))
         };
-        let served = self.served(member);
-        let client = served.upstream.client()?;
+        let client = &upstream.instance_for(self.caller())?.client;
         if !client.connect().await?.declares("completions") {
             return Ok(results::completion(&[]));
         }
-        let result = client
-            .fetch(
-                &self.inbound.method,
-                params.clone().without("_meta").with("ref", &target.with(key, &own)),
-            )
-            .await?;
+        let params = params.clone().without("_meta").with("ref", &own_target);
+        let result = client.fetch(&self.inbound.method, params).await?;
         Ok(results::complete(Object::parse(&result).unwrap_or_default()))
     }
 
-    async fn prompts(self) -> Result<Vec<(String, &'a Member, Prompt)>, Error> {
-        let lists = self.lists(self.holding("prompts"), PROMPTS).await?;
-        let all: Vec<_> = lists
-            .iter()
-            .flat_map(|(member, list)| list.items.iter().map(move |prompt| (*member, prompt)))
-            .collect();
-        let items: Vec<_> = all
-            .iter()
-            .map(|(member, prompt)| (member.label(), prompt.name(), self.prefix(member).is_some()))
-            .collect();
-        let names = serve_as(&items, &[])
-            .into_iter()
-            .map(|name| name.inspect_err(|(_, error)| tracing::warn!("{error}")).ok());
-        Ok(names
-            .zip(all)
-            .filter_map(|(name, (member, prompt))| Some((name?, member, prompt.clone())))
-            .collect())
+    async fn prompts(self) -> Result<Vec<NamedPrompt<'a>>, Error> {
+        let lists = self.lists(self.servers_granting(Permission::Prompts), PROMPTS).await?;
+        let mut all = Vec::new();
+        let mut offers = Vec::new();
+        for &(upstream, ref list) in &lists {
+            for prompt in list.items.iter() {
+                all.push((upstream, prompt));
+                let has_prefix = self.prefix(upstream).is_some();
+                offers.push(Offer { server: &upstream.label, own_name: prompt.name(), has_prefix });
+            }
+        }
+        let mut named = Vec::new();
+        for (name, (upstream, prompt)) in listed_names(&offers).into_iter().zip(all) {
+            match name {
+                Ok(name) => named.push(NamedPrompt { name, upstream, prompt: prompt.clone() }),
+                Err(collision) => tracing::warn!("{}", collision.error),
+            }
+        }
+        Ok(named)
     }
 
-    async fn find_prompt(self, name: &str) -> Result<(&'a Member, String), Error> {
-        let find = async || {
-            Ok::<_, Error>(
-                self.prompts().await?.into_iter().find(|(served_as, ..)| served_as == name),
-            )
-        };
-        let mut found = find().await?;
-        if found.is_none() {
+    /// The server and the own name of the prompt that is listed as `name`.
+    async fn find_prompt(self, name: &str) -> Result<(&'a Upstream, String), Error> {
+        let mut prompts = self.prompts().await?;
+        if !prompts.iter().any(|named| named.name == name) {
             // Its server may only be slow.
-            for member in self
-                .holding("prompts")
-                .into_iter()
-                .filter(|member| may_be_flat_name_on(member.label(), name))
-                .collect::<Vec<_>>()
-            {
-                self.served(member).list(PROMPTS, true).await?;
+            for upstream in self.servers_granting(Permission::Prompts) {
+                if upstream.may_have_flat_name(name) {
+                    self.full_list(upstream, PROMPTS).await?;
+                }
             }
-            found = find().await?;
+            prompts = self.prompts().await?;
         }
-        let unknown = || Error::Unknown {
-            what: "prompt",
-            name: name.to_owned(),
-            server: None,
-            suggestions: Vec::new(),
-        };
-        found.map(|(_, member, prompt)| (member, prompt.name().to_owned())).ok_or_else(unknown)
+        match prompts.into_iter().find(|named| named.name == name) {
+            Some(named) => Ok((named.upstream, named.prompt.name().to_owned())),
+            None => Err(Error::Unknown {
+                what: "prompt",
+                name: name.to_owned(),
+                server: None,
+                suggestions: Vec::new(),
+            }),
+        }
     }
 }

@@ -4,29 +4,52 @@ use percent_encoding::percent_decode_str;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::catalogues::{RESOURCES, SKILLS, TEMPLATES, TOOLS};
-use super::relay::own_error;
-use super::view::View;
-use super::{Member, SERVERS_URI, uris};
+use super::errors::own_error;
+use super::request::Request;
+use super::{SERVERS_URI, uris};
 use crate::base::json::Object;
 use crate::model::skill::Entry;
-use crate::model::{Error, Listed};
+use crate::model::{Error, Listed, Resource};
+use crate::roster::{Permission, Pick, RESOURCES, SKILLS, Snapshot, TEMPLATES, TOOLS, Upstream};
 use crate::server::results;
 use crate::wire::RpcError;
 
-impl<'a> View<'a> {
-    pub(super) async fn list_resources(self, templates: bool) -> Result<Box<RawValue>, Error> {
-        let mut listed = Vec::new();
-        for (member, list) in
-            self.lists(self.with_files(), if templates { TEMPLATES } else { RESOURCES }).await?
-        {
-            let may_read = self.reader(member).await;
-            let open = list.items.iter().filter(|resource| may_read(resource.uri()));
-            listed.extend(
-                open.filter_map(|resource| uris::in_item(resource.as_sent(), self.prefix(member))),
-            );
+/// Which of one server's URIs a caller may read. A skill's files need `skills`, and the rest `resources`.
+enum Readable {
+    All,
+    None,
+    OnlySkills(Option<Snapshot<Entry>>),
+    AllButSkills(Option<Snapshot<Entry>>),
+}
+
+impl Readable {
+    fn includes(&self, uri: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::None => false,
+            Self::OnlySkills(skills) => is_of_a_skill(uri, skills.as_ref()) == Some(true),
+            Self::AllButSkills(skills) => is_of_a_skill(uri, skills.as_ref()) == Some(false),
         }
-        Ok(results::listing(if templates { "resourceTemplates" } else { "resources" }, &listed))
+    }
+}
+
+impl<'a> Request<'a> {
+    /// `member` is the result's key for the list that `pick` chooses.
+    pub(super) async fn list_resources(
+        self,
+        pick: Pick<Resource>,
+        member: &str,
+    ) -> Result<Box<RawValue>, Error> {
+        let mut listed = Vec::new();
+        for (upstream, list) in
+            self.lists(self.servers(|upstream| self.may_read_from(upstream)), pick).await?
+        {
+            let readable = self.readable(upstream).await;
+            for resource in list.items.iter().filter(|resource| readable.includes(resource.uri())) {
+                listed.extend(uris::in_item(resource.as_sent(), self.prefix(upstream)));
+            }
+        }
+        Ok(results::listing(member, &listed))
     }
 
     pub(super) async fn read_resource(self) -> Result<Box<RawValue>, Error> {
@@ -34,132 +57,137 @@ impl<'a> View<'a> {
         if uri == SERVERS_URI {
             return Ok(self.describe_servers());
         }
-        let (member, own_uri) = self.locate(&uri).await?;
-        self.relay(member, &self.served(member), self.inbound.params().with("uri", &own_uri), None)
-            .await
+        let (upstream, own_uri) = self.locate(&uri).await?;
+        self.relay_to(upstream, "uri", &own_uri).await
     }
 
     fn describe_servers(self) -> Box<RawValue> {
-        let caller = &self.inbound.caller;
-        let has_tools = |member: &Member| match &member.spec.own {
-            Some(server) => server.tool_names().iter().any(|tool| member.lets_call(caller, tool)),
-            None => caller.may_hold_under(&format!("tools/{}/", member.label())),
-        };
-        let all = self
-            .gateway
-            .toolkit
-            .upstreams()
-            .iter()
-            .filter_map(|upstream| self.gateway.members.get(&upstream.label));
-        let usable = all.filter(|member| {
-            has_tools(member)
-                || ["resources", "prompts", "skills"].iter().any(|kind| self.holds(kind, member))
-        });
-        let servers: Vec<_> = usable
-            .map(|member| json!({ "name": member.label(), "description": member.spec.description }))
-            .collect();
+        let caller = self.caller();
+        let mut servers = Vec::new();
+        for upstream in self.roster.servers.enabled() {
+            let has_tools = match &upstream.spec.own {
+                Some(server) => {
+                    server.tool_names().iter().any(|tool| upstream.grants_tool(caller, tool))
+                }
+                None => upstream.may_grant_tools(caller),
+            };
+            if has_tools
+                || self.may_read_from(upstream)
+                || upstream.grants(caller, Permission::Prompts)
+            {
+                servers.push(
+                    json!({ "name": &*upstream.label, "description": upstream.spec.description }),
+                );
+            }
+        }
         let contents = json!({ "uri": SERVERS_URI, "mimeType": "application/json", "text": json!(servers).to_string() });
         results::cacheable(Object::default().with("contents", &[contents]), 0)
     }
 
-    pub(super) fn with_files(self) -> Vec<&'a Member> {
-        self.members()
-            .filter(|member| self.holds("resources", member) || self.holds("skills", member))
-            .collect()
+    pub(super) fn may_read_from(self, upstream: &Upstream) -> bool {
+        upstream.grants(self.caller(), Permission::Resources)
+            || upstream.grants(self.caller(), Permission::Skills)
     }
 
     /// The server and its own form of `uri`, if the caller may read that.
-    pub(super) async fn locate(self, uri: &str) -> Result<(&'a Member, String), Error> {
-        let labelled = uris::split(uri).and_then(|(label, own)| {
-            Some((self.member(label).filter(|member| self.prefix(member).is_some())?, own))
-        });
-        let found = match labelled {
-            Some(found) => Some(found),
-            None => self.owner_of(uri).await?.map(|member| (member, uri.to_owned())),
-        };
-        match found {
-            Some((member, own)) if self.reader(member).await(&own) => Ok((member, own)),
-            _ => Err(own_error(RpcError::no_such_resource(uri))),
-        }
-    }
-
-    /// Of a URI that has no label in it.
-    async fn owner_of(self, uri: &str) -> Result<Option<&'a Member>, Error> {
-        let mut members = self.with_files();
-        members.retain(|member| self.prefix(member).is_none() || !uri.contains("://"));
-        if members.len() > 1 {
-            let lists = self.lists(members, TOOLS).await?.into_iter();
-            members = lists
-                .filter(|(_, tools)| tools.declares("resources"))
-                .map(|(member, _)| member)
-                .collect();
-        }
-        if members.len() <= 1 {
-            return Ok(members.pop());
-        }
-        let lists = self.lists(members.clone(), RESOURCES).await?.into_iter();
-        let mut owners: Vec<_> = lists
-            .filter(|(_, list)| list.items.iter().any(|resource| resource.uri() == uri))
-            .map(|(member, _)| member)
-            .collect();
-        if owners.is_empty() {
-            let fits = |template: &str| {
-                template.split('{').next().is_some_and(|start| uri.starts_with(start))
-            };
-            let templates = self
-                .lists(members.clone(), TEMPLATES)
-                .await?
-                .into_iter()
-                .filter(|(_, list)| list.items.iter().any(|template| fits(template.uri())));
-            owners.extend(templates.map(|(member, _)| member));
-            let skills = self.lists(members, SKILLS).await?.into_iter().filter(|(_, list)| {
-                list.items.iter().any(|entry| is_inside(entry, &normalised(uri)))
-            });
-            owners.extend(skills.map(|(member, _)| member));
-            owners.sort_by_key(|member| member.label());
-            owners.dedup_by_key(|member| member.label());
-        }
-        match owners[..] {
-            [] | [_] => Ok(owners.pop()),
-            _ => Err(Error::Ambiguous {
-                name: uri.to_owned(),
-                candidates: owners.iter().map(|member| member.label().to_owned()).collect(),
-            }),
-        }
-    }
-
-    /// Whether the caller may read one of `member`'s own URIs. A skill's files need `skills`, and the rest `resources`.
-    async fn reader(self, member: &'a Member) -> impl Fn(&str) -> bool + use<> {
-        let (resources, skills) = (self.holds("resources", member), self.holds("skills", member));
-        let listed = if resources == skills {
-            Ok(None)
+    pub(super) async fn locate(self, uri: &str) -> Result<(&'a Upstream, String), Error> {
+        let not_found = || own_error(RpcError::no_such_resource(uri));
+        let (upstream, own_uri) = if let Some((label, own_uri)) = uris::split(uri)
+            && let Some(upstream) = self.server(label)
+            && self.prefix(upstream).is_some()
+        {
+            (upstream, own_uri)
         } else {
-            self.served(member).list(SKILLS, true).await
+            (self.owner_of(uri).await?.ok_or_else(not_found)?, uri.to_owned())
         };
-        move |uri| {
-            let uri = normalised(uri);
-            // Where it can't be told which of the two a URI is, it needs both.
-            match listed
-                .as_ref()
-                .ok()
-                .filter(|_| !uri.split(['/', '\\']).any(|part| matches!(part, "." | "..")))
-            {
-                None => resources && skills,
-                Some(list)
-                    if uri.starts_with("skill:")
-                        || list
-                            .iter()
-                            .any(|list| list.items.iter().any(|entry| is_inside(entry, &uri))) =>
-                {
-                    skills
-                }
-                Some(_) => resources,
-            }
+        if !self.readable(upstream).await.includes(&own_uri) {
+            return Err(not_found());
+        }
+        Ok((upstream, own_uri))
+    }
+
+    /// The server of a URI that has no label in it.
+    async fn owner_of(self, uri: &str) -> Result<Option<&'a Upstream>, Error> {
+        let mut servers = self.servers(|upstream| self.may_read_from(upstream));
+        servers.retain(|upstream| self.prefix(upstream).is_none() || !uri.contains("://"));
+        if servers.len() > 1 {
+            servers = self.those_whose(servers, TOOLS, |tools| tools.declares("resources")).await?;
+        }
+        if servers.len() > 1 {
+            servers = self.those_that_offer(servers, uri).await?;
+        }
+        if servers.len() > 1 {
+            let candidates = servers.iter().map(|upstream| upstream.label.to_string()).collect();
+            return Err(Error::Ambiguous { name: uri.to_owned(), candidates });
+        }
+        Ok(servers.pop())
+    }
+
+    /// Those of `servers` that list `uri`, or else those with a template or a skill that it fits.
+    async fn those_that_offer(
+        self,
+        servers: Vec<&'a Upstream>,
+        uri: &str,
+    ) -> Result<Vec<&'a Upstream>, Error> {
+        let lists_it =
+            |list: &Snapshot<Resource>| list.items.iter().any(|resource| resource.uri() == uri);
+        let mut owners = self.those_whose(servers.clone(), RESOURCES, lists_it).await?;
+        if !owners.is_empty() {
+            return Ok(owners);
+        }
+        let fits = |template: &Resource| {
+            template.uri().split('{').next().is_some_and(|start| uri.starts_with(start))
+        };
+        owners = self
+            .those_whose(servers.clone(), TEMPLATES, |list| list.items.iter().any(fits))
+            .await?;
+        let normal = normalised(uri);
+        let has_it =
+            |list: &Snapshot<Entry>| list.items.iter().any(|entry| is_inside(entry, &normal));
+        owners.extend(self.those_whose(servers, SKILLS, has_it).await?);
+        owners.sort_by_key(|upstream| &upstream.label);
+        owners.dedup_by_key(|upstream| upstream.position);
+        Ok(owners)
+    }
+
+    /// Those of `servers` whose list passes `test`.
+    async fn those_whose<T: Listed>(
+        self,
+        servers: Vec<&'a Upstream>,
+        pick: Pick<T>,
+        test: impl Fn(&Snapshot<T>) -> bool,
+    ) -> Result<Vec<&'a Upstream>, Error> {
+        let lists = self.lists(servers, pick).await?;
+        Ok(lists.into_iter().filter(|(_, list)| test(list)).map(|(upstream, _)| upstream).collect())
+    }
+
+    async fn readable(self, upstream: &Upstream) -> Readable {
+        let has_resources = upstream.grants(self.caller(), Permission::Resources);
+        let has_skills = upstream.grants(self.caller(), Permission::Skills);
+        if has_resources == has_skills {
+            return if has_resources { Readable::All } else { Readable::None };
+        }
+        match self.full_list(upstream, SKILLS).await {
+            Ok(skills) if has_skills => Readable::OnlySkills(skills),
+            Ok(skills) => Readable::AllButSkills(skills),
+            // There is no telling which files are a skill's.
+            Err(_) => Readable::None,
         }
     }
 }
 
-/// Spellings that a server may take for one URI.
+/// `None` if it can't be told, since the server may resolve a `..` in it.
+fn is_of_a_skill(uri: &str, skills: Option<&Snapshot<Entry>>) -> Option<bool> {
+    let uri = normalised(uri);
+    if uri.split(['/', '\\']).any(|part| matches!(part, "." | "..")) {
+        return None;
+    }
+    let is_listed =
+        skills.is_some_and(|skills| skills.items.iter().any(|entry| is_inside(entry, &uri)));
+    Some(is_listed || uri.starts_with("skill:"))
+}
+
+/// One spelling for all those that a server may take for the same URI.
 fn normalised(uri: &str) -> String {
     percent_decode_str(uri.trim()).decode_utf8_lossy().to_lowercase()
 }

@@ -20,6 +20,7 @@ struct Inner {
     name: String,
     identity: String,
     grants: Vec<WildMatch>,
+    holds_everything: bool,
 }
 
 /// The length keeps a name from running into a credential.
@@ -33,8 +34,9 @@ impl Caller {
     /// The principal `name`.
     pub fn new(name: impl Into<String>, grants: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let name = name.into();
-        let grants = grants.into_iter().map(|glob| WildMatch::new(glob.as_ref())).collect();
-        Self(Arc::new(Inner { identity: identity(&name, ""), name, grants }))
+        let grants: Vec<_> = grants.into_iter().map(|glob| WildMatch::new(glob.as_ref())).collect();
+        let holds_everything = grants.iter().any(|grant| grant.pattern_chars() == ['*']);
+        Self(Arc::new(Inner { identity: identity(&name, ""), name, grants, holds_everything }))
     }
 
     /// Says which credential they came with, so that a later holder of the name doesn't inherit their
@@ -71,13 +73,18 @@ impl Caller {
         self.0.grants.iter().any(|grant| grant.matches(permission))
     }
 
+    /// Spares building a permission's name for the owner.
+    pub(crate) fn holds_everything(&self) -> bool {
+        self.0.holds_everything
+    }
+
     /// Whether a grant could cover some permission that starts with `prefix`.
-    #[cfg(feature = "gateway")]
     pub(crate) fn may_hold_under(&self, prefix: &str) -> bool {
-        let starts_so = |glob: String| {
+        // If the start of a glob matches the prefix, the rest of it can match what follows.
+        let has_matching_start = |glob: String| {
             glob.char_indices()
                 .any(|(at, last)| WildMatch::new(&glob[..at + last.len_utf8()]).matches(prefix))
         };
-        self.0.grants.iter().map(WildMatch::pattern).any(starts_so)
+        self.0.grants.iter().map(WildMatch::pattern).any(has_matching_start)
     }
 }

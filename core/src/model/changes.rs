@@ -24,7 +24,11 @@ impl Topic {
     pub(crate) const ALL: [Self; 3] = [Self::Tools, Self::Prompts, Self::Resources];
 
     pub(crate) fn capability(self) -> &'static str {
-        ["tools", "prompts", "resources"][self as usize]
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources => "resources",
+        }
     }
 
     /// Its member in the filter of `subscriptions/listen`.
@@ -33,11 +37,11 @@ impl Topic {
     }
 
     fn method(self) -> &'static str {
-        [
-            "notifications/tools/list_changed",
-            "notifications/prompts/list_changed",
-            "notifications/resources/list_changed",
-        ][self as usize]
+        match self {
+            Self::Tools => "notifications/tools/list_changed",
+            Self::Prompts => "notifications/prompts/list_changed",
+            Self::Resources => "notifications/resources/list_changed",
+        }
     }
 }
 
@@ -65,11 +69,17 @@ impl Change {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Changes(Mutex<Vec<Sender<Change>>>);
+/// Sends each change to all who listen.
+pub(crate) struct Changes<T = Change>(Mutex<Vec<Sender<T>>>);
 
-impl Changes {
-    pub(crate) fn listen(&self) -> Receiver<Change> {
+impl<T> Default for Changes<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T: Clone> Changes<T> {
+    pub(crate) fn listen(&self) -> Receiver<T> {
         // An unbounded channel allocates only as it fills; `publish` keeps the bound.
         let (listener, changes) = async_channel::unbounded();
         let mut listeners = lock(&self.0);
@@ -78,7 +88,7 @@ impl Changes {
         changes
     }
 
-    pub(crate) fn publish(&self, change: &Change) {
+    pub(crate) fn publish(&self, change: &T) {
         for listener in lock(&self.0).iter().filter(|listener| listener.len() < BACKLOG) {
             listener.try_send(change.clone()).ok();
         }

@@ -9,6 +9,14 @@ use crate::model::skill::SkillError;
 ///
 /// [`Error::may_have_run`] says whether the request can be made again. A tool that ran and reported
 /// a problem is no error here: see [`ToolResult::is_error`](crate::ToolResult::is_error).
+///
+/// ```
+/// use pegboard_core::Error;
+///
+/// fn is_safe_to_retry(error: &Error) -> bool {
+///     matches!(error, Error::Server(_)) && !error.may_have_run()
+/// }
+/// ```
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

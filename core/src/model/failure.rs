@@ -40,6 +40,14 @@ impl FailureKind {
             Self::Auth => "auth",
         }
     }
+
+    /// The kind whose [`as_str`](Self::as_str) is `name`. An unknown one counts as `Transport`.
+    pub(crate) fn named(name: &str) -> Self {
+        [Self::Timeout, Self::HttpStatus, Self::MalformedBody, Self::RpcError, Self::Auth]
+            .into_iter()
+            .find(|kind| kind.as_str() == name)
+            .unwrap_or(Self::Transport)
+    }
 }
 
 /// What Pegboard was doing when it failed.
@@ -57,6 +65,14 @@ pub enum Phase {
 }
 
 /// A request that ended without a result.
+///
+/// ```
+/// use pegboard_core::{Failure, FailureKind};
+///
+/// let lost = Failure::new(FailureKind::Transport, "the connection was lost");
+/// assert!(lost.may_have_run());
+/// assert!(!lost.not_run().may_have_run());
+/// ```
 #[derive(Debug, Clone)]
 pub struct Failure(Box<Details>);
 
@@ -191,6 +207,12 @@ impl Failure {
         self
     }
 
+    /// Records that the message says what to do, so that no advice is added to it.
+    pub(crate) fn explained(mut self) -> Self {
+        self.0.is_explained = true;
+        self
+    }
+
     pub(crate) fn at_gateway(mut self) -> Self {
         self.0.is_at_gateway = true;
         self
@@ -259,27 +281,34 @@ impl Failure {
         self
     }
 
-    fn next_step(&self) -> Option<&'static str> {
-        Some(match (self.kind(), self.phase()) {
-            _ if self.0.is_at_gateway && !self.may_have_run() => {
-                "The gateway's log has the details."
-            }
-            (FailureKind::RpcError, _) if self.may_have_run() => {
+    /// What the reader can do about it.
+    fn advice(&self) -> Option<&'static str> {
+        if self.may_have_run() {
+            return Some(if self.kind() == FailureKind::RpcError {
                 "Part of it may have run. Check before you retry."
-            }
-            (FailureKind::RpcError, _) => return None,
-            _ if self.may_have_run() => {
+            } else {
                 "It may have run, so it was not sent again. Check its effect before you retry."
+            });
+        }
+        if self.0.is_at_gateway {
+            return Some("The gateway's log has the details.");
+        }
+        if self.0.is_explained || self.kind() == FailureKind::RpcError {
+            return None;
+        }
+        if self.needs_login() {
+            return Some("Sign in with `pegboard login`.");
+        }
+        match (self.kind(), self.phase()) {
+            (FailureKind::Auth, _) => Some(
+                "Check the credential in this server's entry, if it has one, or else sign in again.",
+            ),
+            (FailureKind::Timeout, _) => Some("If the server is only slow, raise that setting."),
+            (_, Phase::Start) => {
+                Some("Check this server's entry in the config, and that it can run.")
             }
-            _ if self.0.is_explained => return None,
-            _ if self.needs_login() => "Sign in with `pegboard login`.",
-            (FailureKind::Auth, _) => {
-                "Check the credential in this server's entry, if it has one, or else sign in again."
-            }
-            (FailureKind::Timeout, _) => "If the server is only slow, raise that setting.",
-            (_, Phase::Start) => "Check this server's entry in the config, and that it can run.",
-            _ => return None,
-        })
+            _ => None,
+        }
     }
 }
 
@@ -293,9 +322,7 @@ impl From<RpcError> for Failure {
 
 impl From<AuthError> for Failure {
     fn from(error: AuthError) -> Self {
-        let mut failure = Self::new(FailureKind::Auth, error.to_string()).not_run();
-        failure.0.is_explained = true;
-        failure
+        Self::new(FailureKind::Auth, error.to_string()).not_run().explained()
     }
 }
 
@@ -314,7 +341,10 @@ impl fmt::Display for Failure {
         for line in self.stderr() {
             write!(f, "\n  stderr: {line}")?;
         }
-        self.next_step().map_or(Ok(()), |step| write!(f, "\n  {step}"))
+        if let Some(advice) = self.advice() {
+            write!(f, "\n  {advice}")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,9 +1,10 @@
-//! The description of one server: where it is, and how patient to be with it.
+//! The description of one server: where it is, and how long to wait for it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::secrets::Secrets;
+use crate::base::text::digest;
 use crate::client::{Address, Remote};
 use crate::model::Policy;
 use crate::ports::{Command, SkillSource, Transport};
@@ -13,6 +14,16 @@ use crate::server::Server;
 ///
 /// `name` becomes its label. A name that is not safe in a URI, is reserved or is taken gets a
 /// label derived from it.
+///
+/// ```
+/// use std::time::Duration;
+/// use pegboard_core::{Command, Policy, ServerSpec};
+///
+/// let git = ServerSpec::stdio("git", Command::new("mcp-server-git"))
+///     .timeout(Duration::from_secs(10))
+///     .filter(Policy::new().deny(["git_reset"]));
+/// assert_eq!(git.name(), "git");
+/// ```
 #[derive(Debug, Clone)]
 pub struct ServerSpec {
     pub(crate) name: String,
@@ -293,6 +304,36 @@ impl ServerSpec {
     pub fn secret(mut self, name: &str, value: &str) -> Self {
         self.secrets.add(name, value);
         self
+    }
+
+    /// Whether a server that was started from this entry can go on running under `other`.
+    pub(super) fn runs_like(&self, other: &Self) -> bool {
+        let has_same_code = match (&self.endpoint, &other.endpoint) {
+            (Ok(Address::Stdio(_)), Ok(Address::Stdio(_))) => true,
+            (Ok(Address::Http(ours)), Ok(Address::Http(theirs))) => {
+                match (&ours.auth, &theirs.auth) {
+                    (Some(ours), Some(theirs)) => Arc::ptr_eq(ours, theirs),
+                    (ours, theirs) => ours.is_none() && theirs.is_none(),
+                }
+            }
+            (Ok(Address::Custom(ours)), Ok(Address::Custom(theirs))) => {
+                match (&self.own, &other.own) {
+                    (Some(ours), Some(theirs)) => ours.is_clone_of(theirs),
+                    _ => Arc::ptr_eq(ours, theirs),
+                }
+            }
+            _ => false,
+        };
+        has_same_code
+            && self.identity() == other.identity()
+            && self.description == other.description
+            && self.is_behind_gateway == other.is_behind_gateway
+            && self.serving.isolate == other.serving.isolate
+    }
+
+    /// Tells this entry from any other, so that a waiting call goes on where it began.
+    pub(crate) fn fingerprint(&self) -> String {
+        digest(self.identity())
     }
 
     /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.

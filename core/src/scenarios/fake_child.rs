@@ -21,6 +21,8 @@ use crate::{ServerSpec, Toolkit};
 pub(super) struct Pipes {
     pub(super) world: World,
     pub(super) log: Log,
+    /// The program that its entry names.
+    pub(super) program: String,
     stdin: Receiver<Vec<u8>>,
     stdout: Sender<Vec<u8>>,
     stderr: Sender<Vec<u8>>,
@@ -71,6 +73,8 @@ impl Pipes {
 pub(super) struct Program {
     world: World,
     pub(super) log: Log,
+    /// The program of each launch.
+    pub(super) launched: Log,
     main: Arc<dyn Fn(Pipes) -> BoxFuture<'static, i32> + Send + Sync>,
 }
 
@@ -82,6 +86,7 @@ impl Program {
         Self {
             world: world.clone(),
             log: Log::default(),
+            launched: Log::default(),
             main: Arc::new(move |pipes| main(pipes).boxed()),
         }
     }
@@ -113,14 +118,16 @@ impl Program {
 }
 
 impl Launcher for Program {
-    fn launch(&self, _: &Command) -> io::Result<Child> {
+    fn launch(&self, command: &Command) -> io::Result<Child> {
         self.log.push("launch");
+        self.launched.push(command.get_program());
         let [(stdin, from_stdin), (to_stdout, stdout), (to_stderr, stderr), (kill, killed)] =
             [(); 4].map(|()| async_channel::unbounded());
         let (exited, ended) = async_channel::bounded::<()>(1);
         let main = (self.main)(Pipes {
             world: self.world.clone(),
             log: self.log.clone(),
+            program: command.get_program().to_owned(),
             stdin: from_stdin,
             stdout: to_stdout,
             stderr: to_stderr,

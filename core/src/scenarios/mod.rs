@@ -10,10 +10,13 @@ mod http;
 mod hybrid;
 mod lists;
 mod models;
+mod names_and_lists;
 mod own_tools;
 mod pending;
 mod processes;
 mod questions;
+mod raw_requests;
+mod reconfigure;
 mod resend;
 mod sign_in;
 mod skills;
@@ -30,13 +33,15 @@ use crate::ports::{
 };
 use crate::testing::ManualRuntime;
 use crate::toolkit::Setup;
-use crate::{Error, Failure, Toolkit};
+use crate::{Command, Error, Failure, ServerSpec, Toolkit};
 
 /// A clock and a disk that outlive any one toolkit, as they outlive a process.
 #[derive(Clone, Default)]
 struct World {
     runtime: ManualRuntime,
     records: Arc<Mutex<HashMap<RecordKey, Vec<u8>>>>,
+    /// The kind of each record that was read.
+    reads: Log,
 }
 
 impl World {
@@ -64,6 +69,7 @@ impl World {
 
 impl RecordStore for World {
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
+        self.reads.push(key.kind());
         Ok(self.records.lock().unwrap().get(key).cloned())
     }
 
@@ -120,9 +126,19 @@ impl Log {
         self.0.lock().unwrap().clone()
     }
 
+    /// The entries since the last time that they were taken.
+    fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().unwrap())
+    }
+
     fn count(&self, entry: &str) -> usize {
         self.all().iter().filter(|seen| *seen == entry).count()
     }
+}
+
+/// A server whose program has its name.
+fn stdio(name: &str) -> ServerSpec {
+    ServerSpec::stdio(name, Command::new(name))
 }
 
 fn method(message: &Value) -> &str {

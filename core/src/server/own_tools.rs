@@ -64,12 +64,14 @@ impl OwnTool {
 
 impl Server {
     /// The permission that the tool `name` names for itself.
-    #[cfg(feature = "gateway")]
     pub(crate) fn own_permission(&self, name: &str) -> Option<String> {
         self.find_tool(name)?.tool.permission().map(str::to_owned)
     }
 
-    #[cfg(feature = "gateway")]
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn tool_names(&self) -> Vec<String> {
         lock(&self.0.registry).tools.iter().map(|tool| tool.name().to_owned()).collect()
     }

@@ -54,21 +54,30 @@ impl Filter {
         inbound: &Inbound,
         changes: impl Stream<Item = Change>,
     ) -> Outcome {
-        let tagged = tagged_with_id(inbound);
-        let agreed = tagged.clone().with("notifications", &self.to_json());
-        inbound.notes.send(Notification::new(method::ACKNOWLEDGED, Some(&agreed)));
+        self.acknowledge(inbound);
         // The subscription stays open even if `changes` ends.
         let mut changes = pin!(changes.chain(stream::pending()));
         while let Some(change) = changes.next().await {
-            let is_wanted = match &change {
-                Change::List(topic) => self.topics.contains(topic),
-                Change::Resource(uri) => self.uris.contains(uri),
-            };
-            if is_wanted {
-                inbound.notes.send(change.to_notification(tagged.clone()));
-            }
+            self.pass_on(inbound, &change);
         }
         Ok(ended(inbound))
+    }
+
+    /// Tells the caller what they will hear of.
+    pub(crate) fn acknowledge(&self, inbound: &Inbound) {
+        let agreed = tagged_with_id(inbound).with("notifications", &self.to_json());
+        inbound.notes.send(Notification::new(method::ACKNOWLEDGED, Some(&agreed)));
+    }
+
+    /// Tells the caller of `change`, if they want it.
+    pub(crate) fn pass_on(&self, inbound: &Inbound, change: &Change) {
+        let is_wanted = match change {
+            Change::List(topic) => self.topics.contains(topic),
+            Change::Resource(uri) => self.uris.contains(uri),
+        };
+        if is_wanted {
+            inbound.notes.send(change.to_notification(tagged_with_id(inbound)));
+        }
     }
 }
 

@@ -12,6 +12,17 @@ pub(super) type OnProgress = dyn Fn(&Progress) + Send + Sync;
 
 /// A call of a tool, or a request for a resource or a prompt. Await it to send it, and drop the
 /// future to cancel it.
+///
+/// ```
+/// # async fn example(toolkit: pegboard_core::Toolkit) -> Result<(), pegboard_core::Error> {
+/// let result = toolkit
+///     .call("builds/run", ())
+///     .timeout(std::time::Duration::from_secs(300))
+///     .on_progress(|progress| eprintln!("{progress:?}"))
+///     .await?;
+/// # Ok(())
+/// # }
+/// ```
 #[must_use = "nothing happens until it is awaited"]
 pub struct Invocation<T> {
     options: Options,

@@ -2,10 +2,9 @@
 
 use futures::future::join_all;
 
-use super::catalogue::{Moment, Need};
-use super::{Toolkit, Upstream};
+use super::Toolkit;
 use crate::model::Error;
-use crate::roster::TransportKind;
+use crate::roster::{Demand, Need, Served, TransportKind, Upstream};
 use crate::wire::{ProtocolVersion, ServerInfo};
 
 /// What connecting to one server showed.
@@ -64,48 +63,56 @@ impl ServerStatus {
 impl Toolkit {
     /// Connects to every server side by side, renews its catalogue, and reports on it.
     pub async fn servers(&self) -> Vec<ServerReport> {
-        let asked = Moment::now();
-        join_all(
-            self.visible()
-                .filter(|upstream| !upstream.is_local())
-                .map(|upstream| upstream.report(asked)),
-        )
-        .await
+        let roster = self.registry().roster();
+        let demand = Demand::of_all(Need::Renewed);
+        let servers = roster.servers.visible().filter(|upstream| !upstream.is_local());
+        join_all(servers.map(|upstream| report(upstream, demand))).await
     }
 }
 
-impl Upstream {
-    async fn report(&self, asked: Moment) -> ServerReport {
-        let listed = self.tools(Need::Renewed, asked).await;
-        let listed = listed.and_then(|served| {
-            served.failure.map_or(Ok(served.copy), |failure| Err(failure.into()))
-        });
-        let (status, copy, error) = match listed {
-            Ok(copy) => (ServerStatus::Ready, copy, None),
-            Err(Error::Disabled { .. }) => (ServerStatus::Disabled, None, None),
-            Err(error @ Error::Untrusted { .. }) => (ServerStatus::Untrusted, None, Some(error)),
-            Err(error) if self.disabled => (ServerStatus::Disabled, None, Some(error)),
-            Err(error) if error.needs_login() => (ServerStatus::NeedsLogin, None, Some(error)),
-            Err(error) => (ServerStatus::Failed, None, Some(error)),
-        };
-        let connection = self.client().ok().and_then(|client| client.latest());
-        let transport = match (self.kind, &connection) {
-            (_, Some(connection)) if connection.is_sse => Some(TransportKind::Sse),
-            (Some(TransportKind::Sse), Some(_)) => Some(TransportKind::Http),
-            (configured, _) => configured,
-        };
-        ServerReport {
-            label: self.label.to_string(),
-            source: self.source.clone(),
-            transport,
-            status,
-            protocol: connection.as_ref().map(|connection| connection.version),
-            info: connection.and_then(|connection| connection.info.clone()),
-            tools: copy
-                .as_ref()
-                .map_or(0, |copy| copy.items.iter().filter(|tool| self.permits(tool)).count()),
-            warnings: copy.map_or(Vec::new(), |copy| copy.warnings.to_vec()),
-            error,
+async fn report(upstream: &Upstream, demand: Demand) -> ServerReport {
+    let mut report = ServerReport {
+        label: upstream.label.to_string(),
+        source: upstream.spec.source.clone(),
+        transport: upstream.spec.kind,
+        status: ServerStatus::Ready,
+        protocol: None,
+        info: None,
+        tools: 0,
+        warnings: Vec::new(),
+        error: None,
+    };
+    match upstream.tools(demand).await {
+        Ok(Served { snapshot, failure: None }) => {
+            if let Some(list) = snapshot {
+                report.tools = list.items.iter().filter(|tool| upstream.permits(tool)).count();
+                report.warnings = list.warnings.to_vec();
+            }
+        }
+        Ok(Served { failure: Some(failure), .. }) => {
+            report.status =
+                if failure.needs_login() { ServerStatus::NeedsLogin } else { ServerStatus::Failed };
+            report.error = Some(failure.into());
+        }
+        Err(Error::Disabled { .. }) => report.status = ServerStatus::Disabled,
+        Err(error) => {
+            report.status = match error {
+                Error::Untrusted { .. } => ServerStatus::Untrusted,
+                _ if upstream.is_switched_off() => ServerStatus::Disabled,
+                _ => ServerStatus::Failed,
+            };
+            report.error = Some(error);
         }
     }
+    if let Ok(instance) = upstream.shared()
+        && let Some(connection) = instance.client.latest()
+    {
+        report.protocol = Some(connection.version);
+        report.info = connection.info.clone();
+        if instance.client.is_http() {
+            report.transport =
+                Some(if connection.is_sse { TransportKind::Sse } else { TransportKind::Http });
+        }
+    }
+    report
 }

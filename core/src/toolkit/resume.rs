@@ -1,13 +1,15 @@
-//! Putting a job aside until a person answers, and taking it up again.
+//! Taking up a pending request again.
 
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
-use super::job::{Goal, Job, Purpose, Stop};
-use super::waiting::{Ticket, is_stored};
-use super::{Invocation, Pending, Toolkit};
-use crate::model::{Answer, Checked, Error, PromptResult, ResourceContents, ToolResult};
+use super::attendant::{apply, ask};
+use super::{Invocation, Toolkit};
+use crate::calls::{Goal, Job, Purpose, Ticket, is_stored};
+use crate::model::{Answer, Error, Pending, PromptResult, RawResult, ResourceContents, ToolResult};
+use crate::roster::Instance;
 use crate::wire::method;
 
 /// The result of a request that was resumed. It serializes as the server sent it.
@@ -23,14 +25,16 @@ pub enum Resumed {
     Prompt(PromptResult),
     /// Of [`Toolkit::login`].
     SignedIn,
+    /// Of [`Toolkit::request`], for a method that none of the others stands for.
+    Other(RawResult),
 }
 
 impl Toolkit {
     /// The request that waits under `id`. Looking doesn't spend the id.
     pub async fn pending(&self, id: &str) -> Result<Pending, Error> {
-        let ticket = self.ticket(id).await?;
+        let (ticket, server) = self.ticket(id).await?;
         Ok(Pending {
-            is_settled: self.is_settled(&ticket.stop).await?,
+            is_settled: is_settled(&ticket, &server).await?,
             ..pending(id.to_owned(), &ticket)
         })
     }
@@ -45,36 +49,24 @@ impl Toolkit {
         id: impl Into<String>,
         answer: impl Into<Option<Answer>>,
     ) -> Invocation<Resumed> {
-        let (toolkit, id, answer) = (self.clone(), id.into(), answer.into());
+        let toolkit = self.clone();
+        let id = id.into();
+        let answer = answer.into();
         Invocation::new(|options| async move {
             let mut job = toolkit.take_up(&id, answer).await?;
             job.timeout = options.timeout.or(job.timeout);
-            let read: fn(_) -> _ = match &job.goal {
-                Goal::Tool { .. } => |raw| Resumed::Tool(ToolResult::from_raw(raw)),
-                Goal::Login { .. } => |_| Resumed::SignedIn,
-                Goal::Request { method, .. } if method == method::READ_RESOURCE => {
-                    |raw| Resumed::Resource(ResourceContents(raw))
-                }
-                Goal::Request { .. } | Goal::Prompt { .. } => {
-                    |raw| Resumed::Prompt(PromptResult(raw))
-                }
-            };
-            toolkit.finish(job, options.on_progress.as_deref()).await.map(read)
+            let read = reader_for(&job.goal);
+            toolkit.run(job, options.on_progress.as_deref()).await.map(read)
         })
     }
 
-    /// The error that tells the caller how to go on.
-    pub(super) async fn suspend(&self, job: Job, stop: Stop) -> Result<Error, Error> {
-        let fingerprint = self.server(stop.question.server())?.fingerprint.clone();
-        let (id, ticket) = self.0.waiting.add(job, stop, fingerprint).await?;
-        Ok(Error::Pending(Box::new(pending(id, &ticket))))
-    }
-
-    async fn ticket(&self, id: &str) -> Result<Arc<Ticket>, Error> {
-        let ticket = self.0.waiting.peek(id).await?;
-        match self.find_server(ticket.stop.question.server()) {
-            Some(upstream) if upstream.fingerprint == ticket.fingerprint => {
-                upstream.client().map(|_| ticket)
+    /// The ticket, and the server that it is for.
+    async fn ticket(&self, id: &str) -> Result<(Arc<Ticket>, Arc<Instance>), Error> {
+        let ticket = self.0.engine.waiting.ticket(id).await?;
+        let roster = self.registry().roster();
+        match roster.servers.find(ticket.open.question.server()) {
+            Some(upstream) if upstream.spec.fingerprint() == ticket.fingerprint => {
+                Ok((ticket, Arc::clone(upstream.shared()?)))
             }
             _ => Err(Error::NotPending {
                 reason: "its server is missing or has changed. Use the config that the call was made with.",
@@ -82,51 +74,69 @@ impl Toolkit {
         }
     }
 
-    async fn is_settled(&self, stop: &Stop) -> Result<bool, Error> {
-        let Purpose::SignIn { account, .. } = &stop.purpose else { return Ok(false) };
-        Ok(*account != self.server(stop.question.server())?.account().await?)
-    }
-
+    /// Spends `id`, and gives its job with the answer in it.
     async fn take_up(&self, id: &str, answer: Option<Answer>) -> Result<Job, Error> {
-        let ticket = self.ticket(id).await?;
-        let Stop { question, purpose } = &ticket.stop;
-        let answer = answer.map(|answer| question.checked(answer)).transpose()?;
-        let says_nothing = |answer: &Checked| answer.is_yes() && answer.url().is_none();
-        let answer = match purpose {
-            Purpose::SignIn { .. } if answer.as_ref().is_none_or(says_nothing) => {
-                if self.is_settled(&ticket.stop).await? {
-                    return self.0.waiting.take(id).await;
-                }
-                None
+        let waiting = &self.0.engine.waiting;
+        let (ticket, server) = self.ticket(id).await?;
+        let question = &ticket.open.question;
+        let mut answer = answer.map(|answer| question.checked(answer)).transpose()?;
+
+        // A yes with no address says only that the sign-in may have been made elsewhere.
+        let lacks_address =
+            answer.as_ref().is_none_or(|answer| answer.is_yes() && answer.url().is_none());
+        if matches!(ticket.open.purpose, Purpose::SignIn { .. }) && lacks_address {
+            if is_settled(&ticket, &server).await? {
+                return waiting.take(id).await;
             }
-            _ => answer,
+            answer = None;
+        }
+        if answer.is_none() {
+            answer = ask(&server, question).await?;
+        }
+        let Some(answer) = answer else {
+            return Err(Error::Pending(Box::new(pending(id.to_owned(), &ticket))));
         };
-        let answer = match answer {
-            Some(answer) => answer,
-            None => self
-                .ask(question)
-                .await?
-                .ok_or_else(|| Error::Pending(Box::new(pending(id.to_owned(), &ticket))))?,
-        };
+
         // A server that is down is no reason to lose the answer.
         if ticket.has_begun
             && is_stored(id)
-            && let Err(failure) = self.server(question.server())?.client()?.connect().await
+            && let Err(failure) = server.client.connect().await
             && !failure.needs_login()
         {
             return Err(failure.into());
         }
-        let mut job = self.0.waiting.take(id).await?;
-        self.apply(&mut job, ticket.stop.clone(), answer).await?;
+        let mut job = waiting.take(id).await?;
+        apply(&server, &mut job, ticket.open.clone(), answer).await?;
         Ok(job)
     }
 }
 
-fn pending(id: String, ticket: &Ticket) -> Pending {
+/// Whether the ticket waits for a sign-in that has since been made elsewhere.
+async fn is_settled(ticket: &Ticket, server: &Instance) -> Result<bool, Error> {
+    let Purpose::SignIn { account, .. } = &ticket.open.purpose else { return Ok(false) };
+    Ok(*account != server.account().await?)
+}
+
+fn reader_for(goal: &Goal) -> fn(Box<RawValue>) -> Resumed {
+    let method = match goal {
+        Goal::Login { .. } => return |_| Resumed::SignedIn,
+        Goal::Tool { .. } => method::CALL_TOOL,
+        Goal::Prompt { .. } => method::GET_PROMPT,
+        Goal::Request { method, .. } => method,
+    };
+    match method {
+        method::CALL_TOOL => |raw| Resumed::Tool(ToolResult::from_raw(raw)),
+        method::GET_PROMPT => |raw| Resumed::Prompt(PromptResult(raw)),
+        method::READ_RESOURCE => |raw| Resumed::Resource(ResourceContents(raw)),
+        _ => |raw| Resumed::Other(RawResult(raw)),
+    }
+}
+
+pub(super) fn pending(id: String, ticket: &Ticket) -> Pending {
     Pending {
         is_stored: is_stored(&id),
         id,
-        question: ticket.stop.question.clone(),
+        question: ticket.open.question.clone(),
         expires_at: ticket.expires_at(),
         has_begun: ticket.has_begun,
         is_settled: false,

@@ -5,6 +5,7 @@
 mod architecture;
 mod at_most_once;
 mod contracts;
+mod floors;
 mod interop;
 mod oauth;
 #[cfg(unix)]

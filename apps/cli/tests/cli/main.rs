@@ -2,6 +2,8 @@
 
 #![cfg(test)]
 
+#[cfg(unix)]
+mod agreement;
 mod bench;
 #[cfg(target_os = "linux")]
 mod clients;

@@ -11,7 +11,7 @@ pub use measure::{Quality, Report};
 use pegboard_core::ports::Ranker;
 
 use crate::BuildError;
-use crate::rankers::Means;
+use crate::rankers::RankerParts;
 
 /// One of the built-in [`RANKERS`](crate::RANKERS), with nothing saved and nothing left to the
 /// background, so that its whole build is measured. `hybrid` finds its model in `model`, and calls
@@ -21,10 +21,10 @@ pub fn cold_ranker(
     model: &Path,
     on_progress: impl Fn(usize, usize) + Send + Sync + 'static,
 ) -> Result<Arc<dyn Ranker>, BuildError> {
-    Means {
+    RankerParts {
         model: Some(model.to_owned()),
         on_progress: Some(Arc::new(on_progress)),
-        ..Means::default()
+        ..RankerParts::default()
     }
     .ranker(name)
 }

@@ -5,7 +5,9 @@ mod failures;
 mod gate;
 mod life;
 mod questions;
+mod reconfigure;
 mod requests;
+mod saved_lists;
 mod tokens;
 
 use ::http::Request;
@@ -14,11 +16,11 @@ use futures::stream::{self, BoxStream, StreamExt};
 
 use super::fake_child::Program;
 use super::*;
+use crate::Mode;
 use crate::gateway::Gateway;
 use crate::model::Caller;
 use crate::ports::Authenticator;
 use crate::server::{Endpoint, ResponseBody};
-use crate::{Command, Mode, ServerSpec};
 
 /// A token is its own name and its one grant.
 struct ByGrant;
@@ -30,10 +32,6 @@ impl Authenticator for ByGrant {
     ) -> BoxFuture<'a, io::Result<Option<Caller>>> {
         futures::future::ok(token.map(|grant| Caller::new(grant, [grant]))).boxed()
     }
-}
-
-fn stdio(name: &str) -> ServerSpec {
-    ServerSpec::stdio(name, Command::new(name))
 }
 
 async fn gateway(
@@ -56,12 +54,11 @@ async fn host(
     mode: Mode,
     configure: impl FnOnce(&mut Setup),
 ) -> Host {
-    let endpoint = gateway(world, program, Some(mode), configure)
-        .await
-        .unwrap()
-        .endpoint()
-        .authenticator(ByGrant)
-        .signing_key("shared");
+    host_of(&gateway(world, program, Some(mode), configure).await.unwrap())
+}
+
+fn host_of(gateway: &Gateway) -> Host {
+    let endpoint = gateway.endpoint().authenticator(ByGrant).signing_key("shared");
     Host {
         endpoint: endpoint.build().unwrap(),
         token: "*",

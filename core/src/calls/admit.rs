@@ -1,0 +1,94 @@
+//! The gate that every tool call goes through.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::resolve::resolve;
+use crate::base::json::Object;
+use crate::client::Context;
+use crate::model::{Access, Arguments, Caller, Error, ToolDefinition};
+use crate::roster::{Instance, Roster};
+use crate::schema::{Verdict, misspelt_names};
+
+/// A call that may be sent. Only [`admit`] makes one.
+pub(crate) struct Admitted {
+    instance: Arc<Instance>,
+    tool: ToolDefinition,
+    arguments: Box<RawValue>,
+    needs_approval: bool,
+}
+
+impl Admitted {
+    pub(super) fn instance(&self) -> &Arc<Instance> {
+        &self.instance
+    }
+
+    pub(crate) fn tool(&self) -> &ToolDefinition {
+        &self.tool
+    }
+
+    /// As they will be sent.
+    pub(crate) fn arguments(&self) -> &RawValue {
+        &self.arguments
+    }
+
+    pub(super) fn needs_approval(&self) -> bool {
+        self.needs_approval
+    }
+}
+
+/// What is checked besides the grants and the policy.
+pub(super) struct Checks<'a> {
+    /// Whether the arguments must fit the tool's schema.
+    pub(super) validate: bool,
+    /// The front's own check, which comes before the arguments'.
+    pub(super) inspect: &'a dyn Fn(&ToolDefinition) -> Result<(), Error>,
+}
+
+/// Resolves `name`, checks the caller's grants and the policy, and validates the arguments.
+pub(super) fn admit(
+    roster: &Roster,
+    caller: &Caller,
+    name: &str,
+    arguments: Arguments,
+    checks: &Checks<'_>,
+) -> Result<Admitted, Error> {
+    let (upstream, tool) = resolve(roster, caller, name)?;
+    let instance = upstream.instance_for(caller)?;
+    (checks.inspect)(&tool)?;
+
+    let arguments = arguments.build(tool.schema()).map_err(|reason| wrong(&tool, vec![reason]))?;
+    let limit = roster.servers.limits.message_bytes;
+    if arguments.get().len() > limit {
+        return Err(Error::Limit {
+            what: "the size of the arguments",
+            setting: "message_bytes",
+            limit,
+        });
+    }
+    if checks.validate {
+        validate(&tool, &arguments, &instance.client.context)?;
+    }
+    let needs_approval = upstream.access(tool.name(), tool.is_read_only()) == Access::Ask;
+    Ok(Admitted { instance, tool, arguments, needs_approval })
+}
+
+fn validate(tool: &ToolDefinition, arguments: &RawValue, context: &Context) -> Result<(), Error> {
+    let given = Object::parse(arguments).unwrap_or_default();
+    let mut reasons =
+        misspelt_names(given.members().map(|(name, _)| name), &tool.schema().only_names());
+    match tool.schema().check(arguments) {
+        Verdict::Fits => {}
+        Verdict::Refused(more) => reasons.extend(more),
+        Verdict::Unchecked(why) => {
+            let warning = format!("{} is called unchecked: {why}", tool.full_name());
+            tracing::warn!("{}", context.quote(&warning));
+        }
+    }
+    if reasons.is_empty() { Ok(()) } else { Err(wrong(tool, reasons)) }
+}
+
+fn wrong(tool: &ToolDefinition, reasons: Vec<String>) -> Error {
+    Error::Arguments { server: Some(tool.server().to_owned()), name: tool.full_name(), reasons }
+}

@@ -1,0 +1,236 @@
+//! The one loop that takes a request from its name to its result.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::admit::{Checks, admit};
+use super::{Admitted, Engine, Goal, Job};
+use crate::base::json::Object;
+use crate::base::text::one_line;
+use crate::client::{Busy, CHALLENGES, Call, Relay, Step};
+use crate::model::{Caller, Error, Failure, ToolDefinition};
+use crate::ports::Watch;
+use crate::roster::{Demand, Instance, Need, Roster};
+use crate::wire::{Notification, method};
+
+/// The library or the gateway, for one request. They differ in what they do at a [`Stop`].
+pub(crate) trait Front: Sync {
+    /// What a front gives back when the request has to wait for someone.
+    type Pause: Send;
+
+    fn caller(&self) -> &Caller;
+
+    /// Hears which tool the call is for.
+    fn watch(&self) -> Option<&Watch>;
+
+    /// Is given each progress and log notification of the request.
+    fn notify(&self, notification: &Notification);
+
+    /// Deals with a stop. With `None` the request goes on.
+    fn attend(
+        &self,
+        job: &mut Job,
+        stop: Stop<'_>,
+    ) -> impl Future<Output = Result<Option<Self::Pause>, Error>> + Send;
+
+    /// The caller for whom a gateway sends the request.
+    fn relay(&self) -> Option<&Relay> {
+        None
+    }
+
+    /// Whether the request carries on from an earlier round, though its job has none.
+    fn is_continuing(&self) -> bool {
+        false
+    }
+
+    /// A check of the front's own, made once the tool is known.
+    fn inspect(&self, _tool: &ToolDefinition) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// What a request can't go on without.
+pub(crate) enum Stop<'a> {
+    /// The policy wants a person's yes.
+    Approval { server: &'a Instance, call: &'a Admitted },
+    /// The server has begun the job's round.
+    Input { server: &'a Instance },
+    /// The server wants a sign-in, or the job is one and has no such failure to go by.
+    SignIn { server: &'a Instance, failure: Option<&'a Failure> },
+}
+
+pub(crate) enum Driven<P> {
+    Finished { server: Arc<Instance>, result: Box<RawValue> },
+    Paused(P),
+}
+
+/// A request whose server is known, and that may be sent there.
+struct Prepared {
+    roster: Arc<Roster>,
+    server: Arc<Instance>,
+    /// `None` unless it is a tool call.
+    call: Option<Admitted>,
+    _busy: Busy,
+}
+
+/// Takes `job` to its result, or to a stop at which `front` pauses it.
+pub(crate) async fn drive<F: Front>(
+    engine: &Engine,
+    job: &mut Job,
+    front: &F,
+) -> Result<Driven<F::Pause>, Error> {
+    loop {
+        let failure = match attempt(engine, job, front).await {
+            Ok(Some(driven)) => return Ok(driven),
+            Ok(None) => continue,
+            Err(Error::Server(failure)) if job.may_sign_in_for(&failure) => failure,
+            Err(error) => return Err(error),
+        };
+        let server = engine
+            .registry
+            .roster()
+            .servers
+            .named(failure.server())?
+            .instance_for(front.caller())?;
+        let stop = Stop::SignIn { server: &server, failure: Some(&failure) };
+        if let Some(pause) = front.attend(job, stop).await? {
+            return Ok(Driven::Paused(pause));
+        }
+    }
+}
+
+/// A call's steps, in order. `None` if they have to begin again.
+async fn attempt<F: Front>(
+    engine: &Engine,
+    job: &mut Job,
+    front: &F,
+) -> Result<Option<Driven<F::Pause>>, Error> {
+    // 1. Find the server, and admit the call.
+    let Prepared { roster, server, call, _busy } = prepare(engine, job, front).await?;
+    if matches!(job.goal, Goal::Login { .. }) {
+        return Box::pin(super::sign_in::log_in(server, job, front)).await;
+    }
+
+    // 2. Get a person's approval, if the policy wants one.
+    if let Some(call) = &call
+        && call.needs_approval()
+        && !job.is_approved
+    {
+        if let Some(pause) = front.attend(job, Stop::Approval { server: &server, call }).await? {
+            return Ok(Some(Driven::Paused(pause)));
+        }
+        // They may have taken long, and their yes was to the entry and the policy that they saw.
+        if !engine.registry.roster().has_same_config_as(&roster) {
+            job.is_approved = false;
+            return Ok(None);
+        }
+    }
+
+    let mut has_questions =
+        job.round.as_ref().is_some_and(|round| round.first_unanswered().is_some());
+    loop {
+        // 3. Get the answers to the server's questions.
+        if has_questions
+            && let Some(pause) = front.attend(job, Stop::Input { server: &server }).await?
+        {
+            return Ok(Some(Driven::Paused(pause)));
+        }
+        // 4. Send the request, or the answers.
+        match send(&server, call.as_ref(), job, front).await? {
+            Step::Complete(result) => return Ok(Some(Driven::Finished { server, result })),
+            Step::Asks(round) => {
+                server.client.allow_round(job.rounds)?;
+                job.round = Some(round);
+                job.rounds += 1;
+                job.challenges = CHALLENGES;
+                has_questions = true;
+            }
+        }
+    }
+}
+
+async fn prepare(engine: &Engine, job: &mut Job, front: &impl Front) -> Result<Prepared, Error> {
+    // A server that waits for an answer may read nothing else, so it isn't listed meanwhile.
+    let is_continuing = job.round.is_some() || front.is_continuing();
+    loop {
+        let name = match &job.goal {
+            Goal::Tool { name, .. } => {
+                let need = if is_continuing { Need::Saved } else { Need::Running };
+                return prepare_tool_call(engine, &name.clone(), need, job, front).await;
+            }
+            Goal::Prompt { name, arguments } => {
+                job.goal = Box::pin(engine.prompt_request(name, arguments, job.validate)).await?;
+                continue;
+            }
+            Goal::Request { server, .. } | Goal::Login { server } => server,
+        };
+        let roster = engine.registry.roster();
+        let server = roster.servers.named(name)?.instance_for(front.caller())?;
+        let _busy = server.client.context.busy();
+        if !is_continuing && matches!(job.goal, Goal::Request { .. }) {
+            server.start(true).await?;
+        }
+        return Ok(Prepared { roster, server, call: None, _busy });
+    }
+}
+
+async fn prepare_tool_call(
+    engine: &Engine,
+    name: &str,
+    need: Need,
+    job: &mut Job,
+    front: &impl Front,
+) -> Result<Prepared, Error> {
+    let caller = front.caller();
+    let demand = Demand::named(need);
+    let target = engine.locate(caller, name, demand).await?;
+    let prepared = engine.list_target(caller, &target, demand).await.and_then(|roster| {
+        let checks = Checks { validate: job.validate, inspect: &|tool| front.inspect(tool) };
+        let call = admit(&roster, caller, &target.full_name(), job.take_arguments(), &checks)?;
+        job.note_admitted(&call);
+        let server = Arc::clone(call.instance());
+        Ok(Prepared { roster, _busy: server.client.context.busy(), server, call: Some(call) })
+    });
+    if let Some(watch) = front.watch()
+        && !matches!(prepared, Err(Error::Unknown { .. }))
+    {
+        watch.identify(&target.upstream.label, &one_line(&target.own_name, 128));
+    }
+    prepared
+}
+
+async fn send(
+    server: &Instance,
+    call: Option<&Admitted>,
+    job: &mut Job,
+    front: &impl Front,
+) -> Result<Step, Error> {
+    let (method, params) = match (&job.goal, call) {
+        (Goal::Tool { others, .. }, Some(call)) => {
+            let others = others.as_deref().and_then(Object::parse).unwrap_or_default();
+            let params =
+                others.with("name", call.tool().name()).with_raw("arguments", call.arguments());
+            (method::CALL_TOOL, params)
+        }
+        (Goal::Request { method, params, .. }, _) if method != method::CALL_TOOL => {
+            (method.as_str(), Object::parse(params).unwrap_or_default())
+        }
+        // Only a stored job that someone has edited can come here.
+        _ => return Err(Error::NotPending { reason: "its record is damaged." }),
+    };
+    let on_notice = |notification: &Notification| front.notify(notification);
+    let mut request = Call {
+        tool: call.map(|call| call.tool().clone()),
+        timeout: job.timeout,
+        on_notice: Some(&on_notice),
+        relay: front.relay(),
+        spent: job.spent,
+        challenges: job.challenges,
+        ..Call::new(method, job.complete_params(params))
+    };
+    let step = server.client.send(&mut request, job.round.as_mut()).await;
+    job.spent = request.spent;
+    job.challenges = request.challenges;
+    Ok(step?)
+}

@@ -1,0 +1,205 @@
+//! A request, and how far it has come.
+//!
+//! A [`Job`] is plain data. So at any stop it can be given an answer at once, or be stored and go
+//! on in another process. Its members' names are part of the stored format.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Admitted;
+use crate::base::json::{Object, to_raw};
+use crate::client::{CHALLENGES, Round};
+use crate::model::{Arguments, Checked, Error, Question};
+use crate::schema::StoredArguments;
+
+/// What was asked for.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Goal {
+    /// Once the call is admitted, `name` is the tool's full name.
+    Tool {
+        name: String,
+        #[serde(with = "StoredArguments")]
+        arguments: Arguments,
+        /// The request's parameters besides those two.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        others: Option<Box<RawValue>>,
+    },
+    /// Once the prompt is found, this becomes a `Request`.
+    Prompt {
+        name: String,
+        arguments: Vec<(String, String)>,
+    },
+    /// Anything but a tool call.
+    Request {
+        server: String,
+        method: String,
+        params: Box<RawValue>,
+    },
+    Login {
+        server: String,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Job {
+    pub(crate) goal: Goal,
+    pub(crate) validate: bool,
+    /// Members to add to the request's `_meta`.
+    pub(crate) meta: serde_json::Map<String, Value>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) is_approved: bool,
+    pub(super) sign_ins: u8,
+    /// How many more times the request may be sent again with a new credential.
+    pub(super) challenges: u8,
+    pub(super) rounds: usize,
+    /// The server's latest questions, and the answers so far.
+    pub(crate) round: Option<Round>,
+    /// The time that the server has taken.
+    pub(super) spent: Duration,
+}
+
+/// A question that waits for a person, and what its answer is for.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct OpenQuestion {
+    pub(crate) question: Question,
+    pub(crate) purpose: Purpose,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Purpose {
+    Approval,
+    Input {
+        key: String,
+    },
+    /// `account` is a digest of the one before it, to notice a sign-in made elsewhere.
+    SignIn {
+        state: String,
+        account: String,
+    },
+}
+
+impl Job {
+    pub(crate) fn new(goal: Goal) -> Self {
+        Self {
+            goal,
+            validate: true,
+            meta: serde_json::Map::new(),
+            timeout: None,
+            is_approved: false,
+            sign_ins: 0,
+            challenges: CHALLENGES,
+            rounds: 0,
+            round: None,
+            spent: Duration::ZERO,
+        }
+    }
+
+    /// Whether a legacy server holds the request open, which ties the job to this process.
+    pub(crate) fn is_parked(&self) -> bool {
+        self.round.as_ref().is_some_and(Round::is_parked)
+    }
+
+    /// Moves a tool call's arguments out, to be admitted.
+    pub(super) fn take_arguments(&mut self) -> Arguments {
+        match &mut self.goal {
+            Goal::Tool { arguments, .. } => std::mem::take(arguments),
+            _ => Arguments::new(),
+        }
+    }
+
+    /// Keeps the call as it was admitted, so that it is the same call when it is taken up again.
+    pub(super) fn note_admitted(&mut self, call: &Admitted) {
+        if let Goal::Tool { name, arguments, .. } = &mut self.goal {
+            *name = call.tool().full_name();
+            *arguments = call.arguments().into();
+            self.validate = false;
+        }
+    }
+
+    /// Moves out how far the job has come, and leaves what its caller will send again anyway.
+    pub(crate) fn take_progress(&mut self) -> Self {
+        let name = match &self.goal {
+            Goal::Tool { name, .. } => name.clone(),
+            _ => String::new(),
+        };
+        let mut progress =
+            Self::new(Goal::Tool { name, arguments: Arguments::new(), others: None });
+        progress.is_approved = self.is_approved;
+        progress.round = self.round.take();
+        progress
+    }
+
+    /// Undoes [`Self::take_progress`], for the same request sent again.
+    pub(crate) fn continue_from(&mut self, progress: Self) {
+        // An approval is for one tool, whatever the caller's name for it means by now.
+        if let (Goal::Tool { name, .. }, Goal::Tool { name: admitted, .. }) =
+            (&mut self.goal, progress.goal)
+        {
+            *name = admitted;
+        }
+        self.is_approved = progress.is_approved;
+        self.round = progress.round;
+    }
+
+    pub(crate) fn add_param(&mut self, key: &str, value: &RawValue) {
+        if let Goal::Tool { others: Some(params), .. } | Goal::Request { params, .. } =
+            &mut self.goal
+        {
+            *params = to_raw(&Object::parse(params).unwrap_or_default().with(key, value));
+        }
+    }
+
+    /// Takes the answer to whether the call to `server` may run.
+    pub(crate) fn answer_approval(&mut self, server: &str, answer: &Checked) -> Result<(), Error> {
+        if !answer.is_yes() {
+            return Err(answer.declined(server, format!("the call to {server}")));
+        }
+        self.is_approved = true;
+        Ok(())
+    }
+
+    /// Takes the answer to the question `key` of `server`.
+    pub(crate) fn answer_question(
+        &mut self,
+        server: &str,
+        key: String,
+        answer: Checked,
+    ) -> Result<(), Error> {
+        let round = self.round.get_or_insert_default();
+        if round.is_precondition && !answer.is_yes() {
+            return Err(answer.declined(server, format!("the visit that {server} requires")));
+        }
+        round.answers.insert(key, answer.result);
+        Ok(())
+    }
+
+    /// Adds what the job itself has to say to a request's `params`.
+    pub(super) fn complete_params<'a>(&self, mut params: Object<'a>) -> Object<'a> {
+        // Such answers were to our own questions, or are in the round.
+        if self.round.is_some() || self.is_approved {
+            params = params.without("inputResponses").without("requestState");
+        }
+        if self.meta.is_empty() {
+            return params;
+        }
+        let mut meta = params.object("_meta").unwrap_or_default();
+        for (key, value) in &self.meta {
+            meta = meta.with(key, value);
+        }
+        let meta = to_raw(&meta);
+        params.with("_meta", &meta)
+    }
+}
+
+impl Checked {
+    /// The error for this answer's no to `what`.
+    pub(crate) fn declined(&self, server: &str, what: String) -> Error {
+        Error::Declined { server: server.to_owned(), what, reason: self.reason.clone() }
+    }
+}

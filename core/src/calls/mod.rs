@@ -1,0 +1,43 @@
+//! Whether a caller may make a call, and how it gets through its rounds.
+//!
+//! Every front makes a [`Job`] and gives it to [`drive`], which shows a call's steps in order.
+//! [`admit`](admit::admit) is the only way to send a tool call.
+
+mod admit;
+mod drive;
+mod job;
+mod lookup;
+mod prompts;
+mod resolve;
+mod sign_in;
+mod waiting;
+
+use std::sync::Arc;
+
+pub(crate) use admit::Admitted;
+pub(crate) use drive::{Driven, Front, Stop, drive};
+pub(crate) use job::{Goal, Job, OpenQuestion, Purpose};
+pub(crate) use resolve::suggestions;
+pub(crate) use waiting::{Ticket, Waiting, is_stored};
+
+use crate::roster::{Registry, Setup};
+
+/// What the library and the gateway both run on.
+pub(crate) struct Engine {
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) waiting: Waiting,
+}
+
+impl Engine {
+    /// Starts nothing and reads nothing yet.
+    pub(crate) fn new(setup: Setup) -> Self {
+        let registry = Arc::new(Registry::new(setup));
+        Self { waiting: Waiting::new(Arc::clone(&registry)), registry }
+    }
+
+    /// Ends every running server in good order.
+    pub(crate) async fn shutdown(&self) {
+        self.waiting.cancel_parked();
+        self.registry.stop_all().await;
+    }
+}

@@ -1,0 +1,263 @@
+//! The table of calls that wait for an answer: in the store where they can be, and else in memory.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, SystemTime};
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use super::{Job, OpenQuestion};
+use crate::base::json::to_raw;
+use crate::base::sync::lock;
+use crate::base::text::{from_unix_millis, millis, unix_millis};
+use crate::model::{Caller, Error};
+use crate::ports::{RecordKey, RecordStore, Task, blocking, random_id};
+use crate::roster::Registry;
+
+const KIND: &str = "pending";
+const FORMAT: u32 = 1;
+/// Starts the id of a request that is only in memory, so that a later process can say why it is gone.
+const IN_MEMORY: &str = "live-";
+/// One of several callers may fill this fraction of the table.
+const SHARES: usize = 4;
+/// How long a gateway lets a legacy server's request stay open. Meanwhile that server's other
+/// questions can't be told from this call's.
+const PARKED_AT_GATEWAY: Duration = Duration::from_secs(600);
+
+/// All that is needed to judge a person's answer. The job itself is read only when the id is spent.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Ticket {
+    format: u32,
+    /// Milliseconds since the Unix epoch.
+    expires_at: u64,
+    /// That of the server's entry.
+    pub(crate) fingerprint: String,
+    pub(crate) has_begun: bool,
+    #[serde(rename = "stop")]
+    pub(crate) open: OpenQuestion,
+}
+
+impl Ticket {
+    pub(crate) fn expires_at(&self) -> SystemTime {
+        from_unix_millis(self.expires_at).unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record<T, J> {
+    ticket: T,
+    job: J,
+}
+
+struct Entry {
+    job: Job,
+    /// A gateway's calls have none, since their callers are shown the question.
+    ticket: Option<Arc<Ticket>>,
+    caller: Caller,
+    _expiry: Task,
+}
+
+type Table = Mutex<HashMap<String, Entry>>;
+
+pub(crate) struct Waiting {
+    registry: Arc<Registry>,
+    in_memory: Arc<Table>,
+}
+
+/// Gives up a waiting call when it is dropped, which cancels a parked request.
+pub(crate) struct Tether {
+    table: Weak<Table>,
+    id: String,
+}
+
+impl Drop for Tether {
+    fn drop(&mut self) {
+        if let Some(table) = self.table.upgrade() {
+            // The entry is dropped after the lock is released.
+            let _entry = lock(&table).remove(&self.id);
+        }
+    }
+}
+
+pub(crate) fn is_stored(id: &str) -> bool {
+    !id.starts_with(IN_MEMORY)
+}
+
+impl Waiting {
+    pub(super) fn new(registry: Arc<Registry>) -> Self {
+        Self { registry, in_memory: Arc::default() }
+    }
+
+    /// Puts `job` aside until a person answers `open`, and gives its id.
+    pub(crate) async fn suspend(
+        &self,
+        job: Job,
+        open: OpenQuestion,
+        fingerprint: String,
+    ) -> Result<(String, Arc<Ticket>), Error> {
+        let runtime = self.registry.runtime();
+        let limits = Arc::clone(&self.registry.roster().servers.limits);
+        let now = unix_millis(runtime.wall_time());
+        let ticket = Arc::new(Ticket {
+            format: FORMAT,
+            expires_at: now.saturating_add(millis(limits.pending_timeout)),
+            fingerprint,
+            has_begun: job.round.is_some(),
+            open,
+        });
+        let store = match &self.registry.adapters().store {
+            Some(store) if !job.is_parked() => Arc::clone(store),
+            _ => {
+                let id = self.keep(
+                    job,
+                    Some(Arc::clone(&ticket)),
+                    &Caller::owner(),
+                    limits.pending_timeout,
+                )?;
+                return Ok((id, ticket));
+            }
+        };
+        let id = random_id(runtime)?;
+        let key = key(&id);
+        let record = to_raw(&Record { ticket: &*ticket, job });
+        let save = move || {
+            if prune(&*store, now)? >= limits.pending {
+                return Err(too_many(limits.pending));
+            }
+            Ok(store.put(&key, record.get().as_bytes())?)
+        };
+        blocking(runtime, save).await?;
+        Ok((id, ticket))
+    }
+
+    /// Keeps `job` in memory while a gateway's `caller` answers, and gives its id.
+    pub(crate) fn hold(&self, job: Job, caller: &Caller) -> Result<String, Error> {
+        let mut lifetime = self.registry.roster().servers.limits.pending_timeout;
+        if job.is_parked() {
+            lifetime = lifetime.min(PARKED_AT_GATEWAY);
+        }
+        self.keep(job, None, caller, lifetime)
+    }
+
+    fn keep(
+        &self,
+        job: Job,
+        ticket: Option<Arc<Ticket>>,
+        caller: &Caller,
+        lifetime: Duration,
+    ) -> Result<String, Error> {
+        let runtime = self.registry.runtime();
+        let limit = self.registry.roster().servers.limits.pending;
+        let id = format!("{IN_MEMORY}{}", random_id(runtime)?);
+        let mut table = lock(&self.in_memory);
+        if table.len() >= limit {
+            return Err(too_many(limit));
+        }
+        let share = limit.div_ceil(SHARES);
+        let theirs = table.values().filter(|entry| entry.caller.identity() == caller.identity());
+        // Where there is an owner, every caller is the owner.
+        if caller.name() != Caller::OWNER && theirs.count() >= share {
+            return Err(Error::Limit {
+                what: "this caller's share of the calls that wait for an answer",
+                setting: "pending",
+                limit: share,
+            });
+        }
+        let timer = runtime.sleep(lifetime);
+        let weak_table = Arc::downgrade(&self.in_memory);
+        let expired_id = id.clone();
+        let expiry = Task::spawn(runtime, async move {
+            timer.await;
+            drop(Tether { table: weak_table, id: expired_id });
+        });
+        table.insert(id.clone(), Entry { job, ticket, caller: caller.clone(), _expiry: expiry });
+        Ok(id)
+    }
+
+    pub(crate) fn tether(&self, id: &str) -> Tether {
+        Tether { table: Arc::downgrade(&self.in_memory), id: id.to_owned() }
+    }
+
+    /// Looks, and doesn't spend the id.
+    pub(crate) async fn ticket(&self, id: &str) -> Result<Arc<Ticket>, Error> {
+        if !is_stored(id) {
+            return lock(&self.in_memory)
+                .get(id)
+                .and_then(|entry| entry.ticket.clone())
+                .ok_or_else(|| gone(id));
+        }
+        let record = self.read::<IgnoredAny>(id, |store, key| store.get(key)).await?;
+        Ok(Arc::new(record.ticket))
+    }
+
+    /// Spends the id. Of callers that race, one gets the job.
+    pub(crate) async fn take(&self, id: &str) -> Result<Job, Error> {
+        if !is_stored(id) {
+            return lock(&self.in_memory).remove(id).map(|entry| entry.job).ok_or_else(|| gone(id));
+        }
+        Ok(self.read(id, |store, key| store.take(key)).await?.job)
+    }
+
+    /// Cancels the calls that servers hold open.
+    pub(super) fn cancel_parked(&self) {
+        lock(&self.in_memory).retain(|_, entry| !entry.job.is_parked());
+    }
+
+    async fn read<J: DeserializeOwned>(
+        &self,
+        id: &str,
+        fetch: fn(&dyn RecordStore, &RecordKey) -> io::Result<Option<Vec<u8>>>,
+    ) -> Result<Record<Ticket, J>, Error> {
+        let runtime = self.registry.runtime();
+        let store = self.registry.adapters().store.clone().ok_or_else(|| gone(id))?;
+        let key = key(id);
+        let bytes =
+            blocking(runtime, move || fetch(&*store, &key)).await?.ok_or_else(|| gone(id))?;
+        match serde_json::from_slice::<Record<Ticket, J>>(&bytes) {
+            Ok(record) if record.ticket.expires_at() <= runtime.wall_time() => {
+                Err(Error::NotPending { reason: "it has expired. Make the call again." })
+            }
+            Ok(record) if record.ticket.format == FORMAT => Ok(record),
+            _ => Err(Error::NotPending {
+                reason: "its record is damaged, or from a later version of Pegboard.",
+            }),
+        }
+    }
+}
+
+fn key(id: &str) -> RecordKey {
+    RecordKey::new(KIND, [id])
+}
+
+fn too_many(limit: usize) -> Error {
+    Error::Limit { what: "the number of pending requests", setting: "pending", limit }
+}
+
+fn gone(id: &str) -> Error {
+    let reason = if is_stored(id) {
+        "it is unknown, used or expired."
+    } else {
+        "it is used or expired, or its process has ended. A question from a server older than 2026-07-28 can't outlive the process."
+    };
+    Error::NotPending { reason }
+}
+
+/// Removes the records that have expired, since they hold arguments, and counts the rest.
+fn prune(store: &dyn RecordStore, now: u64) -> io::Result<usize> {
+    let mut left = 0;
+    for key in store.list(KIND)? {
+        let Some(bytes) = store.get(&key)? else { continue };
+        let Ok(record) = serde_json::from_slice::<Record<Ticket, IgnoredAny>>(&bytes) else {
+            continue;
+        };
+        if record.ticket.expires_at <= now {
+            store.take(&key)?;
+        } else {
+            left += 1;
+        }
+    }
+    Ok(left)
+}

@@ -1,0 +1,10 @@
+//! What a model sees: declarations, `search_tools` and `call_tool`, and the reply to a call.
+
+mod declaration;
+mod reply;
+mod search_mode;
+
+pub(crate) use declaration::without_prefix;
+pub use declaration::{Declaration, Mode, Provider};
+pub use reply::ModelReply;
+pub(crate) use search_mode::{CallRequest, SearchRequest, declare_search_mode};

@@ -1,0 +1,102 @@
+//! How the gateway words an error for its caller.
+
+use crate::base::json::Object;
+use crate::client::RelayedFailure;
+use crate::functions::ModelReply;
+use crate::model::{Error, Failure, Phase, ToolResult};
+use crate::server::{Outcome, results};
+use crate::wire::{RpcError, meta};
+
+/// A JSON-RPC error of the gateway's own, which no server is blamed for.
+pub(super) fn own_error(error: RpcError) -> Error {
+    Failure::from(error).not_run().into()
+}
+
+/// For any request but a tool call.
+pub(super) fn to_rpc_error(error: Error) -> RpcError {
+    if let Error::Server(failure) = &error
+        && let Some(answer) = failure.rpc_answer().cloned()
+    {
+        if is_our_own(failure) {
+            return answer;
+        }
+        if answer.code == RpcError::NO_SUCH_RESOURCE {
+            return RpcError { code: RpcError::INVALID_PARAMS, ..answer };
+        }
+        // An error about the form of our own request would make the caller send theirs again.
+        if !answer.precedes_dispatch() && failure.phase() == Phase::Call {
+            return answer;
+        }
+    }
+    log_for_owner(&error);
+    let code = match error {
+        Error::Unknown { .. }
+        | Error::Ambiguous { .. }
+        | Error::Arguments { .. }
+        | Error::Verification { .. } => RpcError::INVALID_PARAMS,
+        _ => RpcError::INTERNAL_ERROR,
+    };
+    RpcError::new(code, ModelReply::from(error).text)
+}
+
+/// For a call of a server's tool by its listed name.
+pub(super) fn for_listed_tool(error: Error, name: &str) -> Outcome {
+    match &error {
+        Error::Unknown { what: "tool", .. } => {
+            Err(RpcError::invalid_params(format!("Unknown tool: {name}")))
+        }
+        Error::Ambiguous { .. } => Err(RpcError::invalid_params(format!(
+            "Several servers have a tool named {name}, so none is served under it"
+        ))),
+        Error::Server(failure) if failure.rpc_answer().is_some() => {
+            Err(protocol_error_of_call(error))
+        }
+        _ => Ok(as_tool_error(error)),
+    }
+}
+
+/// For a call of one of our own tools. A model can act on a server's error only if it comes as a result.
+pub(super) fn for_own_tool(error: Error) -> Outcome {
+    if let Error::Server(failure) = &error
+        && let Some(answer) = failure.rpc_answer()
+        && (is_our_own(failure) || answer.code == RpcError::MISSING_CAPABILITY)
+    {
+        return Err(protocol_error_of_call(error));
+    }
+    Ok(as_tool_error(error))
+}
+
+fn protocol_error_of_call(error: Error) -> RpcError {
+    let mut answer = to_rpc_error(error);
+    // On HTTP that code is a 404, which says that the gateway has no `tools/call`.
+    if answer.code == RpcError::METHOD_NOT_FOUND {
+        answer.code = RpcError::INTERNAL_ERROR;
+    }
+    answer
+}
+
+fn as_tool_error(error: Error) -> Box<serde_json::value::RawValue> {
+    log_for_owner(&error);
+    let meta = match &error {
+        Error::Server(failure) => {
+            Some(Object::default().with(meta::FAILURE, &RelayedFailure::new(failure)))
+        }
+        _ => None,
+    };
+    let result = ToolResult::from_error(ModelReply::from(error).text);
+    results::complete(Object::parse(result.raw()).unwrap_or_default().with_some("_meta", meta))
+}
+
+fn is_our_own(failure: &Failure) -> bool {
+    failure.server().is_empty()
+}
+
+/// Callers are not shown a server's stderr, or what is wrong with its entry.
+fn log_for_owner(error: &Error) {
+    match error {
+        Error::Server(failure)
+            if failure.rpc_answer().is_some() && failure.phase() == Phase::Call => {}
+        Error::Server(_) | Error::Config { .. } => tracing::warn!("{error}"),
+        _ => {}
+    }
+}

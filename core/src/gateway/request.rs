@@ -1,0 +1,154 @@
+//! One request to the gateway: which method answers it, and which servers its caller can see.
+
+use std::sync::Arc;
+
+use futures::future::{FutureExt, join_all};
+
+use super::Inner;
+use super::errors::to_rpc_error;
+use crate::base::json::Object;
+use crate::model::{Caller, Error, Listed};
+use crate::roster::{
+    Demand, Instance, Need, Permission, Pick, RESOURCES, Registry, Roster, Snapshot, TEMPLATES,
+    Upstream,
+};
+use crate::server::{Inbound, Outcome, results};
+use crate::wire::{RpcError, meta, method};
+
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub(super) gateway: &'a Inner,
+    /// As it was when the request came.
+    pub(super) roster: &'a Roster,
+    pub(super) inbound: &'a Inbound,
+}
+
+impl<'a> Request<'a> {
+    pub(super) async fn answer(self) -> Outcome {
+        // Each is boxed by itself, so that a call doesn't pay for the size of the others.
+        let answering = match &*self.inbound.method {
+            method::CALL_TOOL => return self.call_tool().await,
+            method::LISTEN => return self.listen().boxed().await,
+            method::DISCOVER => return Ok(self.discover()),
+            method::LIST_TOOLS => self.list_tools().boxed(),
+            method::LIST_PROMPTS => self.list_prompts().boxed(),
+            method::GET_PROMPT => self.get_prompt().boxed(),
+            method::COMPLETE => self.complete().boxed(),
+            method::LIST_RESOURCES => self.list_resources(RESOURCES, "resources").boxed(),
+            method::LIST_TEMPLATES => self.list_resources(TEMPLATES, "resourceTemplates").boxed(),
+            method::READ_RESOURCE => self.read_resource().boxed(),
+            method::LIST_SKILLS => self.list_skills().boxed(),
+            method::GET_SKILL => self.get_skill().boxed(),
+            method::READ_DIRECTORY => self.read_directory().boxed(),
+            _ => return Err(RpcError::no_such_method()),
+        };
+        answering.await.map_err(to_rpc_error)
+    }
+
+    fn discover(self) -> Box<serde_json::value::RawValue> {
+        let meta = Object::default().with(meta::SIGNATURE, &*self.roster.servers.signature);
+        results::discovery(
+            "pegboard",
+            env!("CARGO_PKG_VERSION"),
+            &results::capabilities(true),
+            meta,
+        )
+    }
+
+    pub(super) fn caller(self) -> &'a Caller {
+        &self.inbound.caller
+    }
+
+    pub(super) fn registry(self) -> &'a Registry {
+        &self.gateway.engine.registry
+    }
+
+    /// The caller has asked for one server as it is, with no prefix and no search, as `--via` does.
+    pub(super) fn is_for_one_server(self) -> bool {
+        self.inbound.view.is_some()
+    }
+
+    pub(super) fn server(self, label: &str) -> Option<&'a Upstream> {
+        if self.inbound.view.as_deref().is_some_and(|only| only != label) {
+            return None;
+        }
+        let upstream = self.roster.servers.labelled(label)?;
+        upstream.is_served().then_some(upstream)
+    }
+
+    /// The servers that the request can reach and that `is_wanted` accepts, in catalogue order.
+    pub(super) fn servers(self, is_wanted: impl Fn(&Upstream) -> bool) -> Vec<&'a Upstream> {
+        let mut servers: Vec<&Upstream> = match &self.inbound.view {
+            Some(only) => self.server(only).into_iter().collect(),
+            None => self.roster.servers.all().iter().map(Arc::as_ref).collect(),
+        };
+        servers.retain(|upstream| upstream.is_served() && is_wanted(upstream));
+        servers
+    }
+
+    pub(super) fn servers_granting(self, permission: Permission) -> Vec<&'a Upstream> {
+        self.servers(|upstream| upstream.grants(self.caller(), permission))
+    }
+
+    /// The label that goes in the server's URIs and names, if one does.
+    pub(super) fn prefix(self, upstream: &'a Upstream) -> Option<&'a str> {
+        let has_prefix = upstream.spec.serving.prefix && !self.is_for_one_server();
+        has_prefix.then_some(&upstream.label)
+    }
+
+    /// One list of each of `servers` that has it, without waiting long for any.
+    ///
+    /// A request for one server does wait, and that server's failure is its error.
+    pub(super) async fn lists<T: Listed>(
+        self,
+        servers: Vec<&'a Upstream>,
+        pick: Pick<T>,
+    ) -> Result<Vec<(&'a Upstream, Snapshot<T>)>, Error> {
+        let list = |upstream: &'a Upstream| async move {
+            match upstream.instance_for(self.caller()) {
+                Ok(instance) if self.is_for_one_server() => {
+                    wait_for_list(&instance, pick, self.is_named(&instance)).await
+                }
+                Err(error) if self.is_for_one_server() => Err(error),
+                Ok(instance) => Ok(instance.list_promptly(pick).await),
+                Err(_) => Ok(None),
+            }
+        };
+        let each = join_all(servers.iter().copied().map(list)).await;
+        let mut lists = Vec::new();
+        for (upstream, list) in servers.into_iter().zip(each) {
+            if let Some(list) = list? {
+                lists.push((upstream, list));
+            }
+        }
+        Ok(lists)
+    }
+
+    /// One list of `upstream`, however long that takes. `None` if it has no such list.
+    pub(super) async fn full_list<T: Listed>(
+        self,
+        upstream: &Upstream,
+        pick: Pick<T>,
+    ) -> Result<Option<Snapshot<T>>, Error> {
+        let instance = upstream.instance_for(self.caller())?;
+        wait_for_list(&instance, pick, self.is_named(&instance)).await
+    }
+
+    /// Whether the caller wants this server in particular, rather than all that there are.
+    fn is_named(self, instance: &Instance) -> bool {
+        let stated = self.inbound.params().object("_meta").and_then(|meta| meta.read(meta::NAMED));
+        stated.unwrap_or_else(|| !instance.tools.timed_out_lately())
+    }
+}
+
+async fn wait_for_list<T: Listed>(
+    instance: &Instance,
+    pick: Pick<T>,
+    is_named: bool,
+) -> Result<Option<Snapshot<T>>, Error> {
+    let served = instance.list(pick, Demand::new(Need::Recent, is_named)).await;
+    match (served.snapshot, served.failure) {
+        (None, Some(failure)) => Err(failure.into()),
+        (snapshot, _) => Ok(snapshot),
+    }
+}

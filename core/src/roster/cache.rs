@@ -1,0 +1,161 @@
+//! What is known of a server, as a stored record.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Snapshot;
+use super::setback::{Cause, Setback};
+use crate::base::json;
+use crate::base::text::{from_unix_millis, millis, unix_millis};
+use crate::client::{Context, Era, List};
+use crate::model::{FailureKind, Listed, Origin};
+use crate::ports::{RecordKey, RecordStore, blocking};
+
+const FORMAT: u32 = 1;
+
+/// What one process tells the next about one list of a server.
+pub(super) struct Saved<T> {
+    pub(super) era: Option<Era>,
+    pub(super) setback: Option<Setback>,
+    pub(super) snapshot: Option<Snapshot<T>>,
+}
+
+impl<T> Default for Saved<T> {
+    fn default() -> Self {
+        Self { era: None, setback: None, snapshot: None }
+    }
+}
+
+/// Times are milliseconds since the Unix epoch.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record<'a> {
+    format: u32,
+    era: Option<Era>,
+    timed_out_at: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    failed_start: Option<FailedStart>,
+    listed_at: Option<u64>,
+    ttl_ms: Option<u64>,
+    warnings: Vec<String>,
+    declared: Vec<String>,
+    #[serde(borrow)]
+    items: Vec<&'a RawValue>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FailedStart {
+    at: u64,
+    kind: String,
+    message: String,
+}
+
+/// Where one entry's lists are saved. Trouble with a record is logged, and costs only a new listing.
+#[derive(Clone)]
+pub(super) struct CatalogueCache {
+    pub(super) store: Arc<dyn RecordStore>,
+    /// The server's entry, secrets and all. Only its hash is stored.
+    pub(super) entry: Arc<[u8]>,
+}
+
+impl CatalogueCache {
+    pub(super) async fn load<T: Listed>(
+        &self,
+        list: List,
+        context: &Arc<Context>,
+        account: &[u8],
+    ) -> Option<Saved<T>> {
+        let store = Arc::clone(&self.store);
+        let key = self.key(list, account);
+        let shared_context = Arc::clone(context);
+        let read = move || {
+            let context = shared_context;
+            let bytes = store.get(&key).unwrap_or_else(|error| {
+                tracing::warn!("{}: can't read the saved catalogue: {error}", context.label);
+                None
+            });
+            let text = String::from_utf8(bytes?).ok()?;
+            decode(&context.secrets.restore(text), &context.origin)
+        };
+        blocking(context.runtime(), read).await
+    }
+
+    pub(super) async fn save<T: Listed>(
+        &self,
+        list: List,
+        context: &Context,
+        account: &[u8],
+        saved: &Saved<T>,
+    ) {
+        let store = Arc::clone(&self.store);
+        let key = self.key(list, account);
+        let text = context.secrets.withhold(encode(saved));
+        let written = blocking(context.runtime(), move || store.put(&key, text.as_bytes())).await;
+        if let Err(error) = written {
+            tracing::warn!("{}: can't save the catalogue: {error}", context.label);
+        }
+    }
+
+    fn key(&self, list: List, account: &[u8]) -> RecordKey {
+        RecordKey::new("catalogue", [&*self.entry, account, list.method.as_bytes()])
+    }
+}
+
+fn encode<T: Listed>(saved: &Saved<T>) -> String {
+    let mut record = Record { format: FORMAT, era: saved.era, ..Record::default() };
+    if let Some(setback) = &saved.setback {
+        let at = unix_millis(setback.at);
+        match &setback.cause {
+            Cause::TimedOut => record.timed_out_at = Some(at),
+            Cause::CouldNotStart { kind, message } => {
+                let kind = kind.as_str().to_owned();
+                record.failed_start = Some(FailedStart { at, kind, message: message.clone() });
+            }
+        }
+    }
+    if let Some(snapshot) = &saved.snapshot {
+        record.listed_at = Some(unix_millis(snapshot.listed_at));
+        record.ttl_ms = snapshot.ttl.map(millis);
+        record.warnings = snapshot.warnings.to_vec();
+        record.declared = snapshot.declared.to_vec();
+        record.items = snapshot.items.iter().map(T::as_sent).collect();
+    }
+    Box::<str>::from(json::to_raw(&record)).into()
+}
+
+/// `None` if the record is damaged, or from a later version.
+fn decode<T: Listed>(text: &str, origin: &Arc<Origin>) -> Option<Saved<T>> {
+    let record: Record<'_> = serde_json::from_str(text).ok()?;
+    if record.format != FORMAT {
+        return None;
+    }
+    let mut saved = Saved { era: record.era, ..Saved::default() };
+    if let Some(at) = record.timed_out_at {
+        saved.setback = Some(Setback { at: from_unix_millis(at)?, cause: Cause::TimedOut });
+    }
+    if let Some(FailedStart { at, kind, message }) = record.failed_start {
+        let cause = Cause::CouldNotStart { kind: FailureKind::named(&kind), message };
+        saved.setback = Some(Setback { at: from_unix_millis(at)?, cause });
+    }
+    if let Some(listed_at) = record.listed_at {
+        let mut items = Vec::with_capacity(record.items.len());
+        for raw in record.items {
+            if json::is_too_deep(raw) {
+                return None;
+            }
+            items.push(T::read(origin, raw).ok()?);
+        }
+        saved.snapshot = Some(Snapshot {
+            items: items.into(),
+            declared: record.declared.into(),
+            warnings: record.warnings.into(),
+            listed_at: from_unix_millis(listed_at)?,
+            ttl: record.ttl_ms.map(Duration::from_millis),
+            epoch: None,
+        });
+    }
+    Some(saved)
+}

@@ -1,0 +1,80 @@
+//! What all servers of one engine share, whatever its config.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_lock::Semaphore;
+
+use super::Setup;
+use super::schedule::Schedule;
+use crate::base::sync::lock;
+use crate::client::Ports;
+use crate::ports::{Runtime, within};
+
+/// A server that takes longer to start gives up its place to the next, and goes on starting.
+const SLOW_START: Duration = Duration::from_secs(3);
+
+pub(super) struct Environment {
+    /// Only its adapters. The servers, policy and limits are in each roster.
+    pub(super) setup: Setup,
+    pub(super) schedule: Arc<Schedule>,
+    /// Grows with each new list of tools.
+    generation: AtomicU64,
+    start_places: Mutex<Arc<Semaphore>>,
+}
+
+impl Environment {
+    pub(super) fn new(setup: Setup, starts: usize) -> Self {
+        Self {
+            setup,
+            schedule: Arc::default(),
+            generation: AtomicU64::new(0),
+            start_places: Mutex::new(places(starts)),
+        }
+    }
+
+    pub(super) fn runtime(&self) -> &dyn Runtime {
+        &*self.setup.runtime
+    }
+
+    pub(super) fn client_ports(&self) -> Ports {
+        Ports {
+            runtime: Arc::clone(&self.setup.runtime),
+            http: self.setup.http.clone(),
+            launcher: self.setup.launcher.clone(),
+            interaction: self.setup.interaction.clone(),
+            observer: self.setup.observer.clone(),
+            relays: self.setup.is_gateway,
+        }
+    }
+
+    pub(super) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    pub(super) fn note_new_list(&self) {
+        self.generation.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub(super) fn limit_starts(&self, starts: usize) {
+        *lock(&self.start_places) = places(starts);
+    }
+
+    /// Runs `work`, which starts a process, when fewer than `limits.starts` others are starting.
+    pub(super) async fn start_in_turn<F: Future>(&self, work: F) -> F::Output {
+        let places = Arc::clone(&lock(&self.start_places));
+        let place = places.acquire().await;
+        let mut work = pin!(work);
+        if let Some(output) = within(self.runtime(), SLOW_START, &mut work).await {
+            return output;
+        }
+        drop(place);
+        work.await
+    }
+}
+
+fn places(starts: usize) -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(starts.max(1)))
+}

@@ -1,0 +1,206 @@
+//! One process of a server, or one connection to it, with its lists.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join4;
+
+use super::background::Renewals;
+use super::cache::CatalogueCache;
+use super::catalogue::{Catalogue, Served};
+use super::environment::Environment;
+use super::freshness::DAY;
+use super::{Demand, Need, ServerSpec};
+use crate::base::text::digest;
+use crate::client::{Address, Client, Context, List, Settings};
+use crate::model::skill::Entry;
+use crate::model::{Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition};
+use crate::ports::{RecordKey, RecordStore, blocking, within};
+
+/// How long a request waits for lists that it doesn't need itself.
+pub(super) const BRIEF_WAIT: Duration = Duration::from_secs(1);
+
+/// Chooses one of a server's lists.
+pub(crate) type Pick<T> = fn(&Instance) -> &Catalogue<T>;
+pub(crate) const TOOLS: Pick<ToolDefinition> = |server| &server.tools;
+pub(crate) const SKILLS: Pick<Entry> = |server| &server.skills;
+pub(crate) const PROMPTS: Pick<Prompt> = |server| &server.prompts;
+pub(crate) const RESOURCES: Pick<Resource> = |server| &server.resources;
+pub(crate) const TEMPLATES: Pick<Resource> = |server| &server.templates;
+
+/// It outlives a change of config, if its entry stays the same.
+pub(crate) struct Instance {
+    pub(crate) client: Arc<Client>,
+    /// That of its entry.
+    pub(crate) fingerprint: String,
+    /// Held while a person signs in, so that concurrent calls ask them once.
+    pub(crate) signing_in: async_lock::Mutex<()>,
+    pub(crate) tools: Catalogue<ToolDefinition>,
+    skills: Catalogue<Entry>,
+    prompts: Catalogue<Prompt>,
+    resources: Catalogue<Resource>,
+    templates: Catalogue<Resource>,
+    cache: Option<CatalogueCache>,
+    pub(super) renewals: Renewals,
+}
+
+impl Instance {
+    /// Starts nothing and reads nothing yet.
+    pub(super) fn new(
+        spec: &ServerSpec,
+        address: &Address,
+        label: &Arc<str>,
+        settings: Settings,
+        environment: &Arc<Environment>,
+    ) -> Arc<Self> {
+        let setup = &environment.setup;
+        let mut address = match &spec.own {
+            Some(own) => {
+                Address::Custom(own.clone().on(Arc::clone(&setup.runtime), &settings.limits))
+            }
+            None => address.clone(),
+        };
+        if let (Address::Http(remote), Some(provider)) = (&mut address, &setup.auth) {
+            remote.take_auth_from(&**provider, &spec.name);
+        }
+
+        let origin = Origin { label: Arc::clone(label), description: spec.description.clone() };
+        let ports = environment.client_ports();
+        let mut context = Context::new(origin, ports, settings, spec.secrets.clone(), setup.watch);
+        context.is_behind_gateway = spec.is_behind_gateway;
+        let schedule = Arc::clone(&environment.schedule);
+        let label = Arc::clone(label);
+        context.on_stale_tools = Some(Box::new(move || schedule.make_due(&label)));
+        let client = Arc::new(Client::new(context, address));
+
+        let entry = spec.identity();
+        let fingerprint = digest(&entry);
+        let cache = match (&setup.store, entry) {
+            (Some(store), Some(entry)) if !spec.is_behind_gateway => {
+                Some(CatalogueCache { store: Arc::clone(store), entry: entry.into() })
+            }
+            _ => None,
+        };
+        Arc::new(Self {
+            fingerprint,
+            signing_in: async_lock::Mutex::new(()),
+            tools: Catalogue::new(List::TOOLS, &client, environment, cache.clone()),
+            skills: Catalogue::new(List::SKILLS, &client, environment, cache.clone()),
+            prompts: Catalogue::new(List::PROMPTS, &client, environment, cache.clone()),
+            resources: Catalogue::new(List::RESOURCES, &client, environment, cache.clone()),
+            templates: Catalogue::new(List::TEMPLATES, &client, environment, cache.clone()),
+            renewals: Renewals::default(),
+            cache,
+            client,
+        })
+    }
+
+    pub(crate) fn label(&self) -> &Arc<str> {
+        &self.client.context.label
+    }
+
+    /// Where what it gives may be saved, if anywhere.
+    pub(crate) fn store(&self) -> Option<&Arc<dyn RecordStore>> {
+        self.cache.as_ref().map(|cache| &cache.store)
+    }
+
+    /// Its tools, as current as `demand` needs.
+    pub(crate) async fn tools(&self, demand: Demand) -> Served<ToolDefinition> {
+        if let Some(served) = self.tools.without_asking(demand).await {
+            return served;
+        }
+        // Boxed, so that a call whose list is current doesn't pay for the size of this.
+        Box::pin(self.renew_tools(demand)).await
+    }
+
+    async fn renew_tools(&self, demand: Demand) -> Served<ToolDefinition> {
+        let was_running = self.client.running().is_some();
+        let served = self.tools.renew(demand).await;
+        if self.client.context.is_ourselves() {
+            self.remember_as_ourselves().await;
+        } else if !was_running && served.failure.is_none() {
+            // Nothing else would renew these, since a saved list starts no server.
+            let others = join4(
+                self.renew_if_old(&self.skills),
+                self.renew_if_old(&self.prompts),
+                self.renew_if_old(&self.resources),
+                self.renew_if_old(&self.templates),
+            );
+            within(self.client.context.runtime(), BRIEF_WAIT, others).await;
+        }
+        served
+    }
+
+    async fn renew_if_old<T: Listed>(&self, catalogue: &Catalogue<T>) {
+        if !self.tools.snapshot().is_some_and(|tools| tools.declares(catalogue.list.capability)) {
+            return;
+        }
+        let demand = Demand::named(Need::Saved);
+        catalogue.without_asking(demand).await;
+        if catalogue.is_older_than(DAY) {
+            catalogue.renew(demand.needing(Need::Renewed)).await;
+        }
+    }
+
+    /// Any of its lists. It has no snapshot if the server doesn't have such a list.
+    pub(crate) async fn list<T: Listed>(&self, pick: Pick<T>, demand: Demand) -> Served<T> {
+        let catalogue = pick(self);
+        // The list of tools says which other lists there are, without starting the server.
+        let tools = self.tools(demand).await;
+        if catalogue.list.method == List::TOOLS.method {
+            return Served { snapshot: catalogue.snapshot(), failure: tools.failure };
+        }
+        if tools.snapshot.is_some_and(|tools| !tools.declares(catalogue.list.capability)) {
+            return Served { snapshot: None, failure: None };
+        }
+        if tools.failure.is_some() && self.client.running().is_none() {
+            catalogue.without_asking(demand.needing(Need::Saved)).await;
+            return Served { snapshot: catalogue.snapshot(), failure: tools.failure };
+        }
+        match catalogue.without_asking(demand).await {
+            Some(served) => served,
+            None => catalogue.renew(demand).await,
+        }
+    }
+
+    /// Starts the server if it isn't running, and renews its tools while that is cheap.
+    pub(crate) async fn start(&self, is_named: bool) -> Result<(), Failure> {
+        if self.client.running().is_some() {
+            return Ok(());
+        }
+        match self.tools(Demand::new(Need::Running, is_named)).await.failure {
+            Some(failure) if failure.phase() == Phase::Start => Err(failure),
+            // It was left alone, after a timeout.
+            Some(failure) if !is_named && self.client.running().is_none() => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends the server in good order. The next request starts it again.
+    pub(crate) async fn stop(&self) {
+        self.renewals.cancel();
+        self.client.stop().await;
+    }
+
+    /// Whether an earlier run found this entry to be the very gateway that has it. Such an entry
+    /// never has a saved list, so its tools would otherwise count as unknown at every start.
+    pub(crate) async fn is_known_as_ourselves(&self) -> bool {
+        let Some(store) = self.store().cloned() else { return false };
+        let key = self.ourselves_key();
+        let record = blocking(self.client.context.runtime(), move || store.get(&key)).await;
+        matches!(record, Ok(Some(_)))
+    }
+
+    async fn remember_as_ourselves(&self) {
+        let Some(store) = self.store().cloned() else { return };
+        let key = self.ourselves_key();
+        blocking(self.client.context.runtime(), move || store.put(&key, br#"{"format":1}"#))
+            .await
+            .ok();
+    }
+
+    /// It has the signature in it, since among other entries this one would be an ordinary server.
+    fn ourselves_key(&self) -> RecordKey {
+        RecordKey::new("itself", [&*self.client.context.signature(), &self.fingerprint])
+    }
+}

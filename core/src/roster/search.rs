@@ -1,0 +1,102 @@
+//! Searching a roster's tools.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use super::{Registry, Roster, View};
+use crate::base::limits::Limits;
+use crate::model::{Error, RankError};
+use crate::ports::{Document, Index, Ranker, blocking};
+use crate::search::Hit;
+
+const DEFAULT_HITS: usize = 5;
+
+/// A search that is within the limits.
+pub(crate) struct Query {
+    pub(crate) text: String,
+    pub(crate) max_hits: usize,
+}
+
+impl Query {
+    pub(crate) fn new(
+        text: String,
+        max_hits: Option<usize>,
+        limits: &Limits,
+    ) -> Result<Self, Error> {
+        if text.chars().nth(limits.query_chars).is_some() {
+            return Err(Error::Limit {
+                what: "the query's length",
+                setting: "query_chars",
+                limit: limits.query_chars,
+            });
+        }
+        let max_hits = max_hits.unwrap_or(DEFAULT_HITS.min(limits.hits));
+        if max_hits > limits.hits {
+            return Err(Error::Limit {
+                what: "the number of hits",
+                setting: "hits",
+                limit: limits.hits,
+            });
+        }
+        Ok(Self { text, max_hits })
+    }
+}
+
+impl Registry {
+    /// The best matches among the permitted tools. A `server`'s label or a `view` narrows those.
+    pub(crate) async fn search(
+        &self,
+        roster: Arc<Roster>,
+        query: Query,
+        server: Option<Arc<str>>,
+        view: Option<Arc<View>>,
+    ) -> Result<Vec<Hit>, Error> {
+        let index = self.index(&roster).await?;
+        let search = move || {
+            let tools = roster.permitted();
+            let is_in_scope = |position: usize| {
+                let Some(tool) = tools.get(position) else { return false };
+                server.as_deref().is_none_or(|label| label == tool.server())
+                    && view.as_ref().is_none_or(|view| view.is_granted.get(position) == Some(&true))
+            };
+            let mut matches = index.search(&query.text, query.max_hits, &is_in_scope)?;
+            // The ranker may be an embedder's, and a mistake in it must not widen a grant.
+            matches.retain(|scored| is_in_scope(scored.position));
+            matches.truncate(query.max_hits);
+            Ok(matches
+                .iter()
+                .map(|scored| Hit { tool: tools[scored.position].clone(), score: scored.score })
+                .collect())
+        };
+        Ok(blocking(self.runtime(), || unless_it_panics(search)).await?)
+    }
+
+    async fn index(&self, roster: &Arc<Roster>) -> Result<Arc<dyn Index>, RankError> {
+        let build = || {
+            let ranker = Arc::clone(&self.adapters().ranker);
+            let roster = Arc::clone(roster);
+            blocking(self.runtime(), move || unless_it_panics(|| build_index(&*ranker, &roster)))
+        };
+        roster.derived.index.get_or_try_init(build).await.cloned()
+    }
+}
+
+fn build_index(ranker: &dyn Ranker, roster: &Roster) -> Result<Arc<dyn Index>, RankError> {
+    let documents: Vec<_> = roster
+        .permitted()
+        .iter()
+        .map(|tool| Document {
+            server_description: tool.server_description(),
+            input_schema: Some(tool.input_schema()),
+            ..Document::new(tool.server(), tool.name(), tool.description())
+        })
+        .collect();
+    ranker.index(&documents).map(Arc::from)
+}
+
+pub(crate) fn unless_it_panics<T>(
+    rank: impl FnOnce() -> Result<T, RankError>,
+) -> Result<T, RankError> {
+    catch_unwind(AssertUnwindSafe(rank))
+        .unwrap_or_else(|_| Err(RankError::new("the ranker panicked")))
+}

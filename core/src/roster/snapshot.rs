@@ -1,0 +1,62 @@
+//! One listing of a server's tools, or of anything else that it lists.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use crate::client::{Client, List, Pages};
+use crate::model::{Failure, Listed};
+
+/// A list as its server gave it, before policy. Cloning is cheap.
+#[derive(Clone)]
+pub(crate) struct Snapshot<T> {
+    /// The same `Arc` for as long as the items are the same, which spares rebuilding the index.
+    pub(crate) items: Arc<[T]>,
+    pub(crate) warnings: Arc<[String]>,
+    /// The server's capabilities, so that it isn't started to list what it doesn't have.
+    pub(super) declared: Arc<[String]>,
+    pub(super) listed_at: SystemTime,
+    pub(super) ttl: Option<Duration>,
+    /// The client's epoch when it was listed. One that was read from the store has none.
+    pub(super) epoch: Option<u64>,
+}
+
+impl<T: Listed> Snapshot<T> {
+    pub(super) async fn fetch(
+        client: &Client,
+        list: List,
+        is_named: bool,
+    ) -> Result<Self, Failure> {
+        let connection = client.connect().await?;
+        // Read before listing, so that a change in mid-listing makes this list stale.
+        let epoch = client.context.epoch(list.topic);
+        let mut pages: Pages<T> = client.list_for(list, is_named).await?;
+        if client.is_http() && connection.version.is_modern() {
+            for item in std::mem::take(&mut pages.items) {
+                match item.unfit_for_headers() {
+                    None => pages.items.push(item),
+                    Some(why) => {
+                        let warning = format!("`{}` is skipped: {why}", item.identity());
+                        pages.warn(client.context.quote(&warning));
+                    }
+                }
+            }
+        }
+        Ok(Self {
+            items: pages.items.into(),
+            warnings: pages.warnings.into(),
+            declared: connection.capabilities.iter().map(|name| (*name).to_owned()).collect(),
+            listed_at: client.context.runtime().wall_time(),
+            ttl: pages.ttl,
+            epoch: Some(epoch),
+        })
+    }
+
+    pub(crate) fn declares(&self, capability: &str) -> bool {
+        self.declared.iter().any(|declared| declared == capability)
+    }
+
+    pub(super) fn has_same_items_as(&self, other: &Self) -> bool {
+        let ours = self.items.iter().map(|item| item.as_sent().get());
+        ours.eq(other.items.iter().map(|item| item.as_sent().get()))
+    }
+}

@@ -1,0 +1,73 @@
+//! Answering from saved lists, and what a listed name means when the lists change.
+
+use super::*;
+use crate::Remote;
+use crate::scenarios::fake_http::{Site, URL};
+
+const DAY: u64 = 24 * 60 * 60;
+
+#[test]
+fn neither_an_old_list_nor_a_made_up_name_starts_a_server() {
+    World::run(async |world| {
+        let program = Program::answering(world, modern);
+        let configure = |setup: &mut Setup| setup.limits.list_age = Duration::MAX;
+        host(world, &program, Mode::Direct, configure).await.tools().await;
+        world.pass(400 * DAY).await;
+        let host = host(world, &program, Mode::Search, configure).await;
+        world.reads.take();
+        host.tools().await;
+        assert!(
+            said(&host.call("search_tools", json!({ "query": "work" })).await).contains("work")
+        );
+        assert_eq!(host.call("call_tool", json!({ "name": "nonsense" })).await["isError"], true);
+        assert_eq!((program.log.count("launch"), world.reads.take().len()), (1, 0));
+    });
+}
+
+#[test]
+fn a_remote_servers_old_list_is_renewed_in_the_background() {
+    World::run(async |world| {
+        let site = Site::new(world, |seen| seen.as_in(modern));
+        names(&site.toolkit()).await;
+        world.pass(DAY - 100).await;
+        let program = Program::answering(world, modern);
+        let _host = host(world, &program, Mode::Search, |setup| {
+            setup.http = Some(Arc::new(site.clone()));
+            setup.servers = vec![ServerSpec::http("s", Remote::new(URL).unwrap())];
+            setup.limits.list_age = Duration::MAX;
+        })
+        .await;
+        world.pass(99).await;
+        assert_eq!(site.log.count("tools/list"), 1);
+        world.pass(300).await;
+        assert_eq!(site.log.count("tools/list"), 2);
+    });
+}
+
+#[test]
+fn a_listed_name_keeps_its_tool_when_a_later_server_would_share_it() {
+    World::run(async |world| {
+        let program = Program::new(world, async |pipes| {
+            let tool = if pipes.program == "a" { "b_c" } else { "c" };
+            if pipes.program != "a" {
+                pipes.world.pass(20).await;
+            }
+            pipes
+                .serve(|request| match method(request) {
+                    "tools/list" => Some(result(request, json!({ "tools": tools(&[tool]) }))),
+                    "tools/call" => Some(text(request, &pipes.program)),
+                    _ => legacy(request),
+                })
+                .await
+        });
+        let host = host(world, &program, Mode::Direct, |setup| {
+            setup.servers = vec![stdio("a"), stdio("a_b")]
+        })
+        .await;
+        assert_eq!(host.tools().await, ["a_b_c"]);
+        world.pass(30).await;
+        assert_eq!(said(&host.call("a_b_c", json!({})).await), "a");
+        assert_eq!(host.tools().await.len(), 2);
+        assert_eq!(host.call("a_b_c", json!({})).await["message"], "Unknown tool: a_b_c");
+    });
+}

@@ -1,0 +1,178 @@
+//! What the library does when a request stops: it asks the person, or else makes the request pending.
+
+use serde_json::value::RawValue;
+
+use super::Toolkit;
+use super::invocation::OnProgress;
+use super::resume::pending;
+use crate::calls::{Driven, Front, Goal, Job, OpenQuestion, Purpose, Stop, drive};
+use crate::model::{Answer, Caller, Checked, Error, Phase, Progress, Question, QuestionKind};
+use crate::ports::Watch;
+use crate::roster::Instance;
+use crate::wire::Notification;
+
+struct Attendant<'a> {
+    caller: &'a Caller,
+    watch: Option<Watch>,
+    on_progress: Option<&'a OnProgress>,
+}
+
+/// A question that no one is there to answer.
+struct Unanswered {
+    open: OpenQuestion,
+    /// That of the server's entry.
+    fingerprint: String,
+}
+
+impl Toolkit {
+    /// Runs `job` to its result, or to [`Error::Pending`].
+    pub(super) async fn run(
+        &self,
+        mut job: Job,
+        on_progress: Option<&OnProgress>,
+    ) -> Result<Box<RawValue>, Error> {
+        let engine = &self.0.engine;
+        let watch = match (&self.0.watcher, &job.goal) {
+            (Some(watcher), Goal::Tool { name, .. }) => {
+                Some(watcher.watch(Some(Caller::OWNER), name))
+            }
+            _ => None,
+        };
+        let attendant = Attendant { caller: &self.0.owner, watch, on_progress };
+        let outcome = match drive(engine, &mut job, &attendant).await {
+            Ok(Driven::Finished { result, .. }) => Ok(result),
+            Ok(Driven::Paused(Unanswered { open, fingerprint })) => {
+                match engine.waiting.suspend(job, open, fingerprint).await {
+                    Ok((id, ticket)) => Err(Error::Pending(Box::new(pending(id, &ticket)))),
+                    Err(error) => Err(error),
+                }
+            }
+            Err(error) => Err(error),
+        };
+        if let Some(watch) = &attendant.watch {
+            match &outcome {
+                Ok(result) => watch.conclude_with(result),
+                Err(error) => watch.conclude(error.kind()),
+            }
+        }
+        outcome
+    }
+}
+
+impl Front for Attendant<'_> {
+    type Pause = Unanswered;
+
+    fn caller(&self) -> &Caller {
+        self.caller
+    }
+
+    fn watch(&self) -> Option<&Watch> {
+        self.watch.as_ref()
+    }
+
+    fn notify(&self, notification: &Notification) {
+        if let Some(report) = self.on_progress
+            && let Some(progress) = Progress::read(notification)
+        {
+            report(&progress);
+        }
+    }
+
+    async fn attend(&self, job: &mut Job, stop: Stop<'_>) -> Result<Option<Unanswered>, Error> {
+        match stop {
+            Stop::Approval { server, call } => {
+                let question =
+                    Question::approval(server.label(), &call.tool().full_name(), call.arguments());
+                settle(server, job, OpenQuestion { question, purpose: Purpose::Approval }).await
+            }
+            Stop::Input { server } => {
+                while let Some(open) = next_question(server, job)? {
+                    if let Some(unanswered) = settle(server, job, open).await? {
+                        return Ok(Some(unanswered));
+                    }
+                }
+                Ok(None)
+            }
+            Stop::SignIn { server, failure } => {
+                let _only_one = server.signing_in.lock().await;
+                match server.begin_sign_in(job, failure).await? {
+                    Some(open) => settle(server, job, open).await,
+                    None => Ok(None),
+                }
+            }
+        }
+    }
+}
+
+/// Asks, and gives the answer to the job. If no one is there, it gives the question back.
+async fn settle(
+    server: &Instance,
+    job: &mut Job,
+    open: OpenQuestion,
+) -> Result<Option<Unanswered>, Error> {
+    let Some(answer) = ask(server, &open.question).await? else {
+        return Ok(Some(Unanswered { open, fingerprint: server.fingerprint.clone() }));
+    };
+    apply(server, job, open, answer).await?;
+    Ok(None)
+}
+
+/// `None` if no one is there to ask.
+pub(super) async fn ask(server: &Instance, question: &Question) -> Result<Option<Checked>, Error> {
+    let Some(person) = server.client.context.ports.answering(question.kind()) else {
+        return Ok(None);
+    };
+    match question.checked(person.ask(question).await) {
+        Ok(answer) => Ok(Some(answer)),
+        Err(error) => {
+            tracing::warn!("{error}");
+            question.checked(Answer::cancel().because(error.to_string())).map(Some)
+        }
+    }
+}
+
+/// Gives `job` the answer to `open`.
+pub(super) async fn apply(
+    server: &Instance,
+    job: &mut Job,
+    open: OpenQuestion,
+    answer: Checked,
+) -> Result<(), Error> {
+    let label = server.label();
+    match open.purpose {
+        Purpose::Approval => job.answer_approval(label, &answer),
+        Purpose::SignIn { state, .. } => match answer.url() {
+            Some(url) if answer.is_yes() => server.finish_sign_in(&state, &url).await,
+            _ => Err(answer.declined(label, format!("the sign-in to {label}"))),
+        },
+        // The protocol has no way to say no to a request for a completion or for roots.
+        Purpose::Input { .. } if answer.is_no() && !open.question.kind().is_for_a_person() => {
+            let refusal = job.round.get_or_insert_default().refuse(open.question.params());
+            refusal.map_err(|_| answer.declined(label, format!("the request from {label}")))
+        }
+        Purpose::Input { key } => job.answer_question(label, key, answer),
+    }
+}
+
+/// The round's next question for a person or the program. Any other is dealt with on the way.
+fn next_question(server: &Instance, job: &mut Job) -> Result<Option<OpenQuestion>, Error> {
+    let context = &server.client.context;
+    let Some(round) = &mut job.round else { return Ok(None) };
+    while let Some((key, request)) = round.first_unanswered().cloned() {
+        let can_be_asked = |question: &Question| {
+            question.kind().is_for_a_person() || context.ports.answering(question.kind()).is_some()
+        };
+        let Some(question) = Question::read(&context.label, &request).filter(can_be_asked) else {
+            round.refuse(&request).map_err(|failure| context.blame(Phase::Call, failure))?;
+            continue;
+        };
+        // The gateway asks what our own policy has asked already.
+        if question.kind() == QuestionKind::Approval && job.is_approved && context.is_behind_gateway
+        {
+            round.answers.insert(key, Checked::bare("accept").result);
+            continue;
+        }
+        return Ok(Some(OpenQuestion { question, purpose: Purpose::Input { key } }));
+    }
+    Ok(None)
+}
