@@ -350,9 +350,11 @@ CHECKS = [
 
 
 @contextmanager
-def listening(script: str, argument: str) -> Iterator[str]:
-    command = [sys.executable, str(TESTS / script), argument]
-    env = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
+def listening(root: Path, script: str, argument: str) -> Iterator[str]:
+    # The time limit stops it even if this script is killed.
+    command = ["timeout", "--kill-after=5", "1800"]
+    command += [sys.executable, str(TESTS / script), argument]
+    env = os.environ | {"HOME": str(root), "FASTMCP_CHECK_FOR_UPDATES": "off"}
     with subprocess.Popen(
         command, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     ) as server:
@@ -360,13 +362,13 @@ def listening(script: str, argument: str) -> Iterator[str]:
             assert server.stdout
             yield f"http://127.0.0.1:{int(server.stdout.readline())}/mcp"
         finally:
-            server.kill()
+            server.terminate()
 
 
 def upgrade(user: User, released: str, today: str) -> bool:
     with (
-        listening("sdk_server.py", "http") as sdk,
-        listening("fastmcp_server.py", "oauth") as guarded,
+        listening(user.root, "sdk_server.py", "http") as sdk,
+        listening(user.root, "fastmcp_server.py", "oauth") as guarded,
     ):
         user.install(released)
         set_up(user, sdk, guarded)
