@@ -61,8 +61,16 @@ pub(crate) enum Stop<'a> {
 }
 
 pub(crate) enum Driven<P> {
-    Finished { server: Arc<Instance>, result: Box<RawValue> },
+    Finished(Finished),
     Paused(P),
+}
+
+pub(crate) struct Finished {
+    pub(crate) server: Arc<Instance>,
+    /// `None` unless it was a tool call.
+    pub(crate) tool: Option<ToolDefinition>,
+    /// As the server sent it.
+    pub(crate) result: Box<RawValue>,
 }
 
 /// A request whose server is known, and that may be sent there.
@@ -138,7 +146,10 @@ async fn attempt<F: Front>(
         }
         // 4. Send the request, or the answers.
         match send(&server, call.as_ref(), job, front).await? {
-            Step::Complete(result) => return Ok(Some(Driven::Finished { server, result })),
+            Step::Complete(result) => {
+                let tool = call.map(|call| call.tool().clone());
+                return Ok(Some(Driven::Finished(Finished { server, tool, result })));
+            }
             Step::Asks(round) => {
                 server.client.allow_round(job.rounds)?;
                 job.round = Some(round);

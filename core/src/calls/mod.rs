@@ -15,7 +15,7 @@ mod waiting;
 use std::sync::Arc;
 
 pub(crate) use admit::Admitted;
-pub(crate) use drive::{Driven, Front, Stop, drive};
+pub(crate) use drive::{Driven, Finished, Front, Stop, drive};
 pub(crate) use job::{Goal, Job, OpenQuestion, Purpose};
 pub(crate) use resolve::suggestions;
 pub(crate) use waiting::{Ticket, Waiting, is_stored};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::{Driven, Front, Job, OpenQuestion, Purpose, Stop};
+use super::{Driven, Finished, Front, Job, OpenQuestion, Purpose, Stop};
 use crate::base::text::digest;
 use crate::client::CHALLENGES;
 use crate::model::{AuthError, Error, Failure, FailureKind, Phase, Question};
@@ -29,7 +29,11 @@ pub(super) async fn log_in<F: Front>(
         }
     }
     if has_signed_in {
-        return Ok(Some(Driven::Finished { server, result: RawValue::NULL.to_owned() }));
+        return Ok(Some(Driven::Finished(Finished {
+            server,
+            tool: None,
+            result: RawValue::NULL.to_owned(),
+        })));
     }
     let pause = front.attend(job, Stop::SignIn { server: &server, failure: None }).await?;
     Ok(pause.map(Driven::Paused))

@@ -5,6 +5,7 @@
 mod errors;
 mod grants;
 mod listen;
+mod mend;
 mod own_tools;
 mod prompts;
 mod questions;

@@ -5,13 +5,13 @@ use serde_json::value::RawValue;
 use super::errors::own_error;
 use super::questions::{self, State};
 use super::request::Request;
-use super::uris;
+use super::{mend, uris};
 use crate::base::json::{Object, to_raw};
-use crate::calls::{Driven, Front, Goal, Job, Stop, drive};
+use crate::calls::{Driven, Finished, Front, Goal, Job, Stop, drive};
 use crate::client::Relay;
 use crate::model::{Caller, Error, ToolDefinition};
 use crate::ports::Watch;
-use crate::roster::{Instance, Upstream};
+use crate::roster::Upstream;
 use crate::server::results;
 use crate::wire::{Notification, RpcError, meta, method};
 
@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
         )
         .await?
         {
-            Driven::Finished { server, result } => Ok(self.for_caller(&server, &result)),
+            Driven::Finished(finished) => Ok(self.for_caller(&finished, route)),
             Driven::Paused(questions) => Ok(questions),
         }
     }
@@ -88,8 +88,13 @@ impl<'a> Request<'a> {
     }
 
     /// Every server's result leaves through here.
-    fn for_caller(self, server: &Instance, result: &RawValue) -> Box<RawValue> {
+    fn for_caller(self, finished: &Finished, route: Route<'_>) -> Box<RawValue> {
+        let Finished { server, tool, result } = finished;
         let mut result = Object::parse(result).unwrap_or_default();
+        if !self.is_for_one_server() {
+            let listed_tool = tool.as_ref().filter(|_| matches!(route, Route::Listed { .. }));
+            result = mend::result(&self.inbound.method, result, listed_tool);
+        }
         if let Some(upstream) = self.roster.servers.labelled(server.label())
             && let Some(label) = self.prefix(upstream)
         {

@@ -3,12 +3,12 @@
 use futures::future::{join, join_all};
 use serde_json::value::RawValue;
 
+use super::mend;
 use super::own_tools::{self, OwnTool, offers_search};
 use super::request::Request;
-use crate::base::json::{Object, to_raw};
 use crate::functions::{Mode, Provider, declare_search_mode};
 use crate::inventory::{SKILL, Skills, describe_function, function_schema};
-use crate::model::{Error, ToolDefinition};
+use crate::model::Error;
 use crate::roster::{NamedTool, SKILLS, TOOLS, Wait};
 use crate::server::results;
 
@@ -56,7 +56,7 @@ impl Request<'_> {
             if named.is_usable_by(self.caller())
                 && OwnTool::named(&named.name, &roster, mode).is_none()
             {
-                tools.push(for_any_host(&named.name, &named.tool));
+                tools.push(mend::tool(&named.name, &named.tool));
             }
         }
         Ok(results::listing("tools", &tools))
@@ -88,28 +88,4 @@ impl Request<'_> {
         join_all(instances.iter().map(|instance| instance.list_promptly(SKILLS))).await;
         self.gateway.skills.of(self.caller())
     }
-}
-
-/// A host refuses the whole list for one tool with an odd schema, or a member of the wrong type.
-fn for_any_host(name: &str, tool: &ToolDefinition) -> Box<RawValue> {
-    let sent = Object::parse(tool.raw()).unwrap_or_default();
-    let fits = |member: &str| {
-        let opener = match member {
-            "description" | "title" => '"',
-            "annotations" | "outputSchema" | "_meta" => '{',
-            "icons" => '[',
-            // Tasks don't pass through.
-            member => return member != "execution",
-        };
-        sent.get(member).is_some_and(|value| value.get().starts_with(opener))
-    };
-    let schema =
-        if tool.schema().suits_strict_hosts() { tool.input_schema() } else { tool.plain_schema() };
-    to_raw(
-        &sent
-            .clone()
-            .retaining(fits)
-            .changing("name", |_| Some(to_raw(name)))
-            .with_raw("inputSchema", schema),
-    )
 }

@@ -40,7 +40,7 @@ impl Toolkit {
         };
         let attendant = Attendant { caller: &self.0.owner, watch, on_progress };
         let outcome = match drive(engine, &mut job, &attendant).await {
-            Ok(Driven::Finished { result, .. }) => Ok(result),
+            Ok(Driven::Finished(finished)) => Ok(finished.result),
             Ok(Driven::Paused(Unanswered { open, fingerprint })) => {
                 match engine.waiting.suspend(job, open, fingerprint).await {
                     Ok((id, ticket)) => Err(Error::Pending(Box::new(pending(id, &ticket)))),
