@@ -3,7 +3,6 @@
 Each member in turn is made null, given a wrong type, and left out. Faults of value follow.
 """
 
-import copy
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -173,7 +172,8 @@ def changes(kind: str) -> Iterator[tuple[str, object]]:
 
 
 def spoiled(sound: Json, path: str, value: object) -> Json:
-    whole = copy.deepcopy(sound)
+    # deepcopy would keep the parts that two members share as one.
+    whole: Json = json.loads(json.dumps(sound))
     *parents, last = [int(key) if key.isdigit() else key for key in path.split(".")]
     parent: Any = whole
     for key in parents:

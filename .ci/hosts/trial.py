@@ -32,6 +32,8 @@ class Trial(Sandbox):
             # A saved catalogue keeps a slow start from leaving the first list empty.
             self.pegboard("tools")
             self.command = [self.binary, "serve", "--mode", self.mode, *flags]
+            # A host wouldn't say why the gateway failed to start.
+            self.instructions()
         self.host.add_server(self.home, "pegboard", self.command)
 
     def call(

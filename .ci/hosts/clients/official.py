@@ -44,4 +44,4 @@ async def main(era: str, command: str, *args: str) -> None:
 
 
 if __name__ == "__main__":
-    anyio.run(main, *sys.argv[1:])
+    anyio.run(lambda: main(*sys.argv[1:]))

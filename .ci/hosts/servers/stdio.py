@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from script import Json
 
@@ -16,7 +16,7 @@ def send(message: Json) -> None:
 def ask(method: str, params: Json) -> Json:
     """The client's whole response."""
     send({"id": "question", "method": method, "params": params})
-    messages = map(json.loads, sys.stdin)
+    messages: Iterator[Json] = map(json.loads, sys.stdin)
     return next(message for message in messages if message.get("id") == "question")
 
 
