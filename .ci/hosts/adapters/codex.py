@@ -22,6 +22,7 @@ def prepare_turn(
     home: Path, project: Path, url: str, writers: list[str]
 ) -> tuple[list[str], dict[str, str]]:
     settings = {
+        # Its own models reach tools only from JavaScript. One that it doesn't know calls them itself.
         "model": "scripted",
         "model_provider": "scripted",
         "model_providers.scripted.name": "scripted",

@@ -8,7 +8,7 @@ from pathlib import Path
 from faults import FAULTS, SCHEMA, SOUND, TEXT, WORD, Fault, named
 from script import Json
 
-from servers.stdio import NO_ARGUMENTS, handshake, serve
+from servers.stdio import NO_ARGUMENTS, discovery, handshake, serve
 
 CAPABILITIES = ("tools", "resources", "prompts")
 # The method that lists each kind, and the member that holds its items.
@@ -57,8 +57,7 @@ def main(selection: str, era: str = "legacy") -> None:
         if method == "initialize":
             return handshake(params, *CAPABILITIES)
         if method == "server/discover" and era == "modern":
-            capabilities: Json = {name: {} for name in CAPABILITIES}
-            return {"supportedVersions": ["2026-07-28"], "capabilities": capabilities}
+            return discovery(*CAPABILITIES)
         if method in ("tools/call", "prompts/get", "resources/read"):
             name = params.get("name") or params["uri"].removeprefix("note://")
             return result(FAULTS.get(name))
@@ -72,10 +71,4 @@ def main(selection: str, era: str = "legacy") -> None:
                 return {member: [named(SOUND[kind], "sound"), *items]}
         return None
 
-    def answer_in_era(method: str, params: Json) -> Json | None:
-        found = answer(method, params)
-        if found is None or era == "legacy":
-            return found
-        return {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} | found
-
-    serve(answer_in_era)
+    serve(answer)

@@ -8,7 +8,15 @@ from config_files import append
 from script import Json
 
 from servers.notes import CURSOR
-from servers.stdio import NO_ARGUMENTS, ask, handshake, serve, text
+from servers.stdio import (
+    NO_ARGUMENTS,
+    ask,
+    discovery,
+    handshake,
+    is_modern,
+    serve,
+    text,
+)
 
 
 def ruler(word: str, characters: int, width: int = 100) -> str:
@@ -56,32 +64,49 @@ RESULTS: dict[str, Json] = {
 }
 
 
+def form(**properties: Json) -> Json:
+    schema = {"type": "object", "properties": properties}
+    return {
+        "method": "elicitation/create",
+        "params": {"message": "Go on?", "requestedSchema": schema},
+    }
+
+
+QUESTIONS = {"no field": form(), "a field": form(yes={"type": "boolean"})}
+ROOTS: Json = {"roots": {"method": "roots/list", "params": {}}}
+
+
 def main(record: str) -> None:
-    capabilities: Json = {}
+    questions = dict(QUESTIONS)
 
     def note(name: str, value: object) -> None:
         append(Path(record), f"{name}: {json.dumps(value)}\n")
 
     def answer(method: str, params: Json) -> Json | None:
-        if method == "initialize":
-            capabilities.update(params["capabilities"])
-            note("initialize", params)
+        # The gateway speaks both eras, so a host must be free to pick here too.
+        if method in ("initialize", "server/discover"):
+            note(method, params)
             note("folder", os.getcwd())
             note("variables", sorted(os.environ))
-            return handshake(params, "tools") | {"instructions": ruler("told", 20000)}
+            questions.update(ROOTS if '"roots"' in json.dumps(params) else {})
+            greeting = (
+                discovery("tools") if is_modern(params) else handshake(params, "tools")
+            )
+            return greeting | {"instructions": ruler("told", 20000)}
         if method == "tools/list":
             return {"tools": [definition(name) for name in RESULTS]}
         if method != "tools/call":
             return None
         if params["name"] == "question":
-            note("_meta of a call", params.get("_meta"))
-            form = {"message": "Go on?", "requestedSchema": NO_ARGUMENTS}
-            note("question with no field", ask("elicitation/create", form))
-            schema = {"type": "object", "properties": {"yes": {"type": "boolean"}}}
-            form["requestedSchema"] = schema
-            note("question with a field", ask("elicitation/create", form))
-            if "roots" in capabilities:
-                note("roots", ask("roots/list", {}))
+            if not is_modern(params):
+                note(
+                    "answers", {name: ask(**asked) for name, asked in questions.items()}
+                )
+            elif "inputResponses" in params:
+                note("answers", params["inputResponses"])
+            else:
+                return {"resultType": "input_required", "inputRequests": questions}
+            note("progressToken", params.get("_meta", {}).get("progressToken"))
         return RESULTS[params["name"]]
 
     serve(answer)

@@ -7,6 +7,11 @@ from collections.abc import Callable, Iterator
 from script import Json
 
 NO_ARGUMENTS = {"type": "object", "properties": {}}
+COMPLETE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+
+
+def is_modern(params: Json) -> bool:
+    return "io.modelcontextprotocol/protocolVersion" in params.get("_meta", {})
 
 
 def send(message: Json) -> None:
@@ -25,13 +30,14 @@ def serve(answer: Callable[[str, Json], Json | None]) -> None:
     for request in map(json.loads, sys.stdin):
         if "id" not in request or "method" not in request:
             continue
-        method = request["method"]
-        result = {} if method == "ping" else answer(method, request.get("params") or {})
+        method, params = request["method"], request.get("params") or {}
+        result = {} if method == "ping" else answer(method, params)
         if result is None:
             error = {"code": -32601, "message": "Method not found"}
             send({"id": request["id"], "error": error})
         else:
-            send({"id": request["id"], "result": result})
+            extra = COMPLETE if is_modern(params) else {}
+            send({"id": request["id"], "result": extra | result})
 
 
 def handshake(params: Json, *capabilities: str) -> Json:
@@ -39,6 +45,13 @@ def handshake(params: Json, *capabilities: str) -> Json:
         "protocolVersion": min(params["protocolVersion"], "2025-11-25"),
         "capabilities": {name: {} for name in capabilities},
         "serverInfo": {"name": "test", "version": "1"},
+    }
+
+
+def discovery(*capabilities: str) -> Json:
+    return {
+        "supportedVersions": ["2026-07-28"],
+        "capabilities": {name: {} for name in capabilities},
     }
 
 
