@@ -1,5 +1,6 @@
 """What must work under each host."""
 
+import html
 import re
 import socket
 from collections.abc import Callable
@@ -70,8 +71,10 @@ def everyday(t: Trial) -> None:
         0 < len(told) <= 2000,
         told,
     )
-    lost = [line for line in told.splitlines() if line.strip() not in turn.prompt]
-    t.check("The model gets every line of the instructions", not lost, lost)
+    # Claude Code escapes angle brackets.
+    prompt = html.unescape(turn.prompt)
+    lost = [line for line in told.splitlines() if line.strip() not in prompt]
+    t.check("No line of the instructions is lost", not lost, lost)
     if t.mode != "bare":
         t.check("The instructions name the server", "notes" in told, told)
     if searches:

@@ -91,7 +91,7 @@ def check_client(box: Sandbox, client: str, group: str) -> None:
                     [*listed[kind]],
                 )
         lost = [name for name in notes.TOOLS if f"notes_{name}" not in listed["tool"]]
-        box.check("The sound server's tools are listed", not lost, lost)
+        box.check("None of the sound server's tools is lost", not lost, lost)
 
         for fault in filter(has_result, faults):
             kind, _ = faulty.listed_as(fault)
