@@ -68,6 +68,11 @@ pub struct Limits {
     pub query_chars: usize,
     /// The hits of one search.
     pub hits: usize,
+    /// The long results that a gateway keeps for `read_result`, all together.
+    pub result_bytes: usize,
+    /// How long it keeps each.
+    #[serde(with = "millis")]
+    pub result_timeout: Duration,
 }
 
 impl Default for Limits {
@@ -92,6 +97,8 @@ impl Default for Limits {
             skill_bytes: 16 << 20,
             query_chars: 4096,
             hits: 100,
+            result_bytes: 64 << 20,
+            result_timeout: Duration::from_secs(3600),
         }
     }
 }

@@ -44,6 +44,11 @@ pub(crate) trait Front: Sync {
         false
     }
 
+    /// Whether the call needs an approval even where the policy doesn't ask for one.
+    fn demands_approval(&self, _tool: &ToolDefinition) -> bool {
+        false
+    }
+
     /// A check of the front's own, made once the tool is known.
     fn inspect(&self, _tool: &ToolDefinition) -> Result<(), Error> {
         Ok(())
@@ -52,7 +57,9 @@ pub(crate) trait Front: Sync {
 
 /// What a request can't go on without.
 pub(crate) enum Stop<'a> {
-    /// The policy wants a person's yes.
+    /// The server works in the roots of a gateway's host, which may have to be asked for them.
+    Roots { server: &'a Instance },
+    /// The call needs a person's yes.
     Approval { server: &'a Instance, call: &'a Admitted },
     /// The server has begun the job's round.
     Input { server: &'a Instance },
@@ -120,9 +127,15 @@ async fn attempt<F: Front>(
         return Box::pin(super::sign_in::log_in(server, job, front)).await;
     }
 
-    // 2. Get a person's approval, if the policy wants one.
+    if server.client.wants_roots()
+        && let Some(pause) = front.attend(job, Stop::Roots { server: &server }).await?
+    {
+        return Ok(Some(Driven::Paused(pause)));
+    }
+
+    // 2. Get a person's approval, if the call needs one.
     if let Some(call) = &call
-        && call.needs_approval()
+        && (call.needs_approval() || front.demands_approval(call.tool()))
         && !job.is_approved
     {
         if let Some(pause) = front.attend(job, Stop::Approval { server: &server, call }).await? {

@@ -147,11 +147,10 @@ impl Job {
         self.round = progress.round;
     }
 
-    pub(crate) fn add_param(&mut self, key: &str, value: &RawValue) {
-        if let Goal::Tool { others: Some(params), .. } | Goal::Request { params, .. } =
-            &mut self.goal
-        {
-            *params = to_raw(&Object::parse(params).unwrap_or_default().with(key, value));
+    /// Changes the request's parameters. A tool's name and arguments are not among them.
+    pub(crate) fn edit_params(&mut self, edit: impl FnOnce(Object<'_>) -> Object<'_>) {
+        if let Goal::Tool { others: Some(params), .. } | Goal::Request { params, .. } = &mut self.goal {
+            *params = to_raw(&edit(Object::parse(params).unwrap_or_default()));
         }
     }
 

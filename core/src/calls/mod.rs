@@ -4,6 +4,7 @@
 //! [`admit`](admit::admit) is the only way to send a tool call.
 
 mod admit;
+mod approvals;
 mod drive;
 mod job;
 mod lookup;
@@ -15,6 +16,7 @@ mod waiting;
 use std::sync::Arc;
 
 pub(crate) use admit::Admitted;
+pub(crate) use approvals::{Approvals, Binding};
 pub(crate) use drive::{Driven, Finished, Front, Stop, drive};
 pub(crate) use job::{Goal, Job, OpenQuestion, Purpose};
 pub(crate) use resolve::suggestions;
@@ -33,6 +35,11 @@ impl Engine {
     pub(crate) fn new(setup: Setup) -> Self {
         let registry = Arc::new(Registry::new(setup));
         Self { waiting: Waiting::new(Arc::clone(&registry)), registry }
+    }
+
+    /// `None` without a store, since an approval comes from another process.
+    pub(crate) fn approvals(&self) -> Option<Approvals> {
+        Approvals::new(&self.registry)
     }
 
     /// Ends every running server in good order.

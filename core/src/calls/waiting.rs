@@ -31,6 +31,9 @@ const PARKED_AT_GATEWAY: Duration = Duration::from_secs(600);
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Ticket {
     format: u32,
+    /// Without it a stored request can be resumed, but not listed, since its key is a hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
     /// Milliseconds since the Unix epoch.
     expires_at: u64,
     /// That of the server's entry.
@@ -101,8 +104,10 @@ impl Waiting {
         let runtime = self.registry.runtime();
         let limits = Arc::clone(&self.registry.roster().servers.limits);
         let now = unix_millis(runtime.wall_time());
+        let id = random_id(runtime)?;
         let ticket = Arc::new(Ticket {
             format: FORMAT,
+            id: Some(id.clone()),
             expires_at: now.saturating_add(millis(limits.pending_timeout)),
             fingerprint,
             has_begun: job.round.is_some(),
@@ -120,11 +125,10 @@ impl Waiting {
                 return Ok((id, ticket));
             }
         };
-        let id = random_id(runtime)?;
         let key = key(&id);
         let record = to_raw(&Record { ticket: &*ticket, job });
         let save = move || {
-            if prune(&*store, now)? >= limits.pending {
+            if unexpired(&*store, now)?.len() >= limits.pending {
                 return Err(too_many(limits.pending));
             }
             Ok(store.put(&key, record.get().as_bytes())?)
@@ -153,19 +157,8 @@ impl Waiting {
         let limit = self.registry.roster().servers.limits.pending;
         let id = format!("{IN_MEMORY}{}", random_id(runtime)?);
         let mut table = lock(&self.in_memory);
-        if table.len() >= limit {
-            return Err(too_many(limit));
-        }
-        let share = limit.div_ceil(SHARES);
         let theirs = table.values().filter(|entry| entry.caller.identity() == caller.identity());
-        // Where there is an owner, every caller is the owner.
-        if caller.name() != Caller::OWNER && theirs.count() >= share {
-            return Err(Error::Limit {
-                what: "this caller's share of the calls that wait for an answer",
-                setting: "pending",
-                limit: share,
-            });
-        }
+        check_room(limit, table.len(), caller, theirs.count())?;
         let timer = runtime.sleep(lifetime);
         let weak_table = Arc::downgrade(&self.in_memory);
         let expired_id = id.clone();
@@ -179,6 +172,25 @@ impl Waiting {
 
     pub(crate) fn tether(&self, id: &str) -> Tether {
         Tether { table: Arc::downgrade(&self.in_memory), id: id.to_owned() }
+    }
+
+    /// The requests that wait for a person, with their ids.
+    pub(crate) async fn tickets(&self) -> Result<Vec<(String, Arc<Ticket>)>, Error> {
+        let mut tickets = Vec::new();
+        for (id, entry) in lock(&self.in_memory).iter() {
+            if let Some(ticket) = &entry.ticket {
+                tickets.push((id.clone(), Arc::clone(ticket)));
+            }
+        }
+        let Some(store) = self.registry.adapters().store.clone() else { return Ok(tickets) };
+        let runtime = self.registry.runtime();
+        let now = unix_millis(runtime.wall_time());
+        for ticket in blocking(runtime, move || unexpired(&*store, now)).await? {
+            if let Some(id) = ticket.id.clone() {
+                tickets.push((id, Arc::new(ticket)));
+            }
+        }
+        Ok(tickets)
     }
 
     /// Looks, and doesn't spend the id.
@@ -232,6 +244,19 @@ fn key(id: &str) -> RecordKey {
     RecordKey::new(KIND, [id])
 }
 
+/// Fails if `waiting` calls fill `limit`, or the `theirs` among them fill the share of `caller`.
+pub(super) fn check_room(limit: usize, waiting: usize, caller: &Caller, theirs: usize) -> Result<(), Error> {
+    if waiting >= limit {
+        return Err(too_many(limit));
+    }
+    let share = limit.div_ceil(SHARES);
+    if theirs >= share && !caller.is_owner() {
+        let what = "this caller's share of the calls that wait for an answer";
+        return Err(Error::Limit { what, setting: "pending", limit: share });
+    }
+    Ok(())
+}
+
 fn too_many(limit: usize) -> Error {
     Error::Limit { what: "the number of pending requests", setting: "pending", limit }
 }
@@ -245,9 +270,9 @@ fn gone(id: &str) -> Error {
     Error::NotPending { reason }
 }
 
-/// Removes the records that have expired, since they hold arguments, and counts the rest.
-fn prune(store: &dyn RecordStore, now: u64) -> io::Result<usize> {
-    let mut left = 0;
+/// Removes the records that have expired, since they hold arguments, and gives the tickets of the rest.
+fn unexpired(store: &dyn RecordStore, now: u64) -> io::Result<Vec<Ticket>> {
+    let mut left = Vec::new();
     for key in store.list(KIND)? {
         let Some(bytes) = store.get(&key)? else { continue };
         let Ok(record) = serde_json::from_slice::<Record<Ticket, IgnoredAny>>(&bytes) else {
@@ -256,7 +281,7 @@ fn prune(store: &dyn RecordStore, now: u64) -> io::Result<usize> {
         if record.ticket.expires_at <= now {
             store.take(&key)?;
         } else {
-            left += 1;
+            left.push(record.ticket);
         }
     }
     Ok(left)

@@ -29,10 +29,12 @@ pub(crate) struct Connection {
     pub(super) link: Arc<Link>,
     pub(crate) version: ProtocolVersion,
     pub(crate) info: Option<ServerInfo>,
+    /// What the server wants a model to know about using it.
+    pub(crate) instructions: Option<Arc<str>>,
     pub(crate) is_sse: bool,
     /// What to try first next time, if this start proved anything.
     pub(super) era: Option<Era>,
-    /// The task that listens for changes to the server's lists.
+    /// The task that listens for changes to a modern server's lists, or tells a legacy one of new roots.
     pub(super) watcher: Option<Task>,
     pub(crate) capabilities: Vec<&'static str>,
     /// For each topic, whether the server says when that list changes.
@@ -60,6 +62,7 @@ impl Connection {
             link,
             version,
             info: server_info(greeting),
+            instructions: instructions_in(&result),
             is_sse: era == Era::LegacySse,
             era: Some(era),
             watcher: None,
@@ -141,6 +144,11 @@ fn capability_names(declared: &Object<'_>) -> Vec<&'static str> {
         names.push("subscribe");
     }
     names
+}
+
+fn instructions_in(greeting: &Object<'_>) -> Option<Arc<str>> {
+    let text = greeting.text("instructions")?;
+    (!text.trim().is_empty()).then(|| text.into())
 }
 
 /// Whether `greeting` comes from a gateway whose entries have this `signature`.

@@ -12,7 +12,7 @@ use crate::base::secrets::Secrets;
 use crate::base::sync::lock;
 use crate::base::text::one_line;
 use crate::client::ClientIdentity;
-use crate::model::{Change, Changes, Failure, Origin, Phase, QuestionKind, Topic};
+use crate::model::{Change, Changes, Failure, HostRoots, Origin, Phase, QuestionKind, Topic};
 use crate::ports::{
     HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport, within,
 };
@@ -31,6 +31,8 @@ pub(crate) struct Ports {
     pub(crate) observer: Option<Arc<dyn Observer>>,
     /// Questions are passed on to callers, who may be able to answer any kind.
     pub(crate) relays: bool,
+    /// A gateway has these.
+    pub(crate) roots: Option<Arc<HostRoots>>,
 }
 
 impl Ports {
@@ -95,7 +97,9 @@ impl Context {
         watch: bool,
     ) -> Self {
         let can_answer = |kind: QuestionKind| {
-            kind.is_for_a_person() || ports.relays || ports.answering(kind).is_some()
+            // Whether a gateway has roots depends on its host: see `offered_roots`.
+            let is_relayed = ports.relays && kind != QuestionKind::Roots;
+            kind.is_for_a_person() || is_relayed || ports.answering(kind).is_some()
         };
         Self {
             identity: ClientIdentity::new("pegboard", env!("CARGO_PKG_VERSION"), can_answer),
@@ -127,6 +131,11 @@ impl Context {
 
     pub(crate) fn signature(&self) -> Arc<str> {
         Arc::clone(&lock(&self.settings).signature)
+    }
+
+    /// The roots that a legacy server is told of in its handshake, if there are any.
+    pub(super) fn offered_roots(&self) -> Option<&HostRoots> {
+        self.ports.roots.as_deref().filter(|roots| roots.are_offered())
     }
 
     pub(crate) fn apply(&self, settings: Settings) {

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use super::abandoned::Abandoned;
 use super::context::Context;
+use super::roots::RootsState;
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
 use crate::model::{Caller, Change, Checked, Failure, Phase};
@@ -41,6 +42,7 @@ impl Link {
             next_id: AtomicU64::new(1),
             state: Mutex::default(),
             answers: Arc::new(Semaphore::new(ANSWERS_IN_FLIGHT)),
+            roots: RootsState::default(),
         });
         let pump = Task::spawn(context.runtime(), Arc::clone(&router).pump(incoming));
         Arc::new(Self { board: router, _pump: pump })
@@ -54,7 +56,8 @@ pub(super) struct Router {
     next_id: AtomicU64,
     state: Mutex<State>,
     /// A permit for each answer of ours that is still on its way.
-    answers: Arc<Semaphore>,
+    pub(super) answers: Arc<Semaphore>,
+    pub(super) roots: RootsState,
 }
 
 #[derive(Default)]
@@ -202,7 +205,13 @@ impl Router {
         state.closed = Some(failure);
     }
 
-    fn route(&self, message: Message) {
+    fn route(self: &Arc<Self>, message: Message) {
+        if let Message::Request(request) = &message
+            && request.method == method::LIST_ROOTS
+            && self.answer_with_roots(&request.id)
+        {
+            return;
+        }
         let mut state = lock(&self.state);
         let owner = self.owner_of(&message, &mut state);
         let waiter = owner.and_then(|id| state.waiting.get(&id));

@@ -20,6 +20,7 @@ mod relayed_failure;
 mod remote;
 mod request_headers;
 mod resend;
+mod roots;
 mod round;
 mod send;
 mod subscription;
@@ -209,6 +210,10 @@ async fn start_server(
     tracing::debug!("{} speaks {}", context.label, connection.version);
     *lock(era) = connection.era;
     context.invalidate_lists();
-    connection.watch_lists().await;
+    if connection.version.is_modern() {
+        connection.watch_lists().await;
+    } else if let Some(roots) = context.offered_roots() {
+        connection.watch_roots(roots).await;
+    }
     Ok(Arc::new(connection))
 }

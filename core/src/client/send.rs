@@ -183,6 +183,9 @@ impl Client {
             if call.relay.is_some_and(|relay| relay.log_level.is_some()) {
                 connection.enable_logging(deadline).await;
             }
+            if call.relay.is_some() {
+                connection.link.board.settle_roots().await;
+            }
             let extras = Extras { param_headers: call.param_headers(), relay: call.relay };
             let exchange = connection.begin(call.method, call.params.clone(), extras)?;
             let failure = match next_step(exchange, deadline, call.on_notice).await {

@@ -31,7 +31,7 @@ impl Connection {
             .filter(|topic| self.announces(*topic))
             .map(|topic| (topic.flag(), true))
             .collect();
-        if !context.watch || !self.version.is_modern() || flags.is_empty() {
+        if !context.watch || flags.is_empty() {
             return;
         }
         let filter = Value::from_iter(flags);

@@ -1,6 +1,7 @@
 //! Telling a model what came of its call.
 
-use crate::model::{Error, Media, Part, Problem, ToolResult};
+use crate::base::text::one_line;
+use crate::model::{Error, Failure, Media, Part, Problem, ToolResult};
 
 /// What to give a model after its tool call.
 ///
@@ -42,37 +43,53 @@ impl From<ToolResult> for ModelReply {
 
 impl From<Error> for ModelReply {
     fn from(error: Error) -> Self {
-        let text = match &error {
-            // The usual messages say which file to edit or command to run, which a model can't.
-            Error::Server(failure) if failure.may_have_run() => {
-                format!(
-                    "{} failed: {}. The call may have had its effect, so check before you repeat it.",
-                    failure.server(),
-                    failure.message()
-                )
-            }
-            Error::Server(failure) if failure.needs_login() => {
-                format!(
-                    "{0} needs a sign-in, which its owner can give with `pegboard login {0}`. Nothing ran.",
-                    failure.server()
-                )
-            }
-            Error::Server(failure) => {
-                format!("{} is unavailable: {}. Nothing ran.", failure.server(), failure.message())
-            }
-            // A model must not learn the id, with which it could approve its own call.
-            Error::Pending(pending) => format!("The call waits for the user, since {pending}"),
-            Error::Config { server, .. } => format!("{server} is unavailable. Nothing ran."),
-            Error::Unknown { what, name, suggestions, .. } if suggestions.is_empty() => {
-                format!("there is no {what} `{name}`.")
-            }
-            Error::Denied { name, .. }
-            | Error::Disabled { server: name }
-            | Error::Untrusted { server: name } => {
-                format!("`{name}` may not be used.")
-            }
-            other => other.to_string(),
-        };
+        let text = for_a_model(&error);
         Self { text, is_error: true, media: Vec::new(), error: Some(error), problems: Vec::new() }
     }
+}
+
+/// What went wrong, and what the model or its user can do about it. An error's own message is for a
+/// person, and may tell them to edit a file.
+fn for_a_model(error: &Error) -> String {
+    match error {
+        Error::Server(failure) => for_a_failure(failure),
+        // A model must not learn the id, with which it could approve its own call.
+        Error::Pending(pending) => format!("The call waits for the user, since {pending}"),
+        Error::Config { server, .. } => {
+            format!("{server} is unavailable. Nothing ran. Its owner can see why with `pegboard servers {server}`.")
+        }
+        Error::Unknown { what, name, suggestions, .. } if suggestions.is_empty() => {
+            format!("there is no {what} `{}`. Use a name that a search or a list gave you.", one_line(name, 200))
+        }
+        Error::Denied { name, .. } | Error::Disabled { server: name } | Error::Untrusted { server: name } => {
+            format!("`{}` may not be used. Do without it, or ask the user to allow it.", one_line(name, 200))
+        }
+        Error::Declined { .. } => format!("{}. Ask the user how to go on.", sentence(error)),
+        Error::Arguments { .. } => format!("{}. Nothing ran, so correct that and call again.", sentence(error)),
+        Error::Limit { .. } => format!("{error}. Ask for less, or ask the user to raise that setting."),
+        Error::Store(_) | Error::Ranker(_) | Error::Verification { .. } => {
+            format!("{}. Tell the user, since trying again is unlikely to help.", sentence(error))
+        }
+        _ => error.to_string(),
+    }
+}
+
+fn for_a_failure(failure: &Failure) -> String {
+    let server = failure.server();
+    let message = failure.message();
+    if failure.may_have_run() {
+        format!("{server} failed: {message}. The call may have had its effect, so check before you repeat it.")
+    } else if failure.needs_login() {
+        format!("{server} needs a sign-in, which its owner can give with `pegboard login {server}`. Nothing ran.")
+    } else {
+        format!(
+            "{server} is unavailable: {message}. Nothing ran. You can try again, or its owner can see why with \
+             `pegboard servers {server}`."
+        )
+    }
+}
+
+/// The error's message, without a final full stop.
+fn sentence(error: &Error) -> String {
+    error.to_string().trim_end_matches('.').to_owned()
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::{Declaration, Provider};
+use crate::base::json::Object;
 use crate::base::limits::Limits;
 use crate::base::text::{as_many_as_fit, one_line};
 use crate::calls::Engine;
@@ -15,7 +16,7 @@ use crate::model::function_arguments::{self, Parameters, non_empty};
 use crate::roster::{CALL_TOOL, Query, SEARCH_TOOLS, Upstream};
 
 /// The most that naming the servers may add to a prompt.
-const SERVER_LIST_BYTES: usize = 1024;
+pub(crate) const SERVER_LIST_BYTES: usize = 1024;
 
 static SEARCH: LazyLock<Parameters> = LazyLock::new(|| {
     Parameters::new(
@@ -60,14 +61,18 @@ pub(crate) fn declare_search_mode(
     );
     // A model searches only for what it thinks may exist, so it is told what the servers are about.
     if !servers.is_empty() {
-        let entries = servers.iter().map(|server| describe_server(server));
-        search += &format!(" Servers: {}.", as_many_as_fit(entries, SERVER_LIST_BYTES));
+        search += &format!(" Servers: {}.", server_list(servers, SERVER_LIST_BYTES));
     }
     let call = format!("Run a tool that {SEARCH_TOOLS} found.");
     vec![
         Declaration::new(provider, SEARCH_TOOLS, &search, SEARCH.schema()),
         Declaration::new(provider, CALL_TOOL, &call, CALL.schema()),
     ]
+}
+
+/// As many of `servers` as fit, each with what it is about.
+pub(crate) fn server_list(servers: &[Arc<Upstream>], max_bytes: usize) -> String {
+    as_many_as_fit(servers.iter().map(|server| describe_server(server)), max_bytes)
 }
 
 fn describe_server(server: &Upstream) -> String {
@@ -83,11 +88,15 @@ pub(crate) struct SearchRequest {
 
 impl SearchRequest {
     pub(crate) fn read(given: &RawValue, limits: &Limits) -> Result<Self, Error> {
-        let given = SEARCH.read(given)?;
+        Self::from_members(&SEARCH.read(given)?, limits)
+    }
+
+    /// `given` has been checked against a schema that has these parameters.
+    pub(crate) fn from_members(given: &Object<'_>, limits: &Limits) -> Result<Self, Error> {
         // Gemini writes every number with a fraction.
         let max_hits = given.read::<f64>("limit").map(|limit| (limit as usize).min(limits.hits));
         let query = Query::new(given.text("query").unwrap_or_default(), max_hits, limits)?;
-        Ok(Self { query, server: non_empty(&given, "server") })
+        Ok(Self { query, server: non_empty(given, "server") })
     }
 }
 
@@ -99,6 +108,10 @@ pub(crate) struct CallRequest {
 }
 
 impl CallRequest {
+    pub(crate) fn schema() -> &'static RawValue {
+        CALL.schema()
+    }
+
     pub(crate) fn read(given: &RawValue) -> Result<Self, Error> {
         let given = function_arguments::without_nulls(CALL_TOOL, given)?;
         // Those may be an object inside a string, and have a schema of their own.

@@ -1,5 +1,8 @@
 //! How the gateway words an error for its caller.
 
+use serde_json::value::RawValue;
+
+use super::request::Request;
 use crate::base::json::Object;
 use crate::client::RelayedFailure;
 use crate::functions::ModelReply;
@@ -39,31 +42,56 @@ pub(super) fn to_rpc_error(error: Error) -> RpcError {
     RpcError::new(code, ModelReply::from(error).text)
 }
 
-/// For a call of a server's tool by its listed name.
-pub(super) fn for_listed_tool(error: Error, name: &str) -> Outcome {
-    match &error {
-        Error::Unknown { what: "tool", .. } => {
-            Err(RpcError::invalid_params(format!("Unknown tool: {name}")))
+impl Request<'_> {
+    /// For a call of a server's tool by its listed name.
+    pub(super) fn listed_tools_error(self, error: Error, name: &str) -> Outcome {
+        match &error {
+            Error::Unknown { what: "tool", .. } => {
+                Err(RpcError::invalid_params(format!("Unknown tool: {name}. Use a name from the current list of tools.")))
+            }
+            Error::Ambiguous { .. } => Err(RpcError::invalid_params(format!(
+                "Several servers have a tool named {name}, so none is served under it. The user can remove \
+                 `prefix = false` from one."
+            ))),
+            Error::Server(failure) if failure.rpc_answer().is_some() => Err(protocol_error_of_call(error)),
+            _ => Ok(self.as_tool_error(error)),
         }
-        Error::Ambiguous { .. } => Err(RpcError::invalid_params(format!(
-            "Several servers have a tool named {name}, so none is served under it"
-        ))),
-        Error::Server(failure) if failure.rpc_answer().is_some() => {
-            Err(protocol_error_of_call(error))
+    }
+
+    /// For a call of one of our own tools. A model can act on a server's error only if it comes as a result.
+    pub(super) fn own_tools_error(self, error: Error) -> Outcome {
+        if let Error::Server(failure) = &error
+            && let Some(answer) = failure.rpc_answer()
+            && (is_our_own(failure) || answer.code == RpcError::MISSING_CAPABILITY)
+        {
+            return Err(protocol_error_of_call(error));
         }
-        _ => Ok(as_tool_error(error)),
+        Ok(self.as_tool_error(error))
+    }
+
+    fn as_tool_error(self, error: Error) -> Box<RawValue> {
+        log_for_owner(&error);
+        match error {
+            Error::Config { server, reason } if self.caller().is_owner() => {
+                let text = format!(
+                    "{server} is unavailable: {reason}. Nothing ran. The user can mend that, and restart this \
+                     host. A variable must also be one that the host passes on to Pegboard: in Codex, name it \
+                     in `env_vars`, and in Gemini CLI, in `env`."
+                );
+                tool_error(&text, None)
+            }
+            Error::Server(ref failure) => {
+                let meta = Object::default().with(meta::FAILURE, &RelayedFailure::new(failure));
+                tool_error(&ModelReply::from(error).text, Some(meta))
+            }
+            error => tool_error(&ModelReply::from(error).text, None),
+        }
     }
 }
 
-/// For a call of one of our own tools. A model can act on a server's error only if it comes as a result.
-pub(super) fn for_own_tool(error: Error) -> Outcome {
-    if let Error::Server(failure) = &error
-        && let Some(answer) = failure.rpc_answer()
-        && (is_our_own(failure) || answer.code == RpcError::MISSING_CAPABILITY)
-    {
-        return Err(protocol_error_of_call(error));
-    }
-    Ok(as_tool_error(error))
+pub(super) fn tool_error(text: &str, meta: Option<Object<'_>>) -> Box<RawValue> {
+    let result = ToolResult::from_error(text);
+    results::complete(Object::parse(result.raw()).unwrap_or_default().with_some("_meta", meta))
 }
 
 fn protocol_error_of_call(error: Error) -> RpcError {
@@ -75,23 +103,11 @@ fn protocol_error_of_call(error: Error) -> RpcError {
     answer
 }
 
-fn as_tool_error(error: Error) -> Box<serde_json::value::RawValue> {
-    log_for_owner(&error);
-    let meta = match &error {
-        Error::Server(failure) => {
-            Some(Object::default().with(meta::FAILURE, &RelayedFailure::new(failure)))
-        }
-        _ => None,
-    };
-    let result = ToolResult::from_error(ModelReply::from(error).text);
-    results::complete(Object::parse(result.raw()).unwrap_or_default().with_some("_meta", meta))
-}
-
 fn is_our_own(failure: &Failure) -> bool {
     failure.server().is_empty()
 }
 
-/// Callers are not shown a server's stderr, or what is wrong with its entry.
+/// No caller is shown a server's stderr, and only the owner what is wrong with its entry.
 fn log_for_owner(error: &Error) {
     match error {
         Error::Server(failure)

@@ -2,16 +2,25 @@
 //!
 //! What a caller may not use is not refused. To them, it isn't there.
 
+mod approval;
+mod apps;
 mod errors;
 mod grants;
+mod heartbeat;
+mod instructions;
+mod kept_results;
 mod listen;
 mod mend;
+mod overlap;
 mod own_tools;
+mod present;
 mod prompts;
 mod questions;
+mod read_result;
 mod relay;
 mod request;
 mod resources;
+mod search;
 mod shown_arguments;
 mod skills;
 mod tokens;
@@ -24,13 +33,14 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt};
 
+use kept_results::KeptResults;
 use request::Request;
 pub use tokens::{Token, TokenError, Tokens};
 
 use crate::calls::Engine;
 use crate::functions::Mode;
 use crate::inventory::Skills;
-use crate::model::Error;
+use crate::model::{Error, HostRoots};
 use crate::ports::Task;
 use crate::roster::{Configuration, Demand, Need, Registry, Roster, Setup};
 use crate::server::{EndpointBuilder, Inbound, Outcome, Service};
@@ -68,6 +78,7 @@ struct Inner {
     engine: Engine,
     skills: Skills,
     mode: Mode,
+    kept: KeptResults,
     _upkeep: Task,
 }
 
@@ -93,7 +104,7 @@ impl Gateway {
         registry.note_listed(roster.listed_names());
         let upkeep = Task::spawn(registry.runtime(), Registry::maintain(Arc::downgrade(registry)));
         let skills = Skills::new(Arc::clone(registry));
-        Ok(Self(Arc::new(Inner { engine, skills, mode, _upkeep: upkeep })))
+        Ok(Self(Arc::new(Inner { engine, skills, mode, kept: KeptResults::default(), _upkeep: upkeep })))
     }
 
     /// The mode that it serves in.
@@ -157,6 +168,10 @@ impl Service for Gateway {
             Request { gateway: &self.0, roster: &roster, inbound }.answer().await
         }
         .boxed()
+    }
+
+    fn roots(&self) -> Option<&Arc<HostRoots>> {
+        Some(self.0.engine.registry.host_roots())
     }
 }
 

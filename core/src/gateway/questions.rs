@@ -6,21 +6,20 @@ use serde_json::value::RawValue;
 
 use super::errors::own_error;
 use super::request::Request;
-use super::shown_arguments;
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
-use crate::base::text::one_line;
-use crate::calls::{Admitted, Goal, Job};
+use crate::calls::{Goal, Job};
 use crate::model::{Checked, Error, Question, QuestionKind};
 use crate::roster::Instance;
 use crate::server::{Inbound, can_answer, missing_capability, results};
-use crate::wire::{RpcError, meta, method};
+use crate::wire::{RpcError, method};
 
-/// The key of our own question.
-const APPROVAL: &str = "approval";
+/// The keys of our own questions.
+pub(super) const APPROVAL: &str = "approval";
+const ROOTS: &str = "pegboard-roots";
 
 /// What the caller carries between rounds. The endpoint signs it, and binds it to them and the call.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct State {
     /// The label of the server that it is for.
     pub(super) server: String,
@@ -32,6 +31,18 @@ pub(super) struct State {
     /// That of the server's entry, for a call that is held.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fingerprint: Option<String>,
+    /// The round was our own question about roots, so the server has yet to hear of the request.
+    #[serde(default)]
+    pub(super) asked_for_roots: bool,
+}
+
+/// What the caller's host made of our request for an approval.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum HostsAnswer {
+    NotAsked,
+    Approved,
+    /// A headless host gives this without asking anyone.
+    NotApproved,
 }
 
 impl State {
@@ -49,15 +60,21 @@ pub(super) fn stale_state() -> Error {
 
 impl Request<'_> {
     /// Gives `job` what its earlier rounds left, and the answers in this request.
-    pub(super) async fn take_up(self, job: &mut Job, state: &State) -> Result<(), Error> {
+    pub(super) async fn take_up(self, job: &mut Job, state: &State) -> Result<HostsAnswer, Error> {
         if matches!(&job.goal, Goal::Request { server, .. } if *server != state.server) {
             return Err(stale_state());
         }
-        let Some(id) = &state.held else {
-            if let Some(upstream) = &state.upstream {
-                job.add_param("requestState", upstream);
+        let params = self.inbound.params();
+        let answers = params.object("inputResponses").unwrap_or_default();
+        if state.asked_for_roots {
+            if let Some(roots) = answers.present(ROOTS) {
+                self.registry().host_roots().set(roots);
             }
-            return Ok(());
+            job.edit_params(|params| params.without("inputResponses"));
+        }
+        let Some(id) = &state.held else {
+            job.edit_params(|params| params.with_some("requestState", state.upstream.as_ref()));
+            return Ok(HostsAnswer::NotAsked);
         };
         let held = self.gateway.engine.waiting.take(id).await.map_err(|_| stale_state())?;
         let upstream = self.roster.servers.labelled(&state.server);
@@ -66,14 +83,12 @@ impl Request<'_> {
         }
         job.continue_from(held);
 
-        let params = self.inbound.params();
-        let answers = params.object("inputResponses").unwrap_or_default();
         let answer_to = |key: &str| {
             answers.present(key).map(|answer| Checked { result: answer.to_owned(), reason: None })
         };
         let Some(round) = &job.round else {
-            let answer = answer_to(APPROVAL).unwrap_or_else(|| Checked::bare("cancel"));
-            return job.answer_approval(&state.server, &answer);
+            let is_approved = answer_to(APPROVAL).is_some_and(|answer| answer.is_yes());
+            return Ok(if is_approved { HostsAnswer::Approved } else { HostsAnswer::NotApproved });
         };
         let keys: Vec<String> = round.questions.iter().map(|(key, _)| key.clone()).collect();
         for key in keys {
@@ -81,7 +96,17 @@ impl Request<'_> {
                 job.answer_question(&state.server, key, answer)?;
             }
         }
-        Ok(())
+        Ok(HostsAnswer::NotAsked)
+    }
+
+    /// The result that asks a modern host for its roots, which it gives only during a call.
+    pub(super) fn ask_for_roots(self, server: &Instance) -> Option<Box<RawValue>> {
+        if !self.registry().host_roots().come_in_calls() || !can_answer(&self.inbound.capabilities, QuestionKind::Roots) {
+            return None;
+        }
+        let question = to_raw(&json!({ "method": method::LIST_ROOTS, "params": {} }));
+        let state = to_raw(&State { server: server.label().to_string(), asked_for_roots: true, ..State::default() });
+        Some(results::input_required(&[(ROOTS.to_owned(), question)], Some(state.get())))
     }
 
     /// The result that puts the job's round to the caller. `None` if nothing is left to ask them.
@@ -97,15 +122,19 @@ impl Request<'_> {
         if had_questions && round.first_unanswered().is_none() {
             return Ok(None);
         }
-        let questions = round.questions.clone();
+        let mut questions = round.questions.clone();
+        if !self.is_for_one_server() {
+            for (_, question) in &mut questions {
+                *question = saying_who_asks(question, server.label());
+            }
+        }
         let state = if job.is_approved || round.is_parked() || round.is_precondition {
             Some(self.hold(server, job)?)
         } else {
             round.state.clone().map(|upstream| State {
                 server: server.label().to_string(),
                 upstream: Some(upstream),
-                held: None,
-                fingerprint: None,
+                ..State::default()
             })
         };
         let state = state.map(|state| to_raw(&state));
@@ -135,44 +164,8 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// The result that asks the caller's host to get a person's approval.
-    pub(super) fn ask_approval(
-        self,
-        server: &Instance,
-        call: &Admitted,
-        job: &mut Job,
-    ) -> Result<Box<RawValue>, Error> {
-        let tool = call.tool().full_name();
-        let refuse = |why: &str| {
-            self.inbound.conclude("denied");
-            Error::Declined {
-                server: server.label().to_string(),
-                what: format!("the call of {tool}"),
-                reason: Some(format!("it needs a person's approval, and {why}")),
-            }
-        };
-        if !can_answer(&self.inbound.capabilities, QuestionKind::Approval) {
-            return Err(refuse("this client can't ask for one"));
-        }
-        let Some(shown) = shown_arguments::show(call.arguments()) else {
-            return Err(refuse("its arguments are too many to show. Split it into smaller calls."));
-        };
-        let exact_call =
-            Object::default().with("tool", &tool).with_raw("arguments", call.arguments());
-        let form = Object::default()
-            .with("message", &format!("Run {} with {shown}?", one_line(&tool, 300)))
-            .with("requestedSchema", &json!({ "type": "object", "properties": {} }))
-            .with("_meta", &Object::default().with(meta::APPROVAL, &exact_call));
-        let question =
-            to_raw(&Object::default().with("method", method::ELICIT).with("params", &form));
-        // A held job with no round is one that waits for approval.
-        job.round = None;
-        let state = to_raw(&self.hold(server, job)?);
-        Ok(results::input_required(&[(APPROVAL.to_owned(), question)], Some(state.get())))
-    }
-
     /// Keeps the job's progress here, and gives the state that names it.
-    fn hold(self, server: &Instance, job: &mut Job) -> Result<State, Error> {
+    pub(super) fn hold(self, server: &Instance, job: &mut Job) -> Result<State, Error> {
         let waiting = &self.gateway.engine.waiting;
         let id = waiting.hold(job.take_progress(), self.caller())?;
         if let Some(tethers) = &self.inbound.tethers {
@@ -180,9 +173,20 @@ impl Request<'_> {
         }
         Ok(State {
             server: server.label().to_string(),
-            upstream: None,
             held: Some(id),
             fingerprint: Some(server.fingerprint.clone()),
+            ..State::default()
         })
     }
+}
+
+/// A host tells the person only that Pegboard is asking.
+fn saying_who_asks(question: &RawValue, server: &str) -> Box<RawValue> {
+    let request = Object::parse(question).unwrap_or_default();
+    if request.text("method").as_deref() != Some(method::ELICIT) {
+        return question.to_owned();
+    }
+    let params = request.object("params").unwrap_or_default();
+    let message = format!("{server} asks: {}", params.text("message").unwrap_or_default());
+    to_raw(&request.clone().with("params", &params.with("message", &message)))
 }

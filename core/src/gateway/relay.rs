@@ -3,15 +3,17 @@
 use serde_json::value::RawValue;
 
 use super::errors::own_error;
-use super::questions::{self, State};
+use super::heartbeat::Heartbeat;
+use super::own_tools::CALL_READ_TOOL;
+use super::questions::{self, HostsAnswer, State};
 use super::request::Request;
-use super::{mend, uris};
+use super::{apps, mend, uris};
 use crate::base::json::{Object, to_raw};
 use crate::calls::{Driven, Finished, Front, Goal, Job, Stop, drive};
 use crate::client::Relay;
 use crate::model::{Caller, Error, ToolDefinition};
 use crate::ports::Watch;
-use crate::roster::Upstream;
+use crate::roster::{CALL_TOOL, Upstream};
 use crate::server::results;
 use crate::wire::{Notification, RpcError, meta, method};
 
@@ -22,6 +24,11 @@ pub(super) enum Route<'a> {
     Listed {
         arguments: &'a RawValue,
     },
+    /// It comes through `call_tool`.
+    CallTool,
+    /// It comes through `call_read_tool`.
+    CallReadTool,
+    /// It is no tool call.
     Other,
 }
 
@@ -31,6 +38,8 @@ struct Relaying<'a> {
     route: Route<'a>,
     relay: Relay,
     state: Option<State>,
+    hosts_answer: HostsAnswer,
+    heartbeat: Heartbeat<'a>,
 }
 
 impl<'a> Request<'a> {
@@ -38,21 +47,18 @@ impl<'a> Request<'a> {
     pub(super) async fn relay(self, goal: Goal, route: Route<'a>) -> Result<Box<RawValue>, Error> {
         let mut job = Job::new(goal);
         let state = State::of(self.inbound)?;
-        if let Some(state) = &state {
-            self.take_up(&mut job, state).await?;
-        }
+        let hosts_answer = match &state {
+            Some(state) => self.take_up(&mut job, state).await?,
+            None => HostsAnswer::NotAsked,
+        };
         let relay = Relay {
             caller: self.caller().clone(),
             capabilities: without_tasks(&self.inbound.capabilities),
             log_level: self.inbound.notes.log_level,
         };
-        match drive(
-            &self.gateway.engine,
-            &mut job,
-            &Relaying { request: self, route, relay, state },
-        )
-        .await?
-        {
+        let heartbeat = Heartbeat::new(self.inbound, self.registry().runtime());
+        let front = Relaying { request: self, route, relay, state, hosts_answer, heartbeat };
+        match front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await? {
             Driven::Finished(finished) => Ok(self.for_caller(&finished, route)),
             Driven::Paused(questions) => Ok(questions),
         }
@@ -91,14 +97,21 @@ impl<'a> Request<'a> {
     fn for_caller(self, finished: &Finished, route: Route<'_>) -> Box<RawValue> {
         let Finished { server, tool, result } = finished;
         let mut result = Object::parse(result).unwrap_or_default();
+        // The tool whose `outputSchema` the host has, and may hold the result to.
+        let listed_tool = match route {
+            Route::Listed { .. } if self.lists_output_schemas() => tool.as_ref(),
+            _ => None,
+        };
         if !self.is_for_one_server() {
-            let listed_tool = tool.as_ref().filter(|_| matches!(route, Route::Listed { .. }));
             result = mend::result(&self.inbound.method, result, listed_tool);
         }
         if let Some(upstream) = self.roster.servers.labelled(server.label())
             && let Some(label) = self.prefix(upstream)
         {
-            result = uris::in_result(result, label);
+            result = apps::with_page_under(uris::in_result(result, label), label);
+        }
+        if tool.is_some() && !self.is_for_one_server() {
+            return self.present(result, listed_tool);
         }
         if self.inbound.method == method::READ_RESOURCE {
             let ttl = result.read("ttlMs").unwrap_or(0);
@@ -125,7 +138,14 @@ impl Front for Relaying<'_> {
     }
 
     fn is_continuing(&self) -> bool {
-        self.state.is_some()
+        self.state.as_ref().is_some_and(|state| !state.asked_for_roots)
+    }
+
+    fn demands_approval(&self, tool: &ToolDefinition) -> bool {
+        // A host forces a prompt for such a tool, but can't see which one our own tools call.
+        let hides_tool = matches!(self.route, Route::CallTool | Route::CallReadTool);
+        // An answer that was asked for counts, even if the policy has changed since.
+        self.hosts_answer != HostsAnswer::NotAsked || (hides_tool && tool.requires_user_interaction())
     }
 
     fn inspect(&self, tool: &ToolDefinition) -> Result<(), Error> {
@@ -137,23 +157,32 @@ impl Front for Relaying<'_> {
             Route::Listed { arguments } => {
                 self.request.inbound.check_call(tool, arguments).map_err(own_error)
             }
-            Route::Other => Ok(()),
+            Route::CallTool | Route::CallReadTool if !tool.is_for_models() => {
+                Err(Error::Denied { server: tool.server().to_owned(), name: tool.full_name() })
+            }
+            Route::CallReadTool if !tool.is_read_only() => Err(Error::Arguments {
+                server: Some(tool.server().to_owned()),
+                name: CALL_READ_TOOL.to_owned(),
+                reasons: vec![format!("{} is not marked read-only, so it takes {CALL_TOOL}", tool.full_name())],
+            }),
+            Route::CallTool | Route::CallReadTool | Route::Other => Ok(()),
         }
     }
 
     fn notify(&self, notification: &Notification) {
-        let notes = &self.request.inbound.notes;
         match &*notification.method {
-            method::PROGRESS => notes.progress(notification.fields()),
-            method::LOG => notes.log(&notification.fields()),
+            method::PROGRESS => self.heartbeat.pass_on(notification.fields()),
+            method::LOG => self.request.inbound.notes.log(&notification.fields()),
             _ => {}
         }
     }
 
     async fn attend(&self, job: &mut Job, stop: Stop<'_>) -> Result<Option<Box<RawValue>>, Error> {
         match stop {
+            Stop::Roots { server } if self.state.is_none() => Ok(self.request.ask_for_roots(server)),
+            Stop::Roots { .. } => Ok(None),
             Stop::Approval { server, call } => {
-                self.request.ask_approval(server, call, job).map(Some)
+                Box::pin(self.request.get_approval(server, call, job, self.hosts_answer)).await
             }
             Stop::Input { server } => self.request.pass_on_questions(server, job),
             // The credentials are the owner's, so no sign-in goes to a caller.

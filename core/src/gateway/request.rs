@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::{FutureExt, join_all};
+use serde_json::value::RawValue;
 
 use super::Inner;
 use super::errors::to_rpc_error;
@@ -29,7 +30,7 @@ impl<'a> Request<'a> {
         let answering = match &*self.inbound.method {
             method::CALL_TOOL => return self.call_tool().await,
             method::LISTEN => return self.listen().boxed().await,
-            method::DISCOVER => return Ok(self.discover()),
+            method::DISCOVER => self.discover().map(Ok).boxed(),
             method::LIST_TOOLS => self.list_tools().boxed(),
             method::LIST_PROMPTS => self.list_prompts().boxed(),
             method::GET_PROMPT => self.get_prompt().boxed(),
@@ -45,14 +46,11 @@ impl<'a> Request<'a> {
         answering.await.map_err(to_rpc_error)
     }
 
-    fn discover(self) -> Box<serde_json::value::RawValue> {
+    async fn discover(self) -> Box<RawValue> {
+        let instructions = self.instructions().await;
         let meta = Object::default().with(meta::SIGNATURE, &*self.roster.servers.signature);
-        results::discovery(
-            "pegboard",
-            env!("CARGO_PKG_VERSION"),
-            &results::capabilities(true),
-            meta,
-        )
+        let capabilities = results::capabilities(true);
+        results::discovery("pegboard", env!("CARGO_PKG_VERSION"), &capabilities, instructions.as_deref(), meta)
     }
 
     pub(super) fn caller(self) -> &'a Caller {

@@ -3,63 +3,72 @@
 use futures::future::{join, join_all};
 use serde_json::value::RawValue;
 
-use super::mend;
-use super::own_tools::{self, OwnTool, offers_search};
 use super::request::Request;
-use crate::functions::{Mode, Provider, declare_search_mode};
-use crate::inventory::{SKILL, Skills, describe_function, function_schema};
+use super::{apps, mend};
+use crate::base::json::{Object, to_raw};
+use crate::functions::Mode;
+use crate::inventory::Skills;
 use crate::model::Error;
 use crate::roster::{NamedTool, SKILLS, TOOLS, Wait};
 use crate::server::results;
 
-impl Request<'_> {
+impl<'a> Request<'a> {
     pub(super) async fn list_tools(self) -> Result<Box<RawValue>, Error> {
         if self.is_for_one_server() {
             return self.list_tools_as_sent().await;
         }
-        let mode = self.gateway.mode;
         let updating = self.registry().update_due(self.roster, self.caller(), Wait::Briefly);
         let (roster, skills) = join(updating, self.skills()).await;
         let skills = skills.list(None).await?;
+        self.registry().note_listed(roster.listed_names());
 
-        let mut tools = Vec::new();
-        if offers_search(&roster, mode) {
-            for function in
-                declare_search_mode(Provider::Anthropic, &roster.view(self.caller()).searchable)
-            {
-                tools.push(own_tools::definition(
-                    function.name(),
-                    function.description(),
-                    function.parameters(),
-                ));
-            }
-        }
-        if !skills.is_empty() && OwnTool::named(SKILL, &roster, mode).is_some() {
-            tools.push(own_tools::definition(
-                SKILL,
-                &describe_function(&skills),
-                function_schema(),
-            ));
-        }
-
-        let names = roster.listed_names();
-        self.registry().note_listed(names);
-        let listed: Vec<&NamedTool> = match mode {
-            Mode::Search => names.always_listed().collect(),
-            Mode::Direct => names
-                .entries
-                .iter()
-                .filter(|named| named.upstream.spec.serving.tool_search != Some(true))
-                .collect(),
-        };
-        for named in listed {
-            if named.is_usable_by(self.caller())
-                && OwnTool::named(&named.name, &roster, mode).is_none()
-            {
-                tools.push(mend::tool(&named.name, &named.tool));
-            }
+        let request = Request { roster: &roster, ..self };
+        let mut tools = request.own_definitions(&skills);
+        for named in request.listed_tools() {
+            tools.push(request.definition(named));
         }
         Ok(results::listing("tools", &tools))
+    }
+
+    /// A cut result wouldn't fit its tool's schema.
+    pub(super) fn lists_output_schemas(self) -> bool {
+        self.registry().adapters().max_chars.is_none()
+    }
+
+    /// The servers' tools that the caller is shown.
+    fn listed_tools(self) -> Vec<&'a NamedTool> {
+        let names = self.roster.listed_names();
+        let is_listed_by_mode = |named: &NamedTool| match named.upstream.spec.serving.tool_search {
+            Some(is_searched) => !is_searched,
+            None => self.gateway.mode == Mode::Direct,
+        };
+        let mut listed: Vec<_> = match self.gateway.mode {
+            Mode::Search => names.always_listed().collect(),
+            Mode::Direct => names.entries.iter().filter(|named| is_listed_by_mode(named)).collect(),
+        };
+        if self.host_shows_apps() {
+            // The host shows a page only for a tool that it knows, and hides an app's own from its model.
+            listed.extend(names.of_apps().filter(|named| !is_listed_by_mode(named)));
+        } else {
+            listed.retain(|named| named.tool.is_for_models());
+        }
+        listed.retain(|named| named.is_usable_by(self.caller()) && self.own_tool(&named.name).is_none());
+        listed
+    }
+
+    fn definition(self, named: &NamedTool) -> Box<RawValue> {
+        let tool = &named.tool;
+        // A host lets an app call only the names that it has been given.
+        let has_own_name = !tool.is_for_models() && self.app_tool(tool.name()).is_some();
+        let mended = mend::tool(if has_own_name { tool.name() } else { &named.name }, tool);
+        let mut definition = Object::parse(&mended).unwrap_or_default();
+        if let Some(label) = self.prefix(&named.upstream) {
+            definition = apps::with_page_under(definition, label);
+        }
+        if !self.lists_output_schemas() {
+            definition = definition.without("outputSchema");
+        }
+        to_raw(&definition)
     }
 
     async fn list_tools_as_sent(self) -> Result<Box<RawValue>, Error> {

@@ -73,6 +73,11 @@ impl Caller {
         self.0.grants.iter().any(|grant| grant.matches(permission))
     }
 
+    /// Where there is an owner, as on stdio, every caller is the owner.
+    pub(crate) fn is_owner(&self) -> bool {
+        self.name() == Self::OWNER && self.holds_everything()
+    }
+
     /// Spares building a permission's name for the owner.
     pub(crate) fn holds_everything(&self) -> bool {
         self.0.holds_everything

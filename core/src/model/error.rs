@@ -40,7 +40,7 @@ pub enum Error {
     },
 
     /// No request can be continued under this id. Nothing was sent.
-    #[error("that id can't be resumed: {reason}")]
+    #[error("that id can't be used: {reason}")]
     #[non_exhaustive]
     NotPending {
         /// Why not.

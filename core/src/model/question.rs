@@ -89,6 +89,13 @@ impl Question {
         Self::new(server, QuestionKind::Approval, &params.with_raw("arguments", arguments))
     }
 
+    /// An approval that `asker`, who is not the person's own command, is waiting for.
+    pub(crate) fn approval_for(asker: &str, server: &str, tool: &str, arguments: &RawValue) -> Self {
+        let mut question = Self::approval(server, tool, arguments);
+        question.params = to_raw(&fields(&question.params).with("message", &format!("Run {tool} for {asker}?")));
+        question
+    }
+
     pub(crate) fn sign_in(server: &str, url: &str, redirect_uri: &str) -> Self {
         let params = Object::default()
             .with("message", &format!("Sign in to {server}"))

@@ -42,6 +42,8 @@ struct Record<'a> {
     ttl_ms: Option<u64>,
     warnings: Vec<String>,
     declared: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    instructions: Option<String>,
     #[serde(borrow)]
     items: Vec<&'a RawValue>,
 }
@@ -121,6 +123,7 @@ fn encode<T: Listed>(saved: &Saved<T>) -> String {
         record.ttl_ms = snapshot.ttl.map(millis);
         record.warnings = snapshot.warnings.to_vec();
         record.declared = snapshot.declared.to_vec();
+        record.instructions = snapshot.instructions.as_deref().map(str::to_owned);
         record.items = snapshot.items.iter().map(T::as_sent).collect();
     }
     Box::<str>::from(json::to_raw(&record)).into()
@@ -151,6 +154,7 @@ fn decode<T: Listed>(text: &str, origin: &Arc<Origin>) -> Option<Saved<T>> {
         saved.snapshot = Some(Snapshot {
             items: items.into(),
             declared: record.declared.into(),
+            instructions: record.instructions.map(Arc::from),
             warnings: record.warnings.into(),
             listed_at: from_unix_millis(listed_at)?,
             ttl: record.ttl_ms.map(Duration::from_millis),

@@ -183,7 +183,7 @@ impl<T: Listed> Catalogue<T> {
         match same_as_new {
             Some(old) => {
                 is_worth_saving |= old.epoch != new.epoch;
-                has_changed = old.declared != new.declared;
+                has_changed = old.declared != new.declared || old.instructions != new.instructions;
                 new.items = old.items;
             }
             None => is_worth_saving = true,

@@ -11,6 +11,7 @@ use super::Setup;
 use super::schedule::Schedule;
 use crate::base::sync::lock;
 use crate::client::Ports;
+use crate::model::HostRoots;
 use crate::ports::{Runtime, within};
 
 /// A server that takes longer to start gives up its place to the next, and goes on starting.
@@ -20,6 +21,7 @@ pub(super) struct Environment {
     /// Only its adapters. The servers, policy and limits are in each roster.
     pub(super) setup: Setup,
     pub(super) schedule: Arc<Schedule>,
+    pub(super) roots: Arc<HostRoots>,
     /// Grows with each new list of tools.
     generation: AtomicU64,
     start_places: Mutex<Arc<Semaphore>>,
@@ -30,6 +32,7 @@ impl Environment {
         Self {
             setup,
             schedule: Arc::default(),
+            roots: Arc::default(),
             generation: AtomicU64::new(0),
             start_places: Mutex::new(places(starts)),
         }
@@ -47,6 +50,7 @@ impl Environment {
             interaction: self.setup.interaction.clone(),
             observer: self.setup.observer.clone(),
             relays: self.setup.is_gateway,
+            roots: self.setup.is_gateway.then(|| Arc::clone(&self.roots)),
         }
     }
 

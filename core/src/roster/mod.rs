@@ -103,6 +103,10 @@ impl Roster {
         self.lists.get(upstream.position)?.as_ref()
     }
 
+    pub(crate) fn instructions_of(&self, upstream: &Upstream) -> Option<&str> {
+        self.list_of(upstream)?.instructions.as_deref()
+    }
+
     /// The servers that are enabled, and whose tools aren't known.
     pub(crate) fn unlisted(&self) -> Vec<&Arc<Upstream>> {
         self.servers.enabled().filter(|upstream| self.list_of(upstream).is_none()).collect()

@@ -15,6 +15,8 @@ pub(crate) struct NameTable {
     positions: HashMap<String, usize>,
     /// The positions of the tools whose entry says `tool_search = false`.
     always_listed: Vec<usize>,
+    /// The positions of the tools that belong to an MCP App.
+    of_apps: Vec<usize>,
     /// The names that no tool has, since several would.
     pub(crate) collisions: BTreeMap<String, Error>,
 }
@@ -115,6 +117,9 @@ impl NameTable {
         if upstream.spec.serving.tool_search == Some(false) {
             self.always_listed.push(position);
         }
+        if tool.is_of_an_app() {
+            self.of_apps.push(position);
+        }
         self.positions.insert(name.clone(), position);
         let is_permitted = upstream.permits(tool);
         self.entries.push(NamedTool {
@@ -132,6 +137,10 @@ impl NameTable {
     /// The tools that a gateway lists even in search mode.
     pub(crate) fn always_listed(&self) -> impl Iterator<Item = &NamedTool> {
         self.always_listed.iter().filter_map(|position| self.entries.get(*position))
+    }
+
+    pub(crate) fn of_apps(&self) -> impl Iterator<Item = &NamedTool> {
+        self.of_apps.iter().filter_map(|position| self.entries.get(*position))
     }
 }
 

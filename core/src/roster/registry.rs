@@ -10,7 +10,7 @@ use super::instance::BRIEF_WAIT;
 use super::{Demand, Instance, NameTable, Need, Roster, Servers, Setup, TOOLS, Upstream};
 use crate::base::sync::lock;
 use crate::client::{List, Pages};
-use crate::model::{Caller, Changes, Error, Listed, Listing, Problem};
+use crate::model::{Caller, Changes, Error, HostRoots, Listed, Listing, Problem};
 use crate::ports::{Runtime, within};
 
 /// The one part of the engine that changes.
@@ -56,6 +56,10 @@ impl Registry {
     /// The adapters that the engine runs on.
     pub(crate) fn adapters(&self) -> &Setup {
         &self.environment.setup
+    }
+
+    pub(crate) fn host_roots(&self) -> &Arc<HostRoots> {
+        &self.environment.roots
     }
 
     pub(crate) fn runtime(&self) -> &dyn Runtime {

@@ -1,6 +1,7 @@
 //! Everything that a toolkit is made from.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::ServerSpec;
@@ -56,6 +57,10 @@ pub struct Setup {
     pub limits: Limits,
     /// Whether to keep a stream open to each running server, to hear when its tools change.
     pub watch: bool,
+    /// A gateway cuts a result whose text is longer, and offers `read_result` for the rest.
+    pub max_chars: Option<NonZeroUsize>,
+    /// What a gateway's owner is working on, such as a folder. An approval counts only there.
+    pub project: String,
     pub(crate) is_gateway: bool,
 }
 
@@ -99,6 +104,8 @@ impl Setup {
             policy: Policy::default(),
             limits: Limits::default(),
             watch: true,
+            max_chars: None,
+            project: String::new(),
             is_gateway: false,
             observer: None,
         }

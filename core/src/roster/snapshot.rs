@@ -14,6 +14,8 @@ pub(crate) struct Snapshot<T> {
     pub(crate) warnings: Arc<[String]>,
     /// The server's capabilities, so that it isn't started to list what it doesn't have.
     pub(super) declared: Arc<[String]>,
+    /// The server's `instructions`, which are kept only with its tools.
+    pub(crate) instructions: Option<Arc<str>>,
     pub(super) listed_at: SystemTime,
     pub(super) ttl: Option<Duration>,
     /// The client's epoch when it was listed. One that was read from the store has none.
@@ -41,7 +43,9 @@ impl<T: Listed> Snapshot<T> {
                 }
             }
         }
+        let is_of_tools = list.method == List::TOOLS.method;
         Ok(Self {
+            instructions: if is_of_tools { connection.instructions.clone() } else { None },
             items: pages.items.into(),
             warnings: pages.warnings.into(),
             declared: connection.capabilities.iter().map(|name| (*name).to_owned()).collect(),

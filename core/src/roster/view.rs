@@ -49,7 +49,7 @@ impl Upstream {
 /// It is worked out once for each roster, so that no request has to go through all the servers.
 #[derive(Default)]
 pub(crate) struct View {
-    /// For each of the roster's permitted tools, whether it is granted.
+    /// For each of the roster's permitted tools, whether it is granted, and one that a model may see.
     pub(super) is_granted: Vec<bool>,
     /// For each server, whether it may have tools for the caller.
     may_have_tools: Vec<bool>,
@@ -68,7 +68,7 @@ impl View {
         for upstream in roster.servers.all() {
             let mut has_tool = false;
             while let Some(tool) = permitted.next_if(|tool| tool.server() == &*upstream.label) {
-                let is_granted = upstream.grants_tool(caller, tool.name());
+                let is_granted = upstream.grants_tool(caller, tool.name()) && tool.is_for_models();
                 view.is_granted.push(is_granted);
                 has_tool |= is_granted;
             }

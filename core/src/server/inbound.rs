@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use super::{Caller, LogLevel};
 use crate::base::json::{self, Object, to_raw};
 use crate::base::limits::Limits;
-use crate::model::{QuestionKind, ToolDefinition};
+use crate::model::{HostRoots, QuestionKind, ToolDefinition};
 use crate::ports::{Runtime, Watch};
 use crate::wire::{Id, Message, Notification, Request, Response, RpcError, meta, method};
 
@@ -27,6 +27,11 @@ pub(crate) type Outcome = Result<Box<RawValue>, RpcError>;
 pub(crate) trait Service: Send + Sync + 'static {
     /// Dropping the future cancels the request.
     fn answer<'a>(&'a self, inbound: &'a Inbound) -> BoxFuture<'a, Outcome>;
+
+    /// Where the endpoint is to put a host's roots, if the service has a use for them.
+    fn roots(&self) -> Option<&Arc<HostRoots>> {
+        None
+    }
 }
 
 /// What a service runs on.
@@ -46,6 +51,8 @@ pub(crate) struct Inbound {
     pub(crate) caller: Caller,
     /// The client's capabilities, which say what it can be asked.
     pub(crate) capabilities: Box<RawValue>,
+    /// What a legacy client called itself in `initialize`.
+    pub(super) session_client: Option<Arc<str>>,
     /// The `requestState` that this service gave. An endpoint has checked that it is unchanged.
     pub(crate) state: Option<String>,
     /// The one server that a gateway is to act as.
@@ -98,6 +105,7 @@ impl Inbound {
             id: request.id,
             method: request.method,
             caller,
+            session_client: None,
             headers: None,
             host,
             watch: None,
@@ -109,6 +117,18 @@ impl Inbound {
 
     pub(crate) fn params(&self) -> Object<'_> {
         Object::parse(&self.params).unwrap_or_default()
+    }
+
+    pub(crate) fn is_legacy(&self) -> bool {
+        self.tethers.is_some()
+    }
+
+    /// What the client calls itself. Nothing verifies it.
+    pub(crate) fn client_name(&self) -> Option<String> {
+        match &self.session_client {
+            Some(name) => Some(name.to_string()),
+            None => self.params().object("_meta")?.object(meta::CLIENT_INFO)?.text("name"),
+        }
     }
 
     /// A text parameter that the method can't do without.
@@ -212,6 +232,10 @@ impl Notifier {
         if self.sender.len() < BACKLOG {
             self.sender.try_send(Message::Notification(notification)).ok();
         }
+    }
+
+    pub(crate) fn wants_progress(&self) -> bool {
+        self.progress_token.is_some()
     }
 
     /// Sends progress under the caller's own token, if they gave one.

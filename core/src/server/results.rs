@@ -27,6 +27,7 @@ pub(crate) fn discovery(
     name: &str,
     version: &str,
     capabilities: &Value,
+    instructions: Option<&str>,
     meta: Object<'_>,
 ) -> Box<RawValue> {
     let meta = meta.with(meta::SERVER_INFO, &json!({ "name": name, "version": version }));
@@ -34,6 +35,7 @@ pub(crate) fn discovery(
         Object::default()
             .with("supportedVersions", ProtocolVersion::ALL)
             .with("capabilities", capabilities)
+            .with_some("instructions", instructions)
             .with("_meta", &meta),
         LIST_TTL_MS,
     )

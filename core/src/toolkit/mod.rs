@@ -1,5 +1,6 @@
 //! Many servers behind one search box: how a program uses the engine.
 
+mod approvals;
 mod attendant;
 mod declare;
 mod invocation;

@@ -23,6 +23,9 @@ pub struct ServerReport {
     pub protocol: Option<ProtocolVersion>,
     /// What it calls itself.
     pub info: Option<ServerInfo>,
+    /// What it wants a model to know about using it. This is its own text, so make it
+    /// [`printable`](crate::text::printable).
+    pub instructions: Option<String>,
     /// How many of its tools may be used.
     pub tools: usize,
     /// What was left out of its list, and why.
@@ -68,6 +71,19 @@ impl Toolkit {
         let servers = roster.servers.visible().filter(|upstream| !upstream.is_local());
         join_all(servers.map(|upstream| report(upstream, demand))).await
     }
+
+    /// Like [`servers`](Self::servers), for one. No other is started.
+    ///
+    /// # Errors
+    /// If there is no such server, or the policy hides it. A server's own failure is in the report.
+    pub async fn server_report(&self, name: &str) -> Result<ServerReport, Error> {
+        let roster = self.registry().roster();
+        let upstream = roster.servers.named(name)?;
+        if let Err(denied @ Error::Denied { .. }) = upstream.shared() {
+            return Err(denied);
+        }
+        Ok(report(upstream, Demand::named(Need::Renewed)).await)
+    }
 }
 
 async fn report(upstream: &Upstream, demand: Demand) -> ServerReport {
@@ -78,6 +94,7 @@ async fn report(upstream: &Upstream, demand: Demand) -> ServerReport {
         status: ServerStatus::Ready,
         protocol: None,
         info: None,
+        instructions: None,
         tools: 0,
         warnings: Vec::new(),
         error: None,
@@ -109,6 +126,7 @@ async fn report(upstream: &Upstream, demand: Demand) -> ServerReport {
     {
         report.protocol = Some(connection.version);
         report.info = connection.info.clone();
+        report.instructions = connection.instructions.as_deref().map(str::to_owned);
         if instance.client.is_http() {
             report.transport =
                 Some(if connection.is_sse { TransportKind::Sse } else { TransportKind::Http });

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::attendant::{apply, ask};
 use super::{Invocation, Toolkit};
-use crate::calls::{Goal, Job, Purpose, Ticket, is_stored};
+use crate::calls::{Approvals, Goal, Job, Purpose, Ticket, is_stored};
 use crate::model::{Answer, Error, Pending, PromptResult, RawResult, ResourceContents, ToolResult};
 use crate::roster::Instance;
 use crate::wire::method;
@@ -62,6 +62,9 @@ impl Toolkit {
 
     /// The ticket, and the server that it is for.
     async fn ticket(&self, id: &str) -> Result<(Arc<Ticket>, Arc<Instance>), Error> {
+        if Approvals::is_id(id) {
+            return Err(Error::NotPending { reason: "it is a host's call. A person approves that with `pegboard approve`." });
+        }
         let ticket = self.0.engine.waiting.ticket(id).await?;
         let roster = self.registry().roster();
         match roster.servers.find(ticket.open.question.server()) {

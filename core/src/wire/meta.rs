@@ -15,4 +15,8 @@ pub(crate) const SIGNATURE: &str = "pegboard/signature";
 pub(crate) const APPROVAL: &str = "pegboard/approval";
 /// Marks a gateway's tool result as standing for a server's failure.
 pub(crate) const FAILURE: &str = "pegboard/failure";
+/// On a gateway's tool error: the id of the approval that the call waits for.
+pub(crate) const PENDING: &str = "pegboard/pending";
+/// On a result that a gateway has cut: the id and the length of the whole.
+pub(crate) const RESULT: &str = "pegboard/result";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";

@@ -54,6 +54,7 @@ pub(crate) mod method {
     pub(crate) const GET_SKILL: &str = "skills/get";
     pub(crate) const ELICIT: &str = "elicitation/create";
     pub(crate) const SAMPLE: &str = "sampling/createMessage";
+    pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
     pub(crate) const LIST_ROOTS: &str = "roots/list";
 
     /// Whether `method` may run a server's own code, and so may have an effect or stop for input.

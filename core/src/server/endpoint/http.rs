@@ -27,7 +27,7 @@ impl Endpoint {
 
     /// Answers one HTTP request. Dropping the future cancels it.
     ///
-    /// The status waits for the first message, since some errors must be a 400.
+    /// The status waits for the first message, since some errors must be a 400, but for ten seconds at most.
     pub async fn handle(&self, request: http::Request<Body>) -> http::Response<ResponseBody> {
         self.0.route(request).await.unwrap_or_else(Refused::into_response)
     }
@@ -55,6 +55,9 @@ impl Inner {
         }
         if path != MCP {
             return Err(Refused::new(StatusCode::NOT_FOUND, format!("The endpoint is {MCP}")));
+        }
+        if let Some(roots) = self.service.roots() {
+            roots.expect_many_hosts();
         }
         let has_session = head.headers.contains_key(wire::SESSION_ID);
         match head.method {

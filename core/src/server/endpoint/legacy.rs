@@ -6,7 +6,7 @@ use futures::FutureExt;
 use serde_json::value::RawValue;
 
 use super::legacy_results::{legacy_error, legacy_result};
-use super::session::{Session, Subscription};
+use super::session::{Greeting, Session, Subscription};
 use super::{Accepted, Inner, Permit};
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
@@ -90,7 +90,8 @@ impl Inner {
         let result = Object::default()
             .with("protocolVersion", &version)
             .with_some("capabilities", discovered.get("capabilities"))
-            .with_some("serverInfo", meta.get(meta::SERVER_INFO));
+            .with_some("serverInfo", meta.get(meta::SERVER_INFO))
+            .with_some("instructions", discovered.get("instructions"));
         Ok(to_raw(&result))
     }
 
@@ -134,7 +135,7 @@ impl Inner {
             params = params.with("elicitationId", key);
         }
         let is_for_a_person = method == method::ELICIT;
-        let asked = session.ask(&inbound.notes, method, Some(to_raw(&params)));
+        let asked = session.ask(&inbound.notes.sender, method, Some(to_raw(&params)));
         let answer = within(&*self.runtime, self.host.limits.pending_timeout, asked).await;
         if let Some(Ok(answer)) = answer {
             Ok(answer)
@@ -150,12 +151,17 @@ impl Inner {
 /// Fills in from the session what a modern request says in its own `_meta`. Before `initialize`,
 /// only a ping is allowed.
 fn apply_session(inbound: &mut Inbound, session: &Session) -> Result<(), RpcError> {
-    let mut declared = lock(&session.capabilities);
+    let mut greeting = lock(&session.greeting);
     if inbound.method == method::INITIALIZE {
-        *declared = Some(to_raw(&inbound.params().object("capabilities").unwrap_or_default()));
+        let params = inbound.params();
+        *greeting = Some(Greeting {
+            capabilities: to_raw(&params.object("capabilities").unwrap_or_default()),
+            client_name: params.object("clientInfo").and_then(|info| info.text("name")).map(Arc::from),
+        });
     }
-    if let Some(capabilities) = &*declared {
-        inbound.capabilities = capabilities.clone();
+    if let Some(greeting) = &*greeting {
+        inbound.capabilities = greeting.capabilities.clone();
+        inbound.session_client = greeting.client_name.clone();
     } else if inbound.method != method::PING {
         let key = meta::PROTOCOL_VERSION;
         let message = format!("Send initialize first, or put {key} in `_meta`");

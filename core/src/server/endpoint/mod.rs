@@ -8,6 +8,7 @@ mod legacy_results;
 mod legacy_subscriptions;
 mod modern;
 mod response;
+mod roots;
 mod seal;
 mod session;
 mod sessions;

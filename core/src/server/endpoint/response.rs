@@ -18,7 +18,7 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 /// With the value `no`, this keeps nginx from holding events back.
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 /// How often a quiet stream gets a comment. It is shorter than any proxy's idle timeout.
-const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
 
 /// The body of an [`Endpoint`](super::Endpoint)'s response.
 pub enum ResponseBody {
@@ -59,7 +59,8 @@ impl Refused {
 }
 
 impl Inner {
-    /// Plain JSON if the request's first message is its response, and otherwise an event stream.
+    /// Plain JSON if the request's first message is its response and comes soon. Otherwise an event
+    /// stream, which can be kept alive.
     pub(super) async fn respond(
         self: &Arc<Self>,
         accepted: Accepted,
@@ -67,7 +68,7 @@ impl Inner {
         status_of_error: fn(&RpcError) -> StatusCode,
     ) -> Response {
         let Accepted { request_id, mut replies } = accepted;
-        let response = match replies.next().await {
+        let response = match within(&*self.runtime, KEEP_ALIVE, replies.next()).await.flatten() {
             Some(Message::Response(response)) => {
                 let status = match &response.outcome {
                     Ok(_) => StatusCode::OK,

@@ -14,7 +14,7 @@ use crate::base::json::Object;
 use crate::base::sync::lock;
 use crate::model::LogLevel;
 use crate::ports::Task;
-use crate::server::inbound::{Notifier, Outcome};
+use crate::server::inbound::Outcome;
 use crate::wire::{Id, Message, Notification, Request, RpcError, method};
 
 /// Past this many unread messages in the outbox, new ones are dropped.
@@ -29,9 +29,14 @@ pub(super) enum Subscription {
     Resource(String),
 }
 
+/// What the caller said of themselves in `initialize`.
+pub(super) struct Greeting {
+    pub(super) capabilities: Box<RawValue>,
+    pub(super) client_name: Option<Arc<str>>,
+}
+
 pub(super) struct Session {
-    /// The caller's capabilities, once they have sent `initialize`.
-    pub(super) capabilities: Mutex<Option<Box<RawValue>>>,
+    pub(super) greeting: Mutex<Option<Greeting>>,
     pub(super) log_level: Mutex<LogLevel>,
     /// The task that feeds the outbox for each subscription.
     pub(super) subscriptions: Mutex<HashMap<Subscription, Task>>,
@@ -59,7 +64,7 @@ impl Session {
     pub(super) fn new() -> Arc<Self> {
         let (outbox, outbox_reader) = async_channel::unbounded();
         Arc::new(Self {
-            capabilities: Mutex::default(),
+            greeting: Mutex::default(),
             log_level: Mutex::new(LogLevel::Info),
             subscriptions: Mutex::default(),
             outbox,
@@ -117,7 +122,7 @@ impl Session {
     /// Dropping the future withdraws the question.
     pub(super) async fn ask(
         &self,
-        notes: &Notifier,
+        stream: &Sender<Message>,
         method: String,
         params: Option<Box<RawValue>>,
     ) -> Outcome {
@@ -132,12 +137,17 @@ impl Session {
             }
         });
         if !self.outbox.is_closed() {
-            notes.sender.try_send(Message::Request(Request { id: id.into(), method, params })).ok();
+            stream.try_send(Message::Request(Request { id: id.into(), method, params })).ok();
             if let Ok(outcome) = answer.await {
                 return outcome;
             }
         }
         Err(RpcError::new(RpcError::INTERNAL_ERROR, "The caller has gone"))
+    }
+
+    /// Like [`Self::ask`], for a question that belongs to no request.
+    pub(super) async fn ask_outside_a_request(&self, method: &str) -> Outcome {
+        self.ask(&self.outbox, method.to_owned(), None).await
     }
 
     /// Whether the question `id` has yet to be answered.

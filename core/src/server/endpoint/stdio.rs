@@ -9,6 +9,7 @@ use futures::future::{Either, select};
 use futures::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use futures::{FutureExt, Stream, StreamExt, stream};
 
+use super::roots::RootsWatch;
 use super::session::{Session, Subscription};
 use super::{Endpoint, Inner, Pool, Replies, error_response, modern, parse};
 use crate::base::lines::{Line, Lines};
@@ -65,6 +66,7 @@ impl Inner {
         outbox: Sender<Message>,
     ) {
         let owner = Caller::owner();
+        let roots = self.service.roots().map(|roots| RootsWatch::new(roots, session));
         let mut in_long_line = false;
         while let Some(line) = lines.next().await {
             let is_rest_of_line = in_long_line;
@@ -75,6 +77,9 @@ impl Inner {
             match self.parse_line(&line) {
                 Ok(messages) => {
                     for message in messages {
+                        if let Some(roots) = &roots {
+                            roots.see(&message);
+                        }
                         self.handle_message(message, session, &owner, &outbox).await;
                     }
                 }
