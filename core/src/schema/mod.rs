@@ -6,6 +6,7 @@ mod form;
 mod parameters;
 mod repair;
 mod typing;
+mod unused_defs;
 mod validate;
 
 use std::sync::OnceLock;
@@ -17,6 +18,7 @@ pub(crate) use arguments::{StoredArguments, misspelt_names};
 pub(crate) use form::Form;
 pub use form::FormField;
 pub use parameters::Parameter;
+pub(crate) use unused_defs::without_unused_defs;
 pub(crate) use validate::Verdict;
 
 /// A parsed input schema. Its validator is compiled on first use.
