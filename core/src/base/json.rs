@@ -77,6 +77,21 @@ impl<'a> Object<'a> {
         self
     }
 
+    /// Like [`Self::changing`], for every member.
+    #[cfg(feature = "gateway")]
+    #[must_use]
+    pub(crate) fn changing_each(
+        mut self,
+        change: impl Fn(&RawValue) -> Option<Box<RawValue>>,
+    ) -> Self {
+        for (_, value) in &mut self.0 {
+            if let Some(changed) = change(value) {
+                *value = Cow::Owned(changed);
+            }
+        }
+        self
+    }
+
     /// Sets a member, which goes last.
     #[must_use]
     pub(crate) fn with(self, key: &str, value: &(impl Serialize + ?Sized)) -> Self {

@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::errors::own_error;
+use super::mend::{self, Item};
 use super::request::Request;
 use crate::base::json::{Object, to_raw};
 use crate::model::{Error, Listed, Prompt};
@@ -18,9 +19,16 @@ struct NamedPrompt<'a> {
 impl<'a> Request<'a> {
     pub(super) async fn list_prompts(self) -> Result<Box<RawValue>, Error> {
         let mut listed = Vec::new();
-        for NamedPrompt { name, prompt, .. } in self.prompts().await? {
-            let sent = Object::parse(prompt.as_sent()).unwrap_or_default();
-            listed.push(to_raw(&sent.changing("name", |_| Some(to_raw(&name)))));
+        for NamedPrompt { name, upstream, prompt } in self.prompts().await? {
+            let Some(mut item) = self.item_for_caller(Item::Prompt, upstream, prompt.as_sent())
+            else {
+                continue;
+            };
+            if name != prompt.name() {
+                let fields = Object::parse(&item).unwrap_or_default();
+                item = to_raw(&fields.changing("name", |_| Some(to_raw(&name))));
+            }
+            listed.push(item);
         }
         Ok(results::listing("prompts", &listed))
     }
@@ -48,7 +56,7 @@ impl<'a> Request<'a> {
         }
         let params = params.clone().without("_meta").with("ref", &own_target);
         let result = client.fetch(&self.inbound.method, params).await?;
-        Ok(results::complete(Object::parse(&result).unwrap_or_default()))
+        Ok(self.fetched_for_caller(&result))
     }
 
     async fn prompts(self) -> Result<Vec<NamedPrompt<'a>>, Error> {
@@ -66,7 +74,7 @@ impl<'a> Request<'a> {
         for (name, (upstream, prompt)) in listed_names(&offers).into_iter().zip(all) {
             match name {
                 Ok(name) => named.push(NamedPrompt { name, upstream, prompt: prompt.clone() }),
-                Err(collision) => tracing::warn!("{}", collision.error),
+                Err(collision) => mend::warn_once(&collision.error.to_string()),
             }
         }
         Ok(named)

@@ -5,6 +5,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::errors::own_error;
+use super::mend::Item;
 use super::request::Request;
 use super::{SERVERS_URI, uris};
 use crate::base::json::Object;
@@ -40,13 +41,16 @@ impl<'a> Request<'a> {
         pick: Pick<Resource>,
         member: &str,
     ) -> Result<Box<RawValue>, Error> {
+        let kind = if member == "resourceTemplates" { Item::Template } else { Item::Resource };
         let mut listed = Vec::new();
         for (upstream, list) in
             self.lists(self.servers(|upstream| self.may_read_from(upstream)), pick).await?
         {
             let readable = self.readable(upstream).await;
             for resource in list.items.iter().filter(|resource| readable.includes(resource.uri())) {
-                listed.extend(uris::in_item(resource.as_sent(), self.prefix(upstream)));
+                if let Some(item) = self.item_for_caller(kind, upstream, resource.as_sent()) {
+                    listed.push(uris::in_item(item, self.prefix(upstream)));
+                }
             }
         }
         Ok(results::listing(member, &listed))

@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::errors::own_error;
+use super::mend::Item;
 use super::request::Request;
 use super::uris;
 use crate::base::json::{Object, to_raw};
@@ -20,7 +21,7 @@ impl<'a> Request<'a> {
             for entry in list.items.iter() {
                 // A caller who asks for one server gets its bad entries too, and can say what is wrong.
                 if entry.skill.is_ok() || self.is_for_one_server() {
-                    listed.extend(uris::in_item(entry.as_sent(), self.prefix(upstream)));
+                    listed.extend(self.skill_for_caller(upstream, entry.as_sent()));
                 }
             }
         }
@@ -30,7 +31,7 @@ impl<'a> Request<'a> {
     pub(super) async fn get_skill(self) -> Result<Box<RawValue>, Error> {
         let (upstream, uri) = self.locate_skill().await?;
         let skill = self.gateway.skills.of(self.caller()).get(&upstream.label, &uri).await?;
-        let skill = uris::in_item(skill.raw(), self.prefix(upstream));
+        let skill = self.skill_for_caller(upstream, skill.raw());
         Ok(results::cacheable(Object::default().with_some("skill", skill), 0))
     }
 
@@ -47,8 +48,12 @@ impl<'a> Request<'a> {
                 &Object::default().with("resources", &children(skills, &uri).map_err(own_error)?),
             )
         };
-        let page = uris::in_item(&page, self.prefix(upstream)).unwrap_or(page);
-        Ok(results::complete(Object::parse(&page).unwrap_or_default()))
+        Ok(uris::in_item(self.fetched_for_caller(&page), self.prefix(upstream)))
+    }
+
+    fn skill_for_caller(self, upstream: &'a Upstream, entry: &RawValue) -> Option<Box<RawValue>> {
+        let entry = self.item_for_caller(Item::Skill, upstream, entry)?;
+        Some(uris::in_item(entry, self.prefix(upstream)))
     }
 
     async fn locate_skill(self) -> Result<(&'a Upstream, String), Error> {

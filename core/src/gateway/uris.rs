@@ -4,6 +4,9 @@ use serde_json::value::RawValue;
 
 use crate::base::json::{self, Object, to_raw};
 
+/// A function that gives its JSON with the label in each URI, or `None` to leave it as it is.
+type Relabel = fn(&RawValue, &str) -> Option<Box<RawValue>>;
+
 /// One with no `://` stays as it is, and is found by its server's lists.
 pub(super) fn outward(uri: &str, label: Option<&str>) -> String {
     match (uri.split_once("://"), label) {
@@ -15,49 +18,57 @@ pub(super) fn outward(uri: &str, label: Option<&str>) -> String {
 /// What may be a label, and the URI without it.
 pub(super) fn split(uri: &str) -> Option<(&str, String)> {
     let (scheme, rest) = uri.split_once("://")?;
-    rest.split_once('/').map(|(label, rest)| (label, format!("{scheme}://{rest}")))
+    let (label, rest) = rest.split_once('/')?;
+    Some((label, format!("{scheme}://{rest}")))
 }
 
-fn each(
-    items: &RawValue,
-    change: impl Fn(&RawValue) -> Option<Box<RawValue>>,
-) -> Option<Box<RawValue>> {
-    Some(to_raw(
-        &json::array(items)?
-            .into_iter()
-            .map(|item| change(item).unwrap_or_else(|| item.to_owned()))
-            .collect::<Vec<_>>(),
-    ))
+/// Puts `label` in a resource, a template, or a skill's entry or directory page with its files.
+pub(super) fn in_item(item: Box<RawValue>, label: Option<&str>) -> Box<RawValue> {
+    let (Some(label), Some(fields)) = (label, Object::parse(&item)) else { return item };
+    let fields = in_own_members(fields, label);
+    to_raw(&fields.changing("resources", |files| in_each(files, label, in_resource)))
 }
 
-/// A resource, its contents, a template or a skill's entry.
-pub(super) fn in_item(item: &RawValue, label: Option<&str>) -> Option<Box<RawValue>> {
-    let prefixed = |uri: &RawValue| Some(to_raw(&outward(&json::text(uri)?, label)));
-    let item = Object::parse(item)?.changing("uri", prefixed).changing("uriTemplate", prefixed);
-    Some(to_raw(&item.changing("resources", |files| each(files, |file| in_item(file, label)))))
+/// Puts `label` in the result of a tool, a read or a prompt.
+pub(super) fn in_result<'a>(result: Object<'a>, label: &str) -> Object<'a> {
+    result
+        .changing("content", |blocks| in_each(blocks, label, in_block))
+        .changing("contents", |contents| in_each(contents, label, in_resource))
+        .changing("messages", |messages| in_each(messages, label, in_message))
+}
+
+fn in_each(list: &RawValue, label: &str, relabel: Relabel) -> Option<Box<RawValue>> {
+    // Most results have no URI, and are spared a copy.
+    if !list.get().contains("\"uri\"") {
+        return None;
+    }
+    let mut items = Vec::new();
+    for item in json::array(list)? {
+        items.push(relabel(item, label).unwrap_or_else(|| item.to_owned()));
+    }
+    Some(to_raw(&items))
+}
+
+fn in_message(message: &RawValue, label: &str) -> Option<Box<RawValue>> {
+    let fields = Object::parse(message)?;
+    Some(to_raw(&fields.changing("content", |block| in_block(block, label))))
 }
 
 fn in_block(block: &RawValue, label: &str) -> Option<Box<RawValue>> {
     let fields = Object::parse(block)?;
-    match &*fields.text("type")? {
-        "resource_link" => in_item(block, Some(label)),
-        "resource" => {
-            Some(to_raw(&fields.changing("resource", |resource| in_item(resource, Some(label)))))
-        }
-        _ => None,
-    }
+    let fields = match &*fields.text("type")? {
+        "resource_link" => in_own_members(fields, label),
+        "resource" => fields.changing("resource", |resource| in_resource(resource, label)),
+        _ => return None,
+    };
+    Some(to_raw(&fields))
 }
 
-/// The result of a tool, a read or a prompt.
-pub(super) fn in_result<'a>(result: Object<'a>, label: &str) -> Object<'a> {
-    let may_have_uris = |blocks: &&RawValue| blocks.get().contains("\"uri\"");
-    let in_message = |message: &RawValue| {
-        Some(to_raw(&Object::parse(message)?.changing("content", |block| in_block(block, label))))
-    };
-    result
-        .changing("content", |blocks| {
-            each(Some(blocks).filter(may_have_uris)?, |block| in_block(block, label))
-        })
-        .changing("contents", |items| each(items, |item| in_item(item, Some(label))))
-        .changing("messages", |messages| each(messages, in_message))
+fn in_resource(resource: &RawValue, label: &str) -> Option<Box<RawValue>> {
+    Some(to_raw(&in_own_members(Object::parse(resource)?, label)))
+}
+
+fn in_own_members<'a>(fields: Object<'a>, label: &str) -> Object<'a> {
+    let labelled = |uri: &RawValue| Some(to_raw(&outward(&json::text(uri)?, Some(label))));
+    fields.changing("uri", labelled).changing("uriTemplate", labelled)
 }

@@ -7,6 +7,8 @@ use serde_json::value::RawValue;
 
 use super::{InvalidAnnotation, Listed, Origin, ParamHeaders, fields, with_server};
 use crate::base::json::{Object, to_raw};
+#[cfg(feature = "gateway")]
+use crate::schema::{OutputSchema, for_strict_hosts};
 use crate::schema::{Parameter, Schema};
 
 /// A tool on some server. Cloning is cheap.
@@ -44,6 +46,11 @@ struct Inner {
     read_only: bool,
     schema: OnceLock<Box<Schema>>,
     plain_schema: OnceLock<Box<RawValue>>,
+    /// `None` inside if hosts take the schema as it is.
+    #[cfg(feature = "gateway")]
+    mended_input_schema: OnceLock<Option<Box<RawValue>>>,
+    #[cfg(feature = "gateway")]
+    output_schema: OnceLock<Option<Box<OutputSchema>>>,
     param_headers: OnceLock<Result<ParamHeaders, InvalidAnnotation>>,
 }
 
@@ -112,6 +119,27 @@ impl ToolDefinition {
         self.0.plain_schema.get_or_init(|| self.schema().with_plain_root(self.input_schema()))
     }
 
+    /// The input schema as it was sent, unless a strict host would refuse that.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn input_schema_for_hosts(&self) -> &RawValue {
+        let sent = self.input_schema();
+        self.0.mended_input_schema.get_or_init(|| for_strict_hosts(sent)).as_deref().unwrap_or(sent)
+    }
+
+    /// The output schema, if it has one that every host can compile.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn output_schema_for_hosts(&self) -> Option<&OutputSchema> {
+        let compile = || match OutputSchema::new(fields(self.raw()).present("outputSchema")?) {
+            Ok(schema) => Some(Box::new(schema)),
+            Err(reason) => {
+                let name = crate::base::text::one_line(&self.full_name(), 200);
+                tracing::warn!("Hosts aren't given the output schema of {name}, since it {reason}");
+                None
+            }
+        };
+        self.0.output_schema.get_or_init(compile).as_deref()
+    }
+
     pub(crate) fn param_headers(&self) -> Result<&ParamHeaders, &InvalidAnnotation> {
         self.0.param_headers.get_or_init(|| ParamHeaders::from_schema(self.input_schema())).as_ref()
     }
@@ -135,6 +163,10 @@ impl Listed for ToolDefinition {
                 .is_some_and(|hints| hints.is_true("readOnlyHint")),
             schema: OnceLock::new(),
             plain_schema: OnceLock::new(),
+            #[cfg(feature = "gateway")]
+            mended_input_schema: OnceLock::new(),
+            #[cfg(feature = "gateway")]
+            output_schema: OnceLock::new(),
             param_headers: OnceLock::new(),
         })))
     }

@@ -3,7 +3,13 @@
 pub(crate) mod arguments;
 mod cost;
 mod form;
+#[cfg(feature = "gateway")]
+mod host_formats;
+#[cfg(feature = "gateway")]
+mod output;
 mod parameters;
+#[cfg(feature = "gateway")]
+mod portable_pattern;
 mod repair;
 mod typing;
 mod unused_defs;
@@ -17,7 +23,12 @@ use serde_json::value::RawValue;
 pub(crate) use arguments::{StoredArguments, misspelt_names};
 pub(crate) use form::Form;
 pub use form::FormField;
+#[cfg(feature = "gateway")]
+pub(crate) use output::OutputSchema;
 pub use parameters::Parameter;
+#[cfg(feature = "gateway")]
+pub(crate) use repair::for_strict_hosts;
+#[expect(unused_imports, reason = "search hits have yet to use it")]
 pub(crate) use unused_defs::without_unused_defs;
 pub(crate) use validate::Verdict;
 

@@ -28,22 +28,6 @@ impl Schema {
         to_raw(&repaired)
     }
 
-    /// Whether the root has the shape that hosts' SDKs insist on. They refuse a whole list otherwise.
-    #[cfg(feature = "gateway")]
-    pub(crate) fn suits_strict_hosts(&self) -> bool {
-        let properties_suit = match self.root.get("properties") {
-            Some(Value::Object(named)) => named.values().all(Value::is_object),
-            Some(_) => false,
-            None => true,
-        };
-        let required_suits = match self.root.get("required") {
-            Some(Value::Array(names)) => names.iter().all(Value::is_string),
-            Some(_) => false,
-            None => true,
-        };
-        self.root["type"] == "object" && properties_suit && required_suits
-    }
-
     /// `None` if the schema could not be parsed.
     fn repaired(&self) -> Option<Value> {
         let mut root = self.flattened_root()?;
@@ -75,6 +59,42 @@ impl Schema {
     }
 }
 
+/// An input schema as hosts and their providers take it. `None` if they take it as it is.
+#[cfg(feature = "gateway")]
+pub(crate) fn for_strict_hosts(sent: &RawValue) -> Option<Box<RawValue>> {
+    let mut mended = crate::base::surrogates::replace_lone(sent);
+    let root = Object::parse(mended.as_deref().unwrap_or(sent))?;
+    // The commonest fault needs no repair, which would sort the keywords.
+    if root.get("properties").is_none() {
+        mended = Some(to_raw(&root.with("properties", &Object::default())));
+    }
+    let written = mended.as_deref().unwrap_or(sent);
+    if suits_strict_hosts(written) {
+        return mended;
+    }
+    let repaired = Schema::new(written).with_plain_root(written);
+    if suits_strict_hosts(&repaired) {
+        return Some(repaired);
+    }
+    // It is too large or too deep to repair, so only its parameters' names are left.
+    let root = Object::parse(written)?;
+    let properties = root.object("properties").unwrap_or_default();
+    let properties = properties.changing_each(|_| Some(to_raw(&Object::default())));
+    Some(to_raw(&Object::default().with("type", "object").with("properties", &properties)))
+}
+
+#[cfg(feature = "gateway")]
+fn suits_strict_hosts(schema: &RawValue) -> bool {
+    let root = Object::parse(schema).unwrap_or_default();
+    let Some(properties) = root.object("properties") else { return false };
+    root.text("type").as_deref() == Some("object")
+        && properties.members().all(|(_, property)| property.get().starts_with('{'))
+        && (root.get("required").is_none() || root.read::<Vec<String>>("required").is_some())
+        && (root.get("$schema").is_none() || root.read::<String>("$schema").is_some())
+        && REFUSED_AT_THE_ROOT.iter().all(|keyword| root.get(keyword).is_none())
+        && !crate::base::json::is_too_deep(schema)
+}
+
 fn drop_dangling_references(root: &mut Value) {
     let targets =
         Schema { root: root.clone(), checks_formats: false, validator: Default::default() };
@@ -94,7 +114,7 @@ fn one_of(mut schemas: Vec<&Value>) -> Value {
 }
 
 /// Calls `each` on every schema in `schema`, the innermost first.
-fn visit(schema: &mut Value, each: &mut dyn FnMut(&mut Map<String, Value>)) {
+pub(super) fn visit(schema: &mut Value, each: &mut dyn FnMut(&mut Map<String, Value>)) {
     let mut keywords: Vec<String> =
         subschemas(schema).iter().map(|child| child.keyword.to_owned()).collect();
     keywords.dedup();

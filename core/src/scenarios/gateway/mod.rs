@@ -4,6 +4,7 @@ mod abandoned;
 mod failures;
 mod gate;
 mod life;
+mod mending;
 mod questions;
 mod reconfigure;
 mod requests;
