@@ -116,6 +116,14 @@ struct Project {
     roots: Vec<PathBuf>,
 }
 
+impl Folders {
+    /// The project that `folder` is in: the root of its repository, or else the folder itself.
+    pub fn project_of(&self, folder: &Path) -> Result<PathBuf, ConfigError> {
+        let Project { current, mut roots } = Project::around(folder, self)?;
+        Ok(roots.pop().filter(|root| root.join(".git").exists()).unwrap_or(current))
+    }
+}
+
 impl Project {
     fn around(folder: &Path, folders: &Folders) -> Result<Self, ConfigError> {
         // On Windows a canonical path has a prefix that no client writes.

@@ -75,6 +75,8 @@ pub(crate) enum CliError {
         "an approval can be given only at a terminal. It is still pending: ask a person to run this command."
     )]
     NoTerminal,
+    #[error("the call was declined, and will not run.")]
+    NotApproved,
     #[error(
         "the gateway refused the token. Put one from `pegboard token create` in PEGBOARD_TOKEN."
     )]
@@ -109,6 +111,7 @@ impl CliError {
             Self::Download(_) => "download",
             Self::Usage(_) | Self::Token(_) => "usage",
             Self::NoTerminal => "denied",
+            Self::NotApproved => "declined",
             Self::NotTrusted(_) => "untrusted",
             Self::NoToken | Self::StillPending(_) => "auth",
             Self::Output(_) | Self::ResultLost(_) => "output",
@@ -131,9 +134,10 @@ impl CliError {
             | Self::Usage(_)
             | Self::Token(_)
             | Self::Output(_) => Exit::Usage,
-            Self::NoTerminal | Self::NotTrusted(_) | Self::Download(DownloadError::Mismatch(_)) => {
-                Exit::Refused
-            }
+            Self::NoTerminal
+            | Self::NotApproved
+            | Self::NotTrusted(_)
+            | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
             Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
             Self::ResultLost(_) => Exit::OutcomeUnknown,
@@ -146,6 +150,11 @@ fn hint(error: &Error) -> &'static str {
     match error {
         Error::Arguments { name, .. } if name.contains('/') => {
             "\n  `pegboard describe` shows a tool's parameters. If its schema is wrong, call it with --no-validate."
+        }
+        Error::Unknown { what: "tool", server: None, suggestions, .. }
+            if !suggestions.is_empty() =>
+        {
+            "\n  If the tool is new, name its server, or run `pegboard tools --refresh`."
         }
         Error::Occupied { .. } => "\n  Move it away, or add --force to lose it.",
         _ => "",

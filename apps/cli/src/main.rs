@@ -72,7 +72,9 @@ async fn dispatch(command: Command, session: &Session<'_>) -> Result<Exit, CliEr
         Command::Setup(_) | Command::Token(_) | Command::Serve(_) => {
             unreachable!("these need no session")
         }
-        Command::Servers => commands::servers(session).await,
+        Command::Servers { name } => commands::servers(session, name.as_deref()).await,
+        Command::Pending => commands::pending(session).await,
+        Command::Approve { id, decline } => commands::approve(session, id.trim(), decline).await,
         Command::Tools(args) => commands::tools(session, args).await,
         Command::Describe { tool } => commands::describe(session, &tool).await,
         Command::Search(args) => commands::search(session, args).await,

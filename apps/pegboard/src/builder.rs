@@ -1,6 +1,7 @@
 //! Wiring adapters to a toolkit.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -32,6 +33,8 @@ pub struct Builder {
     policy: Policy,
     limits: Limits,
     watch: Option<bool>,
+    max_chars: Option<NonZeroUsize>,
+    project: String,
 }
 
 /// A toolkit can't be built as asked.
@@ -98,6 +101,16 @@ impl Builder {
     /// on by default; a program that makes one request and exits has no use for it.
     pub fn watch(self, watch: bool) -> Self {
         Self { watch: Some(watch), ..self }
+    }
+
+    /// Has a gateway cut a result whose text is longer, and offer `read_result` for the rest.
+    pub fn max_chars(self, max_chars: NonZeroUsize) -> Self {
+        Self { max_chars: Some(max_chars), ..self }
+    }
+
+    /// Names what a gateway's owner is working on, such as a folder. An approval counts only there.
+    pub fn project(self, project: impl Into<String>) -> Self {
+        Self { project: project.into(), ..self }
     }
 
     /// Saves catalogues, tokens and pending requests here, for a later process.
@@ -257,6 +270,8 @@ impl Builder {
         setup.limits = wired.limits;
         setup.watch = wired.watch.unwrap_or(setup.watch);
         setup.observer = wired.observer;
+        setup.max_chars = wired.max_chars;
+        setup.project = wired.project;
         Ok(setup)
     }
 

@@ -131,7 +131,12 @@ impl<'a> Object<'a> {
 
 impl<'a> FromIterator<(&'a str, Box<RawValue>)> for Object<'a> {
     fn from_iter<I: IntoIterator<Item = (&'a str, Box<RawValue>)>>(members: I) -> Self {
-        Self(members.into_iter().map(|(name, value)| (Cow::Borrowed(name), Cow::Owned(value))).collect())
+        Self(
+            members
+                .into_iter()
+                .map(|(name, value)| (Cow::Borrowed(name), Cow::Owned(value)))
+                .collect(),
+        )
     }
 }
 

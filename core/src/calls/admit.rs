@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
+use super::lookup::Target;
 use super::resolve::resolve;
 use crate::base::json::Object;
 use crate::client::Context;
@@ -46,15 +47,16 @@ pub(super) struct Checks<'a> {
     pub(super) inspect: &'a dyn Fn(&ToolDefinition) -> Result<(), Error>,
 }
 
-/// Resolves `name`, checks the caller's grants and the policy, and validates the arguments.
+/// Finds the target's tool, checks the caller's grants and the policy, and validates the arguments.
 pub(super) fn admit(
     roster: &Roster,
     caller: &Caller,
-    name: &str,
+    target: &Target,
     arguments: Arguments,
     checks: &Checks<'_>,
 ) -> Result<Admitted, Error> {
-    let (upstream, tool) = resolve(roster, caller, name)?;
+    let upstream = &target.upstream;
+    let tool = resolve(roster, caller, target)?;
     let instance = upstream.instance_for(caller)?;
     (checks.inspect)(&tool)?;
 

@@ -50,7 +50,12 @@ impl Record {
     fn to_pending(&self) -> Pending {
         Pending {
             id: self.id.clone(),
-            question: Question::approval_for(&self.asker, &self.server, &self.tool, &self.arguments),
+            question: Question::approval_for(
+                &self.asker,
+                &self.server,
+                &self.tool,
+                &self.arguments,
+            ),
             expires_at: from_unix_millis(self.expires_at).unwrap_or(SystemTime::UNIX_EPOCH),
             is_stored: true,
             has_begun: false,
@@ -98,7 +103,8 @@ impl Approvals {
         let record = Record {
             format: FORMAT,
             id: format!("{ID_PREFIX}{}", random_id(runtime)?),
-            expires_at: unix_millis(runtime.wall_time()).saturating_add(millis(limits.pending_timeout)),
+            expires_at: unix_millis(runtime.wall_time())
+                .saturating_add(millis(limits.pending_timeout)),
             is_given: false,
             caller: digest([caller.identity()]),
             asker: self.asker(binding),
@@ -122,7 +128,11 @@ impl Approvals {
     /// Those that wait for a person.
     pub(crate) async fn waiting(&self) -> Result<Vec<Pending>, Error> {
         let all = self.locked(|records| Ok(records.all()?)).await?;
-        Ok(all.iter().filter(|(_, record)| !record.is_given).map(|(_, record)| record.to_pending()).collect())
+        Ok(all
+            .iter()
+            .filter(|(_, record)| !record.is_given)
+            .map(|(_, record)| record.to_pending())
+            .collect())
     }
 
     pub(crate) async fn get(&self, id: &str) -> Result<Pending, Error> {
@@ -130,7 +140,10 @@ impl Approvals {
     }
 
     pub(crate) async fn give(&self, id: &str) -> Result<(), Error> {
-        self.with_record(id, |records, key, record| Ok(records.put(key, &Record { is_given: true, ..not_yet_given(record)? })?)).await
+        self.with_record(id, |records, key, record| {
+            Ok(records.put(key, &Record { is_given: true, ..not_yet_given(record)? })?)
+        })
+        .await
     }
 
     /// Removes it, whether or not it has been given.
@@ -141,18 +154,30 @@ impl Approvals {
     fn key(&self, binding: &Binding<'_>) -> RecordKey {
         let Binding { caller, host, call } = binding;
         // A token says who its caller is. The owner may be any host, in any project.
-        let (host, project) = if caller.is_owner() { (*host, &*self.registry.adapters().project) } else { ("", "") };
+        let (host, project) =
+            if caller.is_owner() { (*host, &*self.registry.adapters().project) } else { ("", "") };
         // A model may write the same arguments in another order.
         let arguments = to_raw(&SortedKeys(call.arguments()));
         let tool = call.tool().full_name();
-        RecordKey::new(KIND, [caller.identity(), host, project, &call.instance().fingerprint, &tool, arguments.get()])
+        RecordKey::new(
+            KIND,
+            [
+                caller.identity(),
+                host,
+                project,
+                &call.instance().fingerprint,
+                &tool,
+                arguments.get(),
+            ],
+        )
     }
 
     fn asker(&self, binding: &Binding<'_>) -> String {
         if !binding.caller.is_owner() {
             return format!("the token {}", binding.caller.name());
         }
-        let host = if binding.host.is_empty() { "a host".to_owned() } else { one_line(binding.host, 60) };
+        let host =
+            if binding.host.is_empty() { "a host".to_owned() } else { one_line(binding.host, 60) };
         match &*self.registry.adapters().project {
             "" => host,
             project => format!("{host} in {project}"),
@@ -165,12 +190,16 @@ impl Approvals {
         work: fn(&Records<'_>, &RecordKey, Record) -> Result<T, Error>,
     ) -> Result<T, Error> {
         if !Self::is_id(id) {
-            return Err(Error::NotPending { reason: "it is no host's approval. `pegboard resume` answers the other ids." });
+            return Err(Error::NotPending {
+                reason: "it is no host's approval. `pegboard resume` answers the other ids.",
+            });
         }
         let id = id.to_owned();
-        self.locked(move |records| match records.all()?.into_iter().find(|(_, record)| record.id == id) {
-            Some((key, record)) => work(records, &key, record),
-            None => Err(Error::NotPending { reason: "it is unknown, used or expired." }),
+        self.locked(move |records| {
+            match records.all()?.into_iter().find(|(_, record)| record.id == id) {
+                Some((key, record)) => work(records, &key, record),
+                None => Err(Error::NotPending { reason: "it is unknown, used or expired." }),
+            }
         })
         .await
     }
@@ -193,7 +222,9 @@ impl Approvals {
 
 fn not_yet_given(record: Record) -> Result<Record, Error> {
     if record.is_given {
-        return Err(Error::NotPending { reason: "it is approved already, and waits for the host to make the call again." });
+        return Err(Error::NotPending {
+            reason: "it is approved already, and waits for the host to make the call again.",
+        });
     }
     Ok(record)
 }

@@ -9,7 +9,7 @@ use super::{Admitted, Engine, Goal, Job};
 use crate::base::json::Object;
 use crate::base::text::one_line;
 use crate::client::{Busy, CHALLENGES, Call, Relay, Step};
-use crate::model::{Caller, Error, Failure, ToolDefinition};
+use crate::model::{Caller, Error, Failure, Phase, ToolDefinition};
 use crate::ports::Watch;
 use crate::roster::{Demand, Instance, Need, Roster};
 use crate::wire::{Notification, method};
@@ -82,7 +82,6 @@ pub(crate) struct Finished {
 
 /// A request whose server is known, and that may be sent there.
 struct Prepared {
-    roster: Arc<Roster>,
     server: Arc<Instance>,
     /// `None` unless it is a tool call.
     call: Option<Admitted>,
@@ -96,18 +95,23 @@ pub(crate) async fn drive<F: Front>(
     front: &F,
 ) -> Result<Driven<F::Pause>, Error> {
     loop {
-        let failure = match attempt(engine, job, front).await {
+        let roster = engine.registry.roster();
+        let failure = match attempt(engine, &roster, job, front).await {
             Ok(Some(driven)) => return Ok(driven),
             Ok(None) => continue,
             Err(Error::Server(failure)) if job.may_sign_in_for(&failure) => failure,
+            // A new config replaced the server before it had started, so nothing was sent.
+            Err(Error::Server(failure))
+                if failure.phase() == Phase::Start
+                    && job.round.is_none()
+                    && !engine.registry.roster().has_same_config_as(&roster) =>
+            {
+                job.is_approved = false;
+                continue;
+            }
             Err(error) => return Err(error),
         };
-        let server = engine
-            .registry
-            .roster()
-            .servers
-            .named(failure.server())?
-            .instance_for(front.caller())?;
+        let server = roster.servers.named(failure.server())?.instance_for(front.caller())?;
         let stop = Stop::SignIn { server: &server, failure: Some(&failure) };
         if let Some(pause) = front.attend(job, stop).await? {
             return Ok(Driven::Paused(pause));
@@ -118,11 +122,13 @@ pub(crate) async fn drive<F: Front>(
 /// A call's steps, in order. `None` if they have to begin again.
 async fn attempt<F: Front>(
     engine: &Engine,
+    roster: &Arc<Roster>,
     job: &mut Job,
     front: &F,
 ) -> Result<Option<Driven<F::Pause>>, Error> {
     // 1. Find the server, and admit the call.
-    let Prepared { roster, server, call, _busy } = prepare(engine, job, front).await?;
+    let Prepared { server, call, _busy } = prepare(engine, roster, job, front).await?;
+    job.check_entry(&server)?;
     if matches!(job.goal, Goal::Login { .. }) {
         return Box::pin(super::sign_in::log_in(server, job, front)).await;
     }
@@ -142,7 +148,7 @@ async fn attempt<F: Front>(
             return Ok(Some(Driven::Paused(pause)));
         }
         // They may have taken long, and their yes was to the entry and the policy that they saw.
-        if !engine.registry.roster().has_same_config_as(&roster) {
+        if !engine.registry.roster().has_same_config_as(roster) {
             job.is_approved = false;
             return Ok(None);
         }
@@ -174,14 +180,19 @@ async fn attempt<F: Front>(
     }
 }
 
-async fn prepare(engine: &Engine, job: &mut Job, front: &impl Front) -> Result<Prepared, Error> {
+async fn prepare(
+    engine: &Engine,
+    roster: &Arc<Roster>,
+    job: &mut Job,
+    front: &impl Front,
+) -> Result<Prepared, Error> {
     // A server that waits for an answer may read nothing else, so it isn't listed meanwhile.
     let is_continuing = job.round.is_some() || front.is_continuing();
     loop {
         let name = match &job.goal {
             Goal::Tool { name, .. } => {
                 let need = if is_continuing { Need::Saved } else { Need::Running };
-                return prepare_tool_call(engine, &name.clone(), need, job, front).await;
+                return prepare_tool_call(engine, roster, &name.clone(), need, job, front).await;
             }
             Goal::Prompt { name, arguments } => {
                 job.goal = Box::pin(engine.prompt_request(name, arguments, job.validate)).await?;
@@ -189,18 +200,18 @@ async fn prepare(engine: &Engine, job: &mut Job, front: &impl Front) -> Result<P
             }
             Goal::Request { server, .. } | Goal::Login { server } => server,
         };
-        let roster = engine.registry.roster();
         let server = roster.servers.named(name)?.instance_for(front.caller())?;
         let _busy = server.client.context.busy();
         if !is_continuing && matches!(job.goal, Goal::Request { .. }) {
             server.start(true).await?;
         }
-        return Ok(Prepared { roster, server, call: None, _busy });
+        return Ok(Prepared { server, call: None, _busy });
     }
 }
 
 async fn prepare_tool_call(
     engine: &Engine,
+    roster: &Arc<Roster>,
     name: &str,
     need: Need,
     job: &mut Job,
@@ -208,13 +219,13 @@ async fn prepare_tool_call(
 ) -> Result<Prepared, Error> {
     let caller = front.caller();
     let demand = Demand::named(need);
-    let target = engine.locate(caller, name, demand).await?;
+    let target = engine.locate(roster, caller, name, demand).await?;
     let prepared = engine.list_target(caller, &target, demand).await.and_then(|roster| {
         let checks = Checks { validate: job.validate, inspect: &|tool| front.inspect(tool) };
-        let call = admit(&roster, caller, &target.full_name(), job.take_arguments(), &checks)?;
+        let call = admit(&roster, caller, &target, job.take_arguments(), &checks)?;
         job.note_admitted(&call);
         let server = Arc::clone(call.instance());
-        Ok(Prepared { roster, _busy: server.client.context.busy(), server, call: Some(call) })
+        Ok(Prepared { _busy: server.client.context.busy(), server, call: Some(call) })
     });
     if let Some(watch) = front.watch()
         && !matches!(prepared, Err(Error::Unknown { .. }))

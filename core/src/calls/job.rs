@@ -13,6 +13,7 @@ use super::Admitted;
 use crate::base::json::{Object, to_raw};
 use crate::client::{CHALLENGES, Round};
 use crate::model::{Arguments, Checked, Error, Question};
+use crate::roster::Instance;
 use crate::schema::StoredArguments;
 
 /// What was asked for.
@@ -61,6 +62,9 @@ pub(crate) struct Job {
     pub(crate) round: Option<Round>,
     /// The time that the server has taken.
     pub(super) spent: Duration,
+    /// That of the entry which a job that has waited began under. It goes on under no other.
+    #[serde(skip)]
+    pub(crate) fingerprint: Option<String>,
 }
 
 /// A question that waits for a person, and what its answer is for.
@@ -97,12 +101,22 @@ impl Job {
             rounds: 0,
             round: None,
             spent: Duration::ZERO,
+            fingerprint: None,
         }
     }
 
     /// Whether a legacy server holds the request open, which ties the job to this process.
     pub(crate) fn is_parked(&self) -> bool {
         self.round.as_ref().is_some_and(Round::is_parked)
+    }
+
+    pub(super) fn check_entry(&self, server: &Instance) -> Result<(), Error> {
+        if self.fingerprint.as_ref().is_some_and(|fingerprint| *fingerprint != server.fingerprint) {
+            return Err(Error::NotPending {
+                reason: "its server's entry has changed. Make the call again.",
+            });
+        }
+        Ok(())
     }
 
     /// Moves a tool call's arguments out, to be admitted.
@@ -118,38 +132,40 @@ impl Job {
         if let Goal::Tool { name, arguments, .. } = &mut self.goal {
             *name = call.tool().full_name();
             *arguments = call.arguments().into();
-            self.validate = false;
         }
     }
 
-    /// Moves out how far the job has come, and leaves what its caller will send again anyway.
-    pub(crate) fn take_progress(&mut self) -> Self {
+    /// Moves out the approval and the round on `server`, and leaves what the caller will send again.
+    pub(crate) fn take_rounds(&mut self, server: &Instance) -> Self {
         let name = match &self.goal {
             Goal::Tool { name, .. } => name.clone(),
             _ => String::new(),
         };
-        let mut progress =
-            Self::new(Goal::Tool { name, arguments: Arguments::new(), others: None });
-        progress.is_approved = self.is_approved;
-        progress.round = self.round.take();
-        progress
+        let mut taken = Self::new(Goal::Tool { name, arguments: Arguments::new(), others: None });
+        taken.is_approved = self.is_approved;
+        taken.round = self.round.take();
+        taken.fingerprint = Some(server.fingerprint.clone());
+        taken
     }
 
-    /// Undoes [`Self::take_progress`], for the same request sent again.
-    pub(crate) fn continue_from(&mut self, progress: Self) {
+    /// Undoes [`Self::take_rounds`], for the same request sent again.
+    pub(crate) fn restore_rounds(&mut self, taken: Self) {
         // An approval is for one tool, whatever the caller's name for it means by now.
         if let (Goal::Tool { name, .. }, Goal::Tool { name: admitted, .. }) =
-            (&mut self.goal, progress.goal)
+            (&mut self.goal, taken.goal)
         {
             *name = admitted;
         }
-        self.is_approved = progress.is_approved;
-        self.round = progress.round;
+        self.is_approved = taken.is_approved;
+        self.round = taken.round;
+        self.fingerprint = taken.fingerprint;
     }
 
     /// Changes the request's parameters. A tool's name and arguments are not among them.
     pub(crate) fn edit_params(&mut self, edit: impl FnOnce(Object<'_>) -> Object<'_>) {
-        if let Goal::Tool { others: Some(params), .. } | Goal::Request { params, .. } = &mut self.goal {
+        if let Goal::Tool { others: Some(params), .. } | Goal::Request { params, .. } =
+            &mut self.goal
+        {
             *params = to_raw(&edit(Object::parse(params).unwrap_or_default()));
         }
     }

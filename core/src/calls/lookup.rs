@@ -6,19 +6,13 @@ use super::Engine;
 use super::resolve::{closest_servers, on_any_server, resolve, suggestions, unknown};
 use crate::base::spelling::near_misses;
 use crate::model::{Access, Caller, Error, Listing, Phase, Problem, ToolDefinition};
-use crate::roster::{Demand, NameTable, Need, Roster, Upstream, Wait};
+use crate::roster::{Demand, NameTable, Need, Reason, Roster, Upstream};
 
 /// Where a name points. The server may turn out not to have such a tool.
 pub(super) struct Target {
     pub(super) roster: Arc<Roster>,
     pub(super) upstream: Arc<Upstream>,
     pub(super) own_name: String,
-}
-
-impl Target {
-    pub(super) fn full_name(&self) -> String {
-        format!("{}/{}", self.upstream.label, self.own_name)
-    }
 }
 
 impl Engine {
@@ -28,12 +22,12 @@ impl Engine {
         caller: &Caller,
         name: &str,
     ) -> Result<ToolDefinition, Error> {
-        let names_server = self.registry.roster().servers.split_full_name(name).is_some();
+        let roster = self.registry.roster();
+        let names_server = roster.servers.split_full_name(name).is_some();
         let demand = Demand::new(Need::Recent, names_server);
-        let target = self.locate(caller, name, demand).await?;
+        let target = self.locate(&roster, caller, name, demand).await?;
         let roster = self.list_target(caller, &target, demand).await?;
-        let (_, tool) = resolve(&roster, caller, &target.full_name())?;
-        Ok(tool)
+        resolve(&roster, caller, &target)
     }
 
     /// The full name of the tool that `server` calls `tool`.
@@ -44,11 +38,12 @@ impl Engine {
     /// Finds the server that `name` is for.
     pub(super) async fn locate(
         &self,
+        roster: &Arc<Roster>,
         caller: &Caller,
         name: &str,
         demand: Demand,
     ) -> Result<Target, Error> {
-        let roster = self.registry.roster();
+        let roster = Arc::clone(roster);
         if let Some((upstream, own_name)) = roster.servers.split_full_name(name) {
             let upstream = Arc::clone(upstream);
             return Ok(Target { roster, upstream, own_name: own_name.to_owned() });
@@ -100,11 +95,11 @@ impl Engine {
         name: &str,
         demand: Demand,
     ) -> Result<ToolDefinition, Error> {
-        let mut roster = self.load_saved_lists(roster).await;
+        let mut roster = self.load_saved_lists(roster, caller).await;
         // `nowhere/tool` is far more likely a misspelt server than a reason to start them all.
         let is_misspelt_server = name.contains('/') && roster.with_own_name(name).is_empty();
         if demand.need != Need::Saved && !is_misspelt_server {
-            roster = self.registry.update_due(&roster, caller, Wait::Fully).await;
+            roster = self.registry.update_due(&roster, caller, Reason::Name).await;
         }
         if let Some(tool) = on_any_server(&roster, caller, name)? {
             return Ok(tool);
@@ -141,10 +136,14 @@ impl Engine {
         servers.extend(closest_servers(roster, caller, name));
         servers.sort_by_key(|upstream| upstream.position);
         servers.dedup_by_key(|upstream| upstream.position);
-        // A gateway's callers learn names from its own lists, and one that they make up must not
-        // start every server.
-        if servers.is_empty() && !name.contains('/') && !self.registry.adapters().is_gateway {
-            servers = roster.servers.enabled().collect();
+        if servers.is_empty() && !name.contains('/') {
+            if self.registry.adapters().is_gateway {
+                // A name that a model makes up must not start every server, nor wait for them.
+                self.registry.update_due(roster, caller, Reason::Listing).await;
+                self.registry.renew_old_lists(roster, |upstream| upstream.may_grant_tools(caller));
+            } else {
+                servers = roster.servers.enabled().collect();
+            }
         }
         self.registry.update(&servers, demand.widened(Need::Renewed)).await
     }
@@ -207,8 +206,10 @@ impl Engine {
     }
 
     /// Reads the saved lists that aren't in memory yet.
-    async fn load_saved_lists(&self, roster: &Roster) -> Arc<Roster> {
-        self.registry.update(&roster.unlisted(), Demand::of_all(Need::Saved)).await;
+    async fn load_saved_lists(&self, roster: &Roster, caller: &Caller) -> Arc<Roster> {
+        let view = roster.view(caller);
+        let unlisted: Vec<_> = view.unlisted.iter().collect();
+        self.registry.update(&unlisted, Demand::of_all(Need::Saved)).await;
         self.registry.roster_after(roster)
     }
 }

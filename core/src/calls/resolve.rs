@@ -2,30 +2,23 @@
 
 use std::sync::Arc;
 
+use super::lookup::Target;
 use crate::base::spelling::{near_misses, rank_near_misses};
 use crate::model::{Caller, Error, ToolDefinition};
 use crate::roster::{Roster, Upstream};
 
-/// The tool that `name` means, if `caller` and the policy both allow it.
-///
-/// `name` is `server/tool`, or a name with no server that only one tool has.
-pub(super) fn resolve<'r>(
-    roster: &'r Roster,
+/// The tool that `target` points to, if `caller` and the policy both allow it.
+pub(super) fn resolve(
+    roster: &Roster,
     caller: &Caller,
-    name: &str,
-) -> Result<(&'r Arc<Upstream>, ToolDefinition), Error> {
-    let (upstream, tool) = match roster.servers.split_full_name(name) {
-        Some((upstream, own_name)) => (upstream, on_server(roster, caller, upstream, own_name)?),
-        None => {
-            let tool = on_any_server(roster, caller, name)?
-                .ok_or_else(|| unknown(roster, caller, name))?;
-            (roster.servers.named(tool.server())?, tool)
-        }
-    };
-    if !upstream.grants_tool(caller, tool.name()) || !upstream.permits(&tool) {
-        return Err(upstream.denied(tool.name()));
+    target: &Target,
+) -> Result<ToolDefinition, Error> {
+    let Target { upstream, own_name, .. } = target;
+    let tool = on_server(roster, caller, upstream, own_name)?;
+    if !upstream.grants_tool(caller, own_name) || !upstream.permits(&tool) {
+        return Err(upstream.denied(own_name));
     }
-    Ok((upstream, tool))
+    Ok(tool)
 }
 
 fn on_server(
@@ -69,23 +62,23 @@ pub(super) fn on_any_server(
     let is_permitted =
         |tool: &ToolDefinition| upstream_of(tool).is_some_and(|upstream| upstream.permits(tool));
 
-    let mut bearers: Vec<&ToolDefinition> = roster.with_own_name(name).iter().collect();
+    let mut matches: Vec<&ToolDefinition> = roster.with_own_name(name).iter().collect();
     for table in [roster.flat_names(), roster.listed_names()] {
         let Some(named) = table.get(name) else { continue };
         // The flat name of a denied tool must not fall through to some other tool.
         if !named.is_permitted && is_granted(&named.tool) {
             return Ok(Some(named.tool.clone()));
         }
-        if !bearers.iter().any(|tool| tool.full_name() == named.tool.full_name()) {
-            bearers.push(&named.tool);
+        if !matches.iter().any(|tool| tool.full_name() == named.tool.full_name()) {
+            matches.push(&named.tool);
         }
     }
-    bearers.sort_by_key(|tool| upstream_of(tool).map(|upstream| upstream.position));
+    matches.sort_by_key(|tool| upstream_of(tool).map(|upstream| upstream.position));
 
     let usable: Vec<_> =
-        bearers.iter().copied().filter(|tool| is_granted(tool) && is_permitted(tool)).collect();
+        matches.iter().copied().filter(|tool| is_granted(tool) && is_permitted(tool)).collect();
     let mut candidates: Vec<_> = usable.iter().map(|tool| tool.full_name()).collect();
-    let Some(&tool) = usable.first() else { return Ok(bearers.first().copied().cloned()) };
+    let Some(&tool) = usable.first() else { return Ok(matches.first().copied().cloned()) };
 
     // With staging down, `delete` must not come to mean production's.
     if usable.len() == 1 && !tool.is_read_only() {

@@ -245,7 +245,12 @@ fn key(id: &str) -> RecordKey {
 }
 
 /// Fails if `waiting` calls fill `limit`, or the `theirs` among them fill the share of `caller`.
-pub(super) fn check_room(limit: usize, waiting: usize, caller: &Caller, theirs: usize) -> Result<(), Error> {
+pub(super) fn check_room(
+    limit: usize,
+    waiting: usize,
+    caller: &Caller,
+    theirs: usize,
+) -> Result<(), Error> {
     if waiting >= limit {
         return Err(too_many(limit));
     }

@@ -51,7 +51,11 @@ impl ClientIdentity {
     }
 
     /// The same facts as the `params` of a legacy `initialize`.
-    pub(crate) fn initialize_params(&self, version: ProtocolVersion, has_hosts_roots: bool) -> Object<'static> {
+    pub(crate) fn initialize_params(
+        &self,
+        version: ProtocolVersion,
+        has_hosts_roots: bool,
+    ) -> Object<'static> {
         let mut capabilities = Object::parse(&self.capabilities).unwrap_or_default();
         if has_hosts_roots {
             capabilities = capabilities.with("roots", &json!({ "listChanged": true }));

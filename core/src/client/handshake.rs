@@ -205,7 +205,10 @@ impl Handshake<'_> {
         mut deadline: Deadline,
     ) -> Result<Connection, Failure> {
         let mut send = async |version| {
-            let params = self.context.identity.initialize_params(version, self.context.offered_roots().is_some());
+            let params = self
+                .context
+                .identity
+                .initialize_params(version, self.context.offered_roots().is_some());
             Exchange::begin(link, None, method::INITIALIZE, params, Extras::default())?
                 .result(&mut deadline)
                 .await

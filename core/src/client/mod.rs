@@ -40,7 +40,7 @@ use discover::{no_shared_version, offered_versions};
 pub use envelope::{ClientIdentity, envelope};
 pub(crate) use exchange::Relay;
 use handshake::Handshake;
-pub(crate) use paging::{List, Pages};
+pub(crate) use paging::{List, ListHints, Pages};
 pub(crate) use relayed_failure::RelayedFailure;
 pub use remote::{Remote, SpecError};
 pub use request_headers::request_headers;
@@ -126,6 +126,11 @@ impl Client {
             let mut latest = lock(&self.start);
             let start = match latest.take() {
                 Some(start) if self.still_counts(&start) => start,
+                // Nothing would stop it again.
+                _ if self.context.is_retired() => {
+                    let failure = Failure::transport("its entry has just changed").explained();
+                    return Err(self.context.blame(Phase::Start, failure));
+                }
                 _ => self.begin_start(),
             };
             latest.insert(start).outcome.clone()

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::exchange::Deadline;
@@ -54,6 +55,16 @@ impl List {
     };
 }
 
+/// What a gateway is told of why a list is wanted, so that it tries as hard as the asker would have.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ListHints {
+    /// It is wanted of this server in particular, and not of all.
+    pub(crate) is_named: bool,
+    /// No saved copy will do.
+    pub(crate) is_renewal: bool,
+}
+
 /// All pages of a list.
 pub(crate) struct Pages<T> {
     pub(crate) items: Vec<T>,
@@ -74,25 +85,27 @@ impl<T> Pages<T> {
 impl Client {
     /// Reads a list that is wanted of this server in particular.
     pub(crate) fn list<T: Listed>(&self, list: List) -> BoxFuture<'_, Result<Pages<T>, Failure>> {
-        self.list_for(list, true)
+        self.list_for(list, ListHints { is_named: true, is_renewal: false })
     }
 
-    /// `is_named` is false where all servers' lists are wanted. A gateway then tries less hard.
-    ///
     /// Boxed, since a call that is refused for its headers lists tools, and listing dispatches.
     pub(crate) fn list_for<T: Listed>(
         &self,
         list: List,
-        is_named: bool,
+        hints: ListHints,
     ) -> BoxFuture<'_, Result<Pages<T>, Failure>> {
         async move {
-            let pages = self.read_pages(list, is_named).await;
+            let pages = self.read_pages(list, hints).await;
             pages.map_err(|failure| self.context.blame(Phase::List, failure))
         }
         .boxed()
     }
 
-    async fn read_pages<T: Listed>(&self, list: List, is_named: bool) -> Result<Pages<T>, Failure> {
+    async fn read_pages<T: Listed>(
+        &self,
+        list: List,
+        hints: ListHints,
+    ) -> Result<Pages<T>, Failure> {
         let mut reader = PageReader::new(list, &self.context);
         if !self.connect().await?.declares(list.capability) {
             return Ok(reader.pages);
@@ -103,7 +116,7 @@ impl Client {
         for _ in 0..limits.list_pages {
             let mut params = Object::default().with_some("cursor", cursor.as_deref());
             if self.context.is_behind_gateway {
-                params = params.with("_meta", &Object::default().with(meta::NAMED, &is_named));
+                params = params.with("_meta", &Object::default().with(meta::LIST_HINTS, &hints));
             }
             match self.ask(list.method, params, &mut deadline).await {
                 Ok(page) => cursor = reader.add_page(&page)?,

@@ -42,7 +42,8 @@ impl Router {
         let task = async move {
             let runtime = router.context.runtime();
             let result = within(runtime, HOST_WAIT, answer).await.flatten();
-            let outcome = result.ok_or_else(|| RpcError::new(RpcError::INTERNAL_ERROR, "The host gave no roots"));
+            let outcome = result
+                .ok_or_else(|| RpcError::new(RpcError::INTERNAL_ERROR, "The host gave no roots"));
             within(runtime, HOST_WAIT, router.answer(id, outcome)).await;
             drop(permit);
             runtime.sleep(SETTLING).await;
@@ -88,6 +89,7 @@ impl Connection {
 impl Client {
     /// Whether the running server has asked for roots.
     pub(crate) fn wants_roots(&self) -> bool {
-        self.running().is_some_and(|connection| connection.link.board.roots.is_wanted.load(Ordering::Acquire))
+        self.running()
+            .is_some_and(|connection| connection.link.board.roots.is_wanted.load(Ordering::Acquire))
     }
 }

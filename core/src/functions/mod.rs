@@ -7,4 +7,6 @@ mod search_mode;
 pub(crate) use declaration::without_prefix;
 pub use declaration::{Declaration, Mode, Provider};
 pub use reply::ModelReply;
-pub(crate) use search_mode::{CallRequest, SERVER_LIST_BYTES, SearchRequest, declare_search_mode, server_list};
+pub(crate) use search_mode::{
+    CallRequest, SERVER_LIST_BYTES, SearchRequest, declare_search_mode, server_list,
+};

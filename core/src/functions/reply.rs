@@ -56,17 +56,31 @@ fn for_a_model(error: &Error) -> String {
         // A model must not learn the id, with which it could approve its own call.
         Error::Pending(pending) => format!("The call waits for the user, since {pending}"),
         Error::Config { server, .. } => {
-            format!("{server} is unavailable. Nothing ran. Its owner can see why with `pegboard servers {server}`.")
+            format!(
+                "{server} is unavailable. Nothing ran. Its owner can see why with `pegboard servers {server}`."
+            )
         }
         Error::Unknown { what, name, suggestions, .. } if suggestions.is_empty() => {
-            format!("there is no {what} `{}`. Use a name that a search or a list gave you.", one_line(name, 200))
+            format!(
+                "there is no {what} `{}`. Use a name that a search or a list gave you.",
+                one_line(name, 200)
+            )
         }
-        Error::Denied { name, .. } | Error::Disabled { server: name } | Error::Untrusted { server: name } => {
-            format!("`{}` may not be used. Do without it, or ask the user to allow it.", one_line(name, 200))
+        Error::Denied { name, .. }
+        | Error::Disabled { server: name }
+        | Error::Untrusted { server: name } => {
+            format!(
+                "`{}` may not be used. Do without it, or ask the user to allow it.",
+                one_line(name, 200)
+            )
         }
         Error::Declined { .. } => format!("{}. Ask the user how to go on.", sentence(error)),
-        Error::Arguments { .. } => format!("{}. Nothing ran, so correct that and call again.", sentence(error)),
-        Error::Limit { .. } => format!("{error}. Ask for less, or ask the user to raise that setting."),
+        Error::Arguments { .. } => {
+            format!("{}. Nothing ran, so correct that and call again.", sentence(error))
+        }
+        Error::Limit { .. } => {
+            format!("{error}. Ask for less, or ask the user to raise that setting.")
+        }
         Error::Store(_) | Error::Ranker(_) | Error::Verification { .. } => {
             format!("{}. Tell the user, since trying again is unlikely to help.", sentence(error))
         }
@@ -78,9 +92,13 @@ fn for_a_failure(failure: &Failure) -> String {
     let server = failure.server();
     let message = failure.message();
     if failure.may_have_run() {
-        format!("{server} failed: {message}. The call may have had its effect, so check before you repeat it.")
+        format!(
+            "{server} failed: {message}. The call may have had its effect, so check before you repeat it."
+        )
     } else if failure.needs_login() {
-        format!("{server} needs a sign-in, which its owner can give with `pegboard login {server}`. Nothing ran.")
+        format!(
+            "{server} needs a sign-in, which its owner can give with `pegboard login {server}`. Nothing ran."
+        )
     } else {
         format!(
             "{server} is unavailable: {message}. Nothing ran. You can try again, or its owner can see why with \

@@ -30,7 +30,8 @@ impl Request<'_> {
         let host = self.inbound.client_name().unwrap_or_default();
         let binding = Binding { caller: self.caller(), host: &host, call };
         // `--via` has a person at its own terminal, whose no is final.
-        let approvals = if self.is_for_one_server() { None } else { self.gateway.engine.approvals() };
+        let approvals =
+            if self.is_for_one_server() { None } else { self.gateway.engine.approvals() };
 
         job.is_approved = answer == HostsAnswer::Approved;
         if let Some(approvals) = &approvals {
@@ -59,7 +60,11 @@ impl Request<'_> {
 
         let server = server.label().to_string();
         if answer == HostsAnswer::NotApproved {
-            return Err(Error::Declined { what: format!("the call to {server}"), server, reason: None });
+            return Err(Error::Declined {
+                what: format!("the call to {server}"),
+                server,
+                reason: None,
+            });
         }
         let why = if can_ask || approvals.is_some() {
             "its arguments are too many to show. Split it into smaller calls."
@@ -75,14 +80,22 @@ impl Request<'_> {
     }
 
     /// The result that has the host ask its person.
-    fn ask_host(self, server: &Instance, call: &Admitted, job: &mut Job, shown: &str) -> Result<Box<RawValue>, Error> {
+    fn ask_host(
+        self,
+        server: &Instance,
+        call: &Admitted,
+        job: &mut Job,
+        shown: &str,
+    ) -> Result<Box<RawValue>, Error> {
         let tool = call.tool().full_name();
-        let exact_call = Object::default().with("tool", &tool).with_raw("arguments", call.arguments());
+        let exact_call =
+            Object::default().with("tool", &tool).with_raw("arguments", call.arguments());
         let form = Object::default()
             .with("message", &format!("Run {} with {shown}?", one_line(&tool, 300)))
             .with("requestedSchema", &json!({ "type": "object", "properties": {} }))
             .with("_meta", &Object::default().with(meta::APPROVAL, &exact_call));
-        let question = to_raw(&Object::default().with("method", method::ELICIT).with("params", &form));
+        let question =
+            to_raw(&Object::default().with("method", method::ELICIT).with("params", &form));
         // A held job with no round is one that waits for approval.
         job.round = None;
         let state = to_raw(&self.hold(server, job)?);
@@ -90,7 +103,11 @@ impl Request<'_> {
     }
 
     /// The tool error that says what the person must run.
-    async fn refer_to_terminal(self, approvals: &Approvals, binding: &Binding<'_>) -> Result<Box<RawValue>, Error> {
+    async fn refer_to_terminal(
+        self,
+        approvals: &Approvals,
+        binding: &Binding<'_>,
+    ) -> Result<Box<RawValue>, Error> {
         let id = approvals.request(binding).await?;
         let who = if self.caller().is_owner() { "the user" } else { "the gateway's owner" };
         let text = format!(

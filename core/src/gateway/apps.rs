@@ -12,19 +12,28 @@ const EXTENSION: &str = "io.modelcontextprotocol/ui";
 impl Request<'_> {
     pub(super) fn host_shows_apps(self) -> bool {
         let capabilities = Object::parse(&self.inbound.capabilities).unwrap_or_default();
-        capabilities.object("extensions").is_some_and(|extensions| extensions.present(EXTENSION).is_some())
+        capabilities
+            .object("extensions")
+            .is_some_and(|extensions| extensions.present(EXTENSION).is_some())
     }
 
     /// The full name of the tool that an app means by `name`. An app knows only its server's own names.
     pub(super) fn app_tool(self, name: &str) -> Option<String> {
         let names = self.roster.listed_names();
-        if names.of_apps().next().is_none() || names.get(name).is_some() || self.own_tool(name).is_some() {
+        if names.of_apps().next().is_none()
+            || names.get(name).is_some()
+            || self.own_tool(name).is_some()
+        {
             return None;
         }
         let mut callable = self.roster.with_own_name(name).iter().filter(|tool| {
             let is_on_its_server = |named: &&NamedTool| named.tool.server() == tool.server();
-            let Some(NamedTool { upstream, .. }) = names.of_apps().find(is_on_its_server) else { return false };
-            tool.is_for_apps() && upstream.permits(tool) && upstream.grants_tool(self.caller(), name)
+            let Some(NamedTool { upstream, .. }) = names.of_apps().find(is_on_its_server) else {
+                return false;
+            };
+            tool.is_for_apps()
+                && upstream.permits(tool)
+                && upstream.grants_tool(self.caller(), name)
         });
         match (callable.next(), callable.next()) {
             (Some(tool), None) => Some(tool.full_name()),

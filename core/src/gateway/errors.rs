@@ -46,14 +46,16 @@ impl Request<'_> {
     /// For a call of a server's tool by its listed name.
     pub(super) fn listed_tools_error(self, error: Error, name: &str) -> Outcome {
         match &error {
-            Error::Unknown { what: "tool", .. } => {
-                Err(RpcError::invalid_params(format!("Unknown tool: {name}. Use a name from the current list of tools.")))
-            }
+            Error::Unknown { what: "tool", .. } => Err(RpcError::invalid_params(format!(
+                "Unknown tool: {name}. Use a name from the current list of tools."
+            ))),
             Error::Ambiguous { .. } => Err(RpcError::invalid_params(format!(
                 "Several servers have a tool named {name}, so none is served under it. The user can remove \
                  `prefix = false` from one."
             ))),
-            Error::Server(failure) if failure.rpc_answer().is_some() => Err(protocol_error_of_call(error)),
+            Error::Server(failure) if failure.rpc_answer().is_some() => {
+                Err(protocol_error_of_call(error))
+            }
             _ => Ok(self.as_tool_error(error)),
         }
     }

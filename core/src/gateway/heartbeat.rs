@@ -51,7 +51,9 @@ impl<'a> Heartbeat<'a> {
         }
         loop {
             let due = lock(&self.last).at + INTERVAL;
-            if let Some(output) = within(self.runtime, due.saturating_sub(self.runtime.now()), &mut work).await {
+            if let Some(output) =
+                within(self.runtime, due.saturating_sub(self.runtime.now()), &mut work).await
+            {
                 return output;
             }
             self.beat_if_due();

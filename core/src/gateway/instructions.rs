@@ -5,7 +5,7 @@ use super::request::Request;
 use crate::base::text::{as_many_as_fit, one_line, printable};
 use crate::functions::{Mode, server_list};
 use crate::model::Caller;
-use crate::roster::{CALL_TOOL, Roster, SEARCH_TOOLS, Upstream, View, Wait};
+use crate::roster::{CALL_TOOL, Reason, Roster, SEARCH_TOOLS, Upstream, View};
 
 /// Hosts cut longer instructions.
 const MAX_CHARS: usize = 2000;
@@ -18,14 +18,15 @@ impl Request<'_> {
     /// The `instructions` of the gateway, or of the one server that the request is for.
     pub(super) async fn instructions(self) -> Option<String> {
         if self.is_for_one_server() {
-            let upstream = self.servers(|upstream| upstream.may_grant_tools(self.caller())).pop()?;
+            let upstream =
+                self.servers(|upstream| upstream.may_grant_tools(self.caller())).pop()?;
             return self.roster.instructions_of(upstream).map(str::to_owned);
         }
         let mode = self.gateway.mode;
         // Another Pegboard may be this very config, whose servers would then start it again.
         let is_a_host = self.inbound.client_name().as_deref() != Some("pegboard");
         let roster = if mode == Mode::Direct && is_a_host {
-            self.registry().update_due(self.roster, self.caller(), Wait::Briefly).await
+            self.registry().update_due(self.roster, self.caller(), Reason::Listing).await
         } else {
             self.registry().roster_after(self.roster)
         };
@@ -51,7 +52,11 @@ impl Request<'_> {
         if !view.searchable.is_empty() {
             text += &format!("\nServers: {}.", server_list(&view.searchable, LIST_BYTES));
         }
-        let broken: Vec<_> = view.unlisted.iter().filter_map(|upstream| why_broken(upstream, self.caller())).collect();
+        let broken: Vec<_> = view
+            .unlisted
+            .iter()
+            .filter_map(|upstream| why_broken(upstream, self.caller()))
+            .collect();
         if !broken.is_empty() {
             text += &format!("\nUnavailable: {}.", as_many_as_fit(broken.into_iter(), LIST_BYTES));
         }
@@ -65,7 +70,9 @@ impl Request<'_> {
 /// The server's label with what is wrong with its entry, if something is and `caller` may know.
 pub(super) fn why_broken(upstream: &Upstream, caller: &Caller) -> Option<String> {
     match &upstream.spec.endpoint {
-        Err(reason) if caller.is_owner() => Some(format!("{} ({})", upstream.label, one_line(reason, 200))),
+        Err(reason) if caller.is_owner() => {
+            Some(format!("{} ({})", upstream.label, one_line(reason, 200)))
+        }
         _ => None,
     }
 }
@@ -95,7 +102,9 @@ fn add_servers_own(text: &mut String, roster: &Roster, view: &View) {
 /// A server's instructions, in `max_chars` at most. Each line is marked, so none can pass for ours.
 pub(super) fn quoted(label: &str, instructions: &str, max_chars: usize) -> String {
     let mut quote = format!("The server `{label}` says, in its own words:");
-    for line in printable(&shortened(instructions.trim(), max_chars)).split(['\n', '\u{2028}', '\u{2029}']) {
+    for line in
+        printable(&shortened(instructions.trim(), max_chars)).split(['\n', '\u{2028}', '\u{2029}'])
+    {
         quote += "\n> ";
         quote += line;
     }

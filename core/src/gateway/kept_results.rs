@@ -38,19 +38,35 @@ impl OfOneCaller {
 
 impl KeptResults {
     /// Keeps as much of `text` as `limits.result_bytes` allows, and gives the part that is kept.
-    pub(super) fn keep<'t>(&self, caller: &Caller, id: String, text: &'t str, limits: &Limits, now: Duration) -> &'t str {
-        let text = &text[..text.floor_char_boundary(limits.result_bytes.saturating_sub(OVERHEAD_BYTES))];
+    pub(super) fn keep<'t>(
+        &self,
+        caller: &Caller,
+        id: String,
+        text: &'t str,
+        limits: &Limits,
+        now: Duration,
+    ) -> &'t str {
+        let text =
+            &text[..text.floor_char_boundary(limits.result_bytes.saturating_sub(OVERHEAD_BYTES))];
         let bytes = text.len() + OVERHEAD_BYTES;
         let mut callers = lock(&self.0);
         drop_expired(&mut callers, now);
         // Whoever has the most gives way, so that one caller can't push out all the others' results.
-        while callers.values().map(|theirs| theirs.bytes).sum::<usize>() + bytes > limits.result_bytes
-            && let Some(largest) = callers.values_mut().filter(|theirs| theirs.bytes > 0).max_by_key(|theirs| theirs.bytes)
+        while callers.values().map(|theirs| theirs.bytes).sum::<usize>() + bytes
+            > limits.result_bytes
+            && let Some(largest) = callers
+                .values_mut()
+                .filter(|theirs| theirs.bytes > 0)
+                .max_by_key(|theirs| theirs.bytes)
         {
             largest.drop_oldest();
         }
         let theirs = callers.entry(caller.identity().to_owned()).or_default();
-        theirs.results.push_back(Kept { id, text: text.into(), expires: now.saturating_add(limits.result_timeout) });
+        theirs.results.push_back(Kept {
+            id,
+            text: text.into(),
+            expires: now.saturating_add(limits.result_timeout),
+        });
         theirs.bytes += bytes;
         text
     }

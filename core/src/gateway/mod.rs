@@ -104,7 +104,13 @@ impl Gateway {
         registry.note_listed(roster.listed_names());
         let upkeep = Task::spawn(registry.runtime(), Registry::maintain(Arc::downgrade(registry)));
         let skills = Skills::new(Arc::clone(registry));
-        Ok(Self(Arc::new(Inner { engine, skills, mode, kept: KeptResults::default(), _upkeep: upkeep })))
+        Ok(Self(Arc::new(Inner {
+            engine,
+            skills,
+            mode,
+            kept: KeptResults::default(),
+            _upkeep: upkeep,
+        })))
     }
 
     /// The mode that it serves in.

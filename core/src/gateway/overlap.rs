@@ -24,12 +24,14 @@ pub(super) fn missing_from_text(structured: &RawValue, texts: &[String]) -> Opti
     if texts.is_empty() {
         return Some(compact(structured));
     }
-    if texts.iter().any(|text| text == structured.get()) || matches!(structured.get(), "{}" | "[]") {
+    if texts.iter().any(|text| text == structured.get()) || matches!(structured.get(), "{}" | "[]")
+    {
         return None;
     }
     let mut text = Text::new(texts);
     let is_one_value = Object::parse(structured).is_none_or(|object| object.members().count() == 1);
-    text.lacks(structured, Position { depth: 0, is_in_array: false, is_alone: is_one_value }).map(|rest| compact(&rest))
+    text.lacks(structured, Position { depth: 0, is_in_array: false, is_alone: is_one_value })
+        .map(|rest| compact(&rest))
 }
 
 /// The text to add to `structured` so that it has all of `texts`. `None` if it does.
@@ -124,7 +126,9 @@ impl<'a> Text<'a> {
         let mut values = HashSet::new();
         for block in blocks {
             values.extend(readings_of(block));
-            values.extend(embedded_object(block).filter(|part| part.len() < block.len()).and_then(canonical));
+            values.extend(
+                embedded_object(block).filter(|part| part.len() < block.len()).and_then(canonical),
+            );
         }
         Self { blocks, values, scans_left: SCANS }
     }
@@ -138,13 +142,19 @@ impl<'a> Text<'a> {
             return None;
         }
         let inner = Position { depth: at.depth + 1, ..at };
-        if let Some(object) = Object::parse(value).filter(|object| object.members().next().is_some()) {
-            let rest: Object<'_> = object.members().filter_map(|(name, member)| Some((name, self.lacks(member, inner)?))).collect();
+        if let Some(object) =
+            Object::parse(value).filter(|object| object.members().next().is_some())
+        {
+            let rest: Object<'_> = object
+                .members()
+                .filter_map(|(name, member)| Some((name, self.lacks(member, inner)?)))
+                .collect();
             return rest.members().next().map(|_| to_raw(&rest));
         }
         if let Some(items) = json::array(value).filter(|items| !items.is_empty()) {
             let inner = Position { is_in_array: true, ..inner };
-            let rest: Vec<_> = items.into_iter().filter_map(|item| self.lacks(item, inner)).collect();
+            let rest: Vec<_> =
+                items.into_iter().filter_map(|item| self.lacks(item, inner)).collect();
             return (!rest.is_empty()).then(|| to_raw(&rest));
         }
         let shortest = if at.is_in_array { LONG_BYTES } else { DISTINCT_BYTES };
@@ -174,7 +184,8 @@ mod tests {
     fn added(structured: &str, texts: &[&str]) -> [String; 2] {
         let structured = raw(&structured.replace("LONG", LONG));
         let texts: Vec<_> = texts.iter().map(|text| text.replace("LONG", LONG)).collect();
-        [missing_from_text(&structured, &texts), missing_from_structured(&structured, &texts)].map(Option::unwrap_or_default)
+        [missing_from_text(&structured, &texts), missing_from_structured(&structured, &texts)]
+            .map(Option::unwrap_or_default)
     }
 
     #[test]
@@ -194,14 +205,26 @@ mod tests {
     #[test]
     fn each_gets_only_what_it_lacks() {
         for (structured, texts, expected) in [
-            (r#"{"n": 123456789012345678901234567890}"#, &[][..], [r#"{"n":123456789012345678901234567890}"#, ""]),
+            (
+                r#"{"n": 123456789012345678901234567890}"#,
+                &[][..],
+                [r#"{"n":123456789012345678901234567890}"#, ""],
+            ),
             (r#"{"rows":[1,2]}"#, &["Two rows"], [r#"{"rows":[1,2]}"#, "Two rows"]),
             (r#"{"errors":1,"rows":1}"#, &["1"], [r#"{"errors":1,"rows":1}"#, ""]),
             (r#"{"body":"LONG","size":9}"#, &["LONG"], [r#"{"size":9}"#, ""]),
             (r#"{"body":"LONG"}"#, &["Old copy: LONG"], ["", "Old copy: [see `body`]"]),
-            (r#"{"a":1,"b":2}"#, &[r#"Done: {"b":2,"a":1}"#], ["", "Done: [see the other members]"]),
+            (
+                r#"{"a":1,"b":2}"#,
+                &[r#"Done: {"b":2,"a":1}"#],
+                ["", "Done: [see the other members]"],
+            ),
             (r#"{"a":1}"#, &[r#"{"a":1}"#, "Page 1 of 9"], ["", "Page 1 of 9"]),
-            (r#"{"rows":[{"id":"order-123","n":2}]}"#, &["order-123"], [r#"{"rows":[{"id":"order-123","n":2}]}"#, "order-123"]),
+            (
+                r#"{"rows":[{"id":"order-123","n":2}]}"#,
+                &["order-123"],
+                [r#"{"rows":[{"id":"order-123","n":2}]}"#, "order-123"],
+            ),
             ("{}", &["Only words"], ["", "Only words"]),
         ] {
             assert_eq!(added(structured, texts), expected, "{structured}");

@@ -28,7 +28,8 @@ pub(super) enum OwnTool {
 }
 
 impl OwnTool {
-    const ALL: [Self; 5] = [Self::Search, Self::Call, Self::CallRead, Self::ReadResult, Self::Skill];
+    const ALL: [Self; 5] =
+        [Self::Search, Self::Call, Self::CallRead, Self::ReadResult, Self::Skill];
 
     fn name(self) -> &'static str {
         match self {
@@ -65,14 +66,21 @@ impl Request<'_> {
     pub(super) fn own_definitions(self, skills: &[Skill]) -> Vec<Box<RawValue>> {
         let mut definitions = Vec::new();
         for tool in OwnTool::ALL {
-            if self.own_tool(tool.name()).is_none() || (tool == OwnTool::Skill && skills.is_empty()) {
+            if self.own_tool(tool.name()).is_none() || (tool == OwnTool::Skill && skills.is_empty())
+            {
                 continue;
             }
             let (description, schema) = match tool {
-                OwnTool::Search => (search::description(&self.roster.view(self.caller())), search::schema()),
-                OwnTool::Call => (format!("Run a tool that {SEARCH_TOOLS} found."), CallRequest::schema()),
+                OwnTool::Search => {
+                    (search::description(&self.roster.view(self.caller())), search::schema())
+                }
+                OwnTool::Call => {
+                    (format!("Run a tool that {SEARCH_TOOLS} found."), CallRequest::schema())
+                }
                 OwnTool::CallRead => (
-                    format!("Run a `readOnly` tool that {SEARCH_TOOLS} found. Prefer this to {CALL_TOOL} for those: it can't change anything."),
+                    format!(
+                        "Run a `readOnly` tool that {SEARCH_TOOLS} found. Prefer this to {CALL_TOOL} for those: it can't change anything."
+                    ),
                     CallRequest::schema(),
                 ),
                 OwnTool::ReadResult => (read_result::DESCRIPTION.to_owned(), read_result::schema()),

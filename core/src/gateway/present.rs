@@ -20,7 +20,11 @@ const SAFE_DIGITS: usize = 15;
 
 impl Request<'_> {
     /// `listed_tool` is the tool that gave `result`, if the host has its `outputSchema`.
-    pub(super) fn present(self, mut result: Object<'_>, listed_tool: Option<&ToolDefinition>) -> Box<RawValue> {
+    pub(super) fn present(
+        self,
+        mut result: Object<'_>,
+        listed_tool: Option<&ToolDefinition>,
+    ) -> Box<RawValue> {
         if let Some(structured) = result.present("structuredContent").map(ToOwned::to_owned) {
             let texts = texts_of(&result);
             if let Some(missing) = overlap::missing_from_text(&structured, &texts) {
@@ -37,11 +41,19 @@ impl Request<'_> {
     }
 
     /// For a result whose text and `structuredContent` say the same.
-    pub(super) fn finish(self, result: Object<'_>, listed_tool: Option<&ToolDefinition>) -> Box<RawValue> {
+    pub(super) fn finish(
+        self,
+        result: Object<'_>,
+        listed_tool: Option<&ToolDefinition>,
+    ) -> Box<RawValue> {
         self.finish_uncut(self.cut_if_long(result), listed_tool)
     }
 
-    pub(super) fn finish_uncut(self, mut result: Object<'_>, listed_tool: Option<&ToolDefinition>) -> Box<RawValue> {
+    pub(super) fn finish_uncut(
+        self,
+        mut result: Object<'_>,
+        listed_tool: Option<&ToolDefinition>,
+    ) -> Box<RawValue> {
         if self.inbound.is_legacy() && result.present("structuredContent").is_none() {
             result = with_object_for_json_text(result, listed_tool);
         }
@@ -51,7 +63,10 @@ impl Request<'_> {
 
 /// With no `structuredContent`, Gemini CLI makes one of a first text that is JSON, and then refuses
 /// the result unless that is an object. So such a result gets one from us.
-fn with_object_for_json_text<'a>(result: Object<'a>, listed_tool: Option<&ToolDefinition>) -> Object<'a> {
+fn with_object_for_json_text<'a>(
+    result: Object<'a>,
+    listed_tool: Option<&ToolDefinition>,
+) -> Object<'a> {
     let texts = texts_of(&result);
     let Some((first, others)) = texts.split_first() else { return result };
     let Ok(json) = serde_json::from_str::<&RawValue>(first) else { return result };
@@ -64,7 +79,12 @@ fn with_object_for_json_text<'a>(result: Object<'a>, listed_tool: Option<&ToolDe
         Object::default().with("result", first)
     };
     if !others.is_empty() {
-        let member = if result.object("_meta").is_some_and(|meta| meta.get(meta::RESULT).is_some()) { NOTE_MEMBER } else { TEXT_MEMBER };
+        let member = if result.object("_meta").is_some_and(|meta| meta.get(meta::RESULT).is_some())
+        {
+            NOTE_MEMBER
+        } else {
+            TEXT_MEMBER
+        };
         structured = structured.with(member, &others.join("\n"));
     }
     let structured = to_raw(&structured);
@@ -76,18 +96,29 @@ fn with_object_for_json_text<'a>(result: Object<'a>, listed_tool: Option<&ToolDe
 }
 
 /// `result`, with what only its `texts` say added to `structured`, if the listed schema allows that.
-fn with_structured<'a>(result: Object<'a>, structured: &RawValue, texts: &[String], listed_tool: Option<&ToolDefinition>) -> Object<'a> {
-    let Some(members) = Object::parse(structured).filter(|members| members.get(TEXT_MEMBER).is_none()) else {
+fn with_structured<'a>(
+    result: Object<'a>,
+    structured: &RawValue,
+    texts: &[String],
+    listed_tool: Option<&ToolDefinition>,
+) -> Object<'a> {
+    let Some(members) =
+        Object::parse(structured).filter(|members| members.get(TEXT_MEMBER).is_none())
+    else {
         return result;
     };
     let Some(missing) = overlap::missing_from_structured(structured, texts) else { return result };
     let whole = to_raw(&members.with(TEXT_MEMBER, &missing));
-    if fits(&whole, listed_tool) { result.changing("structuredContent", |_| Some(whole.clone())) } else { result }
+    if fits(&whole, listed_tool) {
+        result.changing("structuredContent", |_| Some(whole.clone()))
+    } else {
+        result
+    }
 }
 
 fn fits(structured: &RawValue, listed_tool: Option<&ToolDefinition>) -> bool {
     let Some(schema) = listed_tool.and_then(mend::output_schema) else { return true };
-    matches!(Schema::new(&schema).check(structured), Verdict::Fits)
+    matches!(Schema::new(schema).check(structured), Verdict::Fits)
 }
 
 fn is_object(value: &RawValue) -> bool {
@@ -95,7 +126,8 @@ fn is_object(value: &RawValue) -> bool {
 }
 
 fn has_long_number(json: &str) -> bool {
-    json.split(|character: char| !character.is_ascii_digit() && character != '.').any(|digits| digits.len() > SAFE_DIGITS)
+    json.split(|character: char| !character.is_ascii_digit() && character != '.')
+        .any(|digits| digits.len() > SAFE_DIGITS)
 }
 
 /// The text blocks that say something.

@@ -28,9 +28,6 @@ pub(super) struct State {
     /// The id of what can't pass through a caller: an approval, which must count only once, or a
     /// legacy server's open request.
     held: Option<String>,
-    /// That of the server's entry, for a call that is held.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    fingerprint: Option<String>,
     /// The round was our own question about roots, so the server has yet to hear of the request.
     #[serde(default)]
     pub(super) asked_for_roots: bool,
@@ -77,11 +74,7 @@ impl Request<'_> {
             return Ok(HostsAnswer::NotAsked);
         };
         let held = self.gateway.engine.waiting.take(id).await.map_err(|_| stale_state())?;
-        let upstream = self.roster.servers.labelled(&state.server);
-        if upstream.map(|upstream| upstream.spec.fingerprint()) != state.fingerprint {
-            return Err(stale_state());
-        }
-        job.continue_from(held);
+        job.restore_rounds(held);
 
         let answer_to = |key: &str| {
             answers.present(key).map(|answer| Checked { result: answer.to_owned(), reason: None })
@@ -101,11 +94,17 @@ impl Request<'_> {
 
     /// The result that asks a modern host for its roots, which it gives only during a call.
     pub(super) fn ask_for_roots(self, server: &Instance) -> Option<Box<RawValue>> {
-        if !self.registry().host_roots().come_in_calls() || !can_answer(&self.inbound.capabilities, QuestionKind::Roots) {
+        if !self.registry().host_roots().come_in_calls()
+            || !can_answer(&self.inbound.capabilities, QuestionKind::Roots)
+        {
             return None;
         }
         let question = to_raw(&json!({ "method": method::LIST_ROOTS, "params": {} }));
-        let state = to_raw(&State { server: server.label().to_string(), asked_for_roots: true, ..State::default() });
+        let state = to_raw(&State {
+            server: server.label().to_string(),
+            asked_for_roots: true,
+            ..State::default()
+        });
         Some(results::input_required(&[(ROOTS.to_owned(), question)], Some(state.get())))
     }
 
@@ -164,19 +163,14 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// Keeps the job's progress here, and gives the state that names it.
+    /// Keeps the job's approval and round here, and gives the state that names them.
     pub(super) fn hold(self, server: &Instance, job: &mut Job) -> Result<State, Error> {
         let waiting = &self.gateway.engine.waiting;
-        let id = waiting.hold(job.take_progress(), self.caller())?;
+        let id = waiting.hold(job.take_rounds(server), self.caller())?;
         if let Some(tethers) = &self.inbound.tethers {
             lock(tethers).push(Box::new(waiting.tether(&id)));
         }
-        Ok(State {
-            server: server.label().to_string(),
-            held: Some(id),
-            fingerprint: Some(server.fingerprint.clone()),
-            ..State::default()
-        })
+        Ok(State { server: server.label().to_string(), held: Some(id), ..State::default() })
     }
 }
 

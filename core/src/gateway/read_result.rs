@@ -13,7 +13,8 @@ use crate::model::{Error, Part};
 use crate::ports::random_id;
 use crate::wire::meta;
 
-pub(super) const DESCRIPTION: &str = "Read on in a result that was cut, or find lines in it. This runs no tool again.";
+pub(super) const DESCRIPTION: &str =
+    "Read on in a result that was cut, or find lines in it. This runs no tool again.";
 
 static PARAMETERS: LazyLock<Parameters> = LazyLock::new(|| {
     let schema = json!({
@@ -51,29 +52,52 @@ impl Request<'_> {
         let (start, rest) = split_at_char(&whole, max_chars);
         if rest.is_empty() {
             // The text has all that is in it.
-            let is_too_long = result.get("structuredContent").is_some_and(|json| json.get().chars().nth(max_chars).is_some());
+            let is_too_long = result
+                .get("structuredContent")
+                .is_some_and(|json| json.get().chars().nth(max_chars).is_some());
             return if is_too_long { result.without("structuredContent") } else { result };
         }
 
         let runtime = self.registry().runtime();
         let id = random_id(runtime).unwrap_or_default();
-        let kept = self.gateway.kept.keep(self.caller(), id.clone(), &whole, &self.roster.servers.limits, runtime.now());
+        let kept = self.gateway.kept.keep(
+            self.caller(),
+            id.clone(),
+            &whole,
+            &self.roster.servers.limits,
+            runtime.now(),
+        );
         let chars = whole.chars().count();
-        let mut line = format!("[Cut at {max_chars} of {chars} characters. {}", read_on(&id, max_chars));
+        let mut line =
+            format!("[Cut at {max_chars} of {chars} characters. {}", read_on(&id, max_chars));
         if kept.len() < whole.len() {
-            line += &format!(" Only the first {} are kept (limits.result_bytes).", kept.chars().count());
+            line += &format!(
+                " Only the first {} are kept (limits.result_bytes).",
+                kept.chars().count()
+            );
         }
         let mut blocks = vec![text_block(start), text_block(&(line + "]"))];
         blocks.extend(others);
-        let meta = to_raw(&result.object("_meta").unwrap_or_default().with(meta::RESULT, &json!({ "id": id, "chars": chars })));
+        let meta = to_raw(
+            &result
+                .object("_meta")
+                .unwrap_or_default()
+                .with(meta::RESULT, &json!({ "id": id, "chars": chars })),
+        );
         result.without("structuredContent").with("content", &blocks).with("_meta", &meta)
     }
 
     pub(super) fn read_result(self, given: &RawValue) -> Result<Box<RawValue>, Error> {
         let given = PARAMETERS.read(given)?;
-        let wrong = |reason: String| Error::Arguments { server: None, name: READ_RESULT.to_owned(), reasons: vec![reason] };
+        let wrong = |reason: String| Error::Arguments {
+            server: None,
+            name: READ_RESULT.to_owned(),
+            reasons: vec![reason],
+        };
         let id = given.text("id").unwrap_or_default();
-        let Some(whole) = self.gateway.kept.get(self.caller(), &id, self.registry().runtime().now()) else {
+        let Some(whole) =
+            self.gateway.kept.get(self.caller(), &id, self.registry().runtime().now())
+        else {
             return Err(Error::NotPending {
                 reason: "you have no result under it, or that has expired. Call the tool again, if that is safe.",
             });
@@ -91,7 +115,10 @@ impl Request<'_> {
             Some(wanted) => {
                 let Matches { text, stopped_at } = matching_lines(rest, &wanted, max_chars);
                 let line = match stopped_at.map(|at| offset + rest[..at].chars().count()) {
-                    Some(next) => format!("[There are more. Give the same `contains` again. {}]", read_on(&id, next)),
+                    Some(next) => format!(
+                        "[There are more. Give the same `contains` again. {}]",
+                        read_on(&id, next)
+                    ),
                     None if text.is_empty() => "[No line has that text. Case matters.]".to_owned(),
                     None => "[No other line has that text.]".to_owned(),
                 };
@@ -108,7 +135,11 @@ impl Request<'_> {
                 (part.to_owned(), line)
             }
         };
-        let blocks: Vec<_> = [text, line].iter().filter(|text| !text.is_empty()).map(|text| text_block(text)).collect();
+        let blocks: Vec<_> = [text, line]
+            .iter()
+            .filter(|text| !text.is_empty())
+            .map(|text| text_block(text))
+            .collect();
         let result = Object::default()
             .with("content", &blocks)
             .with("_meta", &json!({ meta::RESULT: { "id": id, "chars": chars } }));
@@ -157,13 +188,20 @@ fn matching_lines(text: &str, wanted: &str, max_chars: usize) -> Matches {
                 room -= chars;
             } else if matches.text.is_empty() {
                 // One line may be all there is, as in minified JSON, so give the part around the match.
-                let before = line[..found_at].chars().rev().take(max_chars / 4).map(char::len_utf8).sum::<usize>();
+                let before = line[..found_at]
+                    .chars()
+                    .rev()
+                    .take(max_chars / 4)
+                    .map(char::len_utf8)
+                    .sum::<usize>();
                 let (part, _) = split_at_char(&line[found_at - before..], max_chars);
                 part.clone_into(&mut matches.text);
                 // A match that the end of this part cuts through is found from here.
                 let end = found_at - before + part.len();
-                let next = line.ceil_char_boundary(end.saturating_sub(wanted.len() - 1).max(found_at + 1));
-                matches.stopped_at = text[line_start + next..].contains(wanted).then_some(line_start + next);
+                let next =
+                    line.ceil_char_boundary(end.saturating_sub(wanted.len() - 1).max(found_at + 1));
+                matches.stopped_at =
+                    text[line_start + next..].contains(wanted).then_some(line_start + next);
                 break;
             } else {
                 matches.stopped_at = Some(line_start);

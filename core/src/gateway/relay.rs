@@ -21,9 +21,7 @@ use crate::wire::{Notification, RpcError, meta, method};
 #[derive(Clone, Copy)]
 pub(super) enum Route<'a> {
     /// It calls a tool by its listed name, so the protocol's own rules for a call apply.
-    Listed {
-        arguments: &'a RawValue,
-    },
+    Listed { arguments: &'a RawValue },
     /// It comes through `call_tool`.
     CallTool,
     /// It comes through `call_read_tool`.
@@ -83,7 +81,7 @@ impl<'a> Request<'a> {
     pub(super) fn forwarded_params(self) -> Object<'a> {
         let is_callers = |key: &str| {
             !key.starts_with("io.modelcontextprotocol/")
-                && !matches!(key, "progressToken" | meta::VIEW | meta::NAMED)
+                && !matches!(key, "progressToken" | meta::VIEW | meta::LIST_HINTS)
         };
         let params = self.inbound.params();
         let meta = params.object("_meta").unwrap_or_default().retaining(is_callers);
@@ -145,7 +143,8 @@ impl Front for Relaying<'_> {
         // A host forces a prompt for such a tool, but can't see which one our own tools call.
         let hides_tool = matches!(self.route, Route::CallTool | Route::CallReadTool);
         // An answer that was asked for counts, even if the policy has changed since.
-        self.hosts_answer != HostsAnswer::NotAsked || (hides_tool && tool.requires_user_interaction())
+        self.hosts_answer != HostsAnswer::NotAsked
+            || (hides_tool && tool.requires_user_interaction())
     }
 
     fn inspect(&self, tool: &ToolDefinition) -> Result<(), Error> {
@@ -163,7 +162,10 @@ impl Front for Relaying<'_> {
             Route::CallReadTool if !tool.is_read_only() => Err(Error::Arguments {
                 server: Some(tool.server().to_owned()),
                 name: CALL_READ_TOOL.to_owned(),
-                reasons: vec![format!("{} is not marked read-only, so it takes {CALL_TOOL}", tool.full_name())],
+                reasons: vec![format!(
+                    "{} is not marked read-only, so it takes {CALL_TOOL}",
+                    tool.full_name()
+                )],
             }),
             Route::CallTool | Route::CallReadTool | Route::Other => Ok(()),
         }
@@ -179,7 +181,9 @@ impl Front for Relaying<'_> {
 
     async fn attend(&self, job: &mut Job, stop: Stop<'_>) -> Result<Option<Box<RawValue>>, Error> {
         match stop {
-            Stop::Roots { server } if self.state.is_none() => Ok(self.request.ask_for_roots(server)),
+            Stop::Roots { server } if self.state.is_none() => {
+                Ok(self.request.ask_for_roots(server))
+            }
             Stop::Roots { .. } => Ok(None),
             Stop::Approval { server, call } => {
                 Box::pin(self.request.get_approval(server, call, job, self.hosts_answer)).await

@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::Inner;
 use super::errors::to_rpc_error;
 use crate::base::json::Object;
+use crate::client::ListHints;
 use crate::model::{Caller, Error, Listed};
 use crate::roster::{
     Demand, Instance, Need, Permission, Pick, RESOURCES, Registry, Roster, Snapshot, TEMPLATES,
@@ -50,7 +51,13 @@ impl<'a> Request<'a> {
         let instructions = self.instructions().await;
         let meta = Object::default().with(meta::SIGNATURE, &*self.roster.servers.signature);
         let capabilities = results::capabilities(true);
-        results::discovery("pegboard", env!("CARGO_PKG_VERSION"), &capabilities, instructions.as_deref(), meta)
+        results::discovery(
+            "pegboard",
+            env!("CARGO_PKG_VERSION"),
+            &capabilities,
+            instructions.as_deref(),
+            meta,
+        )
     }
 
     pub(super) fn caller(self) -> &'a Caller {
@@ -105,7 +112,7 @@ impl<'a> Request<'a> {
         let list = |upstream: &'a Upstream| async move {
             match upstream.instance_for(self.caller()) {
                 Ok(instance) if self.is_for_one_server() => {
-                    wait_for_list(&instance, pick, self.is_named(&instance)).await
+                    wait_for_list(&instance, pick, self.demand_on(&instance)).await
                 }
                 Err(error) if self.is_for_one_server() => Err(error),
                 Ok(instance) => Ok(instance.list_promptly(pick).await),
@@ -129,22 +136,26 @@ impl<'a> Request<'a> {
         pick: Pick<T>,
     ) -> Result<Option<Snapshot<T>>, Error> {
         let instance = upstream.instance_for(self.caller())?;
-        wait_for_list(&instance, pick, self.is_named(&instance)).await
+        wait_for_list(&instance, pick, self.demand_on(&instance)).await
     }
 
-    /// Whether the caller wants this server in particular, rather than all that there are.
-    fn is_named(self, instance: &Instance) -> bool {
-        let stated = self.inbound.params().object("_meta").and_then(|meta| meta.read(meta::NAMED));
-        stated.unwrap_or_else(|| !instance.tools.timed_out_lately())
+    /// How current a list of one server must be. `--via` says what its own command needs.
+    fn demand_on(self, instance: &Instance) -> Demand {
+        let params = self.inbound.params();
+        match params.object("_meta").and_then(|meta| meta.read::<ListHints>(meta::LIST_HINTS)) {
+            Some(hints) => Demand::new(Need::for_listing(hints.is_renewal), hints.is_named),
+            // The caller may be about to call it, so it is tried, unless that would only hang again.
+            None => Demand::new(Need::Recent, !instance.tools.timed_out_lately()),
+        }
     }
 }
 
 async fn wait_for_list<T: Listed>(
     instance: &Instance,
     pick: Pick<T>,
-    is_named: bool,
+    demand: Demand,
 ) -> Result<Option<Snapshot<T>>, Error> {
-    let served = instance.list(pick, Demand::new(Need::Recent, is_named)).await;
+    let served = instance.list(pick, demand).await;
     match (served.snapshot, served.failure) {
         (None, Some(failure)) => Err(failure.into()),
         (snapshot, _) => Ok(snapshot),

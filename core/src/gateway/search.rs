@@ -15,7 +15,7 @@ use crate::base::text::as_many_as_fit;
 use crate::functions::{SERVER_LIST_BYTES, SearchRequest, server_list};
 use crate::model::function_arguments::Parameters;
 use crate::model::{Error, ToolDefinition};
-use crate::roster::{CALL_TOOL, Demand, Need, Roster, SEARCH_TOOLS, Upstream, View, Wait};
+use crate::roster::{CALL_TOOL, Demand, Need, Reason, Roster, SEARCH_TOOLS, Upstream, View};
 use crate::schema::without_unused_defs;
 
 /// The most of one server's instructions that a search repeats.
@@ -63,14 +63,15 @@ struct Found {
 impl<'a> Request<'a> {
     pub(super) async fn search(self, given: &RawValue) -> Result<Box<RawValue>, Error> {
         let given = PARAMETERS.read(given)?;
-        let SearchRequest { query, server } = SearchRequest::from_members(&given, &self.roster.servers.limits)?;
+        let SearchRequest { query, server } =
+            SearchRequest::from_members(&given, &self.roster.servers.limits)?;
         let mut only = None;
         let roster = match server {
             Some(name) => {
                 only = Some(self.update_one(name).await?);
                 self.registry().roster_after(self.roster)
             }
-            None => self.registry().update_due(self.roster, self.caller(), Wait::Briefly).await,
+            None => self.registry().update_due(self.roster, self.caller(), Reason::Listing).await,
         };
         let view = roster.view(self.caller());
 
@@ -80,9 +81,16 @@ impl<'a> Request<'a> {
             self.first_tools_of(&roster, upstream, query.max_hits)
         } else {
             let label = only.map(|upstream| Arc::clone(&upstream.label));
-            let hits = self.registry().search(Arc::clone(&roster), query, label, Some(Arc::clone(&view))).await?;
+            let hits = self
+                .registry()
+                .search(Arc::clone(&roster), query, label, Some(Arc::clone(&view)))
+                .await?;
             let is_brief = given.text("detail").as_deref() == Some("brief");
-            Found { tools: hits.into_iter().map(|hit| hit.tool).collect(), is_brief, notes: Vec::new() }
+            Found {
+                tools: hits.into_iter().map(|hit| hit.tool).collect(),
+                is_brief,
+                notes: Vec::new(),
+            }
         };
         if found.tools.is_empty() {
             found.notes.push(what_to_try(&view));
@@ -94,7 +102,9 @@ impl<'a> Request<'a> {
     /// Renews the list of the server that a search names, if that is due.
     async fn update_one(self, name: String) -> Result<&'a Upstream, Error> {
         let view = self.roster.view(self.caller());
-        let Some(upstream) = self.roster.servers.find(&name).filter(|upstream| view.may_have_tools_on(upstream)) else {
+        let Some(upstream) =
+            self.roster.servers.find(&name).filter(|upstream| view.may_have_tools_on(upstream))
+        else {
             let labels = view.searchable.iter().map(|upstream| &*upstream.label);
             let suggestions = near_misses(&name, labels);
             return Err(Error::Unknown { what: "server", name, server: None, suggestions });
@@ -111,7 +121,10 @@ impl<'a> Request<'a> {
         let mut notes = Vec::new();
         if tools.len() > limit {
             let more = tools.len() - limit;
-            notes.push(format!("{} has {more} more. Raise `limit`, or give a `query`.", upstream.label));
+            notes.push(format!(
+                "{} has {more} more. Raise `limit`, or give a `query`.",
+                upstream.label
+            ));
         }
         if !tools.is_empty() {
             notes.push("Search for a tool's name to get its `inputSchema`.".to_owned());
@@ -124,7 +137,10 @@ impl<'a> Request<'a> {
         let mut servers = Vec::new();
         for upstream in &view.unlisted {
             if only.is_none_or(|only| only.position == upstream.position) {
-                servers.push(why_broken(upstream, self.caller()).unwrap_or_else(|| upstream.label.to_string()));
+                servers.push(
+                    why_broken(upstream, self.caller())
+                        .unwrap_or_else(|| upstream.label.to_string()),
+                );
             }
         }
         if servers.is_empty() {
@@ -140,19 +156,25 @@ impl<'a> Request<'a> {
     /// The result, with fewer hits if that spares cutting one in the middle.
     fn fitted(self, roster: &Roster, mut found: Found) -> Object<'static> {
         let mut hits: Vec<_> = found.tools.iter().map(|tool| hit(tool, found.is_brief)).collect();
-        let Some(max_chars) = self.registry().adapters().max_chars else { return result(roster, &found, &hits) };
+        let Some(max_chars) = self.registry().adapters().max_chars else {
+            return result(roster, &found, &hits);
+        };
         let total = hits.len();
         let notes = found.notes.len();
         loop {
             let result = result(roster, &found, &hits);
-            let chars = result.get("structuredContent").map_or(0, |whole| whole.get().chars().count());
+            let chars =
+                result.get("structuredContent").map_or(0, |whole| whole.get().chars().count());
             if chars <= max_chars.get() || hits.len() <= 1 {
                 return result;
             }
             hits.pop();
             found.tools.pop();
             found.notes.truncate(notes);
-            found.notes.push(format!("{} more didn't fit. `detail: \"brief\"` gives more.", total - hits.len()));
+            found.notes.push(format!(
+                "{} more didn't fit. `detail: \"brief\"` gives more.",
+                total - hits.len()
+            ));
         }
     }
 }
@@ -169,11 +191,15 @@ fn what_to_try(view: &View) -> String {
 }
 
 fn hit(tool: &ToolDefinition, is_brief: bool) -> Box<RawValue> {
-    let mut hit = Object::default().with("name", tool.name()).with("description", tool.description());
+    let mut hit =
+        Object::default().with("name", tool.name()).with("description", tool.description());
     if !is_brief {
         hit = hit.with("inputSchema", &SortedKeys(&without_unused_defs(tool.input_schema())));
     }
-    to_raw(&hit.with("server", tool.server()).with_some("readOnly", tool.is_read_only().then_some(true)))
+    to_raw(
+        &hit.with("server", tool.server())
+            .with_some("readOnly", tool.is_read_only().then_some(true)),
+    )
 }
 
 /// Some hosts show their model only `structuredContent`, and others only the text, so each has it all.

@@ -9,7 +9,7 @@ use crate::base::json::{Object, to_raw};
 use crate::functions::Mode;
 use crate::inventory::Skills;
 use crate::model::Error;
-use crate::roster::{NamedTool, SKILLS, TOOLS, Wait};
+use crate::roster::{NamedTool, Reason, SKILLS, TOOLS};
 use crate::server::results;
 
 impl<'a> Request<'a> {
@@ -17,7 +17,7 @@ impl<'a> Request<'a> {
         if self.is_for_one_server() {
             return self.list_tools_as_sent().await;
         }
-        let updating = self.registry().update_due(self.roster, self.caller(), Wait::Briefly);
+        let updating = self.registry().update_due(self.roster, self.caller(), Reason::Listing);
         let (roster, skills) = join(updating, self.skills()).await;
         let skills = skills.list(None).await?;
         self.registry().note_listed(roster.listed_names());
@@ -52,7 +52,9 @@ impl<'a> Request<'a> {
         } else {
             listed.retain(|named| named.tool.is_for_models());
         }
-        listed.retain(|named| named.is_usable_by(self.caller()) && self.own_tool(&named.name).is_none());
+        listed.retain(|named| {
+            named.is_usable_by(self.caller()) && self.own_tool(&named.name).is_none()
+        });
         listed
     }
 

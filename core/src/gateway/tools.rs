@@ -25,8 +25,12 @@ impl Request<'_> {
                 .call_listed(&name, arguments)
                 .await
                 .map_err(|error| self.hide_refusal(error, &name)),
-            Some(OwnTool::Call) => Box::pin(self.call_by_function(arguments, Route::CallTool)).await,
-            Some(OwnTool::CallRead) => Box::pin(self.call_by_function(arguments, Route::CallReadTool)).await,
+            Some(OwnTool::Call) => {
+                Box::pin(self.call_by_function(arguments, Route::CallTool)).await
+            }
+            Some(OwnTool::CallRead) => {
+                Box::pin(self.call_by_function(arguments, Route::CallReadTool)).await
+            }
             Some(OwnTool::ReadResult) => self.read_result(arguments),
             Some(OwnTool::Search) => Box::pin(self.search(arguments)).await,
             Some(OwnTool::Skill) => Box::pin(self.load_skill(arguments)).await,
@@ -54,7 +58,11 @@ impl Request<'_> {
         self.relay(self.tool_goal(full_name, arguments), Route::Listed { arguments }).await
     }
 
-    async fn call_by_function(self, given: &RawValue, route: Route<'_>) -> Result<Box<RawValue>, Error> {
+    async fn call_by_function(
+        self,
+        given: &RawValue,
+        route: Route<'_>,
+    ) -> Result<Box<RawValue>, Error> {
         let request = CallRequest::read(given)?;
         let outcome = match request.name_in(&self.gateway.engine) {
             Ok(name) => self.relay(self.tool_goal(name, &request.arguments), route).await,

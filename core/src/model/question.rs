@@ -90,9 +90,15 @@ impl Question {
     }
 
     /// An approval that `asker`, who is not the person's own command, is waiting for.
-    pub(crate) fn approval_for(asker: &str, server: &str, tool: &str, arguments: &RawValue) -> Self {
+    pub(crate) fn approval_for(
+        asker: &str,
+        server: &str,
+        tool: &str,
+        arguments: &RawValue,
+    ) -> Self {
         let mut question = Self::approval(server, tool, arguments);
-        question.params = to_raw(&fields(&question.params).with("message", &format!("Run {tool} for {asker}?")));
+        question.params =
+            to_raw(&fields(&question.params).with("message", &format!("Run {tool} for {asker}?")));
         question
     }
 

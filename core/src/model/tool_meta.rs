@@ -31,7 +31,8 @@ impl ToolDefinition {
 
     fn is_visible_to(&self, audience: &str) -> bool {
         let Some(meta) = self.meta_with("visibility") else { return true };
-        let visibility = fields(&meta).object("ui").and_then(|ui| ui.read::<Vec<String>>("visibility"));
+        let visibility =
+            fields(&meta).object("ui").and_then(|ui| ui.read::<Vec<String>>("visibility"));
         visibility.is_none_or(|audiences| audiences.iter().any(|listed| listed == audience))
     }
 

@@ -23,7 +23,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(30);
 pub(super) struct Renewals(Mutex<HashMap<&'static str, (Renewal, Task)>>);
 
 #[derive(Clone)]
-pub(super) struct Renewal {
+pub(crate) struct Renewal {
     began: Duration,
     pub(super) outcome: Shared<oneshot::Receiver<Result<(), Failure>>>,
 }

@@ -87,7 +87,7 @@ impl<T: Listed> Catalogue<T> {
         if let Some(served) = self.serve(demand) {
             return served;
         }
-        let fetch = Snapshot::fetch(&self.client, self.list, demand.is_named);
+        let fetch = Snapshot::fetch(&self.client, self.list, demand.hints());
         let must_queue =
             !demand.is_named && self.client.is_process() && self.client.running().is_none();
         let listed =
@@ -134,6 +134,29 @@ impl<T: Listed> Catalogue<T> {
         let now = self.now();
         let state = lock(&self.state);
         matches!(&state.setback, Some(setback @ Setback { cause: Cause::TimedOut, .. }) if setback.is_recent(now))
+    }
+
+    pub(super) fn failed_lately(&self) -> bool {
+        let now = self.now();
+        lock(&self.state).setback.as_ref().is_some_and(|setback| setback.is_recent(now))
+    }
+
+    /// Whether the copy came from the server as it is running now, which has said nothing of a change.
+    pub(super) fn is_of_running_server(&self) -> bool {
+        let epoch = self.client.context.epoch(self.list.topic);
+        self.client.running().is_some()
+            && self.snapshot().is_some_and(|snapshot| snapshot.epoch == Some(epoch))
+    }
+
+    /// Records that a renewal took too long to wait for, and gives the note that says so.
+    pub(super) async fn count_as_timed_out(&self) -> Failure {
+        let setback = Setback { at: self.now(), cause: Cause::TimedOut };
+        lock(&self.state).setback = Some(setback.clone());
+        let account = self.account().await;
+        if let Some(cache) = &self.cache {
+            cache.save(self.list, &self.client.context, &account, &self.to_saved(&account)).await;
+        }
+        setback.note(&self.client)
     }
 
     /// Has the next renewal announced, if it changes anything.

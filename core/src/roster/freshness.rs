@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use super::Snapshot;
-use crate::client::Client;
+use crate::client::{Client, ListHints};
 use crate::model::Topic;
 
 pub(crate) const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -54,6 +54,10 @@ impl Demand {
     /// For a request that goes to all servers.
     pub(crate) fn of_all(need: Need) -> Self {
         Self::new(need, false)
+    }
+
+    pub(super) fn hints(self) -> ListHints {
+        ListHints { is_named: self.is_named, is_renewal: self.need == Need::Renewed }
     }
 
     /// A later step of the same request.

@@ -155,7 +155,7 @@ impl Registry {
                 self.environment.schedule.plan(instance);
             }
         }
-        self.renew_old_remote_lists(&roster).await;
+        self.renew_old_lists(&roster, Upstream::is_remote);
     }
 
     fn instances(&self) -> Vec<Arc<Instance>> {

@@ -36,7 +36,7 @@ pub(crate) use instance::{Instance, PROMPTS, Pick, RESOURCES, SKILLS, TEMPLATES,
 pub(crate) use labels::derive_label;
 pub use labels::label_for;
 pub(crate) use names::{Collision, NameTable, NamedTool, Offer, listed_names};
-pub(crate) use registry::{Registry, Wait};
+pub(crate) use registry::{Reason, Registry};
 pub(crate) use search::{Query, unless_it_panics};
 pub(crate) use servers::Servers;
 pub use setup::{Configuration, Setup};

@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 
+use super::background::Renewal;
 use super::environment::Environment;
 use super::freshness::DAY;
 use super::instance::BRIEF_WAIT;
 use super::{Demand, Instance, NameTable, Need, Roster, Servers, Setup, TOOLS, Upstream};
 use crate::base::sync::lock;
-use crate::client::{List, Pages};
+use crate::client::{List, ListHints, Pages};
 use crate::model::{Caller, Changes, Error, HostRoots, Listed, Listing, Problem};
 use crate::ports::{Runtime, within};
 
@@ -24,13 +25,14 @@ pub(crate) struct Registry {
     last_listed: Mutex<Arc<NameTable>>,
 }
 
-/// How long to wait for a server whose list has to be renewed.
-#[derive(Clone, Copy)]
-pub(crate) enum Wait {
-    /// Until it answers or fails.
-    Fully,
-    /// A few seconds at most. The renewal goes on in the background.
-    Briefly,
+/// Why a request wants every server's list, which decides how long it waits for one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reason {
+    /// To list or search. A slow server is waited for briefly, and then goes on in the background.
+    Listing,
+    /// To tell what a name means. Each list is waited for, but a running server that has said
+    /// nothing of a change isn't asked again, since it may be busy.
+    Name,
 }
 
 impl Registry {
@@ -115,7 +117,7 @@ impl Registry {
         &self,
         roster: &Roster,
         caller: &Caller,
-        wait: Wait,
+        reason: Reason,
     ) -> Arc<Roster> {
         let schedule = &self.environment.schedule;
         let mut due = Vec::new();
@@ -129,9 +131,10 @@ impl Registry {
         }
         due.sort_by_key(|(position, _)| *position);
         let update = async |instance: &Arc<Instance>| {
-            match wait {
-                Wait::Fully => drop(instance.tools(Demand::of_all(Need::Recent)).await),
-                Wait::Briefly => drop(instance.list_promptly(TOOLS).await),
+            match reason {
+                Reason::Listing => drop(instance.list_promptly(TOOLS).await),
+                Reason::Name if instance.tools.is_of_running_server() => {}
+                Reason::Name => drop(instance.tools(Demand::of_all(Need::Recent)).await),
             }
             schedule.plan(instance);
         };
@@ -143,28 +146,44 @@ impl Registry {
         self.roster_after(roster)
     }
 
-    /// Renews the day-old lists of remote servers, which may never run for any other reason. It
-    /// waits a second at most, and gives the failures of that time.
-    pub(crate) async fn renew_old_remote_lists(&self, roster: &Roster) -> Vec<Problem> {
+    /// Begins to renew the day-old lists of the servers that `is_wanted` accepts.
+    pub(crate) fn renew_old_lists<'r>(
+        &self,
+        roster: &'r Roster,
+        is_wanted: impl Fn(&Upstream) -> bool,
+    ) -> Vec<(&'r Instance, Renewal)> {
         let mut renewals = Vec::new();
         for upstream in roster.servers.enabled() {
             if let Ok(instance) = upstream.shared()
-                && instance.client.is_http()
+                && is_wanted(upstream)
                 && instance.tools.is_older_than(DAY)
-                && !instance.tools.timed_out_lately()
+                && !instance.tools.failed_lately()
             {
                 instance.tools.note_served_stale();
-                let renewal = instance.renew_in_background(TOOLS, Demand::of_all(Need::Renewed));
-                renewals.push(within(self.runtime(), BRIEF_WAIT, renewal.outcome));
+                renewals.push((
+                    &**instance,
+                    instance.renew_in_background(TOOLS, Demand::of_all(Need::Renewed)),
+                ));
             }
         }
-        let mut problems = Vec::new();
-        for outcome in join_all(renewals).await {
-            if let Some(Ok(Err(failure))) = outcome {
-                problems.push(Problem::Stale(failure.into()));
-            }
+        renewals
+    }
+
+    /// Renews the day-old lists of remote servers, which may never run for any other reason. It
+    /// waits a second at most, and says which lists are still old.
+    pub(crate) async fn renew_old_remote_lists(&self, roster: &Roster) -> Vec<Problem> {
+        let mut waits = Vec::new();
+        for (instance, renewal) in self.renew_old_lists(roster, Upstream::is_remote) {
+            waits.push(async move {
+                match within(self.runtime(), BRIEF_WAIT, renewal.outcome).await {
+                    Some(outcome) => outcome.ok()?.err(),
+                    // This process may end first, and the next must not wait as well.
+                    None => Some(instance.tools.count_as_timed_out().await),
+                }
+            });
         }
-        problems
+        let failures = join_all(waits).await.into_iter().flatten();
+        failures.map(|failure| Problem::Stale(failure.into())).collect()
     }
 
     /// Asks `server`, or every server, for a list. No saved copy is used.
@@ -213,5 +232,5 @@ async fn ask_for_list<T: Listed>(
 ) -> Result<Pages<T>, Error> {
     let instance = upstream.shared()?;
     instance.start(is_named).await?;
-    Ok(instance.client.list_for(list, is_named).await?)
+    Ok(instance.client.list_for(list, ListHints { is_named, is_renewal: false }).await?)
 }

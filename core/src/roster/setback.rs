@@ -27,7 +27,8 @@ impl Setback {
         // Each gateway has to find out for itself that an entry is that gateway.
         let could_not_start = failure.phase() == Phase::Start
             && client.is_process()
-            && !client.context.is_ourselves();
+            && !client.context.is_ourselves()
+            && !client.context.is_retired();
         let cause = if failure.kind() == FailureKind::Timeout {
             Cause::TimedOut
         } else if could_not_start {
@@ -44,8 +45,7 @@ impl Setback {
 
     /// The one-line note that stands for the failure meanwhile.
     pub(super) fn note(&self, client: &Client) -> Failure {
-        const RETRY: &str =
-            "in the last five minutes, so it is tried again only by name or on a refresh";
+        const RETRY: &str = "in the last five minutes, so lists and searches leave it alone. Naming it, or a refresh, tries it";
         let (phase, failure) = match &self.cause {
             Cause::TimedOut => {
                 (Phase::List, Failure::new(FailureKind::Timeout, format!("it timed out {RETRY}")))

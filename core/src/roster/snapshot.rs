@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use crate::client::{Client, List, Pages};
+use crate::client::{Client, List, ListHints, Pages};
 use crate::model::{Failure, Listed};
 
 /// A list as its server gave it, before policy. Cloning is cheap.
@@ -26,12 +26,12 @@ impl<T: Listed> Snapshot<T> {
     pub(super) async fn fetch(
         client: &Client,
         list: List,
-        is_named: bool,
+        hints: ListHints,
     ) -> Result<Self, Failure> {
         let connection = client.connect().await?;
         // Read before listing, so that a change in mid-listing makes this list stale.
         let epoch = client.context.epoch(list.topic);
-        let mut pages: Pages<T> = client.list_for(list, is_named).await?;
+        let mut pages: Pages<T> = client.list_for(list, hints).await?;
         if client.is_http() && connection.version.is_modern() {
             for item in std::mem::take(&mut pages.items) {
                 match item.unfit_for_headers() {

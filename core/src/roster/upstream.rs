@@ -139,6 +139,10 @@ impl Upstream {
         self.spec.disabled || self.spec.withheld.is_some()
     }
 
+    pub(super) fn is_remote(&self) -> bool {
+        matches!(self.spec.endpoint, Ok(Address::Http(_)))
+    }
+
     /// It stands for the folders of local skills, and is no server to its user.
     pub(crate) fn is_local(&self) -> bool {
         *self.label == *ServerSpec::LOCAL

@@ -88,8 +88,11 @@ fn a_search_waits_a_second_at_most_for_a_remote_servers_old_list() {
 
         world.pass(DAY).await;
         let stuck = Site::new(world, |_| events(futures::stream::pending()));
-        assert_eq!(command_at(&stuck).search("work").await.unwrap().len(), 1);
-        assert_eq!(world.seconds(), 2 * DAY + 1);
+        for _ in 0..2 {
+            let hits = command_at(&stuck).search("work").await.unwrap();
+            assert!(matches!((&hits[..], hits.problems()), ([_], [Problem::Stale(_)])));
+            assert_eq!(world.seconds(), 2 * DAY + 1, "only the first waits");
+        }
     });
 }
 

@@ -106,3 +106,23 @@ fn an_approval_does_not_carry_over_to_a_changed_entry() {
         assert_eq!((refusal.kind(), program.log.count("tools/call")), ("unknown-id", 0));
     });
 }
+
+#[test]
+fn a_removed_server_that_was_waiting_its_turn_is_not_started() {
+    World::run(async |world| {
+        let program = Program::new(world, async |pipes| {
+            pipes.world.pass(2).await;
+            pipes.serve(modern).await
+        });
+        let toolkit = program.toolkit_with(|setup| {
+            setup.servers = ["first", "removed"].map(stdio).into();
+            setup.limits.starts = 1;
+        });
+        let meanwhile = async {
+            world.pass(1).await;
+            toolkit.reconfigure(configuration([stdio("first")]));
+        };
+        join(names(&toolkit), meanwhile).await;
+        assert_eq!(program.launched.take(), ["first"]);
+    });
+}

@@ -136,7 +136,7 @@ impl Server {
             Some(info) => (info.name.as_str(), info.version.as_str()),
             None => ("pegboard", env!("CARGO_PKG_VERSION")),
         };
-        results::discovery(name, version, &capabilities, Object::default())
+        results::discovery(name, version, &capabilities, None, Object::default())
     }
 
     /// The prompts that the caller may use.

@@ -10,7 +10,8 @@ impl Toolkit {
     /// the calls to [`approve`](Self::approve) of any gateway that has the same store.
     pub async fn pending_requests(&self) -> Result<Vec<Pending>, Error> {
         let tickets = self.0.engine.waiting.tickets().await?;
-        let mut all: Vec<_> = tickets.into_iter().map(|(id, ticket)| pending(id, &ticket)).collect();
+        let mut all: Vec<_> =
+            tickets.into_iter().map(|(id, ticket)| pending(id, &ticket)).collect();
         if let Some(approvals) = self.0.engine.approvals() {
             all.extend(approvals.waiting().await?);
         }
@@ -50,6 +51,9 @@ impl Toolkit {
     }
 
     fn approvals(&self) -> Result<Approvals, Error> {
-        self.0.engine.approvals().ok_or(Error::NotPending { reason: "there is no store to keep it in." })
+        self.0
+            .engine
+            .approvals()
+            .ok_or(Error::NotPending { reason: "there is no store to keep it in." })
     }
 }

@@ -63,7 +63,9 @@ impl Toolkit {
     /// The ticket, and the server that it is for.
     async fn ticket(&self, id: &str) -> Result<(Arc<Ticket>, Arc<Instance>), Error> {
         if Approvals::is_id(id) {
-            return Err(Error::NotPending { reason: "it is a host's call. A person approves that with `pegboard approve`." });
+            return Err(Error::NotPending {
+                reason: "it is a host's call. A person approves that with `pegboard approve`.",
+            });
         }
         let ticket = self.0.engine.waiting.ticket(id).await?;
         let roster = self.registry().roster();
@@ -109,6 +111,7 @@ impl Toolkit {
             return Err(failure.into());
         }
         let mut job = waiting.take(id).await?;
+        job.fingerprint = Some(ticket.fingerprint.clone());
         apply(&server, &mut job, ticket.open.clone(), answer).await?;
         Ok(job)
     }

@@ -7,8 +7,8 @@ pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// Asks a gateway to act as this one of its servers.
 pub(crate) const VIEW: &str = "pegboard/server";
-/// Tells a gateway whether a list is wanted by its server's name, or as one of all the lists.
-pub(crate) const NAMED: &str = "pegboard/named";
+/// Tells a gateway why a list is wanted.
+pub(crate) const LIST_HINTS: &str = "pegboard/list";
 /// A digest of a gateway's server entries, so that it can tell when one of them is itself.
 pub(crate) const SIGNATURE: &str = "pegboard/signature";
 /// Marks a gateway's form as a request for approval.

@@ -1,5 +1,6 @@
 //! The grammar of `serve` and `token`.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
@@ -18,6 +19,9 @@ pub(crate) struct Serve {
     /// What hosts are shown
     #[arg(long, default_value = "auto")]
     pub(crate) mode: ServeMode,
+    /// Cut a result whose text is longer, and offer read_result for the rest
+    #[arg(long, value_name = "N")]
+    pub(crate) max_chars: Option<NonZeroUsize>,
     /// Rank with this, instead of the setting search.ranker
     #[arg(long, value_parser = super::rankers())]
     pub(crate) ranker: Option<String>,

@@ -64,7 +64,10 @@ pub(crate) struct Global {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Connect to each server and report on it
-    Servers,
+    Servers {
+        /// Only this one, with its instructions
+        name: Option<String>,
+    },
     /// List tools, one signature a line
     Tools(Tools),
     /// Show a tool's parameters and hints, and a call ready to paste
@@ -78,6 +81,16 @@ pub(crate) enum Command {
     Call(Call),
     /// Answer a pending question, and go on with its call
     Resume(Resume),
+    /// List the calls that wait for a person
+    Pending,
+    /// Let a call that a host is waiting to make run once. It needs a terminal
+    Approve {
+        /// The id that the host's model was given
+        id: String,
+        /// Say no, and remove it
+        #[arg(long)]
+        decline: bool,
+    },
     /// Sign in to a server with a browser
     Login {
         /// The server
@@ -158,12 +171,20 @@ impl Command {
                 | Self::Read { .. }
                 | Self::Prompt { .. }
                 | Self::Resume(_)
+                | Self::Approve { .. }
                 | Self::Login { .. }
         )
     }
 
     pub(crate) fn uses_servers(&self) -> bool {
-        !matches!(self, Self::Model(_) | Self::Token(_) | Self::Bench(Bench { tools: Some(_), .. }))
+        !matches!(
+            self,
+            Self::Model(_)
+                | Self::Token(_)
+                | Self::Pending
+                | Self::Approve { .. }
+                | Self::Bench(Bench { tools: Some(_), .. })
+        )
     }
 }
 

@@ -1,5 +1,6 @@
 //! One function for each command.
 
+mod approve;
 mod bench;
 mod call;
 mod content;
@@ -18,6 +19,7 @@ mod token;
 mod tools;
 mod trust;
 
+pub(crate) use approve::{approve, pending};
 pub(crate) use bench::bench;
 pub(crate) use call::call;
 pub(crate) use describe::{describe, facts};

@@ -1,6 +1,7 @@
 //! `serve`.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use futures::FutureExt;
 use pegboard::Mode;
@@ -26,10 +27,15 @@ pub(crate) async fn serve(output: &Output, wiring: Wiring, args: &Serve) -> Resu
         ServeMode::Search => Some(Mode::Search),
         ServeMode::Direct => Some(Mode::Direct),
     };
-    let (gateway, tokens) =
-        (wiring.builder.gateway(mode).await?, super::token::tokens(&wiring.folders));
-    let (builder, mode) =
-        (gateway.endpoint(), if gateway.mode() == Mode::Search { "search" } else { "direct" });
+    let project = wiring.folders.project_of(Path::new("."))?;
+    let mut builder = wiring.builder.project(project.to_string_lossy());
+    if let Some(max_chars) = args.max_chars {
+        builder = builder.max_chars(max_chars);
+    }
+    let gateway = builder.gateway(mode).await?;
+    let tokens = super::token::tokens(&wiring.folders);
+    let builder = gateway.endpoint();
+    let mode = if gateway.mode() == Mode::Search { "search" } else { "direct" };
     let serving = async {
         let Some(address) = &args.http else {
             if io::stdin().is_terminal() {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use console::Style;
+use pegboard::text::printable;
 use pegboard::toolkit::{ServerReport, ServerStatus};
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ struct Row<'a> {
     protocol: Option<&'static str>,
     tools: usize,
     error: Option<String>,
+    instructions: Option<&'a str>,
 }
 
 impl<'a> From<&'a ServerReport> for Row<'a> {
@@ -31,15 +33,20 @@ impl<'a> From<&'a ServerReport> for Row<'a> {
             protocol: report.protocol.map(|protocol| protocol.as_str()),
             tools: report.tools,
             error: report.error.as_ref().map(ToString::to_string),
+            instructions: report.instructions.as_deref(),
         }
     }
 }
 
-pub(crate) async fn servers(session: &Session<'_>) -> Result<Exit, CliError> {
+pub(crate) async fn servers(session: &Session<'_>, name: Option<&str>) -> Result<Exit, CliError> {
     let output = session.output;
-    let reports = session
-        .wait("connecting", async { Ok::<_, CliError>(session.toolkit.servers().await) })
-        .await?;
+    let connecting = async {
+        match name {
+            Some(name) => session.toolkit.server_report(name).await.map(|report| vec![report]),
+            None => Ok(session.toolkit.servers().await),
+        }
+    };
+    let reports = session.wait("connecting", connecting).await?;
     if output.json {
         output.print_json(&reports.iter().map(Row::from).collect::<Vec<_>>())?;
     } else {
@@ -52,15 +59,23 @@ pub(crate) async fn servers(session: &Session<'_>) -> Result<Exit, CliError> {
             "TOOLS",
             "SOURCE",
         ]))?;
+        if name.is_some()
+            && let Some(instructions) =
+                reports.first().and_then(|report| report.instructions.as_deref())
+        {
+            output.print(&format!("\nIts instructions:\n{}", printable(instructions.trim())))?;
+        }
     }
     for report in &reports {
         // One warning has covered all untrusted files.
-        let error = report.error.iter().filter(|_| report.status != ServerStatus::Untrusted);
-        error.for_each(|error| output.warn(error));
-        report
-            .warnings
-            .iter()
-            .for_each(|warning| output.warn(format_args!("{}: {warning}", report.label)));
+        if let Some(error) = &report.error
+            && report.status != ServerStatus::Untrusted
+        {
+            output.warn(error);
+        }
+        for warning in &report.warnings {
+            output.warn(format_args!("{}: {warning}", report.label));
+        }
     }
     let none_works = !reports
         .iter()

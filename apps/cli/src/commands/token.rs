@@ -60,7 +60,7 @@ pub(crate) async fn token(output: &Output, command: &args::Token) -> Result<Exit
 }
 
 /// It is empty for a year past 9999.
-fn date(time: SystemTime) -> String {
+pub(super) fn date(time: SystemTime) -> String {
     let mut date = String::new();
     write!(date, "{}", humantime::format_rfc3339_seconds(time)).ok();
     date

@@ -74,6 +74,12 @@ impl Person {
         self.0.sign_in(question).await
     }
 
+    /// Shows the call that `question` is about, and says whether the person typed yes.
+    pub(crate) async fn approves(&self, question: &Question) -> bool {
+        let _paused = self.0.spinner.pause();
+        self.0.confirm_call(question).await == Some(true)
+    }
+
     pub(crate) fn expect_sign_in(&self) {
         self.0.expects_sign_in.store(true, Ordering::Relaxed);
     }
@@ -105,7 +111,7 @@ impl Interaction for Person {
                 }
                 QuestionKind::Form => inner.fill_in(question).await,
                 QuestionKind::Url => inner.visit(question).await,
-                _ => inner.approve(question).await,
+                _ => inner.confirm_call(question).await.map(yes_or_no),
             };
             answer.unwrap_or_else(Answer::cancel)
         }
@@ -115,9 +121,9 @@ impl Interaction for Person {
 
 /// Each of these gives `None` at the end of input.
 impl Inner {
-    async fn approve(&self, question: &Question) -> Option<Answer> {
+    async fn confirm_call(&self, question: &Question) -> Option<bool> {
         self.keyboard.say(&approval_text(question));
-        Some(yes_or_no(self.keyboard.confirm("Allow this call?", false).await?))
+        self.keyboard.confirm("Allow this call?", false).await
     }
 
     async fn visit(&self, question: &Question) -> Option<Answer> {

@@ -22,7 +22,7 @@ fn callers_hear_of_a_new_config_and_get_its_tools() {
         assert_eq!(program.launched.take(), ["s", "t"]);
 
         gateway.reconfigure(configuration([stdio("t")]));
-        assert_eq!(host.call("s_work", json!({})).await["message"], "Unknown tool: s_work");
+        assert_eq!(host.call("s_work", json!({})).await["code"], -32602);
     });
 }
 

@@ -7,7 +7,7 @@ use crate::scenarios::fake_http::{Site, URL};
 const DAY: u64 = 24 * 60 * 60;
 
 #[test]
-fn neither_an_old_list_nor_a_made_up_name_starts_a_server() {
+fn an_old_list_starts_no_server_and_a_made_up_name_does_once_a_day() {
     World::run(async |world| {
         let program = Program::answering(world, modern);
         let configure = |setup: &mut Setup| setup.limits.list_age = Duration::MAX;
@@ -19,8 +19,15 @@ fn neither_an_old_list_nor_a_made_up_name_starts_a_server() {
         assert!(
             said(&host.call("search_tools", json!({ "query": "work" })).await).contains("work")
         );
-        assert_eq!(host.call("call_tool", json!({ "name": "nonsense" })).await["isError"], true);
         assert_eq!((program.log.count("launch"), world.reads.take().len()), (1, 0));
+        for _ in 0..3 {
+            assert_eq!(
+                host.call("call_tool", json!({ "name": "nonsense" })).await["isError"],
+                true
+            );
+            world.pass(3600).await;
+        }
+        assert_eq!(program.log.count("launch"), 2);
     });
 }
 
@@ -68,6 +75,45 @@ fn a_listed_name_keeps_its_tool_when_a_later_server_would_share_it() {
         world.pass(30).await;
         assert_eq!(said(&host.call("a_b_c", json!({})).await), "a");
         assert_eq!(host.tools().await.len(), 2);
-        assert_eq!(host.call("a_b_c", json!({})).await["message"], "Unknown tool: a_b_c");
+        assert_eq!(host.call("a_b_c", json!({})).await["code"], -32602);
+    });
+}
+
+#[test]
+fn a_name_with_no_server_does_not_wait_for_a_busy_one() {
+    World::run(async |world| {
+        let program = Program::new(world, async |pipes| {
+            let tool = format!("{}_work", pipes.program);
+            pipes
+                .serve(|request| match method(request) {
+                    "tools/list" if pipes.program == "busy" && pipes.world.seconds() > 0 => None,
+                    "tools/list" => Some(result(request, json!({ "tools": tools(&[&tool]) }))),
+                    _ => modern(request),
+                })
+                .await
+        });
+        let host =
+            host(world, &program, Mode::Search, |setup| setup.servers.push(stdio("busy"))).await;
+        host.tools().await;
+        world.pass(100).await;
+        assert_eq!(said(&host.call("call_tool", json!({ "name": "s_work" })).await), "done");
+        assert_eq!(world.seconds(), 100);
+    });
+}
+
+#[test]
+fn a_refresh_through_a_gateway_reaches_the_server() {
+    World::run(async |world| {
+        let program = Program::answering(world, modern);
+        let host = host(world, &program, Mode::Search, |_| {}).await;
+        for (is_renewal, listings) in [(false, 1), (false, 1), (true, 2)] {
+            let hints = json!({ "isNamed": false, "isRenewal": is_renewal });
+            host.ask(
+                "tools/list",
+                json!({ "_meta": { "pegboard/server": "s", "pegboard/list": hints } }),
+            )
+            .await;
+            assert_eq!(program.log.count("tools/list"), listings);
+        }
     });
 }

@@ -156,7 +156,10 @@ fn apply_session(inbound: &mut Inbound, session: &Session) -> Result<(), RpcErro
         let params = inbound.params();
         *greeting = Some(Greeting {
             capabilities: to_raw(&params.object("capabilities").unwrap_or_default()),
-            client_name: params.object("clientInfo").and_then(|info| info.text("name")).map(Arc::from),
+            client_name: params
+                .object("clientInfo")
+                .and_then(|info| info.text("name"))
+                .map(Arc::from),
         });
     }
     if let Some(greeting) = &*greeting {

@@ -21,7 +21,11 @@ pub(super) struct RootsWatch {
 impl RootsWatch {
     pub(super) fn new(roots: &Arc<HostRoots>, session: &Arc<Session>) -> Self {
         roots.add_host();
-        Self { roots: Arc::clone(roots), session: Arc::clone(session), handshake: async_channel::bounded(1) }
+        Self {
+            roots: Arc::clone(roots),
+            session: Arc::clone(session),
+            handshake: async_channel::bounded(1),
+        }
     }
 
     pub(super) fn see(&self, message: &Message) {
@@ -41,7 +45,9 @@ impl RootsWatch {
             Message::Notification(note) if note.method == method::INITIALIZED => {
                 self.handshake.0.close();
             }
-            Message::Notification(note) if note.method == method::ROOTS_CHANGED => self.roots.note_change(),
+            Message::Notification(note) if note.method == method::ROOTS_CHANGED => {
+                self.roots.note_change()
+            }
             _ => {}
         }
     }

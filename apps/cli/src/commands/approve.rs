@@ -1,0 +1,85 @@
+//! `pending` and `approve`.
+
+use pegboard::{Pending, json};
+use serde::Serialize;
+
+use super::token::date;
+use crate::error::{CliError, Exit};
+use crate::session::Session;
+use crate::table::{Cell, Table};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row<'a> {
+    id: &'a str,
+    kind: &'static str,
+    prompt: String,
+    expires_at: String,
+}
+
+impl<'a> From<&'a Pending> for Row<'a> {
+    fn from(pending: &'a Pending) -> Self {
+        Self {
+            id: pending.id(),
+            kind: pending.kind(),
+            prompt: pending.question().message(),
+            expires_at: date(pending.expires_at()),
+        }
+    }
+}
+
+pub(crate) async fn pending(session: &Session<'_>) -> Result<Exit, CliError> {
+    let output = session.output;
+    let waiting = session.toolkit.pending_requests().await?;
+    let rows: Vec<Row<'_>> = waiting.iter().map(Row::from).collect();
+    if output.json {
+        output.print_json(&rows)?;
+    } else if rows.is_empty() {
+        output.note("nothing is waiting.");
+    } else {
+        let cells = |row: &Row<'_>| {
+            [
+                Cell::name(row.id),
+                Cell::plain(row.kind),
+                Cell::plain(&row.expires_at),
+                Cell::summary(&row.prompt),
+            ]
+        };
+        let table: Table = rows.iter().map(cells).collect();
+        output.print_table(&table.with_heading(&["ID", "KIND", "EXPIRES", "PROMPT"]))?;
+        output.note("`pegboard approve ID` answers an id that starts with `approval-`, and `pegboard resume ID` any other.");
+    }
+    Ok(Exit::Done)
+}
+
+pub(crate) async fn approve(
+    session: &Session<'_>,
+    id: &str,
+    decline: bool,
+) -> Result<Exit, CliError> {
+    let toolkit = &session.toolkit;
+    if decline {
+        toolkit.decline(id).await?;
+        return session
+            .output
+            .done("declined. The call will not run.", &json!({ "id": id, "approved": false }));
+    }
+    let approval = toolkit.approval(id).await?;
+    if !session.person.is_present() {
+        return Err(CliError::NoTerminal);
+    }
+    if !session
+        .wait("asking", async {
+            Ok::<_, CliError>(session.person.approves(approval.question()).await)
+        })
+        .await?
+    {
+        toolkit.decline(id).await?;
+        return Err(CliError::NotApproved);
+    }
+    toolkit.approve(id).await?;
+    session.output.done(
+        "approved. It runs once, when the host makes the same call again.",
+        &json!({ "id": id, "approved": true }),
+    )
+}
