@@ -21,7 +21,7 @@ type Definition = (&'static str, String);
 /// `schema` without the entries of its root's `$defs` and `definitions` that it never reaches.
 ///
 /// The rest stays as written. If it is unsure what is reached, every entry is kept.
-#[cfg_attr(not(test), expect(dead_code, reason = "search hits have yet to use it"))]
+#[allow(dead_code, reason = "search hits have yet to use it")]
 pub(crate) fn without_unused_defs(schema: &RawValue) -> Box<RawValue> {
     pruned(schema).unwrap_or_else(|| schema.to_owned())
 }
