@@ -180,6 +180,13 @@ pub(crate) fn to_raw(value: &(impl Serialize + ?Sized)) -> Box<RawValue> {
     serde_json::value::to_raw_value(value).expect("the value is JSON")
 }
 
+/// An object of exactly these members, in this order.
+pub(crate) fn object_of(members: &[(&str, impl std::borrow::Borrow<RawValue>)]) -> Box<RawValue> {
+    let borrowed =
+        members.iter().map(|(name, value)| (Cow::Borrowed(*name), Cow::Borrowed(value.borrow())));
+    to_raw(&Object(borrowed.collect()))
+}
+
 /// Whether valid JSON nests deeper than [`MAX_DEPTH`]. Check this before recursing into it.
 pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
     // Counting brackets is many times quicker than skipping strings, and nearly always enough.

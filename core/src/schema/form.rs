@@ -88,11 +88,14 @@ impl Form {
     }
 
     pub(crate) fn fields(&self) -> Vec<FormField> {
-        self.schema
-            .parameters(&self.written)
-            .into_iter()
-            .map(|parameter| self.field(parameter))
-            .collect()
+        let required = self.schema.required();
+        let mut fields = Vec::new();
+        for mut parameter in self.schema.parameters(&self.written) {
+            // A form's defaults are ours to fill in, so the server still needs each of these.
+            parameter.required = required.contains(parameter.name.as_str());
+            fields.push(self.field(parameter));
+        }
+        fields
     }
 
     fn field(&self, mut parameter: Parameter) -> FormField {
@@ -154,7 +157,7 @@ impl Form {
             }
         }
         let filled = to_raw(&filled);
-        match self.schema.check(&filled) {
+        match self.schema.check_strictly(&filled) {
             Verdict::Refused(reasons) => Err(reasons),
             Verdict::Fits | Verdict::Unchecked(_) => Ok(filled),
         }

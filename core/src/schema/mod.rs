@@ -2,9 +2,12 @@
 
 pub(crate) mod arguments;
 mod cost;
+mod edit;
 mod form;
+mod members;
 mod parameters;
 mod repair;
+mod tolerance;
 mod typing;
 mod validate;
 
@@ -14,6 +17,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(crate) use arguments::{StoredArguments, misspelt_names};
+pub(crate) use edit::{Edit, edit_keywords};
 pub(crate) use form::Form;
 pub use form::FormField;
 pub use parameters::Parameter;

@@ -1,4 +1,4 @@
-//! A schema as a flat list of parameters, for people.
+//! A schema as a list of parameters, for people.
 //!
 //! A *shape* is one of the schemas that describe a value: the one written for it, or one that is
 //! reached from that through `$ref`, `allOf`, `anyOf` or `oneOf`.
@@ -15,7 +15,7 @@ use crate::base::json::Object;
 const MAX_SHAPES: usize = 64;
 const ALTERNATIVES: &[&str] = &["allOf", "anyOf", "oneOf"];
 
-/// A top-level parameter of a tool.
+/// A parameter of a tool, or a member of one.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Parameter {
@@ -23,7 +23,7 @@ pub struct Parameter {
     pub name: String,
     /// Its JSON types, such as `string`, `integer|null` or `string[]`; `any` if none is given.
     pub type_name: String,
-    /// Whether it must be given.
+    /// Whether it must be given. A tool's parameter that has a default never must.
     pub required: bool,
     /// What it means. This may be empty.
     pub description: String,
@@ -31,26 +31,15 @@ pub struct Parameter {
     pub choices: Vec<Value>,
     /// The value that the server uses when it is left out.
     pub default: Option<Value>,
+    /// The members of an object, or of each object in an array, with the required ones first.
+    /// They nest four deep at most, and less in a schema that has hundreds.
+    pub members: Vec<Parameter>,
 }
 
 impl Schema {
     /// `written` is this schema as text, which still has the order of its properties.
     pub(crate) fn parameters(&self, written: &RawValue) -> Vec<Parameter> {
-        let required = self.required();
-        let mut parameters = Vec::new();
-        for (name, schemas) in self.properties() {
-            let shapes = self.alternatives(&schemas);
-            let first = |keyword| shapes.iter().find_map(|shape| shape.get(keyword));
-            let description = first("description").and_then(Value::as_str).unwrap_or_default();
-            parameters.push(Parameter {
-                name: name.to_owned(),
-                type_name: self.type_name(&shapes),
-                required: required.contains(name),
-                description: description.to_owned(),
-                choices: shapes.iter().flat_map(|shape| listed_values(shape)).cloned().collect(),
-                default: first("default").cloned(),
-            });
-        }
+        let mut parameters = self.parameters_with_members();
         let written = Object::parse(written).unwrap_or_default();
         let written = written.object("properties").unwrap_or_default();
         let order: HashMap<&str, usize> =
@@ -59,6 +48,32 @@ impl Schema {
             order.get(parameter.name.as_str()).copied().unwrap_or(usize::MAX)
         });
         parameters
+    }
+
+    /// What an object that fits `object` may have, each without its members and with its schemas.
+    pub(super) fn named_in<'a>(
+        &'a self,
+        object: &[&'a Value],
+        required: &BTreeSet<&str>,
+    ) -> Vec<(Parameter, Vec<&'a Value>)> {
+        let mut named = Vec::new();
+        for (name, schemas) in self.properties_of(object) {
+            let shapes = self.alternatives(&schemas);
+            let first = |keyword| shapes.iter().find_map(|shape| shape.get(keyword));
+            let description = first("description").and_then(Value::as_str).unwrap_or_default();
+            let default = first("default").cloned();
+            let parameter = Parameter {
+                name: name.to_owned(),
+                type_name: self.type_name(&shapes),
+                required: required.contains(name) && default.is_none(),
+                description: description.to_owned(),
+                choices: shapes.iter().flat_map(|shape| listed_values(shape)).cloned().collect(),
+                default,
+                members: Vec::new(),
+            };
+            named.push((parameter, schemas));
+        }
+        named
     }
 
     /// Whether it accepts only `{}`.
@@ -78,10 +93,14 @@ impl Schema {
         self.properties().into_keys().collect()
     }
 
-    /// The top-level properties that every alternative needs.
+    /// The top-level names that are listed as `required`, with a default or without.
     pub(super) fn required(&self) -> BTreeSet<&str> {
+        self.required_of(&[&self.root])
+    }
+
+    fn required_of<'a>(&'a self, object: &[&'a Value]) -> BTreeSet<&'a str> {
         let mut required = BTreeSet::new();
-        for shape in self.shapes(&[&self.root], &["allOf"]) {
+        for shape in self.conjuncts(object) {
             if let Some(names) = shape["required"].as_array() {
                 required.extend(names.iter().filter_map(Value::as_str));
             }
@@ -89,10 +108,35 @@ impl Schema {
         required
     }
 
+    /// The names that `object` requires itself, or in each `anyOf` and `oneOf` branch that is an
+    /// object. An optional object is often written as one such branch and `null`.
+    pub(super) fn required_members<'a>(&'a self, object: &[&'a Value]) -> BTreeSet<&'a str> {
+        let mut common: Option<BTreeSet<&str>> = None;
+        for shape in self.conjuncts(object) {
+            let branches = ["anyOf", "oneOf"].iter().filter_map(|key| shape[key].as_array());
+            for branch in branches.flatten() {
+                let allowed = types(&self.alternatives(&[branch]));
+                if !allowed.is_empty() && !allowed.contains(&"object") {
+                    continue;
+                }
+                let required = self.required_of(&[branch]);
+                common = Some(match common {
+                    Some(so_far) => &so_far & &required,
+                    None => required,
+                });
+            }
+        }
+        &self.required_of(object) | &common.unwrap_or_default()
+    }
+
     /// The schemas given for each top-level property, by any alternative of the root.
     pub(super) fn properties(&self) -> BTreeMap<&str, Vec<&Value>> {
+        self.properties_of(&[&self.root])
+    }
+
+    fn properties_of<'a>(&'a self, object: &[&'a Value]) -> BTreeMap<&'a str, Vec<&'a Value>> {
         let mut properties = BTreeMap::<_, Vec<_>>::new();
-        for shape in self.alternatives(&[&self.root]) {
+        for shape in self.alternatives(object) {
             for (name, schema) in shape["properties"].as_object().into_iter().flatten() {
                 properties.entry(name.as_str()).or_default().push(schema);
             }
@@ -103,6 +147,11 @@ impl Schema {
     /// `schemas`, and all that they refer to or combine.
     pub(super) fn alternatives<'a>(&'a self, schemas: &[&'a Value]) -> Vec<&'a Value> {
         self.shapes(schemas, ALTERNATIVES)
+    }
+
+    /// `schemas`, and all that must hold with them: what they reach through `$ref` and `allOf`.
+    pub(super) fn conjuncts<'a>(&'a self, schemas: &[&'a Value]) -> Vec<&'a Value> {
+        self.shapes(schemas, &["allOf"])
     }
 
     /// The alternatives for an item of an array that has one of `shapes`.
@@ -130,7 +179,7 @@ impl Schema {
     }
 
     fn type_name(&self, shapes: &[&Value]) -> String {
-        let name = |kind: &str| match (kind, &*types(&self.item_shapes(shapes))) {
+        let name = |kind: &str| match (kind, &*written_types(&self.item_shapes(shapes))) {
             ("array", [item]) => format!("{item}[]"),
             _ => kind.to_owned(),
         };
@@ -145,6 +194,20 @@ fn listed_values(shape: &Value) -> impl Iterator<Item = &Value> {
 
 /// The JSON types that `shapes` allow. Empty means that they don't say.
 pub(super) fn types(shapes: &[&Value]) -> Vec<&'static str> {
+    let mut types = written_types(shapes);
+    if !types.is_empty() && !types.contains(&"null") && shapes.iter().copied().any(is_nullable) {
+        types.push("null");
+    }
+    types
+}
+
+/// OpenAPI 3.0 has no type `null`, and says this instead.
+pub(super) fn is_nullable(shape: &Value) -> bool {
+    shape["nullable"] == true
+}
+
+/// Like [`types`], without regard to `nullable`.
+fn written_types(shapes: &[&Value]) -> Vec<&'static str> {
     const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "object", "null"];
     let allows = |shape: &Value, kind: &str| match &shape["type"] {
         Value::String(named) => named == kind,

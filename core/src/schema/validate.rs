@@ -23,7 +23,21 @@ pub(crate) enum Verdict {
 }
 
 impl Schema {
+    /// Checks a tool's arguments. What servers take in spite of their schemas is let through.
     pub(crate) fn check(&self, arguments: &RawValue) -> Verdict {
+        self.check_except(arguments, |error| self.tolerates(error))
+    }
+
+    /// Checks by JSON Schema's rules alone.
+    pub(super) fn check_strictly(&self, values: &RawValue) -> Verdict {
+        self.check_except(values, |_| false)
+    }
+
+    fn check_except(
+        &self,
+        arguments: &RawValue,
+        is_tolerated: impl Fn(&ValidationError<'_>) -> bool,
+    ) -> Verdict {
         let validator = match self.validator.get_or_init(|| self.compile()) {
             Ok(validator) => validator,
             Err(verdict) => return verdict.clone(),
@@ -40,7 +54,7 @@ impl Schema {
         };
         let reasons: Vec<_> = validator
             .iter_errors(&instance)
-            .filter(is_decided)
+            .filter(|error| is_decided(error) && !is_tolerated(error))
             .take(MAX_REASONS)
             .map(reason)
             .collect();
