@@ -3,7 +3,12 @@
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::base::json::{Object, to_raw};
+use super::Aliases;
+use super::lookaround::without_lookaround;
+use crate::base::json::Object;
+
+/// The longest description that Chat Completions takes.
+const MAX_OPENAI_DESCRIPTION_CHARS: usize = 1024;
 
 /// The API that declarations are for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +22,16 @@ pub enum Provider {
     Anthropic,
     /// Google's Gemini: an item of a tool's `functionDeclarations`.
     Gemini,
+}
+
+impl Provider {
+    /// The most functions that one request may have, where that is few enough to matter.
+    pub(crate) fn max_functions(self) -> Option<usize> {
+        match self {
+            Self::OpenAi | Self::OpenAiResponses => Some(128),
+            Self::Anthropic | Self::Gemini => None,
+        }
+    }
 }
 
 /// What a model is shown. Where there are skills, it also gets `skill`.
@@ -58,16 +73,16 @@ impl Declaration {
         let needs_prefix =
             provider == Provider::Gemini && name.starts_with(|first: char| first.is_ascii_digit());
         let name = if needs_prefix { format!("_{name}") } else { name.to_owned() };
-        Self {
-            provider,
-            name,
-            description: description.to_owned(),
-            parameters: if provider == Provider::Anthropic {
-                with_plain_names(parameters)
-            } else {
-                parameters.to_owned()
-            },
-        }
+        let description = match provider {
+            Provider::OpenAi => shortened(description, MAX_OPENAI_DESCRIPTION_CHARS),
+            _ => description.to_owned(),
+        };
+        let parameters = match provider {
+            Provider::OpenAi | Provider::OpenAiResponses => without_lookaround(parameters),
+            Provider::Anthropic => Aliases::of(parameters).apply(parameters),
+            Provider::Gemini => parameters.to_owned(),
+        };
+        Self { provider, name, description, parameters }
     }
 
     /// The name that the model calls it by.
@@ -86,23 +101,12 @@ impl Declaration {
     }
 }
 
-/// Leaves out the parameters whose names Anthropic refuses.
-fn with_plain_names(schema: &RawValue) -> Box<RawValue> {
-    let is_plain = |name: &str| {
-        (1..=64).contains(&name.len())
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-    };
-    let root = Object::parse(schema).unwrap_or_default();
-    let properties = root.object("properties").unwrap_or_default();
-    if properties.members().all(|(name, _)| is_plain(name)) {
-        return schema.to_owned();
+/// `text` in at most `max_chars` characters, the last of which marks a cut.
+fn shortened(text: &str, max_chars: usize) -> String {
+    if text.chars().count() <= max_chars {
+        return text.to_owned();
     }
-    let mut required = root.read::<Vec<String>>("required");
-    if let Some(required) = &mut required {
-        required.retain(|name| is_plain(name));
-    }
-    let properties = properties.retaining(is_plain);
-    to_raw(&root.clone().with("properties", &properties).with_some("required", required))
+    text.chars().take(max_chars - 1).chain(['…']).collect()
 }
 
 /// The flat name behind one that was declared.
@@ -133,20 +137,5 @@ impl Serialize for Declaration {
             Provider::Gemini => function(bare, "parametersJsonSchema"),
         };
         shaped.serialize(to)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::base::json::raw;
-
-    #[test]
-    fn only_anthropic_loses_a_parameter_with_an_odd_name() {
-        let schema = raw(r#"{"properties":{"$top":{},"q":{}},"required":["$top","q"]}"#);
-        let declared =
-            |provider| Declaration::new(provider, "t", "", &schema).parameters().get().to_owned();
-        assert_eq!(declared(Provider::Anthropic), r#"{"properties":{"q":{}},"required":["q"]}"#);
-        assert_eq!(declared(Provider::OpenAi), schema.get());
     }
 }

@@ -23,7 +23,7 @@ pub struct Listing<T> {
     any_answered: bool,
 }
 
-/// Something wrong with one server, which cost the others nothing.
+/// Something wrong with one server, which cost the others nothing, or with the listing's size.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Problem {
@@ -38,6 +38,14 @@ pub enum Problem {
         server: String,
         /// What was left out, and why.
         warning: String,
+    },
+    /// There are more declarations than their provider takes in one request. None was left out.
+    #[non_exhaustive]
+    TooManyFunctions {
+        /// How many there are.
+        count: usize,
+        /// How many the provider takes.
+        limit: usize,
     },
 }
 
@@ -123,6 +131,11 @@ impl fmt::Display for Problem {
             Self::Unavailable(error) => error.fmt(f),
             Self::Stale(error) => write!(f, "using an old, saved list. {error}"),
             Self::Skipped { server, warning } => write!(f, "{server}: {warning}"),
+            Self::TooManyFunctions { count, limit } => write!(
+                f,
+                "there are {count} functions, and this provider refuses a request with over {limit}. \
+                 Use search mode (--mode search, or Mode::Search), or declare one server's tools."
+            ),
         }
     }
 }

@@ -7,13 +7,14 @@ use futures::future::{BoxFuture, FutureExt};
 use super::{ListTools, Toolkit};
 use crate::functions::{Declaration, Mode, Provider, declare_search_mode};
 use crate::inventory::{SKILL, describe_function, function_schema};
-use crate::model::{Error, Listing};
+use crate::model::{Error, Listing, Problem};
 use crate::roster::{Demand, Need};
 
 impl Toolkit {
     /// The functions to offer a model. Pass its calls of them to [`run_model_call`](Self::run_model_call).
     ///
-    /// The listing serializes as the array that `provider` takes.
+    /// The listing serializes as the array that `provider` takes. If that is too long for one
+    /// request, the listing has a [`Problem::TooManyFunctions`].
     pub fn declarations(&self, provider: Provider, mode: Mode) -> Declare {
         Declare { tools: self.tools(), provider, mode }
     }
@@ -60,6 +61,11 @@ impl Declare {
                 &description,
                 function_schema(),
             ));
+        }
+        if let Some(limit) = self.provider.max_functions()
+            && declared.len() > limit
+        {
+            declared.problems.push(Problem::TooManyFunctions { count: declared.len(), limit });
         }
         Ok(declared)
     }

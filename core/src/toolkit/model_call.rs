@@ -6,9 +6,9 @@ use serde_json::value::RawValue;
 
 use super::Toolkit;
 use crate::base::json::to_raw;
-use crate::functions::{CallRequest, ModelReply, SearchRequest, without_prefix};
+use crate::functions::{Aliases, CallRequest, ModelReply, SearchRequest, without_prefix};
 use crate::inventory::SKILL;
-use crate::model::{Error, ToolResult, function_arguments};
+use crate::model::{Error, ToolDefinition, ToolResult, function_arguments};
 use crate::roster::{CALL_TOOL, Roster, SEARCH_TOOLS};
 
 impl Toolkit {
@@ -39,10 +39,23 @@ impl Toolkit {
             }
             _ => {
                 let full_name = engine.listed_as(&self.0.owner, name, Roster::flat_names).await?;
-                self.call(full_name, arguments).await?
+                let tool = self.definition_of(&full_name).await?;
+                self.call(full_name, Aliases::of(tool.plain_schema()).undo(arguments)).await?
             }
         };
         Ok(result.into())
+    }
+
+    /// The tool as it was last listed. Its server is asked only if no list at hand has it.
+    async fn definition_of(&self, full_name: &str) -> Result<ToolDefinition, Error> {
+        let roster = self.registry().roster();
+        if let Some((upstream, own_name)) = roster.servers.split_full_name(full_name)
+            && let Some(list) = roster.list_of(upstream)
+            && let Some(tool) = list.items.iter().find(|tool| tool.name() == own_name)
+        {
+            return Ok(tool.clone());
+        }
+        self.tool(full_name).await
     }
 
     async fn search_tools(&self, given: &RawValue) -> Result<ModelReply, Error> {
