@@ -78,6 +78,10 @@ fn apply_own_defaults(config: &mut Config) {
     if !config.sets_limit("list_age") {
         config.limits.list_age = Duration::MAX;
     }
+    // Builds and crawls are quiet for minutes. Whoever has set `timeout` means it for calls too.
+    if !config.sets_limit("call_timeout") && !config.sets_limit("timeout") {
+        config.limits.call_timeout = Some(Duration::from_secs(600));
+    }
 }
 
 pub(crate) fn discover(folders: &Folders) -> Result<Config, CliError> {

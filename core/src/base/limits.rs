@@ -40,6 +40,10 @@ pub struct Limits {
     /// How long a request may go without progress.
     #[serde(with = "millis")]
     pub timeout: Duration,
+    /// How long a tool call may go without progress. With `None`, `timeout` applies. A server's own
+    /// [`timeout`](crate::ServerSpec::timeout) comes before both.
+    #[serde(with = "optional_millis", skip_serializing_if = "Option::is_none")]
+    pub call_timeout: Option<Duration>,
     /// How long a request may take in all, not counting the time a person takes to answer.
     #[serde(with = "millis")]
     pub total_timeout: Duration,
@@ -81,6 +85,7 @@ impl Default for Limits {
             starts: 8,
             start_timeout: Duration::from_secs(120),
             timeout: Duration::from_secs(30),
+            call_timeout: None,
             total_timeout: Duration::from_secs(3600),
             input_rounds: 8,
             pending: 1000,
@@ -114,5 +119,24 @@ mod millis {
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
         NonZeroU64::deserialize(from).map(|millis| Duration::from_millis(millis.get()))
+    }
+}
+
+mod optional_millis {
+    use std::time::Duration;
+
+    use serde::{Deserializer, Serialize, Serializer};
+
+    pub(super) fn serialize<S: Serializer>(
+        time: &Option<Duration>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        time.map(crate::base::text::millis).serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Duration>, D::Error> {
+        super::millis::deserialize(from).map(Some)
     }
 }

@@ -41,13 +41,24 @@ pub(super) struct Deadline {
     /// How long it may take in all, progress or not.
     total: Duration,
     spent: Duration,
-    /// The setting that `total` came from, which a timeout's message names.
+    /// The settings that the two came from, which a timeout's message names.
+    idle_setting: &'static str,
     total_setting: &'static str,
 }
 
 impl Deadline {
     pub(super) fn new(idle: Duration, total: Duration) -> Self {
-        Self { idle, total, spent: Duration::ZERO, total_setting: "limits.total_timeout" }
+        Self {
+            idle,
+            total,
+            spent: Duration::ZERO,
+            idle_setting: "timeout",
+            total_setting: "limits.total_timeout",
+        }
+    }
+
+    pub(super) fn with_idle(self, idle: Duration, idle_setting: &'static str) -> Self {
+        Self { idle, idle_setting, ..self }
     }
 
     pub(super) fn for_start(idle: Duration, total: Duration) -> Self {
@@ -82,12 +93,26 @@ impl Deadline {
             return Ok(output);
         }
 
-        let message = if total_left <= idle_left {
-            format!("not done after {} ms ({})", self.total.as_millis(), self.total_setting)
-        } else {
-            format!("no answer or progress for {} ms (timeout)", self.idle.as_millis())
-        };
+        let message =
+            if total_left <= idle_left { self.total_message() } else { self.idle_message() };
         Err(Failure::new(FailureKind::Timeout, message).with_stderr(router.transport.last_words()))
+    }
+
+    fn idle_message(&self) -> String {
+        format!("no answer or progress for {} ms ({})", self.idle.as_millis(), self.idle_setting)
+    }
+
+    fn total_message(&self) -> String {
+        let mut message =
+            format!("not done after {} ms ({})", self.total.as_millis(), self.total_setting);
+        if self.idle > self.total {
+            message += &format!(
+                ", which is less than the {} ms that it may be quiet ({})",
+                self.idle.as_millis(),
+                self.idle_setting
+            );
+        }
+        message
     }
 }
 

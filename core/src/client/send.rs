@@ -12,7 +12,7 @@ use super::round::Parked;
 use super::{Client, List, Round};
 use crate::base::json::Object;
 use crate::model::{Failure, Phase, ToolDefinition};
-use crate::wire::RpcError;
+use crate::wire::{RpcError, method};
 
 /// A request, as the caller wants it whatever the era.
 pub(crate) struct Call<'a> {
@@ -68,9 +68,7 @@ impl Client {
         call: &mut Call<'_>,
         round: Option<&mut Round>,
     ) -> Result<Step, Failure> {
-        let limits = self.context.limits();
-        let mut deadline =
-            Deadline::new(call.timeout.unwrap_or(limits.timeout), limits.total_timeout);
+        let mut deadline = self.deadline_for(call);
         deadline.spend(call.spent);
         let is_continued = round.is_some();
         let outcome = match round {
@@ -90,6 +88,18 @@ impl Client {
         match failure.rpc_answer().and_then(Round::from_error) {
             Some(round) => Ok(Step::Asks(round)),
             None => Err(self.context.blame(Phase::Call, failure)),
+        }
+    }
+
+    fn deadline_for(&self, call: &Call<'_>) -> Deadline {
+        let limits = self.context.limits();
+        let usual = Deadline::new(limits.timeout, limits.total_timeout);
+        match (call.timeout, limits.call_timeout) {
+            (Some(own), _) => usual.with_idle(own, "--timeout, or Invocation::timeout"),
+            (None, Some(idle)) if call.method == method::CALL_TOOL => {
+                usual.with_idle(idle, "limits.call_timeout")
+            }
+            (None, _) => usual,
         }
     }
 

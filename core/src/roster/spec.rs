@@ -247,7 +247,8 @@ impl ServerSpec {
         self
     }
 
-    /// Overrides [`Limits::timeout`](crate::Limits::timeout) for this server.
+    /// Overrides [`Limits::timeout`](crate::Limits::timeout) and
+    /// [`Limits::call_timeout`](crate::Limits::call_timeout) for this server.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);

@@ -186,7 +186,11 @@ impl Upstream {
 /// `settings`, with the times that the entry sets for itself.
 fn settings_for(spec: &ServerSpec, settings: &Settings) -> Settings {
     let mut limits = (*settings.limits).clone();
-    limits.timeout = spec.timeout.unwrap_or(limits.timeout);
+    if let Some(timeout) = spec.timeout {
+        limits.timeout = timeout;
+        // The entry's `timeout` is for its tool calls too.
+        limits.call_timeout = None;
+    }
     limits.start_timeout = spec.start_timeout.unwrap_or(limits.start_timeout);
     limits.idle_timeout = spec.idle_timeout.unwrap_or(limits.idle_timeout);
     Settings { limits: Arc::new(limits), signature: Arc::clone(&settings.signature) }

@@ -1,6 +1,8 @@
 //! The toolkit against scripted servers, on a manual clock: no runtime, socket, process or sleep.
 
+mod call_timeout;
 mod catalogue;
+mod declarations;
 mod fake_child;
 mod fake_http;
 mod gate;

@@ -56,7 +56,8 @@ impl<T> Invocation<T> {
         self
     }
 
-    /// How long this request may go without progress, instead of the server's `timeout`.
+    /// How long this request may go without progress, instead of the server's `timeout` or
+    /// `call_timeout`. [`Limits::total_timeout`](crate::Limits::total_timeout) still bounds it.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = Some(timeout);
         self
