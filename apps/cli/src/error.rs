@@ -87,6 +87,8 @@ pub(crate) enum CliError {
     Output(#[from] io::Error),
     #[error("the tool ran, but its result can't be written: {0}")]
     ResultLost(io::Error),
+    #[error("the tool ran, but gave no structuredContent for --structured to print. {whereabouts}")]
+    NoStructuredContent { whereabouts: String },
     #[error("interrupted. If a tool was running, it was cancelled, and may have had its effect.")]
     Interrupted(u8),
 }
@@ -111,7 +113,7 @@ impl CliError {
             Self::NoTerminal => "denied",
             Self::NotTrusted(_) => "untrusted",
             Self::NoToken | Self::StillPending(_) => "auth",
-            Self::Output(_) | Self::ResultLost(_) => "output",
+            Self::Output(_) | Self::ResultLost(_) | Self::NoStructuredContent { .. } => "output",
             Self::Interrupted(_) => "interrupted",
         }
     }
@@ -136,7 +138,7 @@ impl CliError {
             }
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
             Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
-            Self::ResultLost(_) => Exit::OutcomeUnknown,
+            Self::ResultLost(_) | Self::NoStructuredContent { .. } => Exit::OutcomeUnknown,
             Self::Interrupted(signal) => Exit::Signal(*signal),
         }
     }

@@ -30,6 +30,22 @@ fn write_out(parts: &[&[u8]]) -> io::Result<()> {
     }
 }
 
+/// One line of JSON. The few controls that JSON allows unescaped are escaped too.
+pub(crate) fn json_line(value: &impl Serialize) -> io::Result<String> {
+    let mut line = String::new();
+    for character in serde_json::to_string(value)?.chars() {
+        match character {
+            // These can only be white space from a pretty-printed payload.
+            '\n' | '\r' => {}
+            _ if is_unprintable(character) => {
+                line.push_str(&format!("\\u{:04x}", u32::from(character)))
+            }
+            _ => line.push(character),
+        }
+    }
+    Ok(line)
+}
+
 impl Output {
     /// Also sends the library's log to stderr.
     pub(crate) fn new(global: &Global) -> Self {
@@ -63,20 +79,8 @@ impl Output {
         self.print(&table.render(self.width))
     }
 
-    /// Prints one line of JSON. The few controls that JSON allows unescaped are escaped too.
     pub(crate) fn print_json(&self, value: &impl Serialize) -> io::Result<()> {
-        let mut line = String::new();
-        for character in serde_json::to_string(value)?.chars() {
-            match character {
-                // These can only be white space from a pretty-printed payload.
-                '\n' | '\r' => {}
-                _ if is_unprintable(character) => {
-                    line.push_str(&format!("\\u{:04x}", u32::from(character)))
-                }
-                _ => line.push(character),
-            }
-        }
-        self.print(&line)
+        self.print(&json_line(value)?)
     }
 
     pub(crate) fn warn(&self, message: impl Display) {

@@ -21,6 +21,7 @@ pub(crate) struct Session<'a> {
     pub(crate) model: PathBuf,
     pub(crate) limits: Limits,
     pub(crate) person: Person,
+    pub(crate) is_via_gateway: bool,
     /// The flags that choose these servers, for a command that we suggest.
     flags: Vec<String>,
     interruption: Interruption,
@@ -42,6 +43,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             interruption: signals::catch(toolkit.clone()),
             flags: wiring::flags(global),
+            is_via_gateway: global.via.is_some(),
             toolkit,
             output,
             folders,

@@ -6,6 +6,7 @@ mod skills;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -233,6 +234,8 @@ pub(crate) struct Call {
     #[arg(long)]
     pub(crate) no_validate: bool,
     #[command(flatten)]
+    pub(crate) options: CallOptions,
+    #[command(flatten)]
     pub(crate) media: Media,
 }
 
@@ -250,7 +253,40 @@ pub(crate) struct Resume {
     #[arg(long, conflicts_with_all = ["pairs", "args"])]
     pub(crate) decline: bool,
     #[command(flatten)]
+    pub(crate) options: CallOptions,
+    #[command(flatten)]
     pub(crate) media: Media,
+}
+
+// What `call` and `resume` share.
+#[derive(Args)]
+pub(crate) struct CallOptions {
+    /// How long the tool may go without an answer or progress, such as 90s or 5m
+    #[arg(long, value_name = "TIME", value_parser = time_above_zero)]
+    pub(crate) timeout: Option<Duration>,
+    /// Print at most N characters of the result, and save the whole in a file
+    #[arg(long, value_name = "N")]
+    pub(crate) max_chars: Option<NonZeroUsize>,
+    /// Write the result to FILE instead of stdout
+    #[arg(long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// Print only the result's structuredContent, as JSON
+    #[arg(long)]
+    pub(crate) structured: bool,
+}
+
+impl CallOptions {
+    pub(crate) fn shape_the_result(&self) -> bool {
+        self.max_chars.is_some() || self.output.is_some() || self.structured
+    }
+}
+
+fn time_above_zero(typed: &str) -> Result<Duration, String> {
+    match humantime::parse_duration(typed) {
+        Ok(Duration::ZERO) => Err("it must be more than zero".to_owned()),
+        Ok(time) => Ok(time),
+        Err(error) => Err(error.to_string()),
+    }
 }
 
 #[derive(Args)]

@@ -1,9 +1,12 @@
 //! `call`.
 
-use pegboard::ToolResult;
-use pegboard::text::printable;
+use std::time::Duration;
 
-use super::content;
+use humantime::format_duration;
+use pegboard::Error;
+use pegboard::toolkit::Invocation;
+
+use super::delivery::Delivery;
 use crate::error::{CliError, Exit};
 use crate::session::Session;
 use crate::{args, input};
@@ -11,26 +14,53 @@ use crate::{args, input};
 pub(crate) async fn call(session: &Session<'_>, args: args::Call) -> Result<Exit, CliError> {
     let arguments =
         input::arguments(args.args.as_deref(), &args.pairs, session.limits.message_bytes)?;
-    let spinner = session.output.spinner.clone();
+    let delivery = Delivery::prepare(session, &args.options)?;
+    if args.no_validate && session.is_via_gateway {
+        session.output.warn(
+            "--no-validate skips only this command's check. The gateway validates the arguments itself.",
+        );
+    }
     let call = session.toolkit.call(&args.tool, arguments).validate(!args.no_validate);
-    let result = session
-        .wait(&args.tool, call.on_progress(move |progress| spinner.report(progress)))
-        .await?;
-    print(session, &result, &args.media)
+    let result = run(session, &args.tool, call, &args.options).await?;
+    delivery.deliver(&result, &args.media)
 }
 
-pub(super) fn print(
+/// Waits for a new or a resumed call, and shows its progress.
+pub(super) async fn run<T>(
     session: &Session<'_>,
-    result: &ToolResult,
-    media: &args::Media,
-) -> Result<Exit, CliError> {
-    let output = session.output;
-    let text = || content::render(session, &result.parts(), media);
-    let printed = match (output.json, result.is_error()) {
-        (true, _) => output.print_json(result),
-        (false, true) => output.print(&printable(&text())),
-        (false, false) => output.print_data(&text()),
-    };
-    printed.map_err(CliError::ResultLost)?;
-    Ok(if result.is_error() { Exit::ToolError } else { Exit::Done })
+    doing: &str,
+    mut call: Invocation<T>,
+    options: &args::CallOptions,
+) -> Result<T, CliError> {
+    if let Some(timeout) = options.timeout {
+        explain_other_limits(session, timeout);
+        call = call.timeout(timeout);
+    }
+    let spinner = session.output.spinner.clone();
+    let outcome =
+        session.wait(doing, call.on_progress(move |progress| spinner.report(progress))).await;
+    if options.shape_the_result()
+        && let Err(CliError::Toolkit(Error::Pending(pending))) = &outcome
+        && pending.outlives_the_process()
+    {
+        session.output.note(
+            "there is no result yet. --output, --max-chars and --structured aren't kept, so give them to `resume`.",
+        );
+    }
+    outcome
+}
+
+/// Says what may end the call before `timeout` does.
+fn explain_other_limits(session: &Session<'_>, timeout: Duration) {
+    let total = session.limits.total_timeout;
+    if timeout > total {
+        session.output.warn(format_args!(
+            "--timeout is {}, but limits.total_timeout ends any call after {}. Raise it under [limits], or with PEGBOARD_LIMITS_TOTAL_TIMEOUT.",
+            format_duration(timeout),
+            format_duration(total)
+        ));
+    }
+    if session.is_via_gateway {
+        session.output.note("--timeout doesn't raise the gateway's own limits, which also apply.");
+    }
 }

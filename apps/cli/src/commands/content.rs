@@ -26,16 +26,25 @@ pub(super) fn keep(
     mime_type: &str,
     options: &args::Media,
 ) -> String {
+    match save_somewhere(session, bytes, mime_type, options) {
+        Ok(path) => format!("saved to {}", path.display()),
+        Err(error) => format!("could not be saved: {error}"),
+    }
+}
+
+/// Saves `bytes` in a new file, in the folder for results or else in the temporary one.
+pub(super) fn save_somewhere(
+    session: &Session<'_>,
+    bytes: &[u8],
+    mime_type: &str,
+    options: &args::Media,
+) -> io::Result<PathBuf> {
     let folder = options.save_to.clone().unwrap_or_else(|| session.folders.cache.join("results"));
     // The call can't be repeated, so its result is worth a second place.
-    let saved = save(bytes, mime_type, folder.clone()).or_else(|error| {
+    save(bytes, mime_type, folder.clone()).or_else(|error| {
         session.output.warn(format_args!("can't save in {}: {error}", folder.display()));
         save(bytes, mime_type, std::env::temp_dir())
-    });
-    saved.map_or_else(
-        |error| format!("could not be saved: {error}"),
-        |path| format!("saved to {}", path.display()),
-    )
+    })
 }
 
 /// The name is ours and new: nothing that the server said becomes part of a path.

@@ -4,7 +4,7 @@ use console::style;
 use pegboard::ToolDefinition;
 use pegboard::schema::Parameter;
 use pegboard::text::{one_line, printable};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::{CliError, Exit};
 use crate::session::Session;
@@ -65,14 +65,15 @@ pub(crate) fn facts(parameter: &Parameter) -> String {
     one_line(&facts.join(", "), 2000)
 }
 
+/// A parameter's line, with its description and its members below it.
 fn entry(parameter: &Parameter) -> String {
-    let (name, facts) = (one_line(&parameter.name, 200), facts(parameter));
-    format!(
-        "{}  {}\n{}",
-        style(name).cyan(),
-        style(facts).dim(),
-        indented(&printable(parameter.description.trim()), "    ")
-    )
+    let name = style(one_line(&parameter.name, 200)).cyan();
+    let mut lines = format!("{name}  {}\n", style(facts(parameter)).dim());
+    lines += &indented(&printable(parameter.description.trim()), "    ");
+    for member in &parameter.members {
+        lines += &indented(&entry(member), "    ");
+    }
+    lines
 }
 
 fn indented(text: &str, indent: &str) -> String {
@@ -86,11 +87,7 @@ fn example(tool: &ToolDefinition, parameters: &[Parameter]) -> Vec<String> {
     let is_typable = |name: &str| !name.is_empty() && !name.starts_with('-') && !name.contains('=');
     let mut words = vec!["call".to_owned(), tool.full_name()];
     if required().all(|parameter| is_typable(&parameter.name)) {
-        words.extend(required().map(|parameter| match sample(parameter) {
-            Value::String(text) if text.starts_with('@') => format!("{}=@{text}", parameter.name),
-            Value::String(text) => format!("{}={text}", parameter.name),
-            value => format!("{}={value}", parameter.name),
-        }));
+        words.extend(required().map(pair));
     } else {
         let object: Value =
             required().map(|parameter| (parameter.name.as_str(), sample(parameter))).collect();
@@ -99,15 +96,46 @@ fn example(tool: &ToolDefinition, parameters: &[Parameter]) -> Vec<String> {
     words
 }
 
+/// `KEY=VALUE`, with a sample value.
+fn pair(parameter: &Parameter) -> String {
+    let name = &parameter.name;
+    let mut value = sample(parameter);
+    // A list of one word is typed as that word.
+    if parameter.type_name.starts_with("string[]") && parameter.choices.is_empty() {
+        value = name.to_uppercase().into();
+    }
+    match value {
+        Value::String(text) if text.starts_with('@') => format!("{name}=@{text}"),
+        Value::String(text) => format!("{name}={text}"),
+        value => format!("{name}={value}"),
+    }
+}
+
 fn sample(parameter: &Parameter) -> Value {
-    let given = parameter.default.iter().chain(&parameter.choices).find(|value| !value.is_null());
-    given.cloned().unwrap_or_else(|| {
-        match parameter.type_name.split('|').next().unwrap_or_default() {
-            "integer" | "number" => 1.into(),
-            "boolean" => true.into(),
-            "object" => serde_json::Map::new().into(),
-            "string" | "any" | "string[]" => parameter.name.to_uppercase().into(),
-            _ => Value::Array(Vec::new()),
-        }
-    })
+    let mut given = parameter.default.iter().chain(&parameter.choices);
+    if let Some(value) = given.find(|value| !value.is_null()) {
+        return value.clone();
+    }
+    let word = parameter.name.to_uppercase();
+    let has_members = !parameter.members.is_empty();
+    match parameter.type_name.split('|').next().unwrap_or_default() {
+        "integer" | "number" => json!(1),
+        "boolean" => json!(true),
+        "null" => Value::Null,
+        "object" => skeleton(&parameter.members),
+        "any" if has_members => skeleton(&parameter.members),
+        "string" | "any" => json!(word),
+        "string[]" => json!([word]),
+        _ if has_members => json!([skeleton(&parameter.members)]),
+        _ => json!([]),
+    }
+}
+
+/// An object with the required `members`. If none is, the first shows what goes there.
+fn skeleton(members: &[Parameter]) -> Value {
+    let mut shown: Vec<_> = members.iter().filter(|member| member.required).collect();
+    if shown.is_empty() {
+        shown.extend(members.first());
+    }
+    shown.into_iter().map(|member| (member.name.as_str(), sample(member))).collect()
 }

@@ -3,9 +3,11 @@
 mod bench;
 mod call;
 mod content;
+mod delivery;
 mod describe;
 mod login;
 pub(crate) mod model;
+mod output_file;
 mod prompts;
 mod resources;
 mod resume;

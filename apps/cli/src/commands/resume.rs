@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use pegboard::{Answer, Pending, QuestionKind, Resumed};
 
+use super::delivery::Delivery;
 use super::{call, login, prompts, resources};
 use crate::error::{CliError, Exit};
 use crate::session::Session;
@@ -13,6 +14,7 @@ pub(crate) async fn resume(session: &Session<'_>, args: args::Resume) -> Result<
     let id = args.id.trim();
     let pending = session.toolkit.pending(id).await?;
     let values = input::arguments(args.args.as_deref(), &args.pairs, session.limits.message_bytes)?;
+    let delivery = Delivery::prepare(session, &args.options)?;
     let (has_values, at_terminal) =
         (args.args.is_some() || !args.pairs.is_empty(), session.person.is_present());
     // `None` has the person asked.
@@ -28,11 +30,15 @@ pub(crate) async fn resume(session: &Session<'_>, args: args::Resume) -> Result<
         QuestionKind::Form if at_terminal && !has_values => None,
         _ => Some(Answer::accept(values)),
     };
-    let spinner = session.output.spinner.clone();
-    let resume =
-        session.toolkit.resume(id, answer).on_progress(move |progress| spinner.report(progress));
-    match session.wait("resuming", resume).await? {
-        Resumed::Tool(result) => call::print(session, &result, &args.media),
+    let resume = session.toolkit.resume(id, answer);
+    let resumed = call::run(session, "resuming", resume, &args.options).await?;
+    if args.options.shape_the_result() && !matches!(resumed, Resumed::Tool(_)) {
+        session.output.warn(
+            "this was no tool call, so --output, --max-chars and --structured don't apply to it.",
+        );
+    }
+    match resumed {
+        Resumed::Tool(result) => delivery.deliver(&result, &args.media),
         Resumed::Resource(contents) => resources::print(session, &contents, &args.media),
         Resumed::Prompt(result) => prompts::print(session, &result, &args.media),
         _ => login::print(session, pending.question().server()),

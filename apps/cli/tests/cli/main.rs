@@ -5,6 +5,10 @@
 #[cfg(unix)]
 mod agreement;
 mod bench;
+#[cfg(unix)]
+mod calling;
+#[cfg(unix)]
+mod calling_schemas;
 #[cfg(target_os = "linux")]
 mod clients;
 mod config;
