@@ -2,15 +2,18 @@
 
 pub(crate) mod arguments;
 mod cost;
+mod edit;
 mod form;
 #[cfg(feature = "gateway")]
 mod host_formats;
 #[cfg(feature = "gateway")]
 mod output;
+mod members;
 mod parameters;
 #[cfg(feature = "gateway")]
 mod portable_pattern;
 mod repair;
+mod tolerance;
 mod typing;
 mod unused_defs;
 mod validate;
@@ -21,6 +24,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub(crate) use arguments::{StoredArguments, misspelt_names};
+pub(crate) use edit::{Edit, edit_keywords};
 pub(crate) use form::Form;
 pub use form::FormField;
 #[cfg(feature = "gateway")]
@@ -28,7 +32,6 @@ pub(crate) use output::OutputSchema;
 pub use parameters::Parameter;
 #[cfg(feature = "gateway")]
 pub(crate) use repair::for_strict_hosts;
-#[expect(unused_imports, reason = "search hits have yet to use it")]
 pub(crate) use unused_defs::without_unused_defs;
 pub(crate) use validate::Verdict;
 

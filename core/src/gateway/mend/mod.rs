@@ -123,7 +123,6 @@ pub(super) fn result<'a>(
 }
 
 /// A server's error for a host. Its message lost any lone surrogate when it was read.
-#[cfg_attr(not(test), expect(dead_code, reason = "`Request::answer` has yet to call it"))]
 pub(super) fn error(mut error: RpcError) -> RpcError {
     if let Some(data) = error.data.as_deref().and_then(surrogates::replace_lone) {
         error.data = Some(data);
