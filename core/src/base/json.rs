@@ -129,17 +129,6 @@ impl<'a> Object<'a> {
     }
 }
 
-impl<'a> FromIterator<(&'a str, Box<RawValue>)> for Object<'a> {
-    fn from_iter<I: IntoIterator<Item = (&'a str, Box<RawValue>)>>(members: I) -> Self {
-        Self(
-            members
-                .into_iter()
-                .map(|(name, value)| (Cow::Borrowed(name), Cow::Owned(value)))
-                .collect(),
-        )
-    }
-}
-
 impl Serialize for Object<'_> {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_map(self.members())

@@ -63,6 +63,9 @@ struct Entry {
     _expiry: Task,
 }
 
+/// Gets a record from the store, or takes it.
+type Fetch = fn(&dyn RecordStore, &RecordKey) -> io::Result<Option<Vec<u8>>>;
+
 type Table = Mutex<HashMap<String, Entry>>;
 
 pub(crate) struct Waiting {
@@ -71,12 +74,12 @@ pub(crate) struct Waiting {
 }
 
 /// Gives up a waiting call when it is dropped, which cancels a parked request.
-pub(crate) struct Tether {
+pub(crate) struct CancelGuard {
     table: Weak<Table>,
     id: String,
 }
 
-impl Drop for Tether {
+impl Drop for CancelGuard {
     fn drop(&mut self) {
         if let Some(table) = self.table.upgrade() {
             // The entry is dropped after the lock is released.
@@ -164,14 +167,14 @@ impl Waiting {
         let expired_id = id.clone();
         let expiry = Task::spawn(runtime, async move {
             timer.await;
-            drop(Tether { table: weak_table, id: expired_id });
+            drop(CancelGuard { table: weak_table, id: expired_id });
         });
         table.insert(id.clone(), Entry { job, ticket, caller: caller.clone(), _expiry: expiry });
         Ok(id)
     }
 
-    pub(crate) fn tether(&self, id: &str) -> Tether {
-        Tether { table: Arc::downgrade(&self.in_memory), id: id.to_owned() }
+    pub(crate) fn cancel_guard(&self, id: &str) -> CancelGuard {
+        CancelGuard { table: Arc::downgrade(&self.in_memory), id: id.to_owned() }
     }
 
     /// The requests that wait for a person, with their ids.
@@ -221,7 +224,7 @@ impl Waiting {
     async fn read<J: DeserializeOwned>(
         &self,
         id: &str,
-        fetch: fn(&dyn RecordStore, &RecordKey) -> io::Result<Option<Vec<u8>>>,
+        fetch: Fetch,
     ) -> Result<Record<Ticket, J>, Error> {
         let runtime = self.registry.runtime();
         let store = self.registry.adapters().store.clone().ok_or_else(|| gone(id))?;

@@ -46,7 +46,7 @@ impl<'a> Heartbeat<'a> {
     pub(super) async fn during<F: Future>(&self, work: F) -> F::Output {
         let mut work = pin!(work);
         // `--via` shows progress to a person, and has its own timeouts.
-        if !self.inbound.notes.wants_progress() || self.inbound.view.is_some() {
+        if !self.inbound.notes.wants_progress() || self.inbound.only_server.is_some() {
             return work.await;
         }
         loop {

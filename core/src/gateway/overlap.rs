@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::base::json::{self, Object, compact, to_raw};
+use crate::base::json::{self, Object, compact, object_of, to_raw};
 
 /// A string this long that is found in the text isn't there by chance.
 const DISTINCT_BYTES: usize = 8;
@@ -145,11 +145,11 @@ impl<'a> Text<'a> {
         if let Some(object) =
             Object::parse(value).filter(|object| object.members().next().is_some())
         {
-            let rest: Object<'_> = object
+            let rest: Vec<_> = object
                 .members()
                 .filter_map(|(name, member)| Some((name, self.lacks(member, inner)?)))
                 .collect();
-            return rest.members().next().map(|_| to_raw(&rest));
+            return (!rest.is_empty()).then(|| object_of(&rest));
         }
         if let Some(items) = json::array(value).filter(|items| !items.is_empty()) {
             let inner = Position { is_in_array: true, ..inner };

@@ -1,13 +1,12 @@
 //! A tool's result as a host's model gets it: whole, whichever part of it the host shows.
 
-use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::mend::text_block;
+use super::overlap;
 use super::request::Request;
-use super::{mend, overlap};
 use crate::base::json::{self, Object, to_raw};
 use crate::model::ToolDefinition;
-use crate::schema::{Schema, Verdict};
 use crate::server::results;
 use crate::wire::meta;
 
@@ -117,8 +116,8 @@ fn with_structured<'a>(
 }
 
 fn fits(structured: &RawValue, listed_tool: Option<&ToolDefinition>) -> bool {
-    let Some(schema) = listed_tool.and_then(mend::output_schema) else { return true };
-    matches!(Schema::new(schema).check(structured), Verdict::Fits)
+    let schema = listed_tool.and_then(ToolDefinition::output_schema_for_hosts);
+    schema.is_none_or(|schema| !schema.refuses(structured))
 }
 
 fn is_object(value: &RawValue) -> bool {
@@ -151,7 +150,7 @@ enum Place {
 }
 
 fn with_text_block<'a>(result: Object<'a>, text: &str, place: Place) -> Object<'a> {
-    let block = to_raw(&json!({ "type": "text", "text": text }));
+    let block = text_block(text);
     let mut blocks = result.get("content").and_then(json::array).unwrap_or_default();
     match place {
         Place::First => blocks.insert(0, &block),

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::errors::own_error;
 use super::request::Request;
 use crate::base::json::{Object, to_raw};
+use crate::base::surrogates;
 use crate::base::sync::lock;
 use crate::calls::{Goal, Job};
 use crate::model::{Checked, Error, Question, QuestionKind};
@@ -124,7 +125,8 @@ impl Request<'_> {
         let mut questions = round.questions.clone();
         if !self.is_for_one_server() {
             for (_, question) in &mut questions {
-                *question = saying_who_asks(question, server.label());
+                let mended = surrogates::replace_lone(question);
+                *question = saying_who_asks(mended.as_deref().unwrap_or(question), server.label());
             }
         }
         let state = if job.is_approved || round.is_parked() || round.is_precondition {
@@ -167,8 +169,8 @@ impl Request<'_> {
     pub(super) fn hold(self, server: &Instance, job: &mut Job) -> Result<State, Error> {
         let waiting = &self.gateway.engine.waiting;
         let id = waiting.hold(job.take_rounds(server), self.caller())?;
-        if let Some(tethers) = &self.inbound.tethers {
-            lock(tethers).push(Box::new(waiting.tether(&id)));
+        if let Some(guards) = &self.inbound.guards {
+            lock(guards).push(Box::new(waiting.cancel_guard(&id)));
         }
         Ok(State { server: server.label().to_string(), held: Some(id), ..State::default() })
     }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::mend::text_block;
 use super::own_tools::READ_RESULT;
 use super::request::Request;
 use crate::base::json::{Object, to_raw};
@@ -158,10 +159,6 @@ fn text_in(block: &RawValue) -> Option<String> {
         Part::Text(text) if kind == "text" || kind == "resource" => Some(text),
         _ => None,
     }
-}
-
-fn text_block(text: &str) -> Box<RawValue> {
-    to_raw(&json!({ "type": "text", "text": text }))
 }
 
 fn split_at_char(text: &str, chars: usize) -> (&str, &str) {

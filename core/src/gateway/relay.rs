@@ -9,6 +9,7 @@ use super::questions::{self, HostsAnswer, State};
 use super::request::Request;
 use super::{apps, mend, uris};
 use crate::base::json::{Object, to_raw};
+use crate::base::surrogates;
 use crate::calls::{Driven, Finished, Front, Goal, Job, Stop, drive};
 use crate::client::Relay;
 use crate::model::{Caller, Error, ToolDefinition};
@@ -172,9 +173,10 @@ impl Front for Relaying<'_> {
     }
 
     fn notify(&self, notification: &Notification) {
+        let params = notification.fields().changing_each(surrogates::replace_lone);
         match &*notification.method {
-            method::PROGRESS => self.heartbeat.pass_on(notification.fields()),
-            method::LOG => self.request.inbound.notes.log(&notification.fields()),
+            method::PROGRESS => self.heartbeat.pass_on(params),
+            method::LOG => self.request.inbound.notes.log(&params),
             _ => {}
         }
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use futures::future::{FutureExt, join_all};
 use serde_json::value::RawValue;
 
-use super::Inner;
 use super::errors::to_rpc_error;
+use super::{Inner, mend};
 use crate::base::json::Object;
 use crate::client::ListHints;
 use crate::model::{Caller, Error, Listed};
@@ -27,6 +27,13 @@ pub(super) struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub(super) async fn answer(self) -> Outcome {
+        match self.dispatch().await {
+            Err(error) if !self.is_for_one_server() => Err(mend::error(error)),
+            outcome => outcome,
+        }
+    }
+
+    async fn dispatch(self) -> Outcome {
         // Each is boxed by itself, so that a call doesn't pay for the size of the others.
         let answering = match &*self.inbound.method {
             method::CALL_TOOL => return self.call_tool().await,
@@ -70,11 +77,11 @@ impl<'a> Request<'a> {
 
     /// The caller has asked for one server as it is, with no prefix and no search, as `--via` does.
     pub(super) fn is_for_one_server(self) -> bool {
-        self.inbound.view.is_some()
+        self.inbound.only_server.is_some()
     }
 
     pub(super) fn server(self, label: &str) -> Option<&'a Upstream> {
-        if self.inbound.view.as_deref().is_some_and(|only| only != label) {
+        if self.inbound.only_server.as_deref().is_some_and(|only| only != label) {
             return None;
         }
         let upstream = self.roster.servers.labelled(label)?;
@@ -83,7 +90,7 @@ impl<'a> Request<'a> {
 
     /// The servers that the request can reach and that `is_wanted` accepts, in catalogue order.
     pub(super) fn servers(self, is_wanted: impl Fn(&Upstream) -> bool) -> Vec<&'a Upstream> {
-        let mut servers: Vec<&Upstream> = match &self.inbound.view {
+        let mut servers: Vec<&Upstream> = match &self.inbound.only_server {
             Some(only) => self.server(only).into_iter().collect(),
             None => self.roster.servers.all().iter().map(Arc::as_ref).collect(),
         };

@@ -11,6 +11,7 @@ use super::own_tools::CALL_READ_TOOL;
 use super::request::Request;
 use crate::base::json::{Object, SortedKeys, to_raw};
 use crate::base::spelling::near_misses;
+use crate::base::surrogates;
 use crate::base::text::as_many_as_fit;
 use crate::functions::{SERVER_LIST_BYTES, SearchRequest, server_list};
 use crate::model::function_arguments::Parameters;
@@ -194,7 +195,9 @@ fn hit(tool: &ToolDefinition, is_brief: bool) -> Box<RawValue> {
     let mut hit =
         Object::default().with("name", tool.name()).with("description", tool.description());
     if !is_brief {
-        hit = hit.with("inputSchema", &SortedKeys(&without_unused_defs(tool.input_schema())));
+        let mended = surrogates::replace_lone(tool.input_schema());
+        let schema = without_unused_defs(mended.as_deref().unwrap_or(tool.input_schema()));
+        hit = hit.with("inputSchema", &SortedKeys(&schema));
     }
     to_raw(
         &hit.with("server", tool.server())

@@ -10,6 +10,7 @@ use crate::functions::Mode;
 use crate::inventory::Skills;
 use crate::model::Error;
 use crate::roster::{NamedTool, Reason, SKILLS, TOOLS};
+use crate::schema::is_sound_2020_12;
 use crate::server::results;
 
 impl<'a> Request<'a> {
@@ -66,6 +67,9 @@ impl<'a> Request<'a> {
         let mut definition = Object::parse(&mended).unwrap_or_default();
         if let Some(label) = self.prefix(&named.upstream) {
             definition = apps::with_page_under(definition, label);
+        }
+        if is_sound_2020_12(tool.input_schema()) && self.takes_any_root() {
+            definition = definition.with_raw("inputSchema", tool.input_schema());
         }
         if !self.lists_output_schemas() {
             definition = definition.without("outputSchema");

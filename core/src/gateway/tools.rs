@@ -46,7 +46,7 @@ impl Request<'_> {
 
     async fn call_listed(self, name: &str, arguments: &RawValue) -> Result<Box<RawValue>, Error> {
         let engine = &self.gateway.engine;
-        let full_name = if let Some(server) = &self.inbound.view {
+        let full_name = if let Some(server) = &self.inbound.only_server {
             engine.full_name_on(server, name)?
         } else if self.registry().last_listed_as(name).is_none()
             && let Some(full_name) = self.app_tool(name)

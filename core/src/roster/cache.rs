@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Snapshot;
-use super::setback::{Cause, Setback};
+use super::recent_failure::{Cause, RecentFailure};
 use crate::base::json;
 use crate::base::text::{from_unix_millis, millis, unix_millis};
 use crate::client::{Context, Era, List};
@@ -19,13 +19,13 @@ const FORMAT: u32 = 1;
 /// What one process tells the next about one list of a server.
 pub(super) struct Saved<T> {
     pub(super) era: Option<Era>,
-    pub(super) setback: Option<Setback>,
+    pub(super) recent_failure: Option<RecentFailure>,
     pub(super) snapshot: Option<Snapshot<T>>,
 }
 
 impl<T> Default for Saved<T> {
     fn default() -> Self {
-        Self { era: None, setback: None, snapshot: None }
+        Self { era: None, recent_failure: None, snapshot: None }
     }
 }
 
@@ -108,9 +108,9 @@ impl CatalogueCache {
 
 fn encode<T: Listed>(saved: &Saved<T>) -> String {
     let mut record = Record { format: FORMAT, era: saved.era, ..Record::default() };
-    if let Some(setback) = &saved.setback {
-        let at = unix_millis(setback.at);
-        match &setback.cause {
+    if let Some(recent_failure) = &saved.recent_failure {
+        let at = unix_millis(recent_failure.at);
+        match &recent_failure.cause {
             Cause::TimedOut => record.timed_out_at = Some(at),
             Cause::CouldNotStart { kind, message } => {
                 let kind = kind.as_str().to_owned();
@@ -137,11 +137,12 @@ fn decode<T: Listed>(text: &str, origin: &Arc<Origin>) -> Option<Saved<T>> {
     }
     let mut saved = Saved { era: record.era, ..Saved::default() };
     if let Some(at) = record.timed_out_at {
-        saved.setback = Some(Setback { at: from_unix_millis(at)?, cause: Cause::TimedOut });
+        saved.recent_failure =
+            Some(RecentFailure { at: from_unix_millis(at)?, cause: Cause::TimedOut });
     }
     if let Some(FailedStart { at, kind, message }) = record.failed_start {
         let cause = Cause::CouldNotStart { kind: FailureKind::named(&kind), message };
-        saved.setback = Some(Setback { at: from_unix_millis(at)?, cause });
+        saved.recent_failure = Some(RecentFailure { at: from_unix_millis(at)?, cause });
     }
     if let Some(listed_at) = record.listed_at {
         let mut items = Vec::with_capacity(record.items.len());

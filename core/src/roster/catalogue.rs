@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::cache::{CatalogueCache, Saved};
 use super::environment::Environment;
 use super::freshness::{MINUTE, Moment, is_younger, lifetime};
-use super::setback::{Cause, Setback};
+use super::recent_failure::{Cause, RecentFailure};
 use super::{Demand, Need, Snapshot};
 use crate::base::sync::lock;
 use crate::client::{Client, List};
@@ -32,7 +32,7 @@ struct State<T> {
     /// The account whose saved record has been loaded.
     account: Option<Vec<u8>>,
     snapshot: Option<Snapshot<T>>,
-    setback: Option<Setback>,
+    recent_failure: Option<RecentFailure>,
     saved_at: Option<Duration>,
     last_attempt: Option<Attempt>,
     /// Someone was given an old copy, or none, and is to be told when a renewal changes it.
@@ -49,7 +49,7 @@ impl<T> State<T> {
         Self {
             account,
             snapshot: saved.snapshot,
-            setback: saved.setback,
+            recent_failure: saved.recent_failure,
             saved_at: None,
             last_attempt: None,
             was_served_stale: false,
@@ -133,12 +133,15 @@ impl<T: Listed> Catalogue<T> {
     pub(crate) fn timed_out_lately(&self) -> bool {
         let now = self.now();
         let state = lock(&self.state);
-        matches!(&state.setback, Some(setback @ Setback { cause: Cause::TimedOut, .. }) if setback.is_recent(now))
+        matches!(&state.recent_failure, Some(recent_failure @ RecentFailure { cause: Cause::TimedOut, .. }) if recent_failure.is_recent(now))
     }
 
     pub(super) fn failed_lately(&self) -> bool {
         let now = self.now();
-        lock(&self.state).setback.as_ref().is_some_and(|setback| setback.is_recent(now))
+        lock(&self.state)
+            .recent_failure
+            .as_ref()
+            .is_some_and(|recent_failure| recent_failure.is_recent(now))
     }
 
     /// Whether the copy came from the server as it is running now, which has said nothing of a change.
@@ -150,13 +153,13 @@ impl<T: Listed> Catalogue<T> {
 
     /// Records that a renewal took too long to wait for, and gives the note that says so.
     pub(super) async fn count_as_timed_out(&self) -> Failure {
-        let setback = Setback { at: self.now(), cause: Cause::TimedOut };
-        lock(&self.state).setback = Some(setback.clone());
+        let recent_failure = RecentFailure { at: self.now(), cause: Cause::TimedOut };
+        lock(&self.state).recent_failure = Some(recent_failure.clone());
         let account = self.account().await;
         if let Some(cache) = &self.cache {
             cache.save(self.list, &self.client.context, &account, &self.to_saved(&account)).await;
         }
-        setback.note(&self.client)
+        recent_failure.note(&self.client)
     }
 
     /// Has the next renewal announced, if it changes anything.
@@ -183,10 +186,10 @@ impl<T: Listed> Catalogue<T> {
         let now = self.now();
         if !demand.is_named
             && demand.need != Need::Renewed
-            && let Some(setback) = &state.setback
-            && setback.is_recent(now)
+            && let Some(recent_failure) = &state.recent_failure
+            && recent_failure.is_recent(now)
         {
-            return served(Some(setback.note(&self.client)));
+            return served(Some(recent_failure.note(&self.client)));
         }
         let snapshot = state.snapshot.as_ref()?;
         let lifetime = lifetime(snapshot, self.list.topic, &self.client, demand);
@@ -201,7 +204,7 @@ impl<T: Listed> Catalogue<T> {
         // A server whose `ttlMs` is 0 is listed for every search, and that is no reason to write.
         let was_saved_lately =
             state.saved_at.is_some_and(|then| context.runtime().now() <= then + MINUTE);
-        let mut is_worth_saving = !was_saved_lately || state.setback.is_some();
+        let mut is_worth_saving = !was_saved_lately || state.recent_failure.is_some();
         let mut has_changed = true;
         match same_as_new {
             Some(old) => {
@@ -213,7 +216,7 @@ impl<T: Listed> Catalogue<T> {
         }
         state.snapshot = Some(new);
         state.account = Some(account.to_vec());
-        state.setback = None;
+        state.recent_failure = None;
         state.last_attempt = Some(Attempt { ended: Moment::now(), failure: None });
         let was_served_stale = std::mem::take(&mut state.was_served_stale);
         drop(state);
@@ -232,10 +235,10 @@ impl<T: Listed> Catalogue<T> {
         if self.client.context.is_ourselves() {
             self.outdate_roster();
         }
-        let setback = Setback::from_failure(&failure, &self.client);
+        let recent_failure = RecentFailure::from_failure(&failure, &self.client);
         let mut state = lock(&self.state);
-        let is_worth_saving = setback.is_some() || state.setback.is_some();
-        state.setback = setback;
+        let is_worth_saving = recent_failure.is_some() || state.recent_failure.is_some();
+        state.recent_failure = recent_failure;
         state.last_attempt = Some(Attempt { ended: Moment::now(), failure: Some(failure) });
         is_worth_saving
     }
@@ -243,8 +246,11 @@ impl<T: Listed> Catalogue<T> {
     /// What is known under `account`. A list that another account was given is left out.
     fn to_saved(&self, account: &[u8]) -> Saved<T> {
         let state = lock(&self.state);
-        let mut saved =
-            Saved { era: self.client.era(), setback: state.setback.clone(), snapshot: None };
+        let mut saved = Saved {
+            era: self.client.era(),
+            recent_failure: state.recent_failure.clone(),
+            snapshot: None,
+        };
         if state.account.as_deref() == Some(account) {
             saved.snapshot = state.snapshot.clone();
         }

@@ -11,13 +11,13 @@ const HASH_CHARS: usize = 8;
 const STEM_CHARS: usize = LABEL_CHARS - 8;
 
 /// A server that needs a label.
-pub(super) struct Applicant<'a> {
+pub(super) struct ServerName<'a> {
     pub(super) name: &'a str,
     pub(super) may_be_reserved: bool,
 }
 
 /// Gives each server a unique label. A valid name is its own label, unless it is reserved.
-pub(super) fn labels(servers: &[Applicant<'_>]) -> Vec<String> {
+pub(super) fn labels(servers: &[ServerName<'_>]) -> Vec<String> {
     let mut taken = HashSet::new();
     // Hosts of URIs compare without case, so labels must differ in more than that.
     let mut claim = |label: &str| taken.insert(label.to_ascii_lowercase());
@@ -55,7 +55,7 @@ pub(super) fn labels(servers: &[Applicant<'_>]) -> Vec<String> {
 /// assert_eq!(pegboard_core::toolkit::label_for("Brave Search"), "brave-search");
 /// ```
 pub fn label_for(name: &str) -> String {
-    labels(&[Applicant { name, may_be_reserved: false }]).concat()
+    labels(&[ServerName { name, may_be_reserved: false }]).concat()
 }
 
 fn is_label(name: &str) -> bool {
@@ -87,7 +87,7 @@ mod tests {
     fn every_name_gets_a_label_of_its_own() {
         let names =
             ["Brave Search", "brave-search", "local", "GitHub", "github", "a.com/b", "搜索"];
-        let labels = labels(&names.map(|name| Applicant { name, may_be_reserved: false }));
+        let labels = labels(&names.map(|name| ServerName { name, may_be_reserved: false }));
         assert_eq!(
             labels[..6],
             ["brave-search-2", "brave-search", "local-server", "GitHub", "github-2", "a-com-b"]

@@ -34,7 +34,7 @@ impl Registry {
         for upstream in old.all() {
             let successor = new.labelled(&upstream.label);
             if !successor.is_some_and(|successor| successor.continues(upstream)) {
-                self.dismiss(upstream);
+                self.unregister(upstream);
             }
         }
         for upstream in new.all() {
@@ -42,7 +42,7 @@ impl Registry {
                 // The new limits may make its list expire sooner.
                 self.environment.schedule.make_due(&upstream.label);
             } else {
-                self.introduce(upstream);
+                self.register(upstream);
             }
         }
         self.reconfigured.publish(&());
@@ -54,7 +54,7 @@ impl Registry {
     }
 
     /// Puts a new server on the schedule, and tells the observer of it.
-    pub(super) fn introduce(&self, upstream: &Upstream) {
+    pub(super) fn register(&self, upstream: &Upstream) {
         if upstream.shared().is_ok() {
             self.environment.schedule.make_due(&upstream.label);
         }
@@ -71,7 +71,7 @@ impl Registry {
     }
 
     /// Lets go of a server that the new config has replaced or removed.
-    fn dismiss(&self, upstream: &Upstream) {
+    fn unregister(&self, upstream: &Upstream) {
         for instance in upstream.instances() {
             self.retire(instance);
         }

@@ -50,7 +50,7 @@ impl Registry {
             last_listed: Mutex::default(),
         };
         for upstream in servers.all() {
-            registry.introduce(upstream);
+            registry.register(upstream);
         }
         registry
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::environment::Environment;
-use super::labels::{Applicant, labels};
+use super::labels::{ServerName, labels};
 use super::upstream::Parts;
 use super::{Configuration, Upstream};
 use crate::base::limits::Limits;
@@ -35,11 +35,11 @@ impl Servers {
         let Configuration { servers: specs, policy, limits } = configuration;
         let policy = Arc::new(policy);
         let settings = Settings { limits: Arc::new(limits), signature };
-        let applicants: Vec<_> = specs
+        let names: Vec<_> = specs
             .iter()
-            .map(|spec| Applicant { name: &spec.name, may_be_reserved: spec.keeps_name })
+            .map(|spec| ServerName { name: &spec.name, may_be_reserved: spec.keeps_name })
             .collect();
-        let labels = labels(&applicants);
+        let labels = labels(&names);
 
         let mut all = Vec::new();
         let mut by_name = HashMap::new();

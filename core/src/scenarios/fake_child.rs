@@ -178,11 +178,11 @@ impl Process for FakeProcess {
     }
 }
 
-fn reader(chunks: Receiver<Vec<u8>>) -> Box<dyn AsyncRead + Send + Unpin> {
+pub(super) fn reader(chunks: Receiver<Vec<u8>>) -> Box<dyn AsyncRead + Send + Unpin> {
     Box::new(chunks.map(io::Result::Ok).boxed().into_async_read())
 }
 
-struct Writer(Sender<Vec<u8>>);
+pub(super) struct Writer(pub(super) Sender<Vec<u8>>);
 
 impl AsyncWrite for Writer {
     fn poll_write(

@@ -124,7 +124,7 @@ fn a_flat_name_is_not_run_while_another_server_that_could_own_it_is_down() {
         );
         assert_eq!(
             toolkit.run_model_call("a_b_work", "").await.text,
-            "a is unavailable. Nothing ran."
+            "a is unavailable. Nothing ran. Its owner can see why with `pegboard servers a`."
         );
         assert_eq!(toolkit.call("a_b_work", ()).await.unwrap_err().kind(), "ambiguous-name");
         assert_eq!(program.log.count("tools/call"), 0);

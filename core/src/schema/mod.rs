@@ -6,9 +6,9 @@ mod edit;
 mod form;
 #[cfg(feature = "gateway")]
 mod host_formats;
+mod members;
 #[cfg(feature = "gateway")]
 mod output;
-mod members;
 mod parameters;
 #[cfg(feature = "gateway")]
 mod portable_pattern;
@@ -31,7 +31,7 @@ pub use form::FormField;
 pub(crate) use output::OutputSchema;
 pub use parameters::Parameter;
 #[cfg(feature = "gateway")]
-pub(crate) use repair::for_strict_hosts;
+pub(crate) use repair::{for_strict_hosts, is_sound_2020_12};
 pub(crate) use unused_defs::without_unused_defs;
 pub(crate) use validate::Verdict;
 

@@ -86,12 +86,26 @@ pub(crate) fn for_strict_hosts(sent: &RawValue) -> Option<Box<RawValue>> {
 #[cfg(feature = "gateway")]
 fn suits_strict_hosts(schema: &RawValue) -> bool {
     let root = Object::parse(schema).unwrap_or_default();
+    is_well_formed(schema) && REFUSED_AT_THE_ROOT.iter().all(|keyword| root.get(keyword).is_none())
+}
+
+/// Whether `schema` says that it is JSON Schema 2020-12, and only its root's keywords could trouble a host.
+#[cfg(feature = "gateway")]
+pub(crate) fn is_sound_2020_12(schema: &RawValue) -> bool {
+    let dialect = Object::parse(schema).and_then(|root| root.text("$schema"));
+    dialect.as_deref() == Some("https://json-schema.org/draft/2020-12/schema")
+        && is_well_formed(schema)
+        && crate::base::surrogates::replace_lone(schema).is_none()
+}
+
+#[cfg(feature = "gateway")]
+fn is_well_formed(schema: &RawValue) -> bool {
+    let root = Object::parse(schema).unwrap_or_default();
     let Some(properties) = root.object("properties") else { return false };
     root.text("type").as_deref() == Some("object")
         && properties.members().all(|(_, property)| property.get().starts_with('{'))
         && (root.get("required").is_none() || root.read::<Vec<String>>("required").is_some())
         && (root.get("$schema").is_none() || root.read::<String>("$schema").is_some())
-        && REFUSED_AT_THE_ROOT.iter().all(|keyword| root.get(keyword).is_none())
         && !crate::base::json::is_too_deep(schema)
 }
 

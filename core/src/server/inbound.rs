@@ -56,7 +56,7 @@ pub(crate) struct Inbound {
     /// The `requestState` that this service gave. An endpoint has checked that it is unchanged.
     pub(crate) state: Option<String>,
     /// The one server that a gateway is to act as.
-    pub(crate) view: Option<String>,
+    pub(crate) only_server: Option<String>,
     /// The headers of a modern HTTP request, which must agree with its body.
     pub(crate) headers: Option<HeaderMap>,
     pub(crate) host: Arc<Host>,
@@ -65,7 +65,7 @@ pub(crate) struct Inbound {
     pub(crate) notes: Notifier,
     /// Guards that are dropped when the request ends. Only a legacy request has them, since only
     /// that stays open through all its rounds.
-    pub(crate) tethers: Option<Mutex<Vec<Box<dyn Send>>>>,
+    pub(crate) guards: Option<Mutex<Vec<Box<dyn Send>>>>,
 }
 
 /// Sends the caller the messages that come before the response.
@@ -96,7 +96,7 @@ impl Inbound {
             state: fields
                 .present("requestState")
                 .map(|state| json::text(state).unwrap_or_default()),
-            view: meta.text(meta::VIEW),
+            only_server: meta.text(meta::VIEW),
             notes: Notifier {
                 sender,
                 progress_token: meta.present("progressToken").map(ToOwned::to_owned),
@@ -109,7 +109,7 @@ impl Inbound {
             headers: None,
             host,
             watch: None,
-            tethers: None,
+            guards: None,
             params,
         };
         (inbound, notes)
@@ -120,7 +120,7 @@ impl Inbound {
     }
 
     pub(crate) fn is_legacy(&self) -> bool {
-        self.tethers.is_some()
+        self.guards.is_some()
     }
 
     /// What the client calls itself. Nothing verifies it.

@@ -1,8 +1,8 @@
 //! Many servers behind one search box: how a program uses the engine.
 
 mod approvals;
-mod attendant;
 mod declare;
+mod front;
 mod invocation;
 mod listing;
 mod model_call;

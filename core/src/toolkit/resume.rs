@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::attendant::{apply, ask};
+use super::front::{apply, ask};
 use super::{Invocation, Toolkit};
 use crate::calls::{Approvals, Goal, Job, Purpose, Ticket, is_stored};
 use crate::model::{Answer, Error, Pending, PromptResult, RawResult, ResourceContents, ToolResult};

@@ -116,7 +116,7 @@ pub(super) fn messages(value: &RawValue) -> Outcome {
     Outcome::Mended(to_raw(&mended))
 }
 
-pub(super) fn text_block(text: &str) -> Box<RawValue> {
+pub(in crate::gateway) fn text_block(text: &str) -> Box<RawValue> {
     to_raw(&Object::default().with("type", "text").with("text", text))
 }
 

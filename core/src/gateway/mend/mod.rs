@@ -13,6 +13,7 @@ mod warnings;
 
 use serde_json::value::RawValue;
 
+pub(super) use content::text_block;
 use shape::{Member, Shape, mend_members};
 pub(super) use warnings::warn_once;
 
@@ -48,6 +49,16 @@ impl Request<'_> {
         item(kind, &upstream.label, sent)
     }
 
+    /// Whether the host takes `allOf` and its like at the root of an input schema. 2026-07-28 allows
+    /// them, but these two hosts hand a schema to a provider that doesn't.
+    pub(super) fn takes_any_root(self) -> bool {
+        !self.inbound.is_legacy()
+            && !matches!(
+                self.inbound.client_name().as_deref(),
+                Some("claude-code" | "codex-mcp-client")
+            )
+    }
+
     /// A result that was fetched rather than relayed, mended if the caller is a host.
     pub(super) fn fetched_for_caller(self, sent: &RawValue) -> Box<RawValue> {
         let mut fields = Object::parse(sent).unwrap_or_default();
@@ -69,15 +80,10 @@ pub(super) fn tool(name: &str, tool: &ToolDefinition) -> Box<RawValue> {
     listed = with_null_for_deep_members(listed);
     mend_members(table::TOOL, &mut listed);
     listed = listed.with_raw("inputSchema", tool.input_schema_for_hosts());
-    if let Some(schema) = output_schema(tool) {
-        listed = listed.with_raw("outputSchema", schema);
+    if let Some(schema) = tool.output_schema_for_hosts() {
+        listed = listed.with_raw("outputSchema", schema.written());
     }
     to_raw(&listed)
-}
-
-/// The `outputSchema` that [`tool`] lists.
-pub(super) fn output_schema(tool: &ToolDefinition) -> Option<&RawValue> {
-    Some(tool.output_schema_for_hosts()?.written())
 }
 
 /// An item of `server`'s list for a host. `None` if it must be left out.

@@ -76,10 +76,13 @@ fn the_mode_decides_what_is_listed_unless_a_server_says_otherwise() {
         };
         assert_eq!(
             host(world, &program, Mode::Search, servers).await.tools().await,
-            ["search_tools", "call_tool", "t_work", "t_wipe"]
+            ["search_tools", "call_tool", "call_read_tool", "t_work", "t_wipe"]
         );
         let direct = host(world, &program, Mode::Direct, servers).await.with_token("tools/s/*");
-        assert_eq!(direct.tools().await, ["search_tools", "call_tool", "s_work", "s_wipe"]);
+        assert_eq!(
+            direct.tools().await,
+            ["search_tools", "call_tool", "call_read_tool", "s_work", "s_wipe"]
+        );
         assert!(
             direct.ask("tools/list", json!({})).await["tools"][0]["description"]
                 .as_str()
@@ -118,8 +121,11 @@ fn a_skills_files_need_the_skills_permission_and_come_under_its_label() {
             let read = host.with_token(token).ask("resources/read", json!({ "uri": uri })).await;
             assert_eq!(read["contents"][0]["uri"] == uri, is_read, "{token} {read}");
         }
-        assert_eq!(host.tools().await, ["search_tools", "call_tool", "skill"]);
-        assert_eq!(host.with_token("tools/*").tools().await, ["search_tools", "call_tool"]);
+        assert_eq!(host.tools().await, ["search_tools", "call_tool", "call_read_tool", "skill"]);
+        assert_eq!(
+            host.with_token("tools/*").tools().await,
+            ["search_tools", "call_tool", "call_read_tool"]
+        );
         assert_eq!(
             host.with_token("tools/*").call("skill", json!({ "name": "pdf", "server": "s" })).await
                 ["isError"],
@@ -132,7 +138,7 @@ fn a_skills_files_need_the_skills_permission_and_come_under_its_label() {
 fn everything_in_a_tool_and_its_result_arrives_and_a_strict_host_can_read_it() {
     World::run(async |world| {
         let tool = json!({ "name": "work", "description": null, "annotations": { "x": 1 }, "extra": [1], "inputSchema": { "anyOf": [{ "properties": { "a": true } }] } });
-        let link = |uri| json!({ "content": [{ "type": "resource_link", "uri": uri, "name": "n" }], "structuredContent": { "uri": "a://b" }, "_meta": { "m": 1 }, "extra": 2 });
+        let link = |uri| json!({ "content": [{ "type": "resource_link", "uri": uri, "name": "n" }, { "type": "text", "text": r#"{"uri":"a://b"}"# }], "structuredContent": { "uri": "a://b" }, "_meta": { "m": 1 }, "extra": 2 });
         let program = Program::answering(world, move |request| match method(request) {
             "tools/list" => Some(result(request, json!({ "tools": [tool] }))),
             "tools/call" => Some(result(request, link("file:///x"))),

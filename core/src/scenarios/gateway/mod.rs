@@ -1,13 +1,20 @@
 //! A gateway in front of scripted servers, driven by HTTP requests.
 
 mod abandoned;
+mod approvals;
+mod apps;
 mod failures;
 mod gate;
 mod life;
+mod long_calls;
+mod long_results;
 mod mending;
+mod own_tools;
 mod questions;
 mod reconfigure;
 mod requests;
+mod results;
+mod roots;
 mod saved_lists;
 mod tokens;
 
@@ -23,7 +30,7 @@ use crate::model::Caller;
 use crate::ports::Authenticator;
 use crate::server::{Endpoint, ResponseBody};
 
-/// A token is its own name and its one grant.
+/// A token is its own name and its one grant, unless it is `owner`.
 struct ByGrant;
 
 impl Authenticator for ByGrant {
@@ -31,7 +38,9 @@ impl Authenticator for ByGrant {
         &'a self,
         token: Option<&'a str>,
     ) -> BoxFuture<'a, io::Result<Option<Caller>>> {
-        futures::future::ok(token.map(|grant| Caller::new(grant, [grant]))).boxed()
+        let caller =
+            |token| if token == "owner" { Caller::owner() } else { Caller::new(token, [token]) };
+        futures::future::ok(token.map(caller)).boxed()
     }
 }
 
@@ -64,6 +73,7 @@ fn host_of(gateway: &Gateway) -> Host {
         endpoint: endpoint.build().unwrap(),
         token: "*",
         session: None,
+        name: "a-host",
         capabilities: json!({ "elicitation": {} }),
     }
 }
@@ -73,6 +83,7 @@ struct Host {
     endpoint: Endpoint,
     token: &'static str,
     session: Option<String>,
+    name: &'static str,
     capabilities: Value,
 }
 
@@ -85,7 +96,7 @@ impl Host {
 
     async fn in_era(mut self, is_legacy: bool) -> Self {
         if is_legacy {
-            let greeting = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": { "protocolVersion": "2025-11-25", "capabilities": self.capabilities } });
+            let greeting = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": { "protocolVersion": "2025-11-25", "capabilities": self.capabilities, "clientInfo": { "name": self.name } } });
             let response = self.endpoint.handle(self.post(&[], greeting.to_string())).await;
             self.session = Some(response.headers()["mcp-session-id"].to_str().unwrap().to_owned());
         }
@@ -131,6 +142,7 @@ impl Host {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
             params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
                 self.capabilities.clone();
+            params["_meta"]["io.modelcontextprotocol/clientInfo"] = json!({ "name": self.name });
             headers = vec![
                 ("mcp-protocol-version", "2026-07-28"),
                 ("mcp-method", method),
@@ -172,4 +184,25 @@ impl Host {
 
 fn said(result: &Value) -> &str {
     result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("no text in {result}"))
+}
+
+/// The text of each block.
+fn texts(result: &Value) -> Vec<&str> {
+    result["content"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter_map(|block| block["text"].as_str())
+        .collect()
+}
+
+/// A modern server with these tools. Each call gives the result that is its argument `give`.
+fn with_tools(world: &World, tools: Value) -> Program {
+    Program::answering(world, move |request| match method(request) {
+        "tools/list" => Some(result(request, json!({ "tools": tools }))),
+        "tools/call" if request["params"]["arguments"]["give"].is_object() => {
+            Some(result(request, request["params"]["arguments"]["give"].clone()))
+        }
+        _ => modern(request),
+    })
 }

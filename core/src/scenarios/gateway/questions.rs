@@ -175,6 +175,8 @@ fn a_long_value_hides_no_other_from_whoever_approves() {
 
         let refused =
             host.call("s_work", json!({ "a": vec![1; 9000], "path": "/important" })).await;
+        assert!(said(&refused).contains("pegboard approve"), "a terminal can show them all");
+        let refused = host.call("s_work", json!({ "a": vec![1; 600_000] })).await;
         assert!(said(&refused).contains("too many to show"));
         assert_eq!(program.log.count("tools/call"), 0);
     });

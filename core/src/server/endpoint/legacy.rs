@@ -172,8 +172,8 @@ fn apply_session(inbound: &mut Inbound, session: &Session) -> Result<(), RpcErro
     }
     // No state is signed here, so none is taken from the caller.
     inbound.state = None;
-    inbound.view = None;
-    inbound.tethers = Some(Mutex::default());
+    inbound.only_server = None;
+    inbound.guards = Some(Mutex::default());
     inbound.notes.log_level = Some(*lock(&session.log_level));
     Ok(())
 }

@@ -66,7 +66,7 @@ impl Seal {
     fn mac(&self, inbound: &Inbound, body: &str) -> Hmac<Sha256> {
         let params = inbound.params();
         let caller = inbound.caller.identity();
-        let view = inbound.view.as_deref().unwrap_or_default();
+        let view = inbound.only_server.as_deref().unwrap_or_default();
         let name = name_in(&inbound.method, &params).unwrap_or_default();
         // A client may write the same arguments in another order when it sends them again.
         let sorted = params.present("arguments").map(|arguments| to_raw(&SortedKeys(arguments)));

@@ -10,7 +10,7 @@ const PAUSE: Duration = Duration::from_secs(5 * 60);
 
 /// A failure that would probably take as long if it were tried again.
 #[derive(Clone)]
-pub(super) struct Setback {
+pub(super) struct RecentFailure {
     pub(super) at: SystemTime,
     pub(super) cause: Cause,
 }
@@ -21,7 +21,7 @@ pub(super) enum Cause {
     CouldNotStart { kind: FailureKind, message: String },
 }
 
-impl Setback {
+impl RecentFailure {
     /// `None` for a failure that is quick to repeat, such as a remote server's refusal.
     pub(super) fn from_failure(failure: &Failure, client: &Client) -> Option<Self> {
         // Each gateway has to find out for itself that an entry is that gateway.

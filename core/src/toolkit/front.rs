@@ -11,7 +11,7 @@ use crate::ports::Watch;
 use crate::roster::Instance;
 use crate::wire::Notification;
 
-struct Attendant<'a> {
+struct LibraryFront<'a> {
     caller: &'a Caller,
     watch: Option<Watch>,
     on_progress: Option<&'a OnProgress>,
@@ -38,8 +38,8 @@ impl Toolkit {
             }
             _ => None,
         };
-        let attendant = Attendant { caller: &self.0.owner, watch, on_progress };
-        let outcome = match drive(engine, &mut job, &attendant).await {
+        let front = LibraryFront { caller: &self.0.owner, watch, on_progress };
+        let outcome = match drive(engine, &mut job, &front).await {
             Ok(Driven::Finished(finished)) => Ok(finished.result),
             Ok(Driven::Paused(Unanswered { open, fingerprint })) => {
                 match engine.waiting.suspend(job, open, fingerprint).await {
@@ -49,7 +49,7 @@ impl Toolkit {
             }
             Err(error) => Err(error),
         };
-        if let Some(watch) = &attendant.watch {
+        if let Some(watch) = &front.watch {
             match &outcome {
                 Ok(result) => watch.conclude_with(result),
                 Err(error) => watch.conclude(error.kind()),
@@ -59,7 +59,7 @@ impl Toolkit {
     }
 }
 
-impl Front for Attendant<'_> {
+impl Front for LibraryFront<'_> {
     type Pause = Unanswered;
 
     fn caller(&self) -> &Caller {
