@@ -47,6 +47,9 @@ def everyday(t: Trial) -> None:
         "mirror": ["hoopoe"],
         "data_only": ["ibex"],
     }
+    if t.mode == "direct" and t.host.name in ("claude", "codex"):
+        # These show only the structured content, and its listed schema has no room for the text.
+        shapes["both_typed"] = ["capybara"]
     reading = t.read("notes/read_note", {"title": "chores"})
     writing = t.call("notes/write_note", NOTE)
     searches = [Call("search_tools", {"query": "read a note"})] * (t.mode == "search")

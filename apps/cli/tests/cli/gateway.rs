@@ -122,7 +122,10 @@ fn stdio_answers_both_eras_and_all_that_it_was_sent_before_the_end() {
     assert_eq!(replies[1]["result"], json!({ "content": three, "resultType": "complete" }));
     assert_eq!(
         (&replies[2]["result"]["protocolVersion"], &replies[3]["result"]),
-        (&json!("2024-11-05"), &json!({ "content": three }))
+        (
+            &json!("2024-11-05"),
+            &json!({ "content": three, "structuredContent": { "result": "3" } })
+        )
     );
 }
 

@@ -17,6 +17,8 @@ mod demo;
 mod diagnostics;
 #[cfg(unix)]
 mod gateway;
+#[cfg(unix)]
+mod hosts;
 mod model;
 #[cfg(unix)]
 mod nginx;

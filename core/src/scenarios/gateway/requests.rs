@@ -111,6 +111,7 @@ fn a_token_stops_at_its_expiry_and_at_once_when_revoked() {
             endpoint: endpoint.build().unwrap(),
             token: lasting.leak(),
             session: None,
+            name: "a-host",
             capabilities: json!({}),
         };
         let status =

@@ -23,6 +23,7 @@ fn a_new_token_inherits_nothing_from_a_revoked_one_of_its_name() {
             endpoint,
             token: create().await,
             session: None,
+            name: "a-host",
             capabilities: json!({ "elicitation": {} }),
         };
         let (asked, session) =
@@ -62,6 +63,7 @@ fn a_session_and_its_subscriptions_end_with_their_token() {
             endpoint: endpoint.build().unwrap(),
             token,
             session: None,
+            name: "a-host",
             capabilities: json!({}),
         }
         .in_era(true)
