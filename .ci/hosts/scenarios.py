@@ -47,7 +47,7 @@ def everyday(t: Trial) -> None:
         "mirror": ["hoopoe"],
         "data_only": ["ibex"],
     }
-    if t.mode == "direct" and t.host.name in ("claude", "codex"):
+    if t.mode == "direct" and t.host.program in ("claude", "codex"):
         # These show only the structured content, and its listed schema has no room for the text.
         shapes["both_typed"] = ["capybara"]
     reading = t.read("notes/read_note", {"title": "chores"})

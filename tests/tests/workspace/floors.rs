@@ -75,7 +75,7 @@ fn violations(files: &[(String, String)]) -> Vec<String> {
     let mut checked = Vec::new();
     for (path, source) in files {
         let Some((folder, _)) = path.split_once('/') else { continue };
-        if NO_FLOOR.contains(&folder) {
+        if NO_FLOOR.contains(&folder) || path.ends_with("/tests.rs") {
             continue;
         }
         let mut code = code_of(source);

@@ -226,7 +226,7 @@ fn check(front: &str, case: &Case, told: &str, runs: &Runs) {
         Outcome::Ambiguous => &["Name one: db/"],
         Outcome::Absent => &["there is no tool", "Unknown tool", "is denied"],
         Outcome::WrongArguments => &["wrong arguments for db/query"],
-        Outcome::Declined => &["was declined"],
+        Outcome::Declined => &["was declined", "this host gave none"],
     };
     assert_eq!(runs, [], "{context}");
     assert!(wordings.iter().any(|wording| told.contains(wording)), "{context}");

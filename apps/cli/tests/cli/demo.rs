@@ -39,7 +39,7 @@ fn json_arguments_come_from_the_line_a_file_or_stdin() {
 #[test]
 fn listings_have_their_documented_shapes() {
     let scratch = Scratch::new();
-    let server = json!({ "name": "demo", "source": "built in", "transport": "in-process", "status": "ready", "protocol": "2026-07-28", "tools": 5, "error": null });
+    let server = json!({ "name": "demo", "source": "built in", "transport": "in-process", "status": "ready", "protocol": "2026-07-28", "tools": 5, "error": null, "instructions": null });
     assert_eq!(scratch.run("--demo servers --json").json(), json!([server]));
     assert_eq!(scratch.run("--demo tools demo --json").column("server"), ["demo"; 5]);
     assert_eq!(

@@ -38,6 +38,9 @@ fn turn(scratch: &Scratch, folder: &str, flags: &str, call: &Value) -> Value {
 fn a_hosts_call_is_approved_at_a_terminal_and_then_runs_once_in_that_project() {
     let scratch = with_server("reply '{}'");
     scratch.write("home/pegboard.toml", "policy.writes = 'ask'");
+    let mut config: Value = serde_json::from_str(&scratch.read("mcp.json")).unwrap();
+    config["mcpServers"]["s"]["cwd"] = ".".into();
+    scratch.write("mcp.json", config.to_string());
     for file in ["repo/.git/HEAD", "repo/src/a", "elsewhere/a"] {
         scratch.write(file, "");
     }
