@@ -73,23 +73,9 @@ impl<'a> Request<'a> {
         let goal = Goal::Request {
             server: upstream.label.to_string(),
             method: self.inbound.method.clone(),
-            params: to_raw(&self.forwarded_params().with(key, value)),
+            params: to_raw(&forwarded(self.inbound.params()).with(key, value)),
         };
         self.relay(goal, Route::Other).await
-    }
-
-    /// The caller's parameters, less what the client side writes for itself.
-    pub(super) fn forwarded_params(self) -> Object<'a> {
-        let is_callers = |key: &str| {
-            !key.starts_with("io.modelcontextprotocol/")
-                && !matches!(key, "progressToken" | meta::VIEW | meta::LIST_HINTS)
-        };
-        let params = self.inbound.params();
-        let meta = params.object("_meta").unwrap_or_default().retaining(is_callers);
-        let meta = meta.members().next().is_some().then(|| to_raw(&meta));
-        params
-            .retaining(|name| !matches!(name, "_meta" | "requestState" | "task"))
-            .with_some("_meta", meta)
     }
 
     /// Every server's result leaves through here.
@@ -196,6 +182,19 @@ impl Front for Relaying<'_> {
             Stop::SignIn { failure: None, .. } => Err(own_error(RpcError::no_such_method())),
         }
     }
+}
+
+/// The caller's parameters, less what the client side writes for itself.
+pub(super) fn forwarded(params: Object<'_>) -> Object<'_> {
+    let is_callers = |key: &str| {
+        !key.starts_with("io.modelcontextprotocol/")
+            && !matches!(key, "progressToken" | meta::VIEW | meta::LIST_HINTS)
+    };
+    let meta = params.object("_meta").unwrap_or_default().retaining(is_callers);
+    let meta = meta.members().next().is_some().then(|| to_raw(&meta));
+    params
+        .retaining(|name| !matches!(name, "_meta" | "requestState" | "task"))
+        .with_some("_meta", meta)
 }
 
 /// A task's result is of a kind that can't be passed back.

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::own_tools::OwnTool;
-use super::relay::Route;
+use super::relay::{Route, forwarded};
 use super::request::Request;
 use crate::base::json::{Object, to_raw};
 use crate::calls::{Goal, suggestions};
@@ -22,14 +22,14 @@ impl Request<'_> {
         let own_tool = self.own_tool(&name);
         let outcome = match own_tool {
             None => self
-                .call_listed(&name, arguments)
+                .call_listed(&name, arguments, &params)
                 .await
                 .map_err(|error| self.hide_refusal(error, &name)),
             Some(OwnTool::Call) => {
-                Box::pin(self.call_by_function(arguments, Route::CallTool)).await
+                Box::pin(self.call_by_function(arguments, &params, Route::CallTool)).await
             }
             Some(OwnTool::CallRead) => {
-                Box::pin(self.call_by_function(arguments, Route::CallReadTool)).await
+                Box::pin(self.call_by_function(arguments, &params, Route::CallReadTool)).await
             }
             Some(OwnTool::ReadResult) => self.read_result(arguments),
             Some(OwnTool::Search) => Box::pin(self.search(arguments)).await,
@@ -44,7 +44,12 @@ impl Request<'_> {
         })
     }
 
-    async fn call_listed(self, name: &str, arguments: &RawValue) -> Result<Box<RawValue>, Error> {
+    async fn call_listed(
+        self,
+        name: &str,
+        arguments: &RawValue,
+        params: &Object<'_>,
+    ) -> Result<Box<RawValue>, Error> {
         let engine = &self.gateway.engine;
         let full_name = if let Some(server) = &self.inbound.only_server {
             engine.full_name_on(server, name)?
@@ -55,25 +60,21 @@ impl Request<'_> {
         } else {
             engine.listed_as(self.caller(), name, Roster::listed_names).await?
         };
-        self.relay(self.tool_goal(full_name, arguments), Route::Listed { arguments }).await
+        self.relay(tool_goal(full_name, arguments, params), Route::Listed { arguments }).await
     }
 
     async fn call_by_function(
         self,
         given: &RawValue,
+        params: &Object<'_>,
         route: Route<'_>,
     ) -> Result<Box<RawValue>, Error> {
         let request = CallRequest::read(given)?;
         let outcome = match request.name_in(&self.gateway.engine) {
-            Ok(name) => self.relay(self.tool_goal(name, &request.arguments), route).await,
+            Ok(name) => self.relay(tool_goal(name, &request.arguments, params), route).await,
             Err(error) => Err(error),
         };
         outcome.map_err(|error| self.hide_refusal(error, &request.given_name()))
-    }
-
-    fn tool_goal(self, name: String, arguments: &RawValue) -> Goal {
-        let others = self.forwarded_params().without("name").without("arguments");
-        Goal::Tool { name, arguments: arguments.into(), others: Some(to_raw(&others)) }
     }
 
     /// Gives one error for a tool that doesn't exist, and for one that the caller may not use.
@@ -94,4 +95,10 @@ impl Request<'_> {
         let result = self.skills().await.run_function(given).await?;
         Ok(self.present(Object::parse(result.raw()).unwrap_or_default(), None))
     }
+}
+
+/// `params` are the caller's own, for the tool that they named.
+fn tool_goal(name: String, arguments: &RawValue, params: &Object<'_>) -> Goal {
+    let others = forwarded(params.clone()).without("name").without("arguments");
+    Goal::Tool { name, arguments: arguments.into(), others: Some(to_raw(&others)) }
 }

@@ -119,6 +119,14 @@ impl Policy {
         access
     }
 
+    /// Whether it allows every tool, whatever its name.
+    pub(crate) fn is_open(&self) -> bool {
+        self.deny.is_empty()
+            && self.ask.is_empty()
+            && self.writes.max(self.others) == Access::Allow
+            && self.also.iter().all(Self::is_open)
+    }
+
     /// Whether every tool that `server` could ever have is denied.
     pub(crate) fn hides(&self, server: &str) -> bool {
         let prefix = format!("{server}/");

@@ -172,8 +172,11 @@ impl Upstream {
     }
 
     pub(crate) fn access(&self, tool: &str, read_only: bool) -> Access {
-        let by_label = format!("{}/{tool}", self.label);
-        let by_name = format!("{}/{tool}", self.spec.name);
+        if self.policy.is_open() && self.spec.filter.is_open() {
+            return Access::Allow;
+        }
+        let by_label = [&self.label, "/", tool].concat();
+        let by_name = [&self.spec.name, "/", tool].concat();
         let mut access = self.policy.access_by_any_of(&[&by_label, &by_name], read_only);
         for alias in &self.spec.aliases {
             // Taken as read-only, a tool meets only `deny` and `ask`, so an alias never loosens.

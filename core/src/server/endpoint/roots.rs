@@ -30,18 +30,7 @@ impl RootsWatch {
 
     pub(super) fn see(&self, message: &Message) {
         match message {
-            Message::Request(request) if request.method == method::INITIALIZE => {
-                if has_roots(params_of(request).object("capabilities")) {
-                    self.ask_when_wanted();
-                }
-            }
-            Message::Request(request) if !self.roots.are_offered() => {
-                let params = params_of(request);
-                let meta = params.object("_meta").unwrap_or_default();
-                if has_roots(meta.object(meta::CLIENT_CAPABILITIES)) {
-                    self.roots.expect_in_calls();
-                }
-            }
+            Message::Request(request) => self.see_request(request),
             Message::Notification(note) if note.method == method::INITIALIZED => {
                 self.handshake.0.close();
             }
@@ -49,6 +38,20 @@ impl RootsWatch {
                 self.roots.note_change()
             }
             _ => {}
+        }
+    }
+
+    fn see_request(&self, request: &Request) {
+        if request.method == method::INITIALIZE {
+            if has_roots(params_of(request).object("capabilities")) {
+                self.ask_when_wanted();
+            }
+        } else if !self.roots.are_offered() {
+            let params = params_of(request);
+            let meta = params.object("_meta").unwrap_or_default();
+            if has_roots(meta.object(meta::CLIENT_CAPABILITIES)) {
+                self.roots.expect_in_calls();
+            }
         }
     }
 
