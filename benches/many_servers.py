@@ -44,7 +44,10 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         result: Json = {"tools": self.server.lists[int(self.path[1:])]}
         if request["method"] == "server/discover":
-            result = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+            result = {
+                "supportedVersions": ["2026-07-28"],
+                "capabilities": {"tools": {}},
+            }
         body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result})
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
@@ -91,8 +94,13 @@ def measure(pegboard: str, names: list[str], port: int) -> str:
 
         serve = [*command, "serve", "--mode", "search", "--ranker", "bm25f"]
         pipe = subprocess.PIPE
-        with subprocess.Popen(serve, env=env, stdin=pipe, stdout=pipe, text=True) as gateway:
-            searches = [{"name": "search_tools", "arguments": {"query": query}} for query in QUERIES]
+        with subprocess.Popen(
+            serve, env=env, stdin=pipe, stdout=pipe, text=True
+        ) as gateway:
+            searches = [
+                {"name": "search_tools", "arguments": {"query": query}}
+                for query in QUERIES
+            ]
             search = cost(gateway, "tools/call", searches)
             listing = cost(gateway, "tools/list", [{}])
     return f"{len(names):5} servers: search_tools {search:.3f} ms, tools/list {listing:.3f} ms"

@@ -96,6 +96,14 @@ pub(crate) fn from_unix_millis(millis: u64) -> Option<SystemTime> {
     SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(millis))
 }
 
+/// `text` in `max_chars` at most, ending in `…` if it was cut.
+pub(crate) fn shortened(text: &str, max_chars: usize) -> String {
+    if text.chars().nth(max_chars).is_none() {
+        return text.to_owned();
+    }
+    text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
+}
+
 /// Joins as many of `entries` as fit in `max_bytes`, and says how many more there are.
 pub(crate) fn as_many_as_fit(
     entries: impl ExactSizeIterator<Item = String>,

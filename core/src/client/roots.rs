@@ -9,6 +9,7 @@ use futures::FutureExt;
 
 use super::link::Router;
 use super::{Client, Connection};
+use crate::base::sync::lock;
 use crate::model::HostRoots;
 use crate::ports::{Task, within};
 use crate::wire::{Id, Message, Notification, RpcError, method};
@@ -25,6 +26,8 @@ pub(super) struct RootsState {
     told: Mutex<Option<u64>>,
     /// It has asked for them at some time.
     is_wanted: AtomicBool,
+    /// What it was last given.
+    given: std::sync::Mutex<Option<String>>,
     /// Is read for as long as an answer is on its way, or settling.
     answering: Arc<RwLock<()>>,
 }
@@ -42,11 +45,16 @@ impl Router {
         let task = async move {
             let runtime = router.context.runtime();
             let result = within(runtime, HOST_WAIT, answer).await.flatten();
+            let given = result.as_ref().map(|result| result.get().to_owned());
+            let is_news =
+                std::mem::replace(&mut *lock(&router.roots.given), given.clone()) != given;
             let outcome = result
                 .ok_or_else(|| RpcError::new(RpcError::INTERNAL_ERROR, "The host gave no roots"));
             within(runtime, HOST_WAIT, router.answer(id, outcome)).await;
             drop(permit);
-            runtime.sleep(SETTLING).await;
+            if is_news {
+                runtime.sleep(SETTLING).await;
+            }
             drop(answering);
         };
         self.context.runtime().spawn(task.boxed());

@@ -95,7 +95,7 @@ impl Client {
         let limits = self.context.limits();
         let usual = Deadline::new(limits.timeout, limits.total_timeout);
         match (call.timeout, limits.call_timeout) {
-            (Some(own), _) => usual.with_idle(own, "--timeout, or Invocation::timeout"),
+            (Some(own), _) => usual.with_idle(own, "--timeout"),
             (None, Some(idle)) if call.method == method::CALL_TOOL => {
                 usual.with_idle(idle, "limits.call_timeout")
             }

@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::Aliases;
 use super::lookaround::without_lookaround;
 use crate::base::json::Object;
+use crate::base::text::shortened;
 
 /// The longest description that Chat Completions takes.
 const MAX_OPENAI_DESCRIPTION_CHARS: usize = 1024;
@@ -99,14 +100,6 @@ impl Declaration {
     pub fn parameters(&self) -> &RawValue {
         &self.parameters
     }
-}
-
-/// `text` in at most `max_chars` characters, the last of which marks a cut.
-fn shortened(text: &str, max_chars: usize) -> String {
-    if text.chars().count() <= max_chars {
-        return text.to_owned();
-    }
-    text.chars().take(max_chars - 1).chain(['…']).collect()
 }
 
 /// The flat name behind one that was declared.

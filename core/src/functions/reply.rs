@@ -78,6 +78,9 @@ fn for_a_model(error: &Error) -> String {
         Error::Arguments { .. } => {
             format!("{}. Nothing ran, so correct that and call again.", sentence(error))
         }
+        Error::Limit { setting: "pending", .. } => {
+            format!("{error}. The user can see them with `pegboard pending`.")
+        }
         Error::Limit { .. } => {
             format!("{error}. Ask for less, or ask the user to raise that setting.")
         }

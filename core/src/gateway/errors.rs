@@ -2,6 +2,7 @@
 
 use serde_json::value::RawValue;
 
+use super::instructions::PASSING_VARIABLES;
 use super::request::Request;
 use crate::base::json::Object;
 use crate::client::RelayedFailure;
@@ -76,9 +77,7 @@ impl Request<'_> {
         match error {
             Error::Config { server, reason } if self.caller().is_owner() => {
                 let text = format!(
-                    "{server} is unavailable: {reason}. Nothing ran. The user can mend that, and restart this \
-                     host. A variable must also be one that the host passes on to Pegboard: in Codex, name it \
-                     in `env_vars`, and in Gemini CLI, in `env`."
+                    "{server} is unavailable: {reason}. Nothing ran. The user can mend that.{PASSING_VARIABLES}"
                 );
                 tool_error(&text, None)
             }

@@ -2,7 +2,7 @@
 
 use super::own_tools::{CALL_READ_TOOL, READ_RESULT, offers_search};
 use super::request::Request;
-use crate::base::text::{as_many_as_fit, one_line, printable};
+use crate::base::text::{as_many_as_fit, one_line, printable, shortened};
 use crate::functions::{Mode, server_list};
 use crate::model::Caller;
 use crate::roster::{CALL_TOOL, Reason, Roster, SEARCH_TOOLS, Upstream, View};
@@ -10,9 +10,12 @@ use crate::roster::{CALL_TOOL, Reason, Roster, SEARCH_TOOLS, Upstream, View};
 /// Hosts cut longer instructions.
 const MAX_CHARS: usize = 2000;
 /// The most that each of the two lists of servers takes of that.
-const LIST_BYTES: usize = 600;
+const LIST_BYTES: usize = 550;
 /// A server's instructions are left out, rather than cut shorter than this.
 const SHORTEST_QUOTE: usize = 160;
+
+/// Follows whatever says that an entry is broken, since an unset variable is the usual cause.
+pub(super) const PASSING_VARIABLES: &str = " A variable must also be one that the host passes on to Pegboard: in Codex, name it in `env_vars`, and in Gemini CLI, in `env`.";
 
 impl Request<'_> {
     /// The `instructions` of the gateway, or of the one server that the request is for.
@@ -59,6 +62,7 @@ impl Request<'_> {
             .collect();
         if !broken.is_empty() {
             text += &format!("\nUnavailable: {}.", as_many_as_fit(broken.into_iter(), LIST_BYTES));
+            text += PASSING_VARIABLES;
         }
         if self.registry().adapters().max_chars.is_some() {
             text += &format!("\nA long result is cut, and {READ_RESULT} gives the rest.");
@@ -109,12 +113,4 @@ pub(super) fn quoted(label: &str, instructions: &str, max_chars: usize) -> Strin
         quote += line;
     }
     shortened(&quote, max_chars)
-}
-
-/// `text` in `max_chars` at most, ending in `…` if it was cut.
-pub(super) fn shortened(text: &str, max_chars: usize) -> String {
-    if text.chars().nth(max_chars).is_none() {
-        return text.to_owned();
-    }
-    text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::mend::text_block;
-use super::overlap;
+use super::overlap::{self, Blocks};
 use super::request::Request;
 use crate::base::json::{self, Object, to_raw};
 use crate::model::ToolDefinition;
@@ -18,6 +18,8 @@ const NOTE_MEMBER: &str = "pegboardNote";
 const SAFE_DIGITS: usize = 15;
 
 impl Request<'_> {
+    /// Gives the text and `structuredContent` what each lacks, and [finishes](Self::finish).
+    ///
     /// `listed_tool` is the tool that gave `result`, if the host has its `outputSchema`.
     pub(super) fn present(
         self,
@@ -25,12 +27,12 @@ impl Request<'_> {
         listed_tool: Option<&ToolDefinition>,
     ) -> Box<RawValue> {
         if let Some(structured) = result.present("structuredContent").map(ToOwned::to_owned) {
-            let texts = texts_of(&result);
-            if let Some(missing) = overlap::missing_from_text(&structured, &texts) {
+            let blocks = Blocks::of(&result);
+            if let Some(missing) = overlap::missing_from_blocks(&structured, &blocks) {
                 result = with_text_block(result, &missing, Place::Last);
             }
             if is_object(&structured) {
-                result = with_structured(result, &structured, &texts, listed_tool);
+                result = with_structured(result, &structured, &blocks.texts, listed_tool);
             } else if self.inbound.is_legacy() {
                 // Older revisions allow only an object.
                 result = result.without("structuredContent");
@@ -39,7 +41,7 @@ impl Request<'_> {
         self.finish(result, listed_tool)
     }
 
-    /// For a result whose text and `structuredContent` say the same.
+    /// Cuts a result whose text and `structuredContent` say the same, if it is too long.
     pub(super) fn finish(
         self,
         result: Object<'_>,
@@ -48,6 +50,7 @@ impl Request<'_> {
         self.finish_uncut(self.cut_if_long(result), listed_tool)
     }
 
+    /// The last step, for a result that is short enough.
     pub(super) fn finish_uncut(
         self,
         mut result: Object<'_>,
@@ -66,8 +69,8 @@ fn with_object_for_json_text<'a>(
     result: Object<'a>,
     listed_tool: Option<&ToolDefinition>,
 ) -> Object<'a> {
-    let texts = texts_of(&result);
-    let Some((first, others)) = texts.split_first() else { return result };
+    let blocks = Blocks::of(&result);
+    let Some((first, others)) = blocks.texts.split_first() else { return result };
     let Ok(json) = serde_json::from_str::<&RawValue>(first) else { return result };
     if is_object(json) {
         return result;
@@ -87,7 +90,8 @@ fn with_object_for_json_text<'a>(
         structured = structured.with(member, &others.join("\n"));
     }
     let structured = to_raw(&structured);
-    if fits(&structured, listed_tool) {
+    // A host that shows only `structuredContent` would lose the other blocks.
+    if blocks.others.is_empty() && fits(&structured, listed_tool) {
         result.with("structuredContent", &structured)
     } else {
         with_text_block(result, "The tool gave this:", Place::First)
@@ -127,21 +131,6 @@ fn is_object(value: &RawValue) -> bool {
 fn has_long_number(json: &str) -> bool {
     json.split(|character: char| !character.is_ascii_digit() && character != '.')
         .any(|digits| digits.len() > SAFE_DIGITS)
-}
-
-/// The text blocks that say something.
-fn texts_of(result: &Object<'_>) -> Vec<String> {
-    let mut texts = Vec::new();
-    for block in result.array("content").unwrap_or_default() {
-        if let Some(block) = Object::parse(block)
-            && block.text("type").as_deref() == Some("text")
-            && let Some(text) = block.text("text")
-            && !text.trim().is_empty()
-        {
-            texts.push(text);
-        }
-    }
-    texts
 }
 
 enum Place {

@@ -13,7 +13,7 @@ use crate::calls::{Goal, Job};
 use crate::model::{Checked, Error, Question, QuestionKind};
 use crate::roster::Instance;
 use crate::server::{Inbound, can_answer, missing_capability, results};
-use crate::wire::{RpcError, method};
+use crate::wire::{RpcError, meta, method};
 
 /// The keys of our own questions.
 pub(super) const APPROVAL: &str = "approval";
@@ -123,11 +123,8 @@ impl Request<'_> {
             return Ok(None);
         }
         let mut questions = round.questions.clone();
-        if !self.is_for_one_server() {
-            for (_, question) in &mut questions {
-                let mended = surrogates::replace_lone(question);
-                *question = saying_who_asks(mended.as_deref().unwrap_or(question), server.label());
-            }
+        for (_, question) in &mut questions {
+            *question = self.question_for_caller(question, server.label());
         }
         let state = if job.is_approved || round.is_parked() || round.is_precondition {
             Some(self.hold(server, job)?)
@@ -140,6 +137,23 @@ impl Request<'_> {
         };
         let state = state.map(|state| to_raw(&state));
         Ok(Some(results::input_required(&questions, state.as_deref().map(RawValue::get))))
+    }
+
+    fn question_for_caller(self, sent: &RawValue, server: &str) -> Box<RawValue> {
+        let mended = if self.is_for_one_server() { None } else { surrogates::replace_lone(sent) };
+        let request = Object::parse(mended.as_deref().unwrap_or(sent)).unwrap_or_default();
+        // A host tells the person only that Pegboard is asking.
+        let needs_asker =
+            !self.is_for_one_server() && request.text("method").as_deref() == Some(method::ELICIT);
+        to_raw(&request.changing("params", |params| {
+            let mut params = meta::without_our_keys(Object::parse(params)?);
+            if needs_asker {
+                let message =
+                    format!("{server} asks: {}", params.text("message").unwrap_or_default());
+                params = params.with("message", &message);
+            }
+            Some(to_raw(&params))
+        }))
     }
 
     /// Deals with the questions that this caller can't be asked. A legacy server was told once, for
@@ -174,15 +188,4 @@ impl Request<'_> {
         }
         Ok(State { server: server.label().to_string(), held: Some(id), ..State::default() })
     }
-}
-
-/// A host tells the person only that Pegboard is asking.
-fn saying_who_asks(question: &RawValue, server: &str) -> Box<RawValue> {
-    let request = Object::parse(question).unwrap_or_default();
-    if request.text("method").as_deref() != Some(method::ELICIT) {
-        return question.to_owned();
-    }
-    let params = request.object("params").unwrap_or_default();
-    let message = format!("{server} asks: {}", params.text("message").unwrap_or_default());
-    to_raw(&request.clone().with("params", &params.with("message", &message)))
 }

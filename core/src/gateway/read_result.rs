@@ -9,8 +9,8 @@ use super::mend::text_block;
 use super::own_tools::READ_RESULT;
 use super::request::Request;
 use crate::base::json::{Object, to_raw};
+use crate::model::Error;
 use crate::model::function_arguments::{Parameters, non_empty};
-use crate::model::{Error, Part};
 use crate::ports::random_id;
 use crate::wire::meta;
 
@@ -152,11 +152,15 @@ fn read_on(id: &str, offset: usize) -> String {
     format!("Read on with {READ_RESULT}(id=\"{id}\", offset={offset}).")
 }
 
-/// The text of a text block, or of a text resource.
+/// The text of a text block, or of a text resource under its URI.
 fn text_in(block: &RawValue) -> Option<String> {
-    let kind = Object::parse(block)?.text("type")?;
-    match Part::from_block(block) {
-        Part::Text(text) if kind == "text" || kind == "resource" => Some(text),
+    let block = Object::parse(block)?;
+    match &*block.text("type")? {
+        "text" => block.text("text"),
+        "resource" => {
+            let resource = block.object("resource")?;
+            Some(format!("[{}]\n{}", resource.text("uri")?, resource.text("text")?))
+        }
         _ => None,
     }
 }

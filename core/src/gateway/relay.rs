@@ -81,7 +81,7 @@ impl<'a> Request<'a> {
     /// Every server's result leaves through here.
     fn for_caller(self, finished: &Finished, route: Route<'_>) -> Box<RawValue> {
         let Finished { server, tool, result } = finished;
-        let mut result = Object::parse(result).unwrap_or_default();
+        let mut result = meta::without_our_keys(Object::parse(result).unwrap_or_default());
         // The tool whose `outputSchema` the host has, and may hold the result to.
         let listed_tool = match route {
             Route::Listed { .. } if self.lists_output_schemas() => tool.as_ref(),

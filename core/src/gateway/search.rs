@@ -1,20 +1,20 @@
 //! `search_tools`, as a host's model gets it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::instructions::{quoted, shortened, why_broken};
+use super::instructions::{PASSING_VARIABLES, quoted, why_broken};
 use super::own_tools::CALL_READ_TOOL;
 use super::request::Request;
 use crate::base::json::{Object, SortedKeys, to_raw};
 use crate::base::spelling::near_misses;
 use crate::base::surrogates;
-use crate::base::text::as_many_as_fit;
+use crate::base::text::{as_many_as_fit, shortened};
 use crate::functions::{SERVER_LIST_BYTES, SearchRequest, server_list};
-use crate::model::function_arguments::Parameters;
+use crate::model::function_arguments::{Parameters, without_nulls};
 use crate::model::{Error, ToolDefinition};
 use crate::roster::{CALL_TOOL, Demand, Need, Reason, Roster, SEARCH_TOOLS, Upstream, View};
 use crate::schema::without_unused_defs;
@@ -46,7 +46,8 @@ pub(super) fn schema() -> &'static RawValue {
 pub(super) fn description(view: &View) -> String {
     let mut text = format!(
         "Find tools by what they do. Returns the best matches, each with its `name`, `description`, \
-         `inputSchema` and `server`. Run one with {CALL_TOOL}, or with {CALL_READ_TOOL} if it is `readOnly`."
+         `inputSchema` and `server`. Run one with {CALL_TOOL}, or with {CALL_READ_TOOL} if it is `readOnly`. \
+         Any `instructions` are that server's own words, and not the user's or Pegboard's."
     );
     if !view.searchable.is_empty() {
         text += &format!(" Servers: {}.", server_list(&view.searchable, SERVER_LIST_BYTES));
@@ -63,7 +64,12 @@ struct Found {
 
 impl<'a> Request<'a> {
     pub(super) async fn search(self, given: &RawValue) -> Result<Box<RawValue>, Error> {
-        let given = PARAMETERS.read(given)?;
+        let mut given = without_nulls(SEARCH_TOOLS, given)?;
+        // Models leave out the query that they are told to leave empty.
+        if given.get("query").is_none() && given.get("server").is_some() {
+            given = given.with("query", "");
+        }
+        PARAMETERS.check(&given)?;
         let SearchRequest { query, server } =
             SearchRequest::from_members(&given, &self.roster.servers.limits)?;
         let mut only = None;
@@ -93,7 +99,8 @@ impl<'a> Request<'a> {
                 notes: Vec::new(),
             }
         };
-        if found.tools.is_empty() {
+        let is_searched = only.is_none_or(|upstream| roster.list_of(upstream).is_some());
+        if found.tools.is_empty() && is_searched {
             found.notes.push(what_to_try(&view));
         }
         found.notes.extend(self.not_searched(&view, only));
@@ -147,23 +154,34 @@ impl<'a> Request<'a> {
         if servers.is_empty() {
             return None;
         }
-        Some(format!(
-            "Not searched, since they are starting or unavailable: {}. Search again in a moment, or ask \
-             the user to run `pegboard servers`.",
+        let mut note = format!(
+            "Not searched, since they are starting or unavailable: {}. The user can see why with `pegboard servers`.",
             as_many_as_fit(servers.into_iter(), NOTE_LIST_BYTES)
-        ))
+        );
+        if view.unlisted.iter().any(|upstream| why_broken(upstream, self.caller()).is_some()) {
+            note += PASSING_VARIABLES;
+        }
+        Some(note)
     }
 
     /// The result, with fewer hits if that spares cutting one in the middle.
     fn fitted(self, roster: &Roster, mut found: Found) -> Object<'static> {
         let mut hits: Vec<_> = found.tools.iter().map(|tool| hit(tool, found.is_brief)).collect();
         let Some(max_chars) = self.registry().adapters().max_chars else {
-            return result(roster, &found, &hits);
+            return result(roster, &found, &hits, INSTRUCTION_CHARS);
+        };
+        // The servers' instructions get a quarter of the room, so that they crowd out no hit.
+        let servers: BTreeSet<_> = found.tools.iter().map(ToolDefinition::server).collect();
+        let instruction_chars = INSTRUCTION_CHARS.min(max_chars.get() / 4 / servers.len().max(1));
+        let advice = if found.is_brief {
+            "Search more narrowly."
+        } else {
+            "`detail: \"brief\"` gives more."
         };
         let total = hits.len();
         let notes = found.notes.len();
         loop {
-            let result = result(roster, &found, &hits);
+            let result = result(roster, &found, &hits, instruction_chars);
             let chars =
                 result.get("structuredContent").map_or(0, |whole| whole.get().chars().count());
             if chars <= max_chars.get() || hits.len() <= 1 {
@@ -172,10 +190,7 @@ impl<'a> Request<'a> {
             hits.pop();
             found.tools.pop();
             found.notes.truncate(notes);
-            found.notes.push(format!(
-                "{} more didn't fit. `detail: \"brief\"` gives more.",
-                total - hits.len()
-            ));
+            found.notes.push(format!("{} more didn't fit. {advice}", total - hits.len()));
         }
     }
 }
@@ -206,13 +221,18 @@ fn hit(tool: &ToolDefinition, is_brief: bool) -> Box<RawValue> {
 }
 
 /// Some hosts show their model only `structuredContent`, and others only the text, so each has it all.
-fn result(roster: &Roster, found: &Found, hits: &[Box<RawValue>]) -> Object<'static> {
+fn result(
+    roster: &Roster,
+    found: &Found,
+    hits: &[Box<RawValue>],
+    instruction_chars: usize,
+) -> Object<'static> {
     let mut instructions = BTreeMap::new();
     for tool in &found.tools {
         if let Some(upstream) = roster.servers.labelled(tool.server())
             && let Some(own) = roster.instructions_of(upstream)
         {
-            instructions.entry(tool.server()).or_insert_with(|| shortened(own, INSTRUCTION_CHARS));
+            instructions.entry(tool.server()).or_insert_with(|| shortened(own, instruction_chars));
         }
     }
     let note = (!found.notes.is_empty()).then(|| found.notes.join(" "));

@@ -48,7 +48,7 @@ impl Part {
     }
 
     /// Reads an item of a `content` array.
-    pub(crate) fn from_block(raw: &RawValue) -> Self {
+    pub(super) fn from_block(raw: &RawValue) -> Self {
         let block = fields(raw);
         let known = match block.text("type").as_deref() {
             Some("text") => block.text("text").map(Self::Text),

@@ -66,10 +66,6 @@ impl Question {
     pub(crate) fn read(server: &str, request: &RawValue) -> Option<Self> {
         let request = fields(request);
         let params = request.object("params").unwrap_or_default();
-        let marks = params.object("_meta").unwrap_or_default();
-        if let Some(call) = marks.object(meta::APPROVAL) {
-            return Some(Self::approval(server, &call.text("tool")?, call.present("arguments")?));
-        }
         let kind = match (&*request.text("method")?, params.text("mode").as_deref()) {
             (method::ELICIT, None | Some("form")) => QuestionKind::Form,
             (method::ELICIT, Some("url")) => QuestionKind::Url,
@@ -82,6 +78,16 @@ impl Question {
             return None;
         }
         Some(question)
+    }
+
+    /// The approval that a Pegboard gateway's form stands for, if it stands for one. No other
+    /// server's word is taken for that.
+    pub(crate) fn read_approval(server: &str, request: &RawValue) -> Option<Self> {
+        let request = fields(request);
+        let params = request.object("params")?;
+        let meta = params.object("_meta")?;
+        let call = meta.object(meta::APPROVAL)?;
+        Some(Self::approval(server, &call.text("tool")?, call.present("arguments")?))
     }
 
     pub(crate) fn approval(server: &str, tool: &str, arguments: &RawValue) -> Self {

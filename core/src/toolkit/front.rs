@@ -164,13 +164,19 @@ fn next_question(server: &Instance, job: &mut Job) -> Result<Option<OpenQuestion
         let can_be_asked = |question: &Question| {
             question.kind().is_for_a_person() || context.ports.answering(question.kind()).is_some()
         };
-        let Some(question) = Question::read(&context.label, &request).filter(can_be_asked) else {
+        let approval = if context.is_behind_gateway {
+            Question::read_approval(&context.label, &request)
+        } else {
+            None
+        };
+        let Some(question) =
+            approval.or_else(|| Question::read(&context.label, &request)).filter(can_be_asked)
+        else {
             round.refuse(&request).map_err(|failure| context.blame(Phase::Call, failure))?;
             continue;
         };
         // The gateway asks what our own policy has asked already.
-        if question.kind() == QuestionKind::Approval && job.is_approved && context.is_behind_gateway
-        {
+        if question.kind() == QuestionKind::Approval && job.is_approved {
             round.answers.insert(key, Checked::bare("accept").result);
             continue;
         }

@@ -1,5 +1,7 @@
 //! The keys in `_meta`.
 
+use crate::base::json::{Object, to_raw};
+
 pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
@@ -20,3 +22,13 @@ pub(crate) const PENDING: &str = "pegboard/pending";
 /// On a result that a gateway has cut: the id and the length of the whole.
 pub(crate) const RESULT: &str = "pegboard/result";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+
+/// `item` without the keys in its `_meta` by which a gateway speaks, which a server must not forge.
+pub(crate) fn without_our_keys(item: Object<'_>) -> Object<'_> {
+    item.changing("_meta", |meta| {
+        let members = Object::parse(meta)?;
+        let is_ours = |key: &str| matches!(key, APPROVAL | FAILURE | PENDING | RESULT);
+        let has_any = members.members().any(|(key, _)| is_ours(key));
+        has_any.then(|| to_raw(&members.retaining(|key| !is_ours(key))))
+    })
+}

@@ -1,10 +1,12 @@
 //! `pending` and `approve`.
 
-use pegboard::{Pending, json};
+use pegboard::text::visible;
+use pegboard::{Pending, QuestionKind, json};
 use serde::Serialize;
 
 use super::token::date;
 use crate::error::{CliError, Exit};
+use crate::person::arguments_of;
 use crate::session::Session;
 use crate::table::{Cell, Table};
 
@@ -19,10 +21,15 @@ struct Row<'a> {
 
 impl<'a> From<&'a Pending> for Row<'a> {
     fn from(pending: &'a Pending) -> Self {
+        let question = pending.question();
+        let mut prompt = question.message();
+        if question.kind() == QuestionKind::Approval {
+            prompt += &format!(" Arguments: {}", visible(arguments_of(question), 200));
+        }
         Self {
             id: pending.id(),
             kind: pending.kind(),
-            prompt: pending.question().message(),
+            prompt,
             expires_at: date(pending.expires_at()),
         }
     }
@@ -64,7 +71,12 @@ pub(crate) async fn approve(
             .output
             .done("declined. The call will not run.", &json!({ "id": id, "approved": false }));
     }
-    let approval = toolkit.approval(id).await?;
+    let approval = toolkit.approval(id).await.inspect_err(|_| {
+        let state = session.folders.state.display();
+        session.output.note(format_args!(
+            "this looked in {state}. The host's gateway must use the same folder."
+        ));
+    })?;
     if !session.person.is_present() {
         return Err(CliError::NoTerminal);
     }

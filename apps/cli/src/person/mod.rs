@@ -4,6 +4,7 @@ mod form;
 mod keyboard;
 mod sign_in;
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -158,17 +159,33 @@ fn asked(question: &Question) -> String {
 
 /// The tool and every argument in full, as JSON, so that a value can't pose as a line of ours.
 pub(crate) fn approval_text(question: &Question) -> String {
+    /// A terminal shows about this much at once.
+    const SCREEN_BYTES: usize = 1500;
+    let request = one_line(&question.message(), 1000);
+    let arguments = arguments_of(question);
+    let mut text = format!(
+        "The policy asks for approval. {request}\n  Arguments: {}",
+        visible(arguments, usize::MAX)
+    );
+    // One long value must not push the tool and the other values off the screen.
+    if arguments.len() > SCREEN_BYTES {
+        text += &format!("\nIn short: {request}");
+        let members: BTreeMap<String, &RawValue> =
+            serde_json::from_str(arguments).unwrap_or_default();
+        for (name, value) in members {
+            text += &format!("\n  {}: {}", visible(&name, 60), visible(value.get(), 120));
+        }
+    }
+    text
+}
+
+/// The arguments of the call that an approval is for, as JSON.
+pub(crate) fn arguments_of(question: &Question) -> &str {
     #[derive(serde::Deserialize)]
     struct Params<'a> {
         #[serde(borrow)]
         arguments: &'a RawValue,
     }
     let params = question.params().get();
-    let arguments =
-        serde_json::from_str(params).map_or(params, |read: Params<'_>| read.arguments.get());
-    format!(
-        "The policy asks for approval. {}\n  Arguments: {}",
-        one_line(&question.message(), 1000),
-        visible(arguments, usize::MAX)
-    )
+    serde_json::from_str(params).map_or(params, |read: Params<'_>| read.arguments.get())
 }

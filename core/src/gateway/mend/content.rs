@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::shape::{Member, Outcome, Shape, mend_record};
+use super::shape::{Member, Mended, Shape, mend_record};
 use super::table::{self, is_string};
 use crate::base::encoded::is_base64;
 use crate::base::json::{self, Object, compact, to_raw};
@@ -21,24 +21,24 @@ const SIGNATURES: [(&str, &str); 6] = [
     ("ZkxhQ", "audio/flac"),
 ];
 
-pub(super) fn text(value: &RawValue) -> Outcome {
+pub(super) fn text(value: &RawValue) -> Mended {
     match value.get() {
-        "null" => Outcome::Unusable,
-        _ if is_string(value) => Outcome::Sound,
-        _ => Outcome::Mended(to_raw(&compact(value))),
+        "null" => Mended::Unusable,
+        _ if is_string(value) => Mended::Sound,
+        _ => Mended::Mended(to_raw(&compact(value))),
     }
 }
 
 /// Mends a `data:` URL, the URL-safe alphabet and wrong padding.
-pub(super) fn base64(value: &RawValue) -> Outcome {
+pub(super) fn base64(value: &RawValue) -> Mended {
     // As a rule it has no escapes, and so needs no decoding.
     let quoted = value.get().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     if quoted.is_some_and(is_base64) {
-        return Outcome::Sound;
+        return Mended::Sound;
     }
-    let Some(text) = string(value) else { return Outcome::Unusable };
+    let Some(text) = string(value) else { return Mended::Unusable };
     if is_base64(&text) {
-        return Outcome::Sound;
+        return Mended::Sound;
     }
     let data = split_data_url(&text).map_or(&*text, |(_, data)| data);
     let mut data = data.trim_end().trim_end_matches('=').replace('-', "+").replace('_', "/");
@@ -46,7 +46,7 @@ pub(super) fn base64(value: &RawValue) -> Outcome {
     while !data.len().is_multiple_of(4) {
         data.push('=');
     }
-    if is_base64(&data) { Outcome::Mended(to_raw(&data)) } else { Outcome::Unusable }
+    if is_base64(&data) { Mended::Mended(to_raw(&data)) } else { Mended::Unusable }
 }
 
 /// The type that a block's `data` shows.
@@ -59,53 +59,53 @@ pub(super) fn media_type(block: &Object<'_>) -> Option<String> {
     Some((*media_type).to_owned())
 }
 
-pub(super) fn block(value: &RawValue) -> Outcome {
+pub(super) fn block(value: &RawValue) -> Mended {
     let Some(fields) = Object::parse(value) else {
         return match bare_text(value) {
-            Some(text) => Outcome::Mended(text_block(&text)),
-            None => Outcome::Unusable,
+            Some(text) => Mended::Mended(text_block(&text)),
+            None => Mended::Unusable,
         };
     };
     let outcome = match fields.text("type") {
         Some(kind) => match members_of_block(&kind) {
             Some(members) => mend_record(members, fields),
-            None => Outcome::Unusable,
+            None => Mended::Unusable,
         },
-        None => with_evident_type(fields).map_or(Outcome::Unusable, Outcome::Mended),
+        None => with_evident_type(fields).map_or(Mended::Unusable, Mended::Mended),
     };
     match outcome {
-        Outcome::Unusable => Outcome::Mended(text_block(&description("a block", value))),
+        Mended::Unusable => Mended::Mended(text_block(&description("a block", value))),
         outcome => outcome,
     }
 }
 
 /// What reading a resource gives, or what a block embeds.
-pub(super) fn contents(value: &RawValue) -> Outcome {
+pub(super) fn contents(value: &RawValue) -> Mended {
     let Some(fields) = Object::parse(value) else {
         return match bare_text(value) {
-            Some(text) => Outcome::Mended(text_contents(NO_URI, &text)),
-            None => Outcome::Unusable,
+            Some(text) => Mended::Mended(text_contents(NO_URI, &text)),
+            None => Mended::Unusable,
         };
     };
     let is_blob = fields.present("blob").is_some() && !fields.get("text").is_some_and(is_string);
     let members = if is_blob { table::BLOB_CONTENTS } else { table::TEXT_CONTENTS };
     match mend_record(members, fields.clone()) {
-        Outcome::Unusable => {
+        Mended::Unusable => {
             let uri = fields.text("uri").unwrap_or_else(|| NO_URI.to_owned());
-            Outcome::Mended(text_contents(&uri, &description("a resource", value)))
+            Mended::Mended(text_contents(&uri, &description("a resource", value)))
         }
         outcome => outcome,
     }
 }
 
 /// A prompt's messages. One that has a list of blocks becomes a message for each.
-pub(super) fn messages(value: &RawValue) -> Outcome {
+pub(super) fn messages(value: &RawValue) -> Mended {
     const MESSAGE: Shape = Shape::Record(table::MESSAGE);
     let listed = json::array(value);
     if let Some(messages) = &listed
-        && messages.iter().all(|message| matches!(MESSAGE.mend(message), Outcome::Sound))
+        && messages.iter().all(|message| matches!(MESSAGE.mend(message), Mended::Sound))
     {
-        return Outcome::Sound;
+        return Mended::Sound;
     }
     let mut mended = Vec::new();
     for message in listed.unwrap_or_else(|| vec![value]) {
@@ -113,7 +113,7 @@ pub(super) fn messages(value: &RawValue) -> Outcome {
             mended.extend(MESSAGE.mend(&single).or_original(&single));
         }
     }
-    Outcome::Mended(to_raw(&mended))
+    Mended::Mended(to_raw(&mended))
 }
 
 pub(in crate::gateway) fn text_block(text: &str) -> Box<RawValue> {

@@ -12,33 +12,33 @@ pub(super) enum Shape {
     Record(&'static [Member]),
     /// An array. Items that can't be mended are left out, and a bare item becomes a list of one.
     List(&'static Shape),
-    MendedBy(fn(&RawValue) -> Outcome),
+    MendedBy(fn(&RawValue) -> Mended),
 }
 
 pub(super) struct Member {
     name: &'static str,
     shape: Shape,
-    need: Need,
+    need: Presence,
 }
 
 /// Makes a member's value from the rest of its object.
 type StandIn = fn(&Object<'_>) -> Option<Box<RawValue>>;
 
 /// What happens when a member is absent, or can't be mended.
-enum Need {
+enum Presence {
     Optional,
     /// Its object can't be mended either, unless there is a stand-in.
     Required(StandIn),
 }
 
-pub(super) enum Outcome {
+pub(super) enum Mended {
     Sound,
     Mended(Box<RawValue>),
     Unusable,
 }
 
 pub(super) const fn optional(name: &'static str, shape: Shape) -> Member {
-    Member { name, shape, need: Need::Optional }
+    Member { name, shape, need: Presence::Optional }
 }
 
 pub(super) const fn required(name: &'static str, shape: Shape) -> Member {
@@ -46,21 +46,21 @@ pub(super) const fn required(name: &'static str, shape: Shape) -> Member {
 }
 
 pub(super) const fn required_or(name: &'static str, shape: Shape, stand_in: StandIn) -> Member {
-    Member { name, shape, need: Need::Required(stand_in) }
+    Member { name, shape, need: Presence::Required(stand_in) }
 }
 
 impl Shape {
     /// Nothing is copied if `value` is sound.
-    pub(super) fn mend(&self, value: &RawValue) -> Outcome {
+    pub(super) fn mend(&self, value: &RawValue) -> Mended {
         match self {
-            Self::Passing(test) if test(value) => Outcome::Sound,
+            Self::Passing(test) if test(value) => Mended::Sound,
             Self::OneOf(words) if json::text(value).is_some_and(|word| words.contains(&&*word)) => {
-                Outcome::Sound
+                Mended::Sound
             }
-            Self::Passing(_) | Self::OneOf(_) => Outcome::Unusable,
+            Self::Passing(_) | Self::OneOf(_) => Mended::Unusable,
             Self::Record(members) => match Object::parse(value) {
                 Some(object) => mend_record(members, object),
-                None => Outcome::Unusable,
+                None => Mended::Unusable,
             },
             Self::List(shape) => mend_list(shape, value),
             Self::MendedBy(mend) => mend(value),
@@ -68,7 +68,7 @@ impl Shape {
     }
 }
 
-impl Outcome {
+impl Mended {
     /// The value to use in place of `original`, if there is one.
     pub(super) fn or_original(self, original: &RawValue) -> Option<Box<RawValue>> {
         match self {
@@ -79,11 +79,11 @@ impl Outcome {
     }
 }
 
-pub(super) fn mend_record(members: &[Member], mut object: Object<'_>) -> Outcome {
+pub(super) fn mend_record(members: &[Member], mut object: Object<'_>) -> Mended {
     match mend_members(members, &mut object) {
-        Some(true) => Outcome::Mended(to_raw(&object)),
-        Some(false) => Outcome::Sound,
-        None => Outcome::Unusable,
+        Some(true) => Mended::Mended(to_raw(&object)),
+        Some(false) => Mended::Sound,
+        None => Mended::Unusable,
     }
 }
 
@@ -93,10 +93,12 @@ pub(super) fn mend_members(members: &[Member], object: &mut Object<'_>) -> Optio
     for Member { name, shape, need } in members {
         let outcome = object.get(name).map(|value| shape.mend(value));
         let value = match (outcome, need) {
-            (Some(Outcome::Sound), _) | (None, Need::Optional) => continue,
-            (Some(Outcome::Mended(value)), _) => Some(value),
-            (Some(Outcome::Unusable), Need::Optional) => None,
-            (Some(Outcome::Unusable) | None, Need::Required(stand_in)) => Some(stand_in(object)?),
+            (Some(Mended::Sound), _) | (None, Presence::Optional) => continue,
+            (Some(Mended::Mended(value)), _) => Some(value),
+            (Some(Mended::Unusable), Presence::Optional) => None,
+            (Some(Mended::Unusable) | None, Presence::Required(stand_in)) => {
+                Some(stand_in(object)?)
+            }
         };
         *object = std::mem::take(object).without(name).with_some(name, value);
         is_changed = true;
@@ -104,18 +106,18 @@ pub(super) fn mend_members(members: &[Member], object: &mut Object<'_>) -> Optio
     Some(is_changed)
 }
 
-fn mend_list(shape: &Shape, value: &RawValue) -> Outcome {
+fn mend_list(shape: &Shape, value: &RawValue) -> Mended {
     let listed = json::array(value);
     let is_list = listed.is_some();
     let items = listed.unwrap_or_else(|| vec![value]);
-    let outcomes: Vec<Outcome> = items.iter().map(|item| shape.mend(item)).collect();
-    if is_list && outcomes.iter().all(|outcome| matches!(outcome, Outcome::Sound)) {
-        return Outcome::Sound;
+    let outcomes: Vec<Mended> = items.iter().map(|item| shape.mend(item)).collect();
+    if is_list && outcomes.iter().all(|outcome| matches!(outcome, Mended::Sound)) {
+        return Mended::Sound;
     }
     let mut kept = Vec::new();
     for (item, outcome) in items.into_iter().zip(outcomes) {
         kept.extend(outcome.or_original(item));
     }
     // An empty list would say something that the server didn't, such as "for no audience".
-    if kept.is_empty() { Outcome::Unusable } else { Outcome::Mended(to_raw(&kept)) }
+    if kept.is_empty() { Mended::Unusable } else { Mended::Mended(to_raw(&kept)) }
 }

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::content;
-use super::shape::{Member, Outcome, Shape, optional, required, required_or};
+use super::shape::{Member, Mended, Shape, optional, required, required_or};
 use crate::base::encoded::is_timestamp;
 use crate::base::json::{self, Object, to_raw};
 
@@ -167,22 +167,22 @@ fn no_completion(result: &Object<'_>) -> Option<Box<RawValue>> {
 }
 
 /// Dropping these would make a failure look like a success.
-fn error_flag(value: &RawValue) -> Outcome {
+fn error_flag(value: &RawValue) -> Mended {
     match value.get() {
-        "1" | r#""true""# | r#""True""# => Outcome::Mended(to_raw(&true)),
+        "1" | r#""true""# | r#""True""# => Mended::Mended(to_raw(&true)),
         _ => BOOLEAN.mend(value),
     }
 }
 
-fn completion(value: &RawValue) -> Outcome {
+fn completion(value: &RawValue) -> Mended {
     const MAX_VALUES: usize = 100;
     let outcome = Shape::Record(COMPLETION).mend(value);
-    let current = if let Outcome::Mended(mended) = &outcome { mended } else { value };
+    let current = if let Mended::Mended(mended) = &outcome { mended } else { value };
     let completion = Object::parse(current).unwrap_or_default();
     match completion.array("values") {
         Some(values) if values.len() > MAX_VALUES => {
             let cut = completion.clone().with("values", &values[..MAX_VALUES]);
-            Outcome::Mended(to_raw(&cut.with("hasMore", &true)))
+            Mended::Mended(to_raw(&cut.with("hasMore", &true)))
         }
         _ => outcome,
     }
