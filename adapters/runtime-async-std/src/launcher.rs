@@ -46,6 +46,10 @@ struct Tree {
 }
 
 impl Process for Tree {
+    fn id(&self) -> Option<u32> {
+        Some(self.child.id())
+    }
+
     fn wait(&mut self) -> BoxFuture<'_, io::Result<Exit>> {
         self.child.status().map_ok(Exit::from).boxed()
     }

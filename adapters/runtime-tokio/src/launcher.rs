@@ -65,6 +65,10 @@ impl Tree {
 }
 
 impl Process for Tree {
+    fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
     fn wait(&mut self) -> BoxFuture<'_, io::Result<Exit>> {
         self.child.inner_mut().wait().map_ok(Exit::from).boxed()
     }

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::{Driven, Finished, Front, Job, OpenQuestion, Purpose, Stop};
 use crate::base::text::digest;
 use crate::client::CHALLENGES;
+use crate::client::Ending;
 use crate::model::{AuthError, Error, Failure, FailureKind, Phase, Question};
 use crate::ports::{Auth, Renewal};
 use crate::roster::{Demand, Instance, Need};
@@ -19,7 +20,7 @@ pub(super) async fn log_in<F: Front>(
 ) -> Result<Option<Driven<F::Pause>>, Error> {
     server.auth()?;
     // A legacy session may belong to the account that opened it.
-    server.stop().await;
+    server.stop(Ending::SignInChanged).await;
     let has_signed_in = job.sign_ins > 0;
     if let Some(failure) = server.tools(Demand::named(Need::Renewed)).await.failure {
         // A challenge says where to sign in, and for which scopes, so `drive` goes on from that.
@@ -84,7 +85,7 @@ impl Instance {
     pub(crate) async fn sign_out(&self) -> Result<bool, Error> {
         let auth = self.auth()?;
         // Ending a session needs the token.
-        self.stop().await;
+        self.stop(Ending::SignInChanged).await;
         auth.sign_out().await.map_err(|error| self.blame(error))
     }
 

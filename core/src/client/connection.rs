@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::exchange::{Deadline, Exchange, Extras};
 use super::link::Link;
+use super::{Ending, Run};
 use crate::base::json::Object;
 use crate::model::{Failure, Topic, skill};
 use crate::ports::Task;
@@ -82,6 +83,14 @@ impl Connection {
         Self { era, ..self }
     }
 
+    pub(crate) fn run(&self) -> &Arc<Run> {
+        &self.link.board.run
+    }
+
+    pub(crate) fn process_id(&self) -> Option<u32> {
+        self.link.board.transport.process_id()
+    }
+
     pub(crate) fn declares(&self, capability: &str) -> bool {
         self.capabilities.contains(&capability)
     }
@@ -120,7 +129,8 @@ impl Connection {
     }
 
     /// Makes the next request start a new connection. Requests in flight finish on this one.
-    pub(super) fn retire(&self) {
+    pub(super) fn retire(&self, ending: Ending) {
+        self.run().end(ending);
         self.retired.store(true, Ordering::Release);
     }
 }

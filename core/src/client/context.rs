@@ -11,7 +11,7 @@ use crate::base::limits::Limits;
 use crate::base::secrets::Secrets;
 use crate::base::sync::lock;
 use crate::base::text::one_line;
-use crate::client::ClientIdentity;
+use crate::client::{ClientIdentity, ServerLog};
 use crate::model::{Change, Changes, Failure, HostRoots, Origin, Phase, QuestionKind, Topic};
 use crate::ports::{
     HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport, within,
@@ -59,6 +59,7 @@ pub(crate) struct Context {
     /// Whether to open a stream for change notifications where they need one.
     pub(crate) watch: bool,
     pub(crate) is_behind_gateway: bool,
+    pub(crate) log: ServerLog,
     is_ourselves: AtomicBool,
     usage: Mutex<Usage>,
     pub(crate) changes: Changes,
@@ -110,6 +111,7 @@ impl Context {
             secrets,
             watch,
             is_behind_gateway: false,
+            log: ServerLog::default(),
             is_ourselves: AtomicBool::new(false),
             usage: Mutex::default(),
             changes: Changes::default(),
@@ -143,7 +145,7 @@ impl Context {
     }
 
     /// Records that a new config has replaced or removed this server.
-    pub(crate) fn retire(&self) {
+    pub(super) fn retire(&self) {
         self.is_retired.store(true, Ordering::Release);
     }
 
@@ -195,7 +197,7 @@ impl Context {
     }
 
     /// `None` while it is in use.
-    pub(super) fn idle_for(&self) -> Option<Duration> {
+    pub(crate) fn idle_for(&self) -> Option<Duration> {
         let usage = lock(&self.usage);
         (usage.users == 0).then(|| self.runtime().now().saturating_sub(usage.last_used))
     }

@@ -176,6 +176,9 @@ impl Exchange {
             return Err(Failure::too_large(context.limits().message_bytes).not_run());
         }
 
+        if role == Role::Call {
+            router.run.mark_used();
+        }
         tracing::debug!("{} request {id}: {method}", context.label);
         let request = Request { id: id.into(), method: method.to_owned(), params: Some(params) };
         let replies = router.transport.send(Outgoing {

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use super::abandoned::Abandoned;
 use super::context::Context;
 use super::roots::RootsState;
+use super::{Ending, Run};
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
 use crate::model::{Caller, Change, Checked, Failure, Phase};
@@ -43,6 +44,7 @@ impl Link {
             state: Mutex::default(),
             answers: Arc::new(Semaphore::new(ANSWERS_IN_FLIGHT)),
             roots: RootsState::default(),
+            run: Arc::new(Run::new()),
         });
         let pump = Task::spawn(context.runtime(), Arc::clone(&router).pump(incoming));
         Arc::new(Self { board: router, _pump: pump })
@@ -58,6 +60,7 @@ pub(super) struct Router {
     /// A permit for each answer of ours that is still on its way.
     pub(super) answers: Arc<Semaphore>,
     pub(super) roots: RootsState,
+    pub(super) run: Arc<Run>,
 }
 
 #[derive(Default)]
@@ -194,6 +197,7 @@ impl Router {
                 None => break Failure::transport("the server closed the connection"),
             }
         };
+        self.run.end(failure.exit().map_or(Ending::ConnectionLost, Ending::Exited));
         let mut state = lock(&self.state);
         if state.version.is_some() {
             let blamed = self.context.blame(Phase::Call, failure.clone().not_run());

@@ -22,7 +22,9 @@ mod request_headers;
 mod resend;
 mod roots;
 mod round;
+mod run;
 mod send;
+mod server_log;
 mod subscription;
 mod watch;
 
@@ -46,7 +48,9 @@ pub use remote::{Remote, SpecError};
 pub use request_headers::request_headers;
 pub(crate) use resend::CHALLENGES;
 pub(crate) use round::Round;
+pub(crate) use run::{Ending, Run};
 pub(crate) use send::{Call, Step};
+pub(crate) use server_log::ServerLog;
 pub(crate) use subscription::Subscription;
 
 use crate::base::sync::lock;
@@ -72,6 +76,13 @@ struct Start {
     outcome: Shared<oneshot::Receiver<Started>>,
     /// A task of its own, so that the start goes on when the caller that caused it gives up.
     _task: Task,
+}
+
+impl Start {
+    /// `None` until it has succeeded.
+    fn connection(&self) -> Option<Arc<Connection>> {
+        self.outcome.clone().now_or_never()?.ok()?.ok()
+    }
 }
 
 impl Client {
@@ -111,7 +122,7 @@ impl Client {
 
     /// The connection that the latest start made, even if it has ended since.
     pub(crate) fn latest(&self) -> Option<Arc<Connection>> {
-        lock(&self.start).as_ref()?.outcome.clone().now_or_never()?.ok()?.ok()
+        lock(&self.start).as_ref()?.connection()
     }
 
     /// The connection, if the server is running now.
@@ -168,8 +179,8 @@ impl Client {
     }
 
     /// Ends the server in good order. The next request starts it again.
-    pub(crate) async fn stop(&self) {
-        self.stop_if(|| true).await;
+    pub(crate) async fn stop(&self, ending: Ending) {
+        self.stop_if(ending, |_| true).await;
         if let Some(auth) = self.auth() {
             within(self.context.runtime(), REFRESH_WAIT, auth.settle()).await;
         }
@@ -177,15 +188,39 @@ impl Client {
 
     /// Stops the server if nothing has used it for `time`, and says whether that was so.
     pub(crate) async fn stop_if_idle_for(&self, time: Duration) -> bool {
-        self.stop_if(|| self.context.idle_for().is_some_and(|idle| idle >= time)).await
+        let is_idle = |_: Option<&Run>| self.context.idle_for().is_some_and(|idle| idle >= time);
+        let ending =
+            if self.context.is_retired() { Ending::EntryChanged } else { Ending::Idle(time) };
+        self.stop_if(ending, is_idle).await
     }
 
-    async fn stop_if(&self, is_due: impl FnOnce() -> bool) -> bool {
+    /// Stops the server if it is idle, and has had no call, read or prompt since it started.
+    pub(crate) async fn stop_if_unused(&self) {
+        let is_unused = |run: Option<&Run>| {
+            self.context.idle_for().is_some() && run.is_some_and(|run| !run.is_used())
+        };
+        self.stop_if(Ending::StoppedOnRequest, is_unused).await;
+    }
+
+    /// Records that a new config has replaced or removed this server.
+    pub(crate) fn retire(&self) {
+        self.context.retire();
+        if let Some(connection) = self.latest() {
+            connection.run().end(Ending::EntryChanged);
+        }
+    }
+
+    async fn stop_if(&self, ending: Ending, is_due: impl FnOnce(Option<&Run>) -> bool) -> bool {
         let (closed, was_started) = {
             // A request takes this lock to get the connection, so none can slip in meanwhile.
             let mut start = lock(&self.start);
-            if !is_due() {
+            let connection = start.as_ref().and_then(Start::connection);
+            let run = connection.as_ref().map(|connection| &**connection.run());
+            if !is_due(run) {
                 return false;
+            }
+            if let Some(run) = run {
+                run.end(ending);
             }
             (self.context.close_transports(), start.take().is_some())
         };

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::{Address, Client, Connection, Era};
+use super::{Address, Client, Connection, Ending, Era};
 use crate::client::{no_shared_version, offered_versions};
 use crate::model::{Failure, Phase, Refusal};
 use crate::ports::Renewal;
@@ -90,7 +90,7 @@ impl Client {
     ) -> Result<Resend, Failure> {
         let error = failure.rpc_answer();
         if let Some(Refusal::SessionExpired) = failure.refusal() {
-            connection.retire();
+            connection.retire(Ending::SessionExpired);
             budget.expired_session.spend(failure)?;
             return Ok(Resend::AsItWas);
         }
@@ -106,7 +106,7 @@ impl Client {
             return Ok(Resend::WithFreshHeaders);
         }
         if looks_like_another_era(&failure) {
-            connection.retire();
+            connection.retire(Ending::ConnectionLost);
         }
         self.meet_challenge(failure, budget).await?;
         Ok(Resend::AsItWas)
@@ -119,7 +119,7 @@ impl Client {
         if shared != Some(connection.version) {
             let is_legacy = shared.is_some_and(|version| !version.is_modern());
             self.expect_era(if is_legacy { Some(Era::Legacy) } else { None });
-            connection.retire();
+            connection.retire(Ending::ConnectionLost);
         }
         if shared.is_none() {
             return Err(no_shared_version(offered));

@@ -4,6 +4,7 @@
 
 mod approval;
 mod apps;
+mod control;
 mod errors;
 mod grants;
 mod heartbeat;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt};
 
+pub use control::RunningServer;
 use kept_results::KeptResults;
 use request::Request;
 pub use tokens::{Token, TokenError, Tokens};

@@ -59,6 +59,11 @@ impl<T: Launcher + ?Sized> Launcher for Arc<T> {
 
 /// A running process and all that it has started. Dropping it kills them all.
 pub trait Process: Send + 'static {
+    /// The id that the system gave the first process. Core asks right after the launch.
+    fn id(&self) -> Option<u32> {
+        None
+    }
+
     /// Waits for the first process to end. The future may be dropped and asked for again.
     fn wait(&mut self) -> BoxFuture<'_, io::Result<Exit>>;
 

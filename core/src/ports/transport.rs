@@ -59,6 +59,11 @@ pub trait Transport: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The id of the server's process, if this transport started one.
+    fn process_id(&self) -> Option<u32> {
+        None
+    }
+
     /// Ends the connection in good order, within a few seconds. It may be called again.
     fn close(&self) -> BoxFuture<'_, ()> {
         future::ready(()).boxed()
@@ -77,6 +82,10 @@ impl<T: Transport + ?Sized> Transport for Arc<T> {
 
     fn last_words(&self) -> Vec<String> {
         (**self).last_words()
+    }
+
+    fn process_id(&self) -> Option<u32> {
+        (**self).process_id()
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {

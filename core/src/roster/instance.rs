@@ -12,7 +12,7 @@ use super::environment::Environment;
 use super::freshness::DAY;
 use super::{Demand, Need, ServerSpec};
 use crate::base::text::digest;
-use crate::client::{Address, Client, Context, List, Settings};
+use crate::client::{Address, Client, Context, Ending, List, ServerLog, Settings};
 use crate::model::skill::Entry;
 use crate::model::{Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition};
 use crate::ports::{RecordKey, RecordStore, blocking, within};
@@ -51,6 +51,7 @@ impl Instance {
         address: &Address,
         label: &Arc<str>,
         settings: Settings,
+        log: ServerLog,
         environment: &Arc<Environment>,
     ) -> Arc<Self> {
         let setup = &environment.setup;
@@ -68,6 +69,7 @@ impl Instance {
         let ports = environment.client_ports();
         let mut context = Context::new(origin, ports, settings, spec.secrets.clone(), setup.watch);
         context.is_behind_gateway = spec.is_behind_gateway;
+        context.log = log;
         let schedule = Arc::clone(&environment.schedule);
         let label = Arc::clone(label);
         context.on_stale_tools = Some(Box::new(move || schedule.make_due(&label)));
@@ -176,10 +178,15 @@ impl Instance {
         }
     }
 
+    /// Has callers told if the next list of tools differs, though the server announces nothing.
+    pub(crate) fn announce_next_list(&self) {
+        self.tools.note_served_stale();
+    }
+
     /// Ends the server in good order. The next request starts it again.
-    pub(crate) async fn stop(&self) {
+    pub(crate) async fn stop(&self, ending: Ending) {
         self.renewals.cancel();
-        self.client.stop().await;
+        self.client.stop(ending).await;
     }
 
     /// Whether an earlier run found this entry to be the very gateway that has it. Such an entry

@@ -8,6 +8,7 @@ use futures::future::{FutureExt, join, join_all};
 
 use super::{Configuration, Demand, Instance, Need, Registry, Roster, Servers, Upstream};
 use crate::base::sync::lock;
+use crate::client::Ending;
 use crate::ports::ServerState;
 
 /// How often a replaced server is checked for calls that it still has.
@@ -84,7 +85,7 @@ impl Registry {
     }
 
     fn retire(&self, instance: Arc<Instance>) {
-        instance.client.context.retire();
+        instance.client.retire();
         instance.renewals.cancel();
         lock(&self.retiring).push(Arc::clone(&instance));
         let retiring = Arc::downgrade(&self.retiring);
@@ -103,7 +104,7 @@ impl Registry {
     pub(crate) async fn stop_all(&self) {
         let mut instances = self.instances();
         instances.extend(lock(&self.retiring).iter().cloned());
-        join_all(instances.iter().map(|instance| instance.stop())).await;
+        join_all(instances.iter().map(|instance| instance.stop(Ending::StoppedOnRequest))).await;
     }
 
     /// The upkeep of a long-lived process. It runs for as long as there is a `registry`.

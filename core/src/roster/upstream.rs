@@ -9,7 +9,7 @@ use super::spec::Withheld;
 use super::{Demand, Instance, Served, ServerSpec};
 use crate::base::sync::lock;
 use crate::base::text::one_line;
-use crate::client::{Address, Settings};
+use crate::client::{Address, ServerLog, Settings};
 use crate::model::{Access, Caller, Error, Policy, ToolDefinition};
 
 pub(crate) struct Upstream {
@@ -60,7 +60,14 @@ impl Upstream {
                 return Arc::clone(kept);
             }
             Arc::new(Instances {
-                shared: Instance::new(&spec, address, &label, settings.clone(), environment),
+                shared: Instance::new(
+                    &spec,
+                    address,
+                    &label,
+                    settings.clone(),
+                    ServerLog::default(),
+                    environment,
+                ),
                 address: address.clone(),
                 environment: Arc::clone(environment),
                 isolated: Mutex::default(),
@@ -96,9 +103,11 @@ impl Upstream {
         if !self.is_isolated() {
             return Ok(Arc::clone(&instances.shared));
         }
-        let Instances { address, environment, isolated, .. } = &**instances;
-        let new =
-            || Instance::new(&self.spec, address, &self.label, self.settings.clone(), environment);
+        let Instances { address, environment, shared, isolated } = &**instances;
+        let new = || {
+            let log = shared.client.context.log.clone();
+            Instance::new(&self.spec, address, &self.label, self.settings.clone(), log, environment)
+        };
         Ok(Arc::clone(lock(isolated).entry(caller.identity().to_owned()).or_insert_with(new)))
     }
 
@@ -108,7 +117,7 @@ impl Upstream {
             && self.instances.as_ref().is_ok_and(|instances| instances.environment.setup.is_gateway)
     }
 
-    pub(super) fn instances(&self) -> Vec<Arc<Instance>> {
+    pub(crate) fn instances(&self) -> Vec<Arc<Instance>> {
         let Ok(instances) = &self.instances else { return Vec::new() };
         let mut all = vec![Arc::clone(&instances.shared)];
         all.extend(lock(&instances.isolated).values().cloned());

@@ -46,6 +46,7 @@ impl StderrTail {
             if let Some(observer) = &context.ports.observer {
                 observer.server_said(&context.label, &line);
             }
+            context.log.push(line.clone());
             self.push(line);
         }
     }

@@ -29,6 +29,7 @@ const STDERR_LINE_BYTES: usize = 16 << 10;
 type Ended = Shared<BoxFuture<'static, Option<Exit>>>;
 
 pub(in crate::client) struct Stdio {
+    process_id: Option<u32>,
     lines: Sender<String>,
     stop: Sender<()>,
     ended: Ended,
@@ -47,6 +48,7 @@ impl Stdio {
             ));
         };
         let child = launcher.launch(command).map_err(|error| launch_failure(command, &error))?;
+        let process_id = child.process.id();
         let (lines, queued) = async_channel::bounded(QUEUED_LINES);
         let (stop, stopped) = async_channel::bounded(1);
         let (done, ended) = oneshot::channel();
@@ -81,7 +83,7 @@ impl Stdio {
             ended: ended.clone(),
             tail: tail.clone(),
         };
-        Ok(Self { lines, stop, ended, tail, reader: Mutex::new(Some(reader)) })
+        Ok(Self { process_id, lines, stop, ended, tail, reader: Mutex::new(Some(reader)) })
     }
 }
 
@@ -112,6 +114,10 @@ impl Transport for Stdio {
 
     fn last_words(&self) -> Vec<String> {
         self.tail.lines()
+    }
+
+    fn process_id(&self) -> Option<u32> {
+        self.process_id
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {
