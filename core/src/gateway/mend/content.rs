@@ -25,7 +25,7 @@ pub(super) fn text(value: &RawValue) -> Mended {
     match value.get() {
         "null" => Mended::Unusable,
         _ if is_string(value) => Mended::Sound,
-        _ => Mended::Mended(to_raw(&compact(value))),
+        _ => Mended::Changed(to_raw(&compact(value))),
     }
 }
 
@@ -46,7 +46,7 @@ pub(super) fn base64(value: &RawValue) -> Mended {
     while !data.len().is_multiple_of(4) {
         data.push('=');
     }
-    if is_base64(&data) { Mended::Mended(to_raw(&data)) } else { Mended::Unusable }
+    if is_base64(&data) { Mended::Changed(to_raw(&data)) } else { Mended::Unusable }
 }
 
 /// The type that a block's `data` shows.
@@ -62,7 +62,7 @@ pub(super) fn media_type(block: &Object<'_>) -> Option<String> {
 pub(super) fn block(value: &RawValue) -> Mended {
     let Some(fields) = Object::parse(value) else {
         return match bare_text(value) {
-            Some(text) => Mended::Mended(text_block(&text)),
+            Some(text) => Mended::Changed(text_block(&text)),
             None => Mended::Unusable,
         };
     };
@@ -71,10 +71,10 @@ pub(super) fn block(value: &RawValue) -> Mended {
             Some(members) => mend_record(members, fields),
             None => Mended::Unusable,
         },
-        None => with_evident_type(fields).map_or(Mended::Unusable, Mended::Mended),
+        None => with_evident_type(fields).map_or(Mended::Unusable, Mended::Changed),
     };
     match outcome {
-        Mended::Unusable => Mended::Mended(text_block(&description("a block", value))),
+        Mended::Unusable => Mended::Changed(text_block(&description("a block", value))),
         outcome => outcome,
     }
 }
@@ -83,7 +83,7 @@ pub(super) fn block(value: &RawValue) -> Mended {
 pub(super) fn contents(value: &RawValue) -> Mended {
     let Some(fields) = Object::parse(value) else {
         return match bare_text(value) {
-            Some(text) => Mended::Mended(text_contents(NO_URI, &text)),
+            Some(text) => Mended::Changed(text_contents(NO_URI, &text)),
             None => Mended::Unusable,
         };
     };
@@ -92,7 +92,7 @@ pub(super) fn contents(value: &RawValue) -> Mended {
     match mend_record(members, fields.clone()) {
         Mended::Unusable => {
             let uri = fields.text("uri").unwrap_or_else(|| NO_URI.to_owned());
-            Mended::Mended(text_contents(&uri, &description("a resource", value)))
+            Mended::Changed(text_contents(&uri, &description("a resource", value)))
         }
         outcome => outcome,
     }
@@ -113,7 +113,7 @@ pub(super) fn messages(value: &RawValue) -> Mended {
             mended.extend(MESSAGE.mend(&single).or_original(&single));
         }
     }
-    Mended::Mended(to_raw(&mended))
+    Mended::Changed(to_raw(&mended))
 }
 
 pub(in crate::gateway) fn text_block(text: &str) -> Box<RawValue> {

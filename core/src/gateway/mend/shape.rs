@@ -33,7 +33,7 @@ enum Presence {
 
 pub(super) enum Mended {
     Sound,
-    Mended(Box<RawValue>),
+    Changed(Box<RawValue>),
     Unusable,
 }
 
@@ -81,7 +81,7 @@ impl Mended {
 
 pub(super) fn mend_record(members: &[Member], mut object: Object<'_>) -> Mended {
     match mend_members(members, &mut object) {
-        Some(true) => Mended::Mended(to_raw(&object)),
+        Some(true) => Mended::Changed(to_raw(&object)),
         Some(false) => Mended::Sound,
         None => Mended::Unusable,
     }
@@ -94,7 +94,7 @@ pub(super) fn mend_members(members: &[Member], object: &mut Object<'_>) -> Optio
         let outcome = object.get(name).map(|value| shape.mend(value));
         let value = match (outcome, need) {
             (Some(Mended::Sound), _) | (None, Presence::Optional) => continue,
-            (Some(Mended::Mended(value)), _) => Some(value),
+            (Some(Mended::Changed(value)), _) => Some(value),
             (Some(Mended::Unusable), Presence::Optional) => None,
             (Some(Mended::Unusable) | None, Presence::Required(stand_in)) => {
                 Some(stand_in(object)?)
@@ -119,5 +119,5 @@ fn mend_list(shape: &Shape, value: &RawValue) -> Mended {
         kept.extend(outcome.or_original(item));
     }
     // An empty list would say something that the server didn't, such as "for no audience".
-    if kept.is_empty() { Mended::Unusable } else { Mended::Mended(to_raw(&kept)) }
+    if kept.is_empty() { Mended::Unusable } else { Mended::Changed(to_raw(&kept)) }
 }

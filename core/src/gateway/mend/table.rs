@@ -169,7 +169,7 @@ fn no_completion(result: &Object<'_>) -> Option<Box<RawValue>> {
 /// Dropping these would make a failure look like a success.
 fn error_flag(value: &RawValue) -> Mended {
     match value.get() {
-        "1" | r#""true""# | r#""True""# => Mended::Mended(to_raw(&true)),
+        "1" | r#""true""# | r#""True""# => Mended::Changed(to_raw(&true)),
         _ => BOOLEAN.mend(value),
     }
 }
@@ -177,12 +177,12 @@ fn error_flag(value: &RawValue) -> Mended {
 fn completion(value: &RawValue) -> Mended {
     const MAX_VALUES: usize = 100;
     let outcome = Shape::Record(COMPLETION).mend(value);
-    let current = if let Mended::Mended(mended) = &outcome { mended } else { value };
+    let current = if let Mended::Changed(mended) = &outcome { mended } else { value };
     let completion = Object::parse(current).unwrap_or_default();
     match completion.array("values") {
         Some(values) if values.len() > MAX_VALUES => {
             let cut = completion.clone().with("values", &values[..MAX_VALUES]);
-            Mended::Mended(to_raw(&cut.with("hasMore", &true)))
+            Mended::Changed(to_raw(&cut.with("hasMore", &true)))
         }
         _ => outcome,
     }
