@@ -91,6 +91,11 @@ impl Connection {
         self.link.board.transport.process_id()
     }
 
+    /// Whether a remote server keeps state for this connection.
+    pub(crate) fn has_session(&self) -> bool {
+        self.is_sse || self.link.board.transport.has_session()
+    }
+
     pub(crate) fn declares(&self, capability: &str) -> bool {
         self.capabilities.contains(&capability)
     }

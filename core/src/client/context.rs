@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_lock::RwLock;
 use futures::future::{FutureExt, join_all};
 
+use super::outside_notice::OutsideNotice;
 use crate::base::limits::Limits;
 use crate::base::secrets::Secrets;
 use crate::base::sync::lock;
@@ -60,6 +61,7 @@ pub(crate) struct Context {
     pub(crate) watch: bool,
     pub(crate) is_behind_gateway: bool,
     pub(crate) log: ServerLog,
+    pub(super) outside_notice: Mutex<Option<OutsideNotice>>,
     is_ourselves: AtomicBool,
     usage: Mutex<Usage>,
     pub(crate) changes: Changes,
@@ -112,6 +114,7 @@ impl Context {
             watch,
             is_behind_gateway: false,
             log: ServerLog::default(),
+            outside_notice: Mutex::default(),
             is_ourselves: AtomicBool::new(false),
             usage: Mutex::default(),
             changes: Changes::default(),

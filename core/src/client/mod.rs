@@ -15,6 +15,7 @@ mod envelope;
 mod exchange;
 mod handshake;
 mod link;
+mod outside_notice;
 mod paging;
 mod relayed_failure;
 mod remote;

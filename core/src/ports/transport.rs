@@ -64,6 +64,11 @@ pub trait Transport: Send + Sync + 'static {
         None
     }
 
+    /// Whether the server keeps state for this connection, which is lost when it ends.
+    fn has_session(&self) -> bool {
+        false
+    }
+
     /// Ends the connection in good order, within a few seconds. It may be called again.
     fn close(&self) -> BoxFuture<'_, ()> {
         future::ready(()).boxed()
@@ -86,6 +91,10 @@ impl<T: Transport + ?Sized> Transport for Arc<T> {
 
     fn process_id(&self) -> Option<u32> {
         (**self).process_id()
+    }
+
+    fn has_session(&self) -> bool {
+        (**self).has_session()
     }
 
     fn close(&self) -> BoxFuture<'_, ()> {

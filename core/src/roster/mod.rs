@@ -14,6 +14,7 @@ mod instance;
 mod labels;
 mod lifecycle;
 mod names;
+mod notices;
 mod recent_failure;
 mod registry;
 mod schedule;

@@ -8,6 +8,7 @@ use super::background::Renewal;
 use super::environment::Environment;
 use super::freshness::DAY;
 use super::instance::BRIEF_WAIT;
+use super::notices::Notices;
 use super::{Demand, Instance, NameTable, Need, Roster, Servers, Setup, TOOLS, Upstream};
 use crate::base::sync::lock;
 use crate::client::{List, ListHints, Pages};
@@ -21,6 +22,7 @@ pub(crate) struct Registry {
     /// Servers of earlier configs that are finishing their calls.
     pub(super) retiring: Arc<Mutex<Vec<Arc<Instance>>>>,
     pub(super) reconfigured: Changes<()>,
+    pub(super) notices: Notices,
     /// The names in the latest list that a host or a model was given.
     last_listed: Mutex<Arc<NameTable>>,
 }
@@ -47,6 +49,7 @@ impl Registry {
             current: Mutex::new(Arc::new(roster)),
             retiring: Arc::default(),
             reconfigured: Changes::default(),
+            notices: Notices::default(),
             last_listed: Mutex::default(),
         };
         for upstream in servers.all() {

@@ -110,6 +110,10 @@ impl Transport for StreamableHttp {
         messages.chain(stream::pending()).boxed()
     }
 
+    fn has_session(&self) -> bool {
+        lock(&self.0.session).headers.contains_key(SESSION_ID)
+    }
+
     fn close(&self) -> BoxFuture<'_, ()> {
         async {
             let Session { url, headers } = self.0.session();
