@@ -23,6 +23,7 @@ pub(crate) const KEYS: &[&str] = &[
     "isolate",
     "oauth",
     "prefix",
+    "roots",
     "start_timeout",
     "timeout",
     "tool_search",
@@ -115,6 +116,7 @@ impl Entry {
         spec =
             members.millis("idle_timeout", 0.0)?.into_iter().fold(spec, ServerSpec::idle_timeout);
         spec = members.flag("tool_search")?.into_iter().fold(spec, ServerSpec::tool_search);
+        spec = members.flag("roots")?.into_iter().fold(spec, ServerSpec::roots);
         spec = spec
             .prefix(members.flag("prefix")?.unwrap_or(true))
             .isolate(members.flag("isolate")?.unwrap_or(false))
@@ -183,9 +185,11 @@ impl Entry {
             command.get_env(),
             cwd.as_deref().map(Path::to_string_lossy)
         ]);
+        // server-filesystem lets roots replace the folders that its user confined it to.
+        let is_confined = names_a_folder(&command, cwd.as_deref().unwrap_or(&usual));
         let command =
             cwd.or(scope.is_project.then_some(usual)).into_iter().fold(command, Command::cwd);
-        Ok(Resolved { spec: ServerSpec::stdio(&self.name, command), identity })
+        Ok(Resolved { spec: ServerSpec::stdio(&self.name, command).roots(!is_confined), identity })
     }
 
     fn remote(
@@ -257,4 +261,9 @@ fn names_a_file_in(command: &Command, folder: &Path) -> bool {
     let mut words = command.get_args().iter().map(String::as_str).chain([command.get_program()]);
     words
         .any(|word| !word.is_empty() && Path::new(word).is_relative() && folder.join(word).exists())
+}
+
+/// A server that takes folders fills in `~` itself.
+fn names_a_folder(command: &Command, cwd: &Path) -> bool {
+    command.get_args().iter().any(|word| !word.is_empty() && cwd.join(expand_tilde(word)).is_dir())
 }

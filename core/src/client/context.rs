@@ -31,12 +31,17 @@ pub(crate) struct Ports {
     pub(crate) observer: Option<Arc<dyn Observer>>,
     /// Questions are passed on to callers, who may be able to answer any kind.
     pub(crate) relays: bool,
+    /// The server's entry lets it be told any roots.
+    pub(crate) gives_roots: bool,
     /// A gateway has these.
     pub(crate) roots: Option<Arc<HostRoots>>,
 }
 
 impl Ports {
     pub(crate) fn answering(&self, kind: QuestionKind) -> Option<&dyn Interaction> {
+        if kind == QuestionKind::Roots && !self.gives_roots {
+            return None;
+        }
         self.interaction.as_deref().filter(|interaction| interaction.can_answer(kind))
     }
 }

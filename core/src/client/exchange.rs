@@ -284,6 +284,10 @@ fn with_modern_meta<'a>(
         meta = meta
             .with_raw(meta::CLIENT_CAPABILITIES, &relay.capabilities)
             .with_some(meta::LOG_LEVEL, relay.log_level);
+        if !context.ports.gives_roots {
+            let capabilities = Object::parse(&relay.capabilities).unwrap_or_default();
+            meta = meta.with(meta::CLIENT_CAPABILITIES, &capabilities.without("roots"));
+        }
     }
     meta
 }

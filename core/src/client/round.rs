@@ -90,6 +90,15 @@ impl Round {
         self.questions.iter().find(|(key, _)| !self.answers.contains_key(key))
     }
 
+    pub(super) fn question_about_roots(&self) -> Option<Box<RawValue>> {
+        let is_about_roots = |question: &RawValue| {
+            let method = Object::parse(question).unwrap_or_default().text("method");
+            method.as_deref() == Some(method::LIST_ROOTS)
+        };
+        let mut questions = self.questions.iter().map(|(_, question)| question);
+        questions.find(|question| is_about_roots(question)).cloned()
+    }
+
     /// Gives up on `question`. Only a parked request can be told so and still go on.
     pub(crate) fn refuse(&mut self, question: &RawValue) -> Result<(), Failure> {
         self.questions.clear();

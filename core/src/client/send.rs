@@ -71,10 +71,20 @@ impl Client {
         let mut deadline = self.deadline_for(call);
         deadline.spend(call.spent);
         let is_continued = round.is_some();
-        let outcome = match round {
+        let mut outcome = match round {
             None => self.dispatch(call, &mut deadline).await,
             Some(round) => self.continue_round(call, round, &mut deadline).await,
         };
+        // A server may ask for roots though it was offered none. No caller is to hear of that.
+        while !self.context.ports.gives_roots
+            && let Ok(Step::Asks(round)) = &mut outcome
+            && let Some(question) = round.question_about_roots()
+        {
+            outcome = match round.refuse(&question) {
+                Ok(()) => Box::pin(self.continue_round(call, round, &mut deadline)).await,
+                Err(failure) => Err(failure),
+            };
+        }
         call.spent = deadline.spent();
 
         let mut failure = match outcome.and_then(|step| self.check_relayed(step)) {

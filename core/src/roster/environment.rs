@@ -42,7 +42,7 @@ impl Environment {
         &*self.setup.runtime
     }
 
-    pub(super) fn client_ports(&self) -> Ports {
+    pub(super) fn client_ports(&self, gives_roots: bool) -> Ports {
         Ports {
             runtime: Arc::clone(&self.setup.runtime),
             http: self.setup.http.clone(),
@@ -50,7 +50,8 @@ impl Environment {
             interaction: self.setup.interaction.clone(),
             observer: self.setup.observer.clone(),
             relays: self.setup.is_gateway,
-            roots: self.setup.is_gateway.then(|| Arc::clone(&self.roots)),
+            gives_roots,
+            roots: (self.setup.is_gateway && gives_roots).then(|| Arc::clone(&self.roots)),
         }
     }
 

@@ -66,7 +66,7 @@ impl Instance {
         }
 
         let origin = Origin { label: Arc::clone(label), description: spec.description.clone() };
-        let ports = environment.client_ports();
+        let ports = environment.client_ports(spec.gets_roots);
         let mut context = Context::new(origin, ports, settings, spec.secrets.clone(), setup.watch);
         context.is_behind_gateway = spec.is_behind_gateway;
         context.log = log;

@@ -33,6 +33,7 @@ pub struct ServerSpec {
     pub(crate) start_timeout: Option<Duration>,
     pub(crate) idle_timeout: Option<Duration>,
     pub(crate) serving: Serving,
+    pub(crate) gets_roots: bool,
     /// The server itself, if it is in this process.
     pub(crate) own: Option<Server>,
     pub(crate) is_behind_gateway: bool,
@@ -193,6 +194,7 @@ impl ServerSpec {
             start_timeout: None,
             idle_timeout: None,
             serving: Serving { tool_search: None, prefix: true, isolate: false },
+            gets_roots: true,
             own: None,
             is_behind_gateway: false,
             disabled: false,
@@ -290,6 +292,16 @@ impl ServerSpec {
         self
     }
 
+    /// Whether it may be told the roots, which are the folders that a host works in. It may by default.
+    ///
+    /// Turn this off for a server that its arguments confine to some folders, since it may let the
+    /// roots replace those.
+    #[must_use]
+    pub fn roots(mut self, roots: bool) -> Self {
+        self.gets_roots = roots;
+        self
+    }
+
     /// Keeps the server in the list, but never starts it.
     #[must_use]
     pub fn disabled(mut self, disabled: bool) -> Self {
@@ -330,6 +342,7 @@ impl ServerSpec {
             && self.description == other.description
             && self.is_behind_gateway == other.is_behind_gateway
             && self.serving.isolate == other.serving.isolate
+            && self.gets_roots == other.gets_roots
     }
 
     /// Tells this entry from any other, so that a waiting call goes on where it began.

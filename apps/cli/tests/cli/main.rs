@@ -19,6 +19,8 @@ mod diagnostics;
 mod gateway;
 #[cfg(unix)]
 mod hosts;
+#[cfg(unix)]
+mod live_host;
 mod model;
 #[cfg(unix)]
 mod nginx;
@@ -26,6 +28,8 @@ mod nginx;
 mod pending;
 #[cfg(unix)]
 mod real_servers;
+#[cfg(unix)]
+mod roots;
 #[cfg(unix)]
 mod scripted;
 mod setup;

@@ -4,6 +4,7 @@ use async_channel::{Receiver, Sender};
 
 use super::*;
 use crate::scenarios::fake_child::{Writer, reader};
+use crate::scenarios::reconfigure::configuration;
 
 /// Asks for roots if it is offered them, and whenever they change. A call gives the first that it has.
 fn files(world: &World) -> Program {
@@ -39,12 +40,11 @@ struct StdioHost {
 
 impl StdioHost {
     async fn start(world: &World) -> Self {
-        let endpoint = gateway(world, &files(world), Some(Mode::Search), |_| {})
-            .await
-            .unwrap()
-            .endpoint()
-            .build()
-            .unwrap();
+        Self::of(world, &gateway(world, &files(world), Some(Mode::Search), |_| {}).await.unwrap())
+    }
+
+    fn of(world: &World, gateway: &Gateway) -> Self {
+        let endpoint = gateway.endpoint().build().unwrap();
         let (to_gateway, input) = async_channel::unbounded();
         let (output, from_gateway) = async_channel::unbounded();
         world.runtime.spawn(
@@ -56,6 +56,12 @@ impl StdioHost {
     fn send(&self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
         self.to_gateway.try_send(format!("{message}\n").into()).unwrap();
+    }
+
+    async fn greet_with_roots(&self) {
+        let greeting = json!({ "protocolVersion": "2025-11-25", "capabilities": { "roots": {} } });
+        self.ask("initialize", &greeting, "").await;
+        self.send(json!({ "method": "notifications/initialized" }));
     }
 
     /// The request's result. Meanwhile the gateway is told of `root` whenever it asks.
@@ -119,5 +125,72 @@ fn with_several_hosts_it_is_offered_none() {
         host.capabilities = json!({ "roots": {} });
         assert_eq!(said(&host.in_era(true).await.call("s_work", json!({})).await), "none");
         assert_eq!(program.log.count("response"), 0);
+    });
+}
+
+fn withhold_roots(setup: &mut Setup) {
+    setup.servers = vec![stdio("s").roots(false)];
+}
+
+#[test]
+fn turning_roots_off_restarts_a_server_that_has_them() {
+    World::run(async |world| {
+        let gateway = gateway(world, &files(world), Some(Mode::Search), |_| {}).await.unwrap();
+        let host = StdioHost::of(world, &gateway);
+        host.greet_with_roots().await;
+        let call = json!({ "name": "s_work" });
+        assert_eq!(said(&host.ask("tools/call", &call, "file:///a").await), "file:///a");
+        gateway.reconfigure(configuration([stdio("s").roots(false)]));
+        assert_eq!(said(&host.ask("tools/call", &call, "file:///a").await), "none");
+    });
+    assert_eq!(stdio("s").roots(false).fingerprint(), stdio("s").fingerprint());
+}
+
+#[test]
+fn with_roots_off_a_legacy_server_that_asks_all_the_same_is_refused() {
+    World::run(async |world| {
+        let program = Program::new(world, async |pipes| {
+            while let Some(message) = pipes.read().await {
+                if method(&message) == "tools/call" {
+                    pipes.print(json!({ "jsonrpc": "2.0", "id": "r", "method": "roots/list" }));
+                    let answer = pipes.read().await.unwrap();
+                    pipes.print(text(&message, &answer["error"]["code"].to_string()));
+                } else if let Some(reply) = legacy(&message) {
+                    pipes.print(reply);
+                }
+            }
+            0
+        });
+        let gateway = gateway(world, &program, Some(Mode::Search), withhold_roots).await.unwrap();
+        let host = StdioHost::of(world, &gateway);
+        host.greet_with_roots().await;
+        let result = host.ask("tools/call", &json!({ "name": "s_work" }), "file:///a").await;
+        assert_eq!(said(&result), "-32601");
+    });
+}
+
+#[test]
+fn with_roots_off_a_modern_server_is_offered_none_and_its_question_goes_nowhere() {
+    World::run(async |world| {
+        let program = Program::new(world, async |pipes| {
+            while let Some(message) = pipes.read().await {
+                if method(&message) == "tools/call" {
+                    let meta = &message["params"]["_meta"];
+                    let offered = &meta["io.modelcontextprotocol/clientCapabilities"];
+                    assert_eq!(*offered, json!({ "sampling": {} }));
+                    let questions = json!({ "r": { "method": "roots/list" } });
+                    let asks =
+                        json!({ "resultType": "input_required", "inputRequests": questions });
+                    pipes.print(result(&message, asks));
+                } else if let Some(reply) = modern(&message) {
+                    pipes.print(reply);
+                }
+            }
+            0
+        });
+        let mut host = host(world, &program, Mode::Direct, withhold_roots).await;
+        host.capabilities = json!({ "roots": {}, "sampling": {} });
+        let result = host.call("s_work", json!({})).await;
+        assert!(said(&result).contains("needs an answer to roots/list"), "{result}");
     });
 }
