@@ -45,8 +45,15 @@ impl Config {
         for (client, root, path) in project.files() {
             let scope = Scope { is_project: true, ..Scope::new(client, root, root) };
             if !real(&path).is_some_and(|path| own.contains(&path))
-                && let Some(file) = open(&mut layers, &path, scope)?
+                && let Some(mut file) = open(&mut layers, &path, scope)?
             {
+                if file.layer.session.take().is_some() {
+                    file.layer.warnings.push(format!(
+                        "{}: [session] is not read from a project's file. Move it to {}.",
+                        path.display(),
+                        folders.user_file().display()
+                    ));
+                }
                 add_reviewed(&mut layers, file, trust);
             }
         }

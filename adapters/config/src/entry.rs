@@ -24,6 +24,7 @@ pub(crate) const KEYS: &[&str] = &[
     "oauth",
     "prefix",
     "roots",
+    "share",
     "start_timeout",
     "timeout",
     "tool_search",
@@ -120,6 +121,7 @@ impl Entry {
         spec = spec
             .prefix(members.flag("prefix")?.unwrap_or(true))
             .isolate(members.flag("isolate")?.unwrap_or(false))
+            .share(members.flag("share")?.unwrap_or(false))
             .description(members.string("description")?.unwrap_or_default());
         spec = variables.used.iter().fold(spec, |spec, (name, value)| spec.secret(name, value));
         Ok(Resolved { spec, identity })

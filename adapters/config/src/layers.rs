@@ -28,6 +28,8 @@ pub struct Config {
     pub skill_dirs: Vec<PathBuf>,
     /// Diagnostics, which `pegboard::diagnostics::from_config` builds.
     pub diagnostics: crate::DiagnosticsSettings,
+    /// When a command uses a session.
+    pub session: crate::SessionSettings,
     /// Sizes and times.
     pub limits: Limits,
     /// The name of the ranker, if one is set.
@@ -117,6 +119,7 @@ impl Layers {
     }
 
     fn add_settings(&mut self, layer: &mut Layer) {
+        self.config.session.override_with(layer.session.take().unwrap_or_default());
         self.settings = mem::take(&mut self.settings)
             .merge(Serialized::defaults(mem::take(&mut layer.settings)));
     }

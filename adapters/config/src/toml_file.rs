@@ -11,6 +11,7 @@ use toml::Spanned;
 
 use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
+use crate::session::SessionTable;
 use crate::variables::expand_tilde;
 use crate::{DiagnosticsSettings, oauth};
 
@@ -20,6 +21,7 @@ pub(crate) struct Layer {
     pub(crate) entries: Vec<Entry>,
     pub(crate) policy: Policy,
     pub(crate) diagnostics: DiagnosticsSettings,
+    pub(crate) session: Option<SessionTable>,
     pub(crate) skill_dirs: Vec<PathBuf>,
     /// The plain settings that it sets, for figment.
     pub(crate) settings: serde_json::Map<String, Value>,
@@ -39,6 +41,7 @@ struct File {
     skills: SkillsTable,
     #[serde(default)]
     diagnostics: DiagnosticsSettings,
+    session: Option<SessionTable>,
     /// These two are read here for their mistakes, which figment would report without a line.
     #[serde(default, rename = "limits")]
     _limits: Limits,
@@ -107,6 +110,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
             .writes(writes),
         skill_dirs: file.skills.dirs.iter().map(|dir| beside(dir)).collect(),
         diagnostics: file.diagnostics,
+        session: file.session,
         settings,
         warnings: is_idle.then(idle).into_iter().collect(),
     })

@@ -62,6 +62,7 @@ pub(crate) struct Serving {
     pub(crate) tool_search: Option<bool>,
     pub(crate) prefix: bool,
     pub(crate) isolate: bool,
+    share: bool,
 }
 
 /// How messages reach a server.
@@ -193,7 +194,7 @@ impl ServerSpec {
             timeout: None,
             start_timeout: None,
             idle_timeout: None,
-            serving: Serving { tool_search: None, prefix: true, isolate: false },
+            serving: Serving { tool_search: None, prefix: true, isolate: false, share: false },
             gets_roots: true,
             own: None,
             is_behind_gateway: false,
@@ -290,6 +291,19 @@ impl ServerSpec {
     pub fn isolate(mut self, isolate: bool) -> Self {
         self.serving.isolate = isolate;
         self
+    }
+
+    /// Whether the command line's gateways in one project use one process of it. The library only
+    /// carries this.
+    #[must_use]
+    pub fn share(mut self, share: bool) -> Self {
+        self.serving.share = share;
+        self
+    }
+
+    /// What [`share`](Self::share) was given. It is `false` by default.
+    pub fn is_shared(&self) -> bool {
+        self.serving.share
     }
 
     /// Whether it may be told the roots, which are the folders that a host works in. It may by default.

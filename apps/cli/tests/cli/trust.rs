@@ -143,3 +143,12 @@ fn neither_a_subfolders_file_nor_broken_rules_lift_a_restriction() {
     run("call s/demo_add a=1 b=1").exits(5);
     run("call s/demo_sort_lines text=a").exits(4).says("need approval");
 }
+
+#[test]
+fn not_even_a_trusted_project_has_a_say_in_sessions() {
+    let scratch = Scratch::new();
+    scratch.write("pegboard.toml", "session.auto = true\nlimits.hits = 1");
+    scratch.run("trust --yes").exits(0);
+    scratch.run("servers").says("[session] is not read from a project's file");
+    scratch.run("--config pegboard.toml servers").never_shows("[session]");
+}
