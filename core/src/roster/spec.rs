@@ -33,6 +33,7 @@ pub struct ServerSpec {
     pub(crate) start_timeout: Option<Duration>,
     pub(crate) idle_timeout: Option<Duration>,
     pub(crate) serving: Serving,
+    pub(crate) gets_roots: bool,
     /// The server itself, if it is in this process.
     pub(crate) own: Option<Server>,
     pub(crate) is_behind_gateway: bool,
@@ -61,6 +62,7 @@ pub(crate) struct Serving {
     pub(crate) tool_search: Option<bool>,
     pub(crate) prefix: bool,
     pub(crate) isolate: bool,
+    share: bool,
 }
 
 /// How messages reach a server.
@@ -192,7 +194,8 @@ impl ServerSpec {
             timeout: None,
             start_timeout: None,
             idle_timeout: None,
-            serving: Serving { tool_search: None, prefix: true, isolate: false },
+            serving: Serving { tool_search: None, prefix: true, isolate: false, share: false },
+            gets_roots: true,
             own: None,
             is_behind_gateway: false,
             disabled: false,
@@ -290,6 +293,29 @@ impl ServerSpec {
         self
     }
 
+    /// Whether the command line's gateways in one project use one process of it. The library only
+    /// carries this.
+    #[must_use]
+    pub fn share(mut self, share: bool) -> Self {
+        self.serving.share = share;
+        self
+    }
+
+    /// What [`share`](Self::share) was given. It is `false` by default.
+    pub fn is_shared(&self) -> bool {
+        self.serving.share
+    }
+
+    /// Whether it may be told the roots, which are the folders that a host works in. It may by default.
+    ///
+    /// Turn this off for a server that its arguments confine to some folders, since it may let the
+    /// roots replace those.
+    #[must_use]
+    pub fn roots(mut self, roots: bool) -> Self {
+        self.gets_roots = roots;
+        self
+    }
+
     /// Keeps the server in the list, but never starts it.
     #[must_use]
     pub fn disabled(mut self, disabled: bool) -> Self {
@@ -330,6 +356,7 @@ impl ServerSpec {
             && self.description == other.description
             && self.is_behind_gateway == other.is_behind_gateway
             && self.serving.isolate == other.serving.isolate
+            && self.gets_roots == other.gets_roots
     }
 
     /// Tells this entry from any other, so that a waiting call goes on where it began.
