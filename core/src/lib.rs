@@ -25,6 +25,9 @@ mod scenarios;
 pub mod schema;
 pub mod search;
 pub mod server;
+#[cfg(feature = "gateway")]
+#[doc(hidden)]
+pub mod session;
 pub mod skills;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pegboard_core::ports::{
-    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
+    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime, Sessions,
 };
 use pegboard_core::toolkit::{Configuration, Setup};
 use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
@@ -35,6 +35,7 @@ pub struct Builder {
     watch: Option<bool>,
     max_chars: Option<NonZeroUsize>,
     project: String,
+    sessions: Option<Arc<dyn Sessions>>,
 }
 
 /// A toolkit can't be built as asked.
@@ -272,6 +273,7 @@ impl Builder {
         setup.observer = wired.observer;
         setup.max_chars = wired.max_chars;
         setup.project = wired.project;
+        setup.sessions = wired.sessions;
         Ok(setup)
     }
 
@@ -301,6 +303,25 @@ impl Builder {
             self.auth = Some(Arc::new(crate::adapters::OAuth::new(http, store, runtime)));
         }
         self
+    }
+}
+
+/// For the command line's sessions. These are no part of the public API.
+#[cfg(feature = "gateway")]
+impl Builder {
+    #[doc(hidden)]
+    pub fn sessions(self, sessions: Arc<dyn Sessions>) -> Self {
+        Self { sessions: Some(sessions), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn build_session(self, is_for_gateways: bool) -> Result<crate::session::Session, BuildError> {
+        Ok(crate::session::Session::new(self.setup()?, is_for_gateways))
+    }
+
+    #[doc(hidden)]
+    pub fn build_ranker(self) -> Result<Arc<dyn Ranker>, BuildError> {
+        Ok(self.setup()?.ranker)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use super::admit::{Checks, admit};
+use super::hand_over::{NO_LONGER_HELD, hand_over};
 use super::{Admitted, Engine, Goal, Job};
 use crate::base::json::Object;
 use crate::base::text::one_line;
@@ -141,7 +142,7 @@ async fn attempt<F: Front>(
 
     // 2. Get a person's approval, if the call needs one.
     if let Some(call) = &call
-        && (call.needs_approval() || front.demands_approval(call.tool()))
+        && (call.needs_approval() || front.demands_approval(call.tool()) || job.session_wants_approval)
         && !job.is_approved
     {
         if let Some(pause) = front.attend(job, Stop::Approval { server: &server, call }).await? {
@@ -164,7 +165,8 @@ async fn attempt<F: Front>(
             return Ok(Some(Driven::Paused(pause)));
         }
         // 4. Send the request, or the answers.
-        match send(&server, call.as_ref(), job, front).await? {
+        let Some(step) = send(&server, call.as_ref(), job, front).await? else { return Ok(None) };
+        match step {
             Step::Complete(result) => {
                 let tool = call.map(|call| call.tool().clone());
                 return Ok(Some(Driven::Finished(Finished { server, tool, result })));
@@ -235,12 +237,22 @@ async fn prepare_tool_call(
     prepared
 }
 
+/// `None` if nothing was sent, since the session that runs the server wants an approval first.
 async fn send(
     server: &Instance,
     call: Option<&Admitted>,
     job: &mut Job,
     front: &impl Front,
-) -> Result<Step, Error> {
+) -> Result<Option<Step>, Error> {
+    let on_notice = |notification: &Notification| front.notify(notification);
+    let session = server.client.session().await?;
+    server.client.note_use();
+    if let Some(session) = session {
+        return Box::pin(hand_over(server, &session, job, front.relay(), &on_notice)).await;
+    }
+    if job.is_parked() && !job.is_parked_here() {
+        return Err(NO_LONGER_HELD);
+    }
     let (method, params) = match (&job.goal, call) {
         (Goal::Tool { others, .. }, Some(call)) => {
             let others = others.as_deref().and_then(Object::parse).unwrap_or_default();
@@ -254,10 +266,10 @@ async fn send(
         // Only a stored job that someone has edited can come here.
         _ => return Err(Error::NotPending { reason: "its record is damaged." }),
     };
-    let on_notice = |notification: &Notification| front.notify(notification);
     let mut request = Call {
         tool: call.map(|call| call.tool().clone()),
         timeout: job.timeout,
+        timeouts: job.timeouts,
         on_notice: Some(&on_notice),
         relay: front.relay(),
         spent: job.spent,
@@ -267,5 +279,5 @@ async fn send(
     let step = server.client.send(&mut request, job.round.as_mut()).await;
     job.spent = request.spent;
     job.challenges = request.challenges;
-    Ok(step?)
+    Ok(Some(step?))
 }

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::Admitted;
 use crate::base::json::{Object, to_raw};
-use crate::client::{CHALLENGES, Round};
+use crate::client::{CHALLENGES, Round, Timeouts};
 use crate::model::{Arguments, Checked, Error, Question};
 use crate::roster::Instance;
 use crate::schema::StoredArguments;
@@ -56,15 +56,21 @@ pub(crate) struct Job {
     pub(crate) is_approved: bool,
     pub(super) sign_ins: u8,
     /// How many more times the request may be sent again with a new credential.
-    pub(super) challenges: u8,
+    pub(crate) challenges: u8,
     pub(super) rounds: usize,
     /// The server's latest questions, and the answers so far.
     pub(crate) round: Option<Round>,
     /// The time that the server has taken.
-    pub(super) spent: Duration,
+    pub(crate) spent: Duration,
     /// That of the entry which a job that has waited began under. It goes on under no other.
     #[serde(skip)]
     pub(crate) fingerprint: Option<String>,
+    /// The policy of the session that runs the server asks for an approval, though ours doesn't.
+    #[serde(skip)]
+    pub(super) session_wants_approval: bool,
+    /// Those of the command that handed it to this session.
+    #[serde(skip)]
+    pub(crate) timeouts: Option<Timeouts>,
 }
 
 /// A question that waits for a person, and what its answer is for.
@@ -102,12 +108,19 @@ impl Job {
             round: None,
             spent: Duration::ZERO,
             fingerprint: None,
+            session_wants_approval: false,
+            timeouts: None,
         }
     }
 
-    /// Whether a legacy server holds the request open, which ties the job to this process.
+    /// Whether a legacy server holds the request open.
     pub(crate) fn is_parked(&self) -> bool {
         self.round.as_ref().is_some_and(Round::is_parked)
+    }
+
+    /// Whether it does so for this process, which ties the job to it.
+    pub(super) fn is_parked_here(&self) -> bool {
+        self.round.as_ref().is_some_and(Round::is_parked_here)
     }
 
     pub(super) fn check_entry(&self, server: &Instance) -> Result<(), Error> {

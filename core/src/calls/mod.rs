@@ -6,6 +6,7 @@
 mod admit;
 mod approvals;
 mod drive;
+mod hand_over;
 mod job;
 mod lookup;
 mod prompts;
@@ -18,13 +19,15 @@ use std::sync::Arc;
 pub(crate) use admit::Admitted;
 pub(crate) use approvals::{Approvals, Binding};
 pub(crate) use drive::{Driven, Finished, Front, Stop, drive};
+pub(crate) use hand_over::{HandOver, Progressed, Report};
 pub(crate) use job::{Goal, Job, OpenQuestion, Purpose};
 pub(crate) use resolve::suggestions;
-pub(crate) use waiting::{Ticket, Waiting, is_stored};
+pub(crate) use waiting::{CancelGuard, Ticket, Waiting, is_stored};
 
 use crate::roster::{Registry, Setup};
 
 /// What the library and the gateway both run on.
+#[derive(Clone)]
 pub(crate) struct Engine {
     pub(crate) registry: Arc<Registry>,
     pub(crate) waiting: Waiting,

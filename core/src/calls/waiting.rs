@@ -18,6 +18,8 @@ use crate::roster::Registry;
 
 const KIND: &str = "pending";
 const FORMAT: u32 = 1;
+/// That of a request which a session holds open. A version that knows no sessions would send it again.
+const HELD_FORMAT: u32 = 2;
 /// Starts the id of a request that is only in memory, so that a later process can say why it is gone.
 const IN_MEMORY: &str = "live-";
 /// One of several callers may fill this fraction of the table.
@@ -68,6 +70,7 @@ type Fetch = fn(&dyn RecordStore, &RecordKey) -> io::Result<Option<Vec<u8>>>;
 
 type Table = Mutex<HashMap<String, Entry>>;
 
+#[derive(Clone)]
 pub(crate) struct Waiting {
     registry: Arc<Registry>,
     in_memory: Arc<Table>,
@@ -109,7 +112,7 @@ impl Waiting {
         let now = unix_millis(runtime.wall_time());
         let id = random_id(runtime)?;
         let ticket = Arc::new(Ticket {
-            format: FORMAT,
+            format: if job.is_parked() { HELD_FORMAT } else { FORMAT },
             id: Some(id.clone()),
             expires_at: now.saturating_add(millis(limits.pending_timeout)),
             fingerprint,
@@ -117,7 +120,7 @@ impl Waiting {
             open,
         });
         let store = match &self.registry.adapters().store {
-            Some(store) if !job.is_parked() => Arc::clone(store),
+            Some(store) if !job.is_parked_here() => Arc::clone(store),
             _ => {
                 let id = self.keep(
                     job,
@@ -147,6 +150,14 @@ impl Waiting {
             lifetime = lifetime.min(PARKED_AT_GATEWAY);
         }
         self.keep(job, None, caller, lifetime)
+    }
+
+    /// Keeps `job` in memory for a later command, and gives its id.
+    pub(crate) fn set_aside(&self, mut job: Job, caller: &Caller) -> Result<String, Error> {
+        if let Some(round) = &mut job.round {
+            round.set_aside();
+        }
+        self.keep(job, None, caller, self.registry.roster().servers.limits.pending_timeout)
     }
 
     fn keep(
@@ -235,7 +246,7 @@ impl Waiting {
             Ok(record) if record.ticket.expires_at() <= runtime.wall_time() => {
                 Err(Error::NotPending { reason: "it has expired. Make the call again." })
             }
-            Ok(record) if record.ticket.format == FORMAT => Ok(record),
+            Ok(record) if matches!(record.ticket.format, FORMAT | HELD_FORMAT) => Ok(record),
             _ => Err(Error::NotPending {
                 reason: "its record is damaged, or from a later version of Pegboard.",
             }),

@@ -28,7 +28,11 @@ pub(crate) enum Era {
 
 pub(crate) struct Connection {
     pub(super) link: Arc<Link>,
+    /// The server's own.
     pub(crate) version: ProtocolVersion,
+    pub(super) greeting: Box<RawValue>,
+    /// It is remote, and keeps state for the session that runs it for us.
+    pub(super) server_has_session: bool,
     pub(crate) info: Option<ServerInfo>,
     /// What the server wants a model to know about using it.
     pub(crate) instructions: Option<Arc<str>>,
@@ -62,6 +66,8 @@ impl Connection {
         Self {
             link,
             version,
+            greeting: greeting.to_owned(),
+            server_has_session: false,
             info: server_info(greeting),
             instructions: instructions_in(&result),
             is_sse: era == Era::LegacySse,
@@ -93,7 +99,12 @@ impl Connection {
 
     /// Whether a remote server keeps state for this connection.
     pub(crate) fn has_session(&self) -> bool {
-        self.is_sse || self.link.board.transport.has_session()
+        self.is_sse || self.server_has_session || self.link.board.transport.has_session()
+    }
+
+    /// The version of the messages on the link. A session speaks the latest, whatever its server does.
+    pub(super) fn spoken_version(&self) -> ProtocolVersion {
+        if self.is_in_session() { ProtocolVersion::V2026_07_28 } else { self.version }
     }
 
     pub(crate) fn declares(&self, capability: &str) -> bool {
@@ -110,6 +121,10 @@ impl Connection {
         params: Object<'_>,
         extras: Extras<'_>,
     ) -> Result<Exchange, Failure> {
+        // The server was running in this process when the caller looked, and has ended since.
+        if self.is_in_session() {
+            return Err(Failure::transport("it has just moved to a session").not_run());
+        }
         Exchange::begin(&self.link, Some(self.version), method, params, extras)
     }
 

@@ -12,7 +12,7 @@ use crate::base::limits::Limits;
 use crate::base::secrets::Secrets;
 use crate::base::sync::lock;
 use crate::base::text::one_line;
-use crate::client::{ClientIdentity, ServerLog};
+use crate::client::{ClientIdentity, ServerLog, SessionAccess};
 use crate::model::{Change, Changes, Failure, HostRoots, Origin, Phase, QuestionKind, Topic};
 use crate::ports::{
     HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport, within,
@@ -65,6 +65,7 @@ pub(crate) struct Context {
     /// Whether to open a stream for change notifications where they need one.
     pub(crate) watch: bool,
     pub(crate) is_behind_gateway: bool,
+    pub(crate) session: Option<SessionAccess>,
     pub(crate) log: ServerLog,
     pub(super) outside_notice: Mutex<Option<OutsideNotice>>,
     is_ourselves: AtomicBool,
@@ -118,6 +119,7 @@ impl Context {
             secrets,
             watch,
             is_behind_gateway: false,
+            session: None,
             log: ServerLog::default(),
             outside_notice: Mutex::default(),
             is_ourselves: AtomicBool::new(false),

@@ -132,7 +132,7 @@ pub(super) struct Exchange {
     /// A question of the server's that a gateway's caller has yet to answer.
     open_form: Option<Id>,
     /// Keeps the server running. A subscription has none, since that is no reason to.
-    _busy: Option<Busy>,
+    busy: Option<Busy>,
 }
 
 impl Exchange {
@@ -157,7 +157,7 @@ impl Exchange {
             messages: stream::empty().boxed(),
             cancel_on_drop: false,
             open_form: None,
-            _busy: if method == method::LISTEN { None } else { Some(context.busy()) },
+            busy: if method == method::LISTEN { None } else { Some(context.busy()) },
         };
 
         let mut meta = params.object("_meta").unwrap_or_default();
@@ -167,12 +167,14 @@ impl Exchange {
         if let Some(version) = version
             && version.is_modern()
         {
-            meta = with_modern_meta(meta, context, version, relay);
+            meta = with_modern_meta(meta, context, version, relay, link.leads_to_session);
         }
         let has_meta = meta.members().next().is_some();
         let meta = has_meta.then(|| to_raw(&meta));
         let params = to_raw(&params.with_some("_meta", meta));
-        if params.get().len() + method.len() + FRAME_BYTES > context.limits().message_bytes {
+        let size = params.get().len() + method.len() + FRAME_BYTES;
+        // A session checks the request that it sends on.
+        if size > context.limits().message_bytes && !link.leads_to_session {
             return Err(Failure::too_large(context.limits().message_bytes).not_run());
         }
 
@@ -195,6 +197,21 @@ impl Exchange {
 
     pub(super) fn router(&self) -> &Router {
         &self.link.board
+    }
+
+    /// Stops counting this as a call in flight, while its question waits for someone who has gone
+    /// away. The server may then be stopped, and its other questions go to other calls.
+    pub(super) fn set_aside(&mut self) {
+        self.busy = None;
+        self.link.board.set_aside(self.id);
+    }
+
+    /// Undoes [`Self::set_aside`], if that was called.
+    pub(super) fn take_up(&mut self) {
+        if self.busy.is_none() {
+            self.busy = Some(self.link.board.context.busy());
+            self.link.board.take_up(self.id);
+        }
     }
 
     /// Waits for the response, or for a question. Progress restarts the idle timer.
@@ -275,9 +292,10 @@ fn with_modern_meta<'a>(
     context: &Context,
     version: ProtocolVersion,
     relay: Option<&'a Relay>,
+    is_for_session: bool,
 ) -> Object<'a> {
     let mut meta = context.identity.add_envelope(meta, version);
-    if context.is_behind_gateway {
+    if context.is_behind_gateway || is_for_session {
         meta = meta.with(meta::VIEW, &*context.label);
     }
     if let Some(relay) = relay {

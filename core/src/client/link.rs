@@ -30,11 +30,20 @@ const ANSWERS_IN_FLIGHT: usize = 32;
 /// An open transport, and the task that reads its shared stream. Dropping it ends that task.
 pub(super) struct Link {
     pub(super) board: Arc<Router>,
+    pub(super) leads_to_session: bool,
     _pump: Task,
 }
 
 impl Link {
     pub(super) fn new(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Arc<Self> {
+        Arc::new(Self::open(context, transport))
+    }
+
+    pub(super) fn to_session(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Arc<Self> {
+        Arc::new(Self { leads_to_session: true, ..Self::open(context, transport) })
+    }
+
+    fn open(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Self {
         context.opened(&transport);
         let incoming = transport.incoming();
         let router = Arc::new(Router {
@@ -47,7 +56,7 @@ impl Link {
             run: Arc::new(Run::new()),
         });
         let pump = Task::spawn(context.runtime(), Arc::clone(&router).pump(incoming));
-        Arc::new(Self { board: router, _pump: pump })
+        Self { board: router, leads_to_session: false, _pump: pump }
     }
 }
 
@@ -128,6 +137,24 @@ impl Router {
             && may_be_running
         {
             state.abandoned.add(id, &caller, self.context.runtime().now());
+        }
+    }
+
+    /// Gives the call `id` no more questions. Like an abandoned call, it may still be the one that asks.
+    pub(super) fn set_aside(&self, id: u64) {
+        let state = &mut *lock(&self.state);
+        let Some(waiter) = state.waiting.get_mut(&id) else { return };
+        waiter.role = Role::Other;
+        if let Some(caller) = &waiter.caller {
+            state.abandoned.add(id, caller, self.context.runtime().now());
+        }
+    }
+
+    pub(super) fn take_up(&self, id: u64) {
+        let mut state = lock(&self.state);
+        state.abandoned.remove(id);
+        if let Some(waiter) = state.waiting.get_mut(&id) {
+            waiter.role = Role::Call;
         }
     }
 

@@ -26,6 +26,7 @@ mod round;
 mod run;
 mod send;
 mod server_log;
+mod session;
 mod subscription;
 mod watch;
 
@@ -41,7 +42,7 @@ pub(crate) use context::{Busy, Context, Ports, Settings};
 pub use discover::{DiscoverOutcome, discover_outcome};
 use discover::{no_shared_version, offered_versions};
 pub use envelope::{ClientIdentity, envelope};
-pub(crate) use exchange::Relay;
+pub(crate) use exchange::{OnNotice, Relay};
 use handshake::Handshake;
 pub(crate) use paging::{List, ListHints, Pages};
 pub(crate) use relayed_failure::RelayedFailure;
@@ -50,8 +51,9 @@ pub use request_headers::request_headers;
 pub(crate) use resend::CHALLENGES;
 pub(crate) use round::Round;
 pub(crate) use run::{Ending, Run};
-pub(crate) use send::{Call, Step};
+pub(crate) use send::{Call, Step, Timeouts};
 pub(crate) use server_log::ServerLog;
+pub(crate) use session::{PackedFailure, SessionAccess, WholeList, pack};
 pub(crate) use subscription::Subscription;
 
 use crate::base::sync::lock;
@@ -240,8 +242,11 @@ async fn start_server(
 ) -> Started {
     let known_era = *lock(era);
     let handshake = Handshake { context, endpoint: address };
-    let mut connection =
-        handshake.run(known_era).await.map_err(|failure| context.blame(Phase::Start, failure))?;
+    let greeted = match session::join(context).await {
+        Some(greeted) => greeted,
+        None => handshake.run(known_era).await,
+    };
+    let mut connection = greeted.map_err(|failure| context.blame(Phase::Start, failure))?;
     if connection.is_ourselves {
         context.skip_as_ourselves();
         connection.link.board.transport.close().await;
@@ -251,7 +256,7 @@ async fn start_server(
     tracing::debug!("{} speaks {}", context.label, connection.version);
     *lock(era) = connection.era;
     context.invalidate_lists();
-    if connection.version.is_modern() {
+    if connection.spoken_version().is_modern() {
         connection.watch_lists().await;
     } else if let Some(roots) = context.offered_roots() {
         connection.watch_roots(roots).await;

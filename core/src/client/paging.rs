@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::exchange::Deadline;
-use super::{Client, Context};
+use super::{Client, Context, WholeList};
 use crate::base::json::{self, Object};
 use crate::model::{Failure, Listed, Phase, Topic};
 use crate::wire::{RpcError, meta, method};
@@ -107,7 +107,17 @@ impl Client {
         hints: ListHints,
     ) -> Result<Pages<T>, Failure> {
         let mut reader = PageReader::new(list, &self.context);
-        if !self.connect().await?.declares(list.capability) {
+        let connection = self.connect().await?;
+        if connection.is_in_session() && list.method == List::TOOLS.method {
+            let params = Object::default().with("hints", &hints);
+            let whole: WholeList<Box<RawValue>> =
+                connection.ask_session(list.method, params, None, None).await?;
+            for item in &whole.items {
+                reader.add_item(item);
+            }
+            return Ok(Pages { warnings: whole.warnings, ttl: whole.ttl, ..reader.pages });
+        }
+        if !connection.declares(list.capability) {
             return Ok(reader.pages);
         }
         let limits = self.context.limits();

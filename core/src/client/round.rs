@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::exchange::Exchange;
+use super::session::ReleaseGuard;
 use crate::base::json::{Object, to_raw};
 use crate::model::Failure;
 use crate::wire::{Id, Request, RpcError, method};
@@ -27,6 +28,11 @@ pub(crate) struct Round {
     /// The server takes no answers. It wants the same request again, once the person has agreed to
     /// every question.
     pub(crate) is_precondition: bool,
+    /// The id under which a session keeps the request parked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) held: Option<String>,
+    #[serde(skip)]
+    pub(crate) release: Option<ReleaseGuard>,
     #[serde(skip)]
     pub(super) parked: Option<Parked>,
 }
@@ -81,9 +87,21 @@ impl Round {
         Some(Self { questions, is_precondition: true, ..Self::default() })
     }
 
-    /// A parked round ends with its connection, so it can't be stored.
+    /// Whether the server holds the request open, here or in a session.
     pub(crate) fn is_parked(&self) -> bool {
+        self.is_parked_here() || self.held.is_some()
+    }
+
+    /// Such a round ends with this process, so it can't be stored.
+    pub(crate) fn is_parked_here(&self) -> bool {
         self.parked.is_some()
+    }
+
+    /// See [`Exchange::set_aside`].
+    pub(crate) fn set_aside(&mut self) {
+        if let Some(parked) = &mut self.parked {
+            parked.exchange.set_aside();
+        }
     }
 
     pub(crate) fn first_unanswered(&self) -> Option<&(String, Box<RawValue>)> {

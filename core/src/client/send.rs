@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use http::HeaderMap;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::exchange::{Deadline, Exchange, Extras, OnNotice, Relay, Reply};
@@ -21,6 +22,8 @@ pub(crate) struct Call<'a> {
     /// The tool that is called, whose schema says which arguments also go in headers.
     pub(crate) tool: Option<ToolDefinition>,
     pub(crate) timeout: Option<Duration>,
+    /// Those of the command that a session sends it for, instead of the server's own.
+    pub(crate) timeouts: Option<Timeouts>,
     pub(crate) on_notice: Option<&'a OnNotice<'a>>,
     pub(crate) relay: Option<&'a Relay>,
     /// The time that the server has taken, in all rounds.
@@ -36,6 +39,7 @@ impl<'a> Call<'a> {
             params,
             tool: None,
             timeout: None,
+            timeouts: None,
             on_notice: None,
             relay: None,
             spent: Duration::ZERO,
@@ -53,6 +57,14 @@ impl<'a> Call<'a> {
             HeaderMap::new()
         }
     }
+}
+
+/// The limits on a request's time.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Timeouts {
+    quiet: Duration,
+    quiet_tool: Option<Duration>,
+    total: Duration,
 }
 
 /// Where a request stands when the server stops talking.
@@ -101,10 +113,19 @@ impl Client {
         }
     }
 
-    fn deadline_for(&self, call: &Call<'_>) -> Deadline {
+    pub(crate) fn timeouts(&self) -> Timeouts {
         let limits = self.context.limits();
-        let usual = Deadline::new(limits.timeout, limits.total_timeout);
-        match (call.timeout, limits.call_timeout) {
+        Timeouts {
+            quiet: limits.timeout,
+            quiet_tool: limits.call_timeout,
+            total: limits.total_timeout,
+        }
+    }
+
+    fn deadline_for(&self, call: &Call<'_>) -> Deadline {
+        let timeouts = call.timeouts.unwrap_or_else(|| self.timeouts());
+        let usual = Deadline::new(timeouts.quiet, timeouts.total);
+        match (call.timeout, timeouts.quiet_tool) {
             (Some(own), _) => usual.with_idle(own, "--timeout"),
             (None, Some(idle)) if call.method == method::CALL_TOOL => {
                 usual.with_idle(idle, "limits.call_timeout")
@@ -142,7 +163,7 @@ impl Client {
         round: &mut Round,
         deadline: &mut Deadline,
     ) -> Result<Step, Failure> {
-        let Some(Parked { exchange, question_id }) = round.parked.take() else {
+        let Some(Parked { mut exchange, question_id }) = round.parked.take() else {
             call.params = round.added_to(std::mem::take(&mut call.params));
             return self.dispatch(call, deadline).await;
         };
@@ -150,6 +171,7 @@ impl Client {
             Some((_key, answer)) => Ok(answer),
             None => Err(RpcError::no_such_method()),
         };
+        exchange.take_up();
         let router = exchange.router();
         let sent = router.answer(question_id, answer);
         deadline.wait_for(router, Duration::ZERO, sent).await??;
@@ -176,6 +198,9 @@ impl Client {
         params: Object<'_>,
         deadline: &mut Deadline,
     ) -> Result<Box<RawValue>, Failure> {
+        if let Some(session) = self.session().await? {
+            return session.ask_session(method, params, None, None).await;
+        }
         let mut step = self.dispatch(&mut Call::new(method, params), deadline).await?;
         loop {
             step = match step {

@@ -94,10 +94,10 @@ impl Client {
         uri: &str,
         ready: Option<oneshot::Sender<Refused>>,
     ) {
-        if connection.version.is_modern() {
+        if connection.spoken_version().is_modern() {
             listen(
                 Arc::clone(&connection.link),
-                connection.version,
+                connection.spoken_version(),
                 json!({ "resourceSubscriptions": [uri] }),
                 ready,
             )
@@ -116,7 +116,7 @@ impl Client {
 impl Drop for Subscription {
     fn drop(&mut self) {
         // A modern subscription ends with its stream.
-        if self.client.running().is_none_or(|connection| connection.version.is_modern()) {
+        if self.client.running().is_none_or(|connection| connection.spoken_version().is_modern()) {
             return;
         }
         let client = Arc::clone(&self.client);

@@ -36,7 +36,7 @@ impl Connection {
         }
         let filter = Value::from_iter(flags);
         let (ready, acknowledged) = oneshot::channel();
-        let listening = listen(Arc::clone(&self.link), self.version, filter, Some(ready));
+        let listening = listen(Arc::clone(&self.link), self.spoken_version(), filter, Some(ready));
         self.watcher = Some(Task::spawn(context.runtime(), listening));
         within(context.runtime(), ACKNOWLEDGEMENT_WAIT, acknowledged).await;
     }

@@ -104,15 +104,20 @@ impl Gateway {
         };
         own_tools::check_names(&roster, mode)?;
         registry.note_listed(roster.listed_names());
+        Ok(Self::on(engine, mode))
+    }
+
+    pub(crate) fn on(engine: Engine, mode: Mode) -> Self {
+        let registry = &engine.registry;
         let upkeep = Task::spawn(registry.runtime(), Registry::maintain(Arc::downgrade(registry)));
         let skills = Skills::new(Arc::clone(registry));
-        Ok(Self(Arc::new(Inner {
+        Self(Arc::new(Inner {
             engine,
             skills,
             mode,
             kept: KeptResults::default(),
             _upkeep: upkeep,
-        })))
+        }))
     }
 
     /// The mode that it serves in.

@@ -213,6 +213,10 @@ impl Failure {
         self
     }
 
+    pub(crate) fn is_explained(&self) -> bool {
+        self.0.is_explained
+    }
+
     pub(crate) fn at_gateway(mut self) -> Self {
         self.0.is_at_gateway = true;
         self

@@ -14,6 +14,7 @@ mod observer;
 mod ranker;
 mod record_store;
 mod runtime;
+mod sessions;
 mod skill_source;
 mod skill_store;
 mod task;
@@ -31,6 +32,8 @@ pub use observer::{CallReport, Observer, ServerState};
 pub use ranker::{Document, Index, Ranker, Scored};
 pub use record_store::{RecordKey, RecordLock, RecordStore};
 pub use runtime::Runtime;
+#[doc(hidden)]
+pub use sessions::{ServerEntry, Sessions, Streams};
 pub use skill_source::SkillSource;
 pub use skill_store::{FolderListing, SkillStore};
 pub use transport::{Messages, Outgoing, Transport};

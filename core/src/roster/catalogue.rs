@@ -100,7 +100,8 @@ impl<T: Listed> Catalogue<T> {
             Err(failure) => self.take_failure(failure),
         };
         let saved = self.to_saved(&account);
-        if is_worth_saving && let Some(cache) = &self.cache {
+        let is_saved_by_session = self.is_of_tools() && self.client.is_running_in_session();
+        if is_worth_saving && !is_saved_by_session && let Some(cache) = &self.cache {
             lock(&self.state).saved_at = Some(self.client.context.runtime().now());
             cache.save(self.list, &self.client.context, &account, &saved).await;
         }
@@ -165,6 +166,12 @@ impl<T: Listed> Catalogue<T> {
     /// Has the next renewal announced, if it changes anything.
     pub(super) fn note_served_stale(&self) {
         lock(&self.state).was_served_stale = true;
+    }
+
+    pub(super) fn reread_saved(&self) {
+        if self.cache.is_some() {
+            lock(&self.state).account = None;
+        }
     }
 
     fn serve(&self, demand: Demand) -> Option<Served<T>> {
@@ -268,12 +275,17 @@ impl<T: Listed> Catalogue<T> {
             Some(cache) => cache.load(self.list, &self.client.context, &account).await,
             None => None,
         };
-        let saved = saved.unwrap_or_default();
+        let mut saved = saved.unwrap_or_default();
         if saved.era.is_some() && self.client.latest().is_none() {
             self.client.expect_era(saved.era);
         }
         {
             let mut state = lock(&self.state);
+            if let (Some(old), Some(new)) = (&state.snapshot, &mut saved.snapshot)
+                && old.has_same_items_as(new)
+            {
+                new.items = Arc::clone(&old.items);
+            }
             // A caller can be served without this list before it is first loaded.
             let was_served_stale = state.was_served_stale;
             *state = State { was_served_stale, ..State::new(Some(account), saved) };
@@ -283,9 +295,13 @@ impl<T: Listed> Catalogue<T> {
 
     /// A roster holds only the lists of tools.
     fn outdate_roster(&self) {
-        if self.list.method == List::TOOLS.method {
+        if self.is_of_tools() {
             self.environment.note_new_list();
         }
+    }
+
+    fn is_of_tools(&self) -> bool {
+        self.list.method == List::TOOLS.method
     }
 
     async fn account(&self) -> Vec<u8> {

@@ -12,7 +12,7 @@ use super::environment::Environment;
 use super::freshness::DAY;
 use super::{Demand, Need, ServerSpec};
 use crate::base::text::digest;
-use crate::client::{Address, Client, Context, Ending, List, ServerLog, Settings};
+use crate::client::{Address, Client, Context, Ending, List, ServerLog, SessionAccess, Settings};
 use crate::model::skill::Entry;
 use crate::model::{Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition};
 use crate::ports::{RecordKey, RecordStore, blocking, within};
@@ -70,13 +70,22 @@ impl Instance {
         let mut context = Context::new(origin, ports, settings, spec.secrets.clone(), setup.watch);
         context.is_behind_gateway = spec.is_behind_gateway;
         context.log = log;
+        let entry = spec.identity();
+        let fingerprint = digest(&entry);
+        // A session would run one process for all of a gateway's callers.
+        let is_isolated = setup.is_gateway && spec.serving.isolate;
+        if let Some(sessions) = &setup.sessions
+            && entry.is_some()
+            && !is_isolated
+        {
+            let entry = spec.entry_for_session(label, &fingerprint);
+            context.session = Some(SessionAccess { sessions: Arc::clone(sessions), entry });
+        }
         let schedule = Arc::clone(&environment.schedule);
         let label = Arc::clone(label);
         context.on_stale_tools = Some(Box::new(move || schedule.make_due(&label)));
         let client = Arc::new(Client::new(context, address));
 
-        let entry = spec.identity();
-        let fingerprint = digest(&entry);
         let cache = match (&setup.store, entry) {
             (Some(store), Some(entry)) if !spec.is_behind_gateway => {
                 Some(CatalogueCache { store: Arc::clone(store), entry: entry.into() })
@@ -120,7 +129,7 @@ impl Instance {
         let served = self.tools.renew(demand).await;
         if self.client.context.is_ourselves() {
             self.remember_as_ourselves().await;
-        } else if !was_running && served.failure.is_none() {
+        } else if !was_running && served.failure.is_none() && !self.client.is_running_in_session() {
             // Nothing else would renew these, since a saved list starts no server.
             let others = join4(
                 self.renew_if_old(&self.skills),
@@ -175,6 +184,13 @@ impl Instance {
             // It was left alone, after a timeout.
             Some(failure) if !is_named && self.client.running().is_none() => Err(failure),
             _ => Ok(()),
+        }
+    }
+
+    /// Has the next request read the saved list of tools again, which another process may have renewed.
+    pub(crate) fn reread_saved_tools(&self) {
+        if self.client.running().is_none() {
+            self.tools.reread_saved();
         }
     }
 

@@ -47,7 +47,7 @@ pub(crate) use upstream::Upstream;
 pub(crate) use view::{Permission, View};
 
 use crate::model::{Caller, ToolDefinition};
-use crate::ports::Index;
+use crate::ports::{Index, Ranker};
 
 /// The servers and their tools at one moment.
 pub(crate) struct Roster {
@@ -70,6 +70,8 @@ struct Derived {
     listed_names: OnceLock<Arc<NameTable>>,
     by_own_name: OnceLock<HashMap<String, Vec<ToolDefinition>>>,
     index: async_lock::OnceCell<Arc<dyn Index>>,
+    /// Those of the rankers that searches have chosen instead of the engine's own.
+    other_indexes: async_lock::Mutex<Vec<(Arc<dyn Ranker>, Arc<dyn Index>)>>,
 }
 
 impl Roster {

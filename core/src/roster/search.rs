@@ -15,6 +15,8 @@ const DEFAULT_HITS: usize = 5;
 pub(crate) struct Query {
     pub(crate) text: String,
     pub(crate) max_hits: usize,
+    /// Instead of the engine's own.
+    pub(crate) ranker: Option<Arc<dyn Ranker>>,
 }
 
 impl Query {
@@ -38,7 +40,7 @@ impl Query {
                 limit: limits.hits,
             });
         }
-        Ok(Self { text, max_hits })
+        Ok(Self { text, max_hits, ranker: None })
     }
 }
 
@@ -51,7 +53,10 @@ impl Registry {
         server: Option<Arc<str>>,
         view: Option<Arc<View>>,
     ) -> Result<Vec<Hit>, Error> {
-        let index = self.index(&roster).await?;
+        let index = match &query.ranker {
+            Some(ranker) => self.index_of(ranker, &roster).await?,
+            None => self.index(&roster).await?,
+        };
         let search = move || {
             let tools = roster.permitted();
             let is_in_scope = |position: usize| {
@@ -72,12 +77,32 @@ impl Registry {
     }
 
     async fn index(&self, roster: &Arc<Roster>) -> Result<Arc<dyn Index>, RankError> {
-        let build = || {
-            let ranker = Arc::clone(&self.adapters().ranker);
-            let roster = Arc::clone(roster);
-            blocking(self.runtime(), move || unless_it_panics(|| build_index(&*ranker, &roster)))
-        };
+        let build = || self.build(&self.adapters().ranker, roster);
         roster.derived.index.get_or_try_init(build).await.cloned()
+    }
+
+    async fn index_of(
+        &self,
+        ranker: &Arc<dyn Ranker>,
+        roster: &Arc<Roster>,
+    ) -> Result<Arc<dyn Index>, RankError> {
+        let mut indexes = roster.derived.other_indexes.lock().await;
+        if let Some((_, index)) = indexes.iter().find(|(known, _)| Arc::ptr_eq(known, ranker)) {
+            return Ok(Arc::clone(index));
+        }
+        let index = self.build(ranker, roster).await?;
+        indexes.push((Arc::clone(ranker), Arc::clone(&index)));
+        Ok(index)
+    }
+
+    async fn build(
+        &self,
+        ranker: &Arc<dyn Ranker>,
+        roster: &Arc<Roster>,
+    ) -> Result<Arc<dyn Index>, RankError> {
+        let ranker = Arc::clone(ranker);
+        let roster = Arc::clone(roster);
+        blocking(self.runtime(), move || unless_it_panics(|| build_index(&*ranker, &roster))).await
     }
 }
 

@@ -9,7 +9,7 @@ use crate::base::limits::Limits;
 use crate::base::text::digest;
 use crate::model::Policy;
 use crate::ports::{
-    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
+    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime, Sessions,
 };
 
 /// The adapters, servers and rules of a [`Toolkit`](crate::Toolkit). The `pegboard` crate's
@@ -61,6 +61,9 @@ pub struct Setup {
     pub max_chars: Option<NonZeroUsize>,
     /// What a gateway's owner is working on, such as a folder. An approval counts only there.
     pub project: String,
+    /// Without it, every server runs in this process.
+    #[doc(hidden)]
+    pub sessions: Option<Arc<dyn Sessions>>,
     pub(crate) is_gateway: bool,
 }
 
@@ -106,6 +109,7 @@ impl Setup {
             watch: true,
             max_chars: None,
             project: String::new(),
+            sessions: None,
             is_gateway: false,
             observer: None,
         }
@@ -122,6 +126,19 @@ impl Setup {
 }
 
 impl Configuration {
+    /// A digest that is the same for two configs only if a search gives the same under both.
+    #[doc(hidden)]
+    pub fn digest(&self) -> String {
+        let mut parts = vec![format!("{:?} {:?}", self.policy, self.limits)];
+        for spec in &self.servers {
+            let ServerSpec { name, aliases, filter, disabled, withheld, .. } = spec;
+            let mistake = spec.endpoint.as_ref().err();
+            parts.push(format!("{:?}", (name, aliases, filter, disabled, withheld, mistake)));
+            parts.push(spec.fingerprint());
+        }
+        digest(parts)
+    }
+
     /// A digest that is the same for any process with these entries, and holds nothing secret.
     pub(super) fn signature(&self) -> Arc<str> {
         let is_configured = |spec: &&ServerSpec| spec.own.is_none() && !spec.is_behind_gateway;

@@ -17,7 +17,7 @@ pub(crate) struct Snapshot<T> {
     /// The server's `instructions`, which are kept only with its tools.
     pub(crate) instructions: Option<Arc<str>>,
     pub(super) listed_at: SystemTime,
-    pub(super) ttl: Option<Duration>,
+    pub(crate) ttl: Option<Duration>,
     /// The client's epoch when it was listed. One that was read from the store has none.
     pub(super) epoch: Option<u64>,
 }

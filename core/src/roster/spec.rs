@@ -7,7 +7,7 @@ use crate::base::secrets::Secrets;
 use crate::base::text::digest;
 use crate::client::{Address, Remote};
 use crate::model::Policy;
-use crate::ports::{Command, SkillSource, Transport};
+use crate::ports::{Command, ServerEntry, SkillSource, Transport};
 use crate::server::Server;
 
 /// A server to add to a toolkit.
@@ -357,6 +357,19 @@ impl ServerSpec {
             && self.is_behind_gateway == other.is_behind_gateway
             && self.serving.isolate == other.serving.isolate
             && self.gets_roots == other.gets_roots
+    }
+
+    pub(super) fn entry_for_session(&self, label: &str, fingerprint: &str) -> ServerEntry {
+        let own_variables = match &self.endpoint {
+            Ok(Address::Stdio(command)) => Some(command.get_env().keys().cloned().collect()),
+            _ => None,
+        };
+        ServerEntry {
+            label: label.to_owned(),
+            fingerprint: fingerprint.to_owned(),
+            is_shared: self.is_shared(),
+            own_variables,
+        }
     }
 
     /// Tells this entry from any other, so that a waiting call goes on where it began.

@@ -61,11 +61,15 @@ struct Inner {
 impl Toolkit {
     /// Starts nothing and reads nothing yet.
     pub fn new(setup: Setup) -> Self {
+        Self::on(Engine::new(setup))
+    }
+
+    pub(crate) fn on(engine: Engine) -> Self {
+        let setup = engine.registry.adapters();
         let watcher = setup
             .observer
             .clone()
             .map(|observer| Watcher::new(observer, Arc::clone(&setup.runtime)));
-        let engine = Engine::new(setup);
         let skills = Skills::new(Arc::clone(&engine.registry));
         Self(Arc::new(Inner { engine, skills, owner: Caller::owner(), watcher }))
     }

@@ -1,11 +1,13 @@
 //! Finding tools by what they do.
 
+use std::fmt;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt};
 
 use super::Toolkit;
 use crate::model::{Error, Listing};
+use crate::ports::Ranker;
 use crate::roster::{DAY, Demand, Need, Query};
 use crate::search::Hit;
 
@@ -18,6 +20,7 @@ impl Toolkit {
             limit: None,
             server: None,
             need: Need::Recent,
+            ranker: None,
         }
     }
 }
@@ -32,7 +35,6 @@ impl Toolkit {
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Debug)]
 #[must_use = "nothing happens until it is awaited"]
 pub struct Search {
     toolkit: Toolkit,
@@ -40,6 +42,7 @@ pub struct Search {
     limit: Option<usize>,
     server: Option<String>,
     need: Need,
+    ranker: Option<Arc<dyn Ranker>>,
 }
 
 impl Search {
@@ -58,10 +61,17 @@ impl Search {
         Self { need: Need::for_listing(refresh), ..self }
     }
 
+    /// Searches with `ranker` instead of the toolkit's own. Its index is kept for a clone of it.
+    #[doc(hidden)]
+    pub fn ranker(self, ranker: Arc<dyn Ranker>) -> Self {
+        Self { ranker: Some(ranker), ..self }
+    }
+
     async fn run(self) -> Result<Listing<Hit>, Error> {
         let registry = self.toolkit.registry();
         let roster = registry.roster();
-        let query = Query::new(self.query, self.limit, &roster.servers.limits)?;
+        let mut query = Query::new(self.query, self.limit, &roster.servers.limits)?;
+        query.ranker = self.ranker;
         let mut listing = registry.update_scope(&roster, self.server.as_deref(), self.need).await?;
         let mut only = None;
         if let Some(server) = &self.server {
@@ -82,5 +92,11 @@ impl IntoFuture for Search {
 
     fn into_future(self) -> Self::IntoFuture {
         self.run().boxed()
+    }
+}
+
+impl fmt::Debug for Search {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Search").field("query", &self.query).finish_non_exhaustive()
     }
 }

@@ -56,6 +56,10 @@ pub(crate) mod method {
     pub(crate) const SAMPLE: &str = "sampling/createMessage";
     pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
     pub(crate) const LIST_ROOTS: &str = "roots/list";
+    /// Has a session take a job to its result, or to its next stop.
+    pub(crate) const SESSION_RUN: &str = "pegboard/run";
+    /// Has a session cancel a call that it holds.
+    pub(crate) const SESSION_RELEASE: &str = "pegboard/release";
 
     /// Whether `method` may run a server's own code, and so may have an effect or stop for input.
     /// Any method that we don't know may.

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// From the bottom up. docs/architecture.md says what each answers.
-const FLOORS: [&[&str]; 9] = [
+const FLOORS: [&[&str]; 10] = [
     &["base"],
     &["wire", "schema"],
     &["model"],
@@ -14,6 +14,7 @@ const FLOORS: [&[&str]; 9] = [
     &["calls"],
     &["functions", "inventory"],
     &["toolkit", "gateway"],
+    &["session"],
 ];
 /// Test code, which drives the whole crate.
 const NO_FLOOR: [&str; 2] = ["scenarios", "testing"];

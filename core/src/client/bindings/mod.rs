@@ -4,10 +4,12 @@ mod child;
 mod events;
 mod http_peer;
 mod legacy_sse;
+mod socket;
 mod stdio;
 mod streamable_http;
 
 pub(super) use legacy_sse::LegacySse;
+pub(super) use socket::Socket;
 pub(super) use stdio::Stdio;
 pub(super) use streamable_http::StreamableHttp;
 

@@ -1,0 +1,118 @@
+//! An engine that runs servers for other processes: how a command, or a gateway, uses one that is warm.
+//!
+//! Those processes keep their own engines, which find, check and ask as they would alone. Only
+//! their connections to servers lead here.
+//!
+//! This is the command line's own. It is no part of the public API, and both ends of a connection
+//! must be the same build.
+
+mod front;
+mod guest;
+
+use std::fmt;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+
+use self::guest::Guest;
+pub use self::guest::GuestKind;
+use crate::base::limits::Limits;
+use crate::calls::Engine;
+use crate::functions::Mode;
+use crate::gateway::Gateway;
+use crate::ports::Streams;
+use crate::roster::{Instance, Setup, TOOLS};
+use crate::server::EndpointBuilder;
+use crate::toolkit::Toolkit;
+
+/// One engine, with a gateway's upkeep and a toolkit's search. Cloning is cheap.
+#[derive(Clone)]
+pub struct Session {
+    engine: Engine,
+    gateway: Gateway,
+    toolkit: Toolkit,
+}
+
+impl Session {
+    /// Starts nothing and reads nothing yet.
+    ///
+    /// A legacy server is told once what its client can answer. With `is_for_gateways` that is all
+    /// that a host may be able to, and otherwise what a command can.
+    pub fn new(mut setup: Setup, is_for_gateways: bool) -> Self {
+        setup.interaction = None;
+        setup.sessions = None;
+        setup.is_gateway = is_for_gateways;
+        setup.watch = true;
+        let engine = Engine::new(setup);
+        Self {
+            gateway: Gateway::on(engine.clone(), Mode::Search),
+            toolkit: Toolkit::on(engine.clone()),
+            engine,
+        }
+    }
+
+    /// Lists, stops and restarts its servers, and takes a new config.
+    pub fn gateway(&self) -> &Gateway {
+        &self.gateway
+    }
+
+    /// Searches its tools.
+    pub fn toolkit(&self) -> &Toolkit {
+        &self.toolkit
+    }
+
+    /// Whether it has this very entry under `label`, and may run it.
+    pub fn has(&self, label: &str, fingerprint: &str) -> bool {
+        let roster = self.engine.registry.roster();
+        let instance = roster.servers.labelled(label).and_then(|upstream| upstream.shared().ok());
+        instance.is_some_and(|instance| instance.fingerprint == fingerprint)
+    }
+
+    /// Serves one guest the server that it [`has`](Self::has), until the guest hangs up. Its calls
+    /// are then cancelled.
+    ///
+    /// # Errors
+    /// If the guest can't be written to.
+    pub async fn serve(
+        &self,
+        label: String,
+        fingerprint: String,
+        kind: GuestKind,
+        streams: Streams,
+    ) -> io::Result<()> {
+        let guest = Guest::new(self.clone(), label, fingerprint, kind);
+        // The guest has held what it sends to its own limits.
+        let limits = Limits { message_bytes: usize::MAX, timeout: Duration::ZERO, ..Limits::default() };
+        let runtime = Arc::clone(&self.engine.registry.adapters().runtime);
+        let endpoint = EndpointBuilder::new(Arc::new(guest), runtime).limits(limits).build()?;
+        endpoint.serve(streams.reader, streams.writer).await
+    }
+
+    /// Saves the lists of the running servers whose tools may have changed, for a command that is
+    /// about to read them.
+    pub async fn renew_running_lists(&self) {
+        let mut running = self.instances();
+        running.retain(|instance| instance.client.running().is_some());
+        join_all(running.iter().map(|instance| instance.list_promptly(TOOLS))).await;
+    }
+
+    /// Has the next request read the saved lists again, since another process has renewed one.
+    pub fn reread_saved_lists(&self) {
+        for instance in self.instances() {
+            instance.reread_saved_tools();
+        }
+    }
+
+    fn instances(&self) -> Vec<Arc<Instance>> {
+        let roster = self.engine.registry.roster();
+        roster.servers.all().iter().filter_map(|upstream| upstream.shared().ok().cloned()).collect()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").finish_non_exhaustive()
+    }
+}
