@@ -1,10 +1,12 @@
 //! Finding the user's files and the project's.
 
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use pegboard_core::ports::RecordStore;
 
 use crate::client::{Client, PROJECT_FILES, user_files};
+use crate::disk::Disk;
 use crate::file::File;
 use crate::filters::Rules;
 use crate::layers::Layers;
@@ -22,16 +24,26 @@ impl Config {
         folder: &Path,
         trust: &dyn RecordStore,
     ) -> Result<Self, ConfigError> {
-        let project = Project::around(folder, folders)?;
+        Self::discover_on(&Arc::default(), folders, folder, trust)
+    }
+
+    pub(crate) fn discover_on(
+        disk: &Arc<Disk>,
+        folders: &Folders,
+        folder: &Path,
+        trust: &dyn RecordStore,
+    ) -> Result<Self, ConfigError> {
+        let project = Project::around(folder, folders, disk)?;
         let mut layers = Layers::discovering();
 
         let mut local_parts = Vec::new();
         let user_files = user_files(folders);
         for (client, path) in &user_files {
-            let mut scope = Scope::new(*client, path.parent().unwrap_or(path), project.nearest());
+            let mut scope =
+                Scope::new(*client, path.parent().unwrap_or(path), project.nearest(), disk);
             // It knows no projects, and `python -m` would load a repository's module.
             if let (Client::ClaudeDesktop, Some(home)) = (client, &folders.home) {
-                scope = Scope { is_project: true, ..Scope::new(*client, home, home) };
+                scope = Scope { is_project: true, ..Scope::new(*client, home, home, disk) };
             }
             let Some(mut file) = open(&mut layers, path, scope)? else { continue };
             local_parts.extend(file.part_for(&project.keys()));
@@ -43,7 +55,7 @@ impl Config {
         let real = |path: &Path| path.canonicalize().ok();
         let own: Vec<PathBuf> = user_files.iter().filter_map(|(_, path)| real(path)).collect();
         for (client, root, path) in project.files() {
-            let scope = Scope { is_project: true, ..Scope::new(client, root, root) };
+            let scope = Scope { is_project: true, ..Scope::new(client, root, root, disk) };
             if !real(&path).is_some_and(|path| own.contains(&path))
                 && let Some(mut file) = open(&mut layers, &path, scope)?
             {
@@ -70,7 +82,7 @@ pub fn revoke_trust(
     folder: &Path,
     store: &dyn RecordStore,
 ) -> Result<Vec<PathBuf>, ConfigError> {
-    let project = Project::around(folder, folders)?;
+    let project = Project::around(folder, folders, &Disk::default())?;
     let users = user_files(folders).into_iter().map(|(_, path)| (project.nearest(), path));
     let projects = project
         .keys()
@@ -126,13 +138,13 @@ struct Project {
 impl Folders {
     /// The project that `folder` is in: the root of its repository, or else the folder itself.
     pub fn project_of(&self, folder: &Path) -> Result<PathBuf, ConfigError> {
-        let Project { current, mut roots } = Project::around(folder, self)?;
+        let Project { current, mut roots } = Project::around(folder, self, &Disk::default())?;
         Ok(roots.pop().filter(|root| root.join(".git").exists()).unwrap_or(current))
     }
 }
 
 impl Project {
-    fn around(folder: &Path, folders: &Folders) -> Result<Self, ConfigError> {
+    fn around(folder: &Path, folders: &Folders, disk: &Disk) -> Result<Self, ConfigError> {
         // On Windows a canonical path has a prefix that no client writes.
         let whole =
             |path: &Path| if cfg!(unix) { path.canonicalize() } else { path::absolute(path) };
@@ -143,10 +155,11 @@ impl Project {
         let below_home =
             current.ancestors().take_while(|ancestor| Some(*ancestor) != home.as_deref());
         let mut roots: Vec<_> = below_home
-            .filter(|ancestor| marks().any(|name| ancestor.join(name).exists()))
+            .filter(|ancestor| marks().any(|name| disk.exists(&ancestor.join(name))))
             .map(Path::to_owned)
             .collect();
-        roots.truncate(roots.iter().position(|root| root.join(".git").exists()).unwrap_or(0) + 1);
+        let repository = roots.iter().position(|root| disk.exists(&root.join(".git")));
+        roots.truncate(repository.unwrap_or(0) + 1);
         if roots.is_empty() {
             roots.push(current.clone());
         }

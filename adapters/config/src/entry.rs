@@ -56,6 +56,13 @@ pub(crate) struct Resolved {
     pub(crate) identity: Value,
 }
 
+/// What the words of a command turn out to be.
+#[derive(Clone, Copy)]
+pub(crate) struct NamedPaths {
+    has_relative_file: bool,
+    has_folder: bool,
+}
+
 impl Entry {
     pub(crate) fn new(name: String, value: Value) -> Self {
         Self {
@@ -176,22 +183,31 @@ impl Entry {
         } else {
             std::env::current_dir().unwrap_or_default()
         };
-        let cwd = match self.members().string("cwd")? {
+        let mut cwd = match self.members().string("cwd")? {
             Some(cwd) => Some(scope.path(&expand("cwd", cwd)?)),
-            // Saying it outright gives each folder a catalogue of its own.
-            None => names_a_file_in(&command, &usual).then(|| usual.clone()),
+            None => None,
         };
+        let folder = cwd.as_deref().unwrap_or(&usual);
+        let words = format!("{:?}", (command.get_program(), command.get_args(), folder));
+        let named = scope.disk.named_paths(words, || NamedPaths {
+            has_relative_file: names_a_file_in(&command, folder),
+            has_folder: names_a_folder(&command, folder),
+        });
+        if named.has_relative_file {
+            // Saying it outright gives each folder a catalogue of its own.
+            cwd.get_or_insert_with(|| usual.clone());
+        }
         let identity = json!([
             command.get_program(),
             command.get_args(),
             command.get_env(),
             cwd.as_deref().map(Path::to_string_lossy)
         ]);
-        // server-filesystem lets roots replace the folders that its user confined it to.
-        let is_confined = names_a_folder(&command, cwd.as_deref().unwrap_or(&usual));
         let command =
             cwd.or(scope.is_project.then_some(usual)).into_iter().fold(command, Command::cwd);
-        Ok(Resolved { spec: ServerSpec::stdio(&self.name, command).roots(!is_confined), identity })
+        // server-filesystem lets roots replace the folders that its user confined it to.
+        let spec = ServerSpec::stdio(&self.name, command).roots(!named.has_folder);
+        Ok(Resolved { spec, identity })
     }
 
     fn remote(

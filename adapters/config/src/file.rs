@@ -1,11 +1,13 @@
 //! One config file of any client, parsed, with nothing in it filled in or followed yet.
 
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use pegboard_core::Limits;
 use serde_json::Value;
 
 use crate::client::{Client, PROJECT_FILES};
+use crate::disk::Disk;
 use crate::document::Document;
 use crate::entry::Entry;
 use crate::error::{ConfigError, Source};
@@ -27,10 +29,17 @@ pub(crate) struct File {
 
 impl File {
     /// The file that a user named, in whichever dialect it is. It may be a pipe.
-    pub(crate) fn named(path: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn named(path: &Path, disk: &Arc<Disk>) -> Result<Self, ConfigError> {
+        let read = || read_text_file(path, Limits::default().message_bytes);
+        disk.read(path, read, |text| {
+            let text = text.map_err(|cause| ConfigError::Read { path: path.to_owned(), cause })?;
+            Self::of_any_dialect(Source { path, text: &text }, disk)
+        })
+    }
+
+    fn of_any_dialect(source: Source<'_>, disk: &Arc<Disk>) -> Result<Self, ConfigError> {
+        let path = source.path;
         let unreadable = |cause| ConfigError::Read { path: path.to_owned(), cause };
-        let text = read_text_file(path, Limits::default().message_bytes).map_err(unreadable)?;
-        let source = Source { path, text: &text };
         let document = document::parse(source)?;
         let client = Client::of_file(path, &document.value).ok_or_else(|| source.error(0, "there is no `mcpServers`, `servers`, `mcp` or `context_servers` object at the top of this file"))?;
         let absolute = path::absolute(path).map_err(unreadable)?;
@@ -45,6 +54,7 @@ impl File {
             client,
             root.or(absolute.parent()).unwrap_or(&current),
             root.unwrap_or(&current),
+            disk,
         );
         Ok(Self { path: absolute, ..Self::new(source, document, scope)? })
     }
@@ -52,15 +62,16 @@ impl File {
     /// The file at one of a client's usual places, if it is there.
     pub(crate) fn usual(path: &Path, scope: Scope) -> Result<Option<Self>, ConfigError> {
         use std::io::ErrorKind::{NotADirectory, NotFound};
-        match read_regular_file(path, Limits::default().message_bytes) {
+        let read = || read_regular_file(path, Limits::default().message_bytes);
+        scope.disk.read(path, read, |text| match text {
             Ok(text) => {
                 let source = Source { path, text: &text };
-                Self::new(source, document::parse(source)?, scope).map(Some)
+                Self::new(source, document::parse(source)?, scope.clone()).map(Some)
             }
             Err(cause) if matches!(cause.kind(), NotFound | NotADirectory) => Ok(None),
             // Any other failure counts: a policy that can't be read must not be taken for none.
             Err(cause) => Err(ConfigError::Read { path: path.to_owned(), cause }),
-        }
+        })
     }
 
     fn new(source: Source<'_>, document: Document, mut scope: Scope) -> Result<Self, ConfigError> {
@@ -128,7 +139,7 @@ impl File {
             .find_map(|folder| pairs(projects).find(|(key, _)| Path::new(key) == *folder))?;
         let scope = Scope {
             is_project: true,
-            ..Scope::new(self.scope.client, Path::new(folder), Path::new(folder))
+            ..Scope::new(self.scope.client, Path::new(folder), Path::new(folder), &self.scope.disk)
         };
         Self::new(Source { path: &self.path, text: "" }, part.clone().into(), scope).ok()
     }

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use figment::Figment;
 use figment::providers::{Env, Serialized};
@@ -10,6 +11,7 @@ use pegboard_core::{Limits, Policy, ServerSpec};
 use serde::Deserialize;
 
 use crate::client::Client;
+use crate::disk::Disk;
 use crate::file::File;
 use crate::merge::Servers;
 use crate::toml_file::{Layer, SearchTable};
@@ -57,20 +59,28 @@ impl Config {
     /// Reads one file and nothing else: a `pegboard.toml`, or another client's. Naming it is trusting it.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let mut layers = Layers::default();
-        layers.add_named(path.as_ref())?;
+        layers.add_named(path.as_ref(), &Arc::default())?;
         layers.finish()
     }
 
     /// Loads what the command line does with `--config`: servers come only from `files`, while the
     /// user's policy and settings and `PEGBOARD_*` variables still apply.
     pub fn with_files(folders: &Folders, files: &[PathBuf]) -> Result<Self, ConfigError> {
+        Self::with_files_on(&Arc::default(), folders, files)
+    }
+
+    pub(crate) fn with_files_on(
+        disk: &Arc<Disk>,
+        folders: &Folders,
+        files: &[PathBuf],
+    ) -> Result<Self, ConfigError> {
         let mut layers = Layers::default();
-        let scope = Scope::new(Client::Pegboard, &folders.config, &folders.config);
+        let scope = Scope::new(Client::Pegboard, &folders.config, &folders.config, disk);
         if let Some(mut file) = File::usual(&folders.user_file(), scope)? {
             layers.add_policy(&mut file.layer);
             layers.add_settings(&mut file.layer);
         }
-        files.iter().try_for_each(|path| layers.add_named(path))?;
+        files.iter().try_for_each(|path| layers.add_named(path, disk))?;
         layers.with_environment().finish()
     }
 
@@ -106,8 +116,8 @@ impl Layers {
         self.servers.add_untrusted(file);
     }
 
-    fn add_named(&mut self, path: &Path) -> Result<(), ConfigError> {
-        let file = File::named(path)?;
+    fn add_named(&mut self, path: &Path, disk: &Arc<Disk>) -> Result<(), ConfigError> {
+        let file = File::named(path, disk)?;
         let local_part = file.part_for(&[&file.scope.workspace]);
         [file].into_iter().chain(local_part).for_each(|file| self.add(file));
         Ok(())

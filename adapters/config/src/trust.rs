@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ConfigError;
+use crate::disk::Disk;
 use crate::entry::Entry;
 use crate::file::File;
 use crate::members::pairs;
@@ -112,16 +113,21 @@ impl ProjectFile {
             key: key(&file.path, &file.scope.workspace),
         };
         let saved = store.get(&reviewed.key).ok().flatten();
-        if let Some(record) = saved.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
+        if let Some(bytes) = &saved
+            && let Ok(record) = serde_json::from_slice::<Record>(bytes)
         {
             // The files that it names are read only if the text that names them was accepted.
             let contents = (record.format == FORMAT && record.text == reviewed.text_digest)
-                .then(|| reviewed.contents());
+                .then(|| reviewed.contents(&file.scope.disk));
             file.scope.pinned = contents.filter(|contents| digest_of(contents) == record.files);
             reviewed.is_trusted = file.scope.pinned.is_some();
             reviewed.has_changed = !reviewed.is_trusted;
         }
-        (!reviewed.servers.is_empty() || !reviewed.settings.is_empty()).then_some(reviewed)
+        if reviewed.servers.is_empty() && reviewed.settings.is_empty() {
+            return None;
+        }
+        file.scope.disk.note_trust(&reviewed.key, saved);
+        Some(reviewed)
     }
 
     /// Accepts the file as it was when it was loaded. Show a person its servers and settings first.
@@ -129,7 +135,7 @@ impl ProjectFile {
         let record = Record {
             format: FORMAT,
             text: self.text_digest.clone(),
-            files: digest_of(&self.contents()),
+            files: digest_of(&self.contents(&Disk::default())),
         };
         let saved = serde_json::to_vec(&record)
             .map_err(Into::into)
@@ -137,9 +143,9 @@ impl ProjectFile {
         saved.map_err(|cause| unsaved(&self.path, cause))
     }
 
-    fn contents(&self) -> Contents {
+    fn contents(&self, disk: &Disk) -> Contents {
         let paths: BTreeSet<_> = self.servers.iter().flat_map(|server| &server.files).collect();
-        paths.into_iter().map(|path| (path.clone(), read_referenced(path))).collect()
+        paths.into_iter().map(|path| (path.clone(), read_referenced(disk, path))).collect()
     }
 }
 

@@ -5,6 +5,7 @@
 mod args;
 mod commands;
 mod error;
+mod follow;
 mod input;
 mod log;
 mod output;

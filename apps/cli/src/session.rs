@@ -33,7 +33,7 @@ impl<'a> Session<'a> {
         wiring: Wiring,
         output: &'a Output,
     ) -> Result<Self, CliError> {
-        let (Wiring { builder, folders, model, limits }, person) =
+        let (Wiring { builder, folders, model, limits, .. }, person) =
             (wiring, Person::new(command, output.spinner.clone()));
         let toolkit = builder
             .interaction(person.clone())

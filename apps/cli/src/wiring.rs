@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pegboard::adapters::{FsStore, TokioRuntime};
-use pegboard::config::{Config, Folders};
+use pegboard::config::{Config, Folders, Loader};
 use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
 
-use crate::args::{Cli, Global};
+use crate::args::{Cli, Command, Global};
 use crate::error::CliError;
+use crate::follow::{Follower, SETTLING};
 use crate::output::Output;
 
 pub(crate) struct Wiring {
@@ -18,6 +19,7 @@ pub(crate) struct Wiring {
     /// The folder of the embedding model.
     pub(crate) model: PathBuf,
     pub(crate) limits: Limits,
+    pub(crate) follower: Follower,
 }
 
 impl Wiring {
@@ -31,11 +33,15 @@ impl Wiring {
             && !global.demo
             && global.via.is_none()
             && command.uses_servers();
-        let mut config = if discovers {
-            discover(&folders)?
+        let mut loader = if discovers {
+            Loader::discover(&folders, ".", FsStore::new(&folders.state))
         } else {
-            Config::with_files(&folders, &global.config)?
+            Loader::with_files(&folders, &global.config)
         };
+        if matches!(command, Command::Serve(_)) {
+            loader = loader.settling_for(SETTLING);
+        }
+        let mut config = loader.load()?;
         config.warnings.iter().for_each(|warning| output.warn(warning));
         if discovers {
             explain(&config, output);
@@ -48,7 +54,7 @@ impl Wiring {
             &folders,
             TokioRuntime::new(tokio::runtime::Handle::current()),
         );
-        let mut builder = pegboard::builder().config(config).folders(&folders);
+        let mut builder = pegboard::builder().config(config.clone()).folders(&folders);
         if let Some(diagnostics) =
             diagnostics.map_err(|error| CliError::Usage(error.to_string()))?
         {
@@ -69,12 +75,13 @@ impl Wiring {
                     }
                 })?;
         }
-        Ok(Self { builder, folders, model, limits })
+        let follower = Follower::new(loader, &config, &builder, global.via.is_some());
+        Ok(Self { builder, folders, model, limits, follower })
     }
 }
 
 /// Where the command line's default for a limit is not the library's.
-fn apply_own_defaults(config: &mut Config) {
+pub(crate) fn apply_own_defaults(config: &mut Config) {
     if !config.sets_limit("list_age") {
         config.limits.list_age = Duration::MAX;
     }
@@ -88,20 +95,22 @@ pub(crate) fn discover(folders: &Folders) -> Result<Config, CliError> {
     Ok(Config::discover(folders, Path::new("."), &FsStore::new(&folders.state))?)
 }
 
+fn shown(path: &Path) -> String {
+    one_line(&path.to_string_lossy(), 1000)
+}
+
+/// The warning about the project's files that lack trust, if any do.
+pub(crate) fn untrusted_files(config: &Config) -> Option<String> {
+    let untrusted = config.project.iter().filter(|file| !file.is_trusted);
+    let paths = untrusted.map(|file| shown(&file.path)).collect::<Vec<_>>().join(", ");
+    (!paths.is_empty())
+        .then(|| format!("not trusted, and so not used: {paths}. Review with `pegboard trust`."))
+}
+
 /// Says why there are fewer servers than the user may expect.
 fn explain(config: &Config, output: &Output) {
-    let shown = |path: &PathBuf| one_line(&path.to_string_lossy(), 1000);
-    let untrusted: Vec<_> = config
-        .project
-        .iter()
-        .filter(|file| !file.is_trusted)
-        .map(|file| shown(&file.path))
-        .collect();
-    if !untrusted.is_empty() {
-        output.warn(format_args!(
-            "not trusted, and so not used: {}. Review with `pegboard trust`.",
-            untrusted.join(", ")
-        ));
+    if let Some(warning) = untrusted_files(config) {
+        output.warn(warning);
     } else if config.servers.is_empty() && config.skill_dirs.is_empty() {
         let places: String =
             config.searched.iter().map(|path| format!("\n  {}", shown(path))).collect();

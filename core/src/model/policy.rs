@@ -17,7 +17,7 @@ use wildmatch::WildMatch;
 /// assert_eq!(policy.access("files/write", false), Access::Ask);
 /// assert_eq!(policy.access("notes/delete_all", false), Access::Deny);
 /// ```
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Policy {
     allow: Vec<WildMatch>,
     ask: Vec<WildMatch>,
@@ -87,7 +87,9 @@ impl Policy {
     /// Permits only what both permit, so that adding a policy never loosens one.
     #[must_use]
     pub fn and(mut self, other: Self) -> Self {
-        self.also.push(other);
+        if !other.is_open() {
+            self.also.push(other);
+        }
         self
     }
 

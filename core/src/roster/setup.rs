@@ -77,7 +77,7 @@ pub struct Setup {
 ///     toolkit.reconfigure(next);
 /// }
 /// ```
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Configuration {
     /// The servers, in catalogue order.

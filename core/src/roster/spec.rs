@@ -57,7 +57,7 @@ pub(crate) enum Withheld {
 }
 
 /// How a gateway presents a server.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Serving {
     pub(crate) tool_search: Option<bool>,
     pub(crate) prefix: bool,
@@ -382,5 +382,44 @@ impl ServerSpec {
         let secrets: Vec<_> = self.secrets.values().collect();
         let entry = (&self.name, &self.source, &self.description, self.timeout, self.start_timeout);
         serde_json::to_vec(&(entry, place, secrets)).ok()
+    }
+}
+
+/// Two are equal if either could stand for the other. One with code of your own, such as a server
+/// in this process, equals only its clones.
+impl PartialEq for ServerSpec {
+    fn eq(&self, other: &Self) -> bool {
+        // Each field is named, so that a new one can't be forgotten.
+        let Self {
+            name,
+            source,
+            description,
+            timeout,
+            start_timeout,
+            idle_timeout,
+            serving,
+            gets_roots,
+            own: _,
+            is_behind_gateway: _,
+            disabled,
+            withheld,
+            aliases,
+            filter,
+            keeps_name,
+            kind,
+            endpoint,
+            secrets: _,
+        } = self;
+        let has_same_server = match (endpoint, &other.endpoint) {
+            (Err(ours), Err(theirs)) => ours == theirs,
+            _ => self.runs_like(other),
+        };
+        has_same_server
+            && (name, source, description) == (&other.name, &other.source, &other.description)
+            && (*timeout, *start_timeout) == (other.timeout, other.start_timeout)
+            && (*idle_timeout, *serving) == (other.idle_timeout, other.serving)
+            && (*gets_roots, *disabled) == (other.gets_roots, other.disabled)
+            && (*withheld, *keeps_name, *kind) == (other.withheld, other.keeps_name, other.kind)
+            && (aliases, filter) == (&other.aliases, &other.filter)
     }
 }

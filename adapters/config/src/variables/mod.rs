@@ -4,11 +4,13 @@ mod syntax;
 
 use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+use std::sync::Arc;
 
 use heck::ToShoutySnakeCase;
 pub(crate) use syntax::{Piece, Syntax, placeholder};
 
 use crate::client::Client;
+use crate::disk::Disk;
 use crate::text::read_regular_file;
 
 const FILE_BYTES: usize = 1 << 20;
@@ -27,18 +29,22 @@ pub(crate) struct Scope {
     pub(crate) lookup: fn(&str) -> Option<String>,
     /// The only files that may be read, as they were when their digest was checked.
     pub(crate) pinned: Option<Contents>,
+    /// Every file is read through this.
+    pub(crate) disk: Arc<Disk>,
 }
 
 /// Each file's text, or why it has none.
 pub(crate) type Contents = BTreeMap<PathBuf, Result<String, String>>;
 
-pub(crate) fn read_referenced(path: &Path) -> Result<String, String> {
-    read_regular_file(path, FILE_BYTES)
+pub(crate) fn read_referenced(disk: &Disk, path: &Path) -> Result<String, String> {
+    // Its absence is an outcome like any other, and so no earlier text stands in for it.
+    let read = disk.read(path, || read_regular_file(path, FILE_BYTES), Ok);
+    read.map_err(|error| error.to_string())?
         .map_err(|error| format!("can't read {}: {error}", path.display()))
 }
 
 impl Scope {
-    pub(crate) fn new(client: Client, base: &Path, workspace: &Path) -> Self {
+    pub(crate) fn new(client: Client, base: &Path, workspace: &Path, disk: &Arc<Disk>) -> Self {
         Self {
             client,
             base: base.to_owned(),
@@ -47,6 +53,7 @@ impl Scope {
             inputs: BTreeMap::new(),
             lookup: |name| std::env::var(name).ok(),
             pinned: None,
+            disk: Arc::clone(disk),
         }
     }
 
@@ -57,7 +64,7 @@ impl Scope {
     pub(crate) fn read(&self, written: &str) -> Result<String, String> {
         let path = self.path(written);
         match &self.pinned {
-            None => read_referenced(&path),
+            None => read_referenced(&self.disk, &path),
             Some(pinned) => pinned
                 .get(&path)
                 .cloned()
@@ -180,7 +187,8 @@ mod tests {
     use crate::client::Client::*;
 
     fn expand(client: Client, text: &str, foreign: Foreign) -> Result<String, String> {
-        let mut scope = Scope::new(client, Path::new("/base"), Path::new("/my/app"));
+        let mut scope =
+            Scope::new(client, Path::new("/base"), Path::new("/my/app"), &Arc::default());
         scope.inputs.insert("level".to_owned(), "info".to_owned());
         scope.pinned = Some([("/base/key".into(), Ok("k\n".to_owned()))].into());
         scope.lookup = |name| match name {

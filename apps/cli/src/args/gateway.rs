@@ -22,6 +22,9 @@ pub(crate) struct Serve {
     /// Cut a result whose text is longer, and offer read_result for the rest
     #[arg(long, value_name = "N")]
     pub(crate) max_chars: Option<NonZeroUsize>,
+    /// Read the config once, instead of following its files
+    #[arg(long)]
+    pub(crate) no_reload: bool,
     /// Rank with this, instead of the setting search.ranker
     #[arg(long, value_parser = super::rankers())]
     pub(crate) ranker: Option<String>,

@@ -49,9 +49,16 @@ pub(crate) async fn serve(output: &Output, wiring: Wiring, args: &Serve) -> Resu
         axum::serve(listener, endpoint, first).await;
         Ok(())
     };
+    let following = async {
+        if !args.no_reload {
+            wiring.follower.follow(gateway.clone()).await;
+        }
+        std::future::pending().await
+    };
     let outcome = tokio::select! {
         outcome = serving => outcome,
         () = second => Ok(()),
+        never = following => never,
     };
     gateway.shutdown().await;
     outcome.map(|()| Exit::Done)

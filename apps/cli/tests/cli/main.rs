@@ -16,6 +16,8 @@ mod demo;
 #[cfg(unix)]
 mod diagnostics;
 #[cfg(unix)]
+mod following;
+#[cfg(unix)]
 mod gateway;
 #[cfg(unix)]
 mod hosts;

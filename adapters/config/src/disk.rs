@@ -1,0 +1,227 @@
+//! The files as a load sees them. All that it reads or looks for is remembered for the next load.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use pegboard_core::ports::{RecordKey, RecordStore};
+
+use crate::ConfigError;
+use crate::entry::NamedPaths;
+use crate::stamp::Stamp;
+
+#[derive(Default)]
+pub(crate) struct Disk {
+    /// How long a file must stay as it is before it is taken. With `None` it is taken at once,
+    /// and no earlier text stands in for it.
+    settling: Option<Duration>,
+    memory: Mutex<Memory>,
+}
+
+#[derive(Default)]
+struct Memory {
+    files: Kept<PathBuf, Watched>,
+    /// The paths whose presence decides where the project is.
+    marks: Kept<PathBuf, Watched>,
+    named_paths: Kept<String, NamedPaths>,
+    trust: Vec<(RecordKey, Option<Vec<u8>>)>,
+    warnings: Vec<String>,
+}
+
+/// Values that last for as long as each load uses them.
+struct Kept<K, V> {
+    used: HashMap<K, V>,
+    earlier: HashMap<K, V>,
+}
+
+struct Watched {
+    latest: Stamp,
+    /// When `latest` was first seen.
+    since: Instant,
+    /// The stamp of what the config has.
+    taken: Stamp,
+    /// What was taken may have been overwritten under the same stamp.
+    is_doubtful: bool,
+    /// What reading it gave, where that may be needed again.
+    text: Option<Result<String, (ErrorKind, String)>>,
+    is_text_valid: bool,
+}
+
+impl Disk {
+    pub(crate) fn settling_for(settling: Duration) -> Self {
+        Self { settling: Some(settling), ..Self::default() }
+    }
+
+    /// Runs one load. Gives its result, and a warning for each file whose earlier text it used.
+    pub(crate) fn during<T>(
+        &self,
+        load: impl FnOnce() -> Result<T, ConfigError>,
+    ) -> Result<(T, Vec<String>), ConfigError> {
+        let mut memory = self.memory();
+        memory.files.begin();
+        memory.marks.begin();
+        memory.named_paths.begin();
+        memory.trust.clear();
+        memory.warnings.clear();
+        drop(memory);
+
+        let loaded = load()?;
+        let mut memory = self.memory();
+        memory.files.earlier.clear();
+        memory.marks.earlier.clear();
+        memory.named_paths.earlier.clear();
+        Ok((loaded, std::mem::take(&mut memory.warnings)))
+    }
+
+    pub(crate) fn has_changed(&self, trust: Option<&dyn RecordStore>) -> bool {
+        let mut memory = self.memory();
+        let mut has_changed = false;
+        // Each is looked at, so that all files settle side by side.
+        for (path, file) in &mut memory.files.used {
+            has_changed |= file.see(Stamp::of_contents(path), self.settling) && file.is_stale();
+        }
+        for (path, mark) in &mut memory.marks.used {
+            has_changed |= mark.see(Stamp::of_presence(path), self.settling) && mark.is_stale();
+        }
+        let Some(trust) = trust else { return has_changed };
+        has_changed
+            || memory.trust.iter().any(|(key, record)| trust.get(key).ok().flatten() != *record)
+    }
+
+    pub(crate) fn exists(&self, path: &Path) -> bool {
+        let stamp = Stamp::of_presence(path);
+        let mut memory = self.memory();
+        let mark = memory.marks.get(path.to_owned(), || Watched::new(stamp));
+        if mark.see(stamp, self.settling) {
+            mark.taken = stamp;
+        }
+        mark.taken == Stamp::Present
+    }
+
+    /// What `parse` makes of what `read` gives, or of an earlier text if the file is still
+    /// changing, or no longer parses.
+    pub(crate) fn read<T>(
+        &self,
+        path: &Path,
+        read: impl FnOnce() -> io::Result<String>,
+        parse: impl Fn(io::Result<String>) -> Result<T, ConfigError>,
+    ) -> Result<T, ConfigError> {
+        let stamp = Stamp::of_contents(path);
+        let mut memory = self.memory();
+        let Memory { files, warnings, .. } = &mut *memory;
+        let file = files.get(path.to_owned(), || Watched::new(stamp));
+        let is_settled = file.see(stamp, self.settling);
+        // A pipe gives its text only once.
+        let is_drained = stamp == Stamp::Present && file.taken == stamp;
+        if (is_drained || !is_settled)
+            && let Some(earlier) = file.earlier_text()
+        {
+            return parse(earlier);
+        }
+
+        let is_doubtful = stamp.is_too_fresh();
+        let text = read();
+        // A save may have begun since the stamp was made.
+        if let Some(earlier) = file.earlier_text()
+            && !file.see(Stamp::of_contents(path), self.settling)
+        {
+            return parse(earlier);
+        }
+        file.taken = stamp;
+        file.is_doubtful = is_doubtful;
+        if self.settling.is_none() && stamp != Stamp::Present {
+            file.text = None;
+            return parse(text);
+        }
+
+        let copy = text.as_ref().cloned().map_err(|error| (error.kind(), error.to_string()));
+        let parsed = parse(text);
+        if let Err(error) = &parsed
+            && file.is_text_valid
+            && let Some(earlier) = file.earlier_text()
+        {
+            let error = error.to_string();
+            let error = error.trim_end_matches('.');
+            warnings.push(format!("{error}. What this file said before stays in force."));
+            return parse(earlier);
+        }
+        file.text = Some(copy);
+        file.is_text_valid = parsed.is_ok();
+        parsed
+    }
+
+    /// What `look` first said of `entry`. A server may make the files that its arguments name,
+    /// and that must not count as a change to its entry.
+    pub(crate) fn named_paths(
+        &self,
+        entry: String,
+        look: impl FnOnce() -> NamedPaths,
+    ) -> NamedPaths {
+        *self.memory().named_paths.get(entry, look)
+    }
+
+    pub(crate) fn note_trust(&self, key: &RecordKey, record: Option<Vec<u8>>) {
+        self.memory().trust.push((key.clone(), record));
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Leaves out the files' text, which may hold secrets.
+impl fmt::Debug for Disk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Disk").field("settling", &self.settling).finish_non_exhaustive()
+    }
+}
+
+impl<K, V> Default for Kept<K, V> {
+    fn default() -> Self {
+        Self { used: HashMap::new(), earlier: HashMap::new() }
+    }
+}
+
+impl<K: Eq + std::hash::Hash, V> Kept<K, V> {
+    fn begin(&mut self) {
+        self.earlier.extend(self.used.drain());
+    }
+
+    fn get(&mut self, key: K, new: impl FnOnce() -> V) -> &mut V {
+        let earlier = self.earlier.remove(&key);
+        self.used.entry(key).or_insert_with(|| earlier.unwrap_or_else(new))
+    }
+}
+
+impl Watched {
+    fn new(stamp: Stamp) -> Self {
+        Self {
+            latest: stamp,
+            since: Instant::now(),
+            taken: stamp,
+            is_doubtful: false,
+            text: None,
+            is_text_valid: false,
+        }
+    }
+
+    /// Notes its current stamp, and says whether it has stopped changing.
+    fn see(&mut self, stamp: Stamp, settling: Option<Duration>) -> bool {
+        if stamp != self.latest {
+            self.latest = stamp;
+            self.since = Instant::now();
+        }
+        settling.is_none_or(|settling| self.since.elapsed() >= settling)
+    }
+
+    fn is_stale(&self) -> bool {
+        self.is_doubtful || self.latest != self.taken
+    }
+
+    fn earlier_text(&self) -> Option<io::Result<String>> {
+        Some(self.text.clone()?.map_err(|(kind, message)| io::Error::new(kind, message)))
+    }
+}
