@@ -14,6 +14,7 @@ mod person;
 mod session;
 mod signals;
 mod spinner;
+mod stderr;
 mod table;
 mod wiring;
 
@@ -41,6 +42,7 @@ fn main() -> io::Result<ExitCode> {
     log::DIAGNOSTICS.get().inspect(|diagnostics| diagnostics.flush());
     // After Ctrl-C an index may still be building, and no one wants it.
     runtime.shutdown_background();
+    stderr::finish();
     Ok(exit.into())
 }
 
@@ -49,6 +51,7 @@ async fn run(cli: Cli, output: &Output) -> Result<Exit, CliError> {
         Command::Setup(command) => commands::setup(output, &cli.global, command),
         Command::Token(command) => commands::token(output, command).await,
         Command::Serve(args) => {
+            stderr::never_block()?;
             commands::serve(output, Wiring::new(&cli, output).await?, args).await
         }
         _ => {

@@ -92,10 +92,10 @@ impl Spinner {
 /// Writes to stderr without tearing the spinner's line.
 impl Write for Spinner {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+        self.0.suspend(|| crate::stderr::write(bytes)).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        io::stderr().flush()
+        Ok(())
     }
 }

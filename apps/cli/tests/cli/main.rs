@@ -29,6 +29,8 @@ mod nginx;
 #[cfg(unix)]
 mod pending;
 #[cfg(unix)]
+mod process;
+#[cfg(unix)]
 mod real_servers;
 #[cfg(unix)]
 mod roots;
