@@ -47,7 +47,12 @@ fn first() -> impl Future<Output = Option<u8>> {
     use futures::stream::FuturesUnordered;
     use tokio::signal::unix::{SignalKind, signal};
 
+    let ignored = ignored();
     let caught = |kind: SignalKind| {
+        // A handler would undo what `nohup` has asked for.
+        if ignored & (1 << (kind.as_raw_value() - 1)) != 0 {
+            return None;
+        }
         let mut stream = signal(kind).ok()?;
         Some(async move { stream.recv().await.and(u8::try_from(kind.as_raw_value()).ok()) })
     };
@@ -59,6 +64,16 @@ fn first() -> impl Future<Output = Option<u8>> {
     ];
     let mut signals: FuturesUnordered<_> = kinds.into_iter().filter_map(caught).collect();
     async move { signals.next().await.flatten() }
+}
+
+/// The signals that are ignored, with signal 1 as the lowest bit. Asking `sigaction` would take
+/// `unsafe`, so where there is no such file, none is known to be.
+#[cfg(unix)]
+fn ignored() -> u128 {
+    let status = std::fs::read("/proc/self/status").unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0)
 }
 
 /// Ctrl-C gets SIGINT's usual number.

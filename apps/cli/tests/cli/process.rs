@@ -49,3 +49,15 @@ fn a_command_drops_no_line() {
     let ran = with_server(NOISY).run("-v --config mcp.json call s/work");
     assert_eq!((ran.code, ran.stderr.matches("noise").count()), (0, 8000));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_ignored_signal_stays_ignored() {
+    let scratch = with_server("reply '{}'");
+    let mut nohup = std::process::Command::new("nohup");
+    nohup.args([env!("CARGO_BIN_EXE_pegboard"), "--config", "mcp.json", "serve"]);
+    nohup.current_dir(scratch.path("")).env("HOME", scratch.path(""));
+    let mut host = LiveHost::start(nohup.env("PEGBOARD_HOME", scratch.path("home")));
+    kill_process(Pid::from_child(&host.gateway), Signal::HUP).unwrap();
+    assert!(host.call("s_work")["result"].is_object());
+}
