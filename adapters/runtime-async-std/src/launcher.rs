@@ -9,6 +9,8 @@ use futures::{FutureExt, TryFutureExt};
 use pegboard_core::ports::{BoxFuture, Child, Command, Exit, Launcher, Process};
 
 use crate::AsyncStdRuntime;
+#[cfg(unix)]
+use crate::watchdog::Watchdog;
 
 impl Launcher for AsyncStdRuntime {
     fn launch(&self, command: &Command) -> io::Result<Child> {
@@ -26,7 +28,12 @@ impl Launcher for AsyncStdRuntime {
         let mut process = async_process::Command::from(process);
         let child =
             process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let mut tree = Tree { child, is_gone: false };
+        let mut tree = Tree {
+            #[cfg(unix)]
+            watchdog: Watchdog::over(child.id()),
+            child,
+            is_gone: false,
+        };
         match (tree.child.stdin.take(), tree.child.stdout.take(), tree.child.stderr.take()) {
             (Some(stdin), Some(stdout), Some(stderr)) => Ok(Child {
                 stdin: Box::new(stdin),
@@ -43,6 +50,8 @@ struct Tree {
     child: async_process::Child,
     /// Once the tree has been seen to be empty, its number may be someone else's.
     is_gone: bool,
+    #[cfg(unix)]
+    watchdog: Option<Watchdog>,
 }
 
 impl Process for Tree {
@@ -59,6 +68,10 @@ impl Process for Tree {
         let leader_has_ended = matches!(self.child.try_status(), Ok(Some(_)));
         self.is_gone =
             self.is_gone || (leader_has_ended && !platform::has_members(self.child.id()));
+        #[cfg(unix)]
+        if self.is_gone {
+            self.watchdog = None;
+        }
         !self.is_gone
     }
 

@@ -4,6 +4,8 @@
 //! also works under smol or a plain `block_on`. async-std is no longer maintained.
 
 mod launcher;
+#[cfg(unix)]
+mod watchdog;
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

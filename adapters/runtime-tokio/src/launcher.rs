@@ -11,6 +11,8 @@ use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use crate::TokioRuntime;
+#[cfg(unix)]
+use crate::watchdog::Watchdog;
 
 impl Launcher for TokioRuntime {
     fn launch(&self, command: &Command) -> io::Result<Child> {
@@ -52,6 +54,8 @@ struct Tree {
     /// `None` once the group is seen to be empty, since its number may then be reused.
     #[cfg(unix)]
     group: Option<rustix::process::Pid>,
+    #[cfg(unix)]
+    watchdog: Option<Watchdog>,
 }
 
 impl Tree {
@@ -59,6 +63,8 @@ impl Tree {
         Self {
             #[cfg(unix)]
             group: child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)),
+            #[cfg(unix)]
+            watchdog: child.id().and_then(Watchdog::over),
             child,
         }
     }
@@ -79,6 +85,9 @@ impl Process for Tree {
         self.child.inner_mut().try_wait().ok();
         self.group =
             self.group.filter(|group| rustix::process::test_kill_process_group(*group).is_ok());
+        if self.group.is_none() {
+            self.watchdog = None;
+        }
         self.group.is_some()
     }
 

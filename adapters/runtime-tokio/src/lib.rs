@@ -4,6 +4,8 @@
 //! core spawns from destructors, which run on whichever thread drops a value.
 
 mod launcher;
+#[cfg(unix)]
+mod watchdog;
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

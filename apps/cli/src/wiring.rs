@@ -143,7 +143,7 @@ fn gateway_at(url: &str) -> Result<Remote, CliError> {
     remote.map_err(|error| CliError::Usage(format!("--via: {error}")))
 }
 
-/// Each running server takes four descriptors, and macOS allows only 256 until it is asked.
+/// Each running server takes five descriptors, and macOS allows only 256 until it is asked.
 fn allow_many_pipes() {
     #[cfg(unix)]
     {

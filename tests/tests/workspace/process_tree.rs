@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use pegboard::adapters::{AsyncStdRuntime, TokioRuntime};
+use pegboard::ports::Launcher;
 use pegboard::{Command, ServerSpec};
 
 use crate::stack::Stack;
@@ -64,4 +66,46 @@ fn a_program_is_found_as_a_shell_would_find_it() {
             toolkit.shutdown().await;
         }
     });
+}
+
+/// The test runs itself again, as the program that is killed.
+#[test]
+fn a_busy_tree_ends_when_its_launcher_is_killed_and_not_when_a_thread_ends() {
+    const NAME: &str =
+        "process_tree::a_busy_tree_ends_when_its_launcher_is_killed_and_not_when_a_thread_ends";
+    if let Ok(runtime) = std::env::var("LAUNCH_WITH") {
+        return launch_and_linger(&runtime);
+    }
+    for runtime in ["tokio", "async-std"] {
+        let folder = tempfile::tempdir().unwrap();
+        let alive = folder.path().join("alive");
+        std::process::Command::new("mkfifo").arg(&alive).status().unwrap();
+        let mut program = std::process::Command::new(std::env::current_exe().unwrap())
+            .args(["--exact", NAME])
+            .env("LAUNCH_WITH", runtime)
+            .current_dir(folder.path())
+            .stdin(std::process::Stdio::piped())
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
+        let alive = fs::File::open(alive).unwrap();
+        program.kill().unwrap();
+        program.wait().unwrap();
+        assert_eq!(std::io::read_to_string(alive).unwrap(), "", "{runtime}");
+    }
+}
+
+fn launch_and_linger(runtime: &str) {
+    let tokio = tokio::runtime::Runtime::new().unwrap();
+    let launcher: Box<dyn Launcher> = match runtime {
+        "tokio" => Box::new(TokioRuntime::new(tokio.handle().clone())),
+        _ => Box::new(AsyncStdRuntime::new()),
+    };
+    // The grandchild holds the pipe `alive` open until it dies.
+    let script = "read _; (trap '' TERM; exec 3> alive; sleep 30; echo survived >&3); exit";
+    let command = Command::new("sh").args(["-c", script]);
+    let launch = || launcher.launch(&command).unwrap();
+    let mut child = std::thread::scope(|scope| scope.spawn(launch).join().unwrap());
+    tokio.block_on(futures::AsyncWriteExt::write_all(&mut child.stdin, b"\n")).unwrap();
+    std::io::read_to_string(std::io::stdin()).unwrap();
 }
