@@ -80,7 +80,7 @@ pub struct Setup {
 ///     toolkit.reconfigure(next);
 /// }
 /// ```
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Configuration {
     /// The servers, in catalogue order.

@@ -16,6 +16,8 @@ mod demo;
 #[cfg(unix)]
 mod diagnostics;
 #[cfg(unix)]
+mod following;
+#[cfg(unix)]
 mod gateway;
 #[cfg(unix)]
 mod hosts;
@@ -26,6 +28,8 @@ mod model;
 mod nginx;
 #[cfg(unix)]
 mod pending;
+#[cfg(unix)]
+mod process;
 #[cfg(unix)]
 mod real_servers;
 #[cfg(unix)]
