@@ -73,7 +73,7 @@ impl Mended {
     pub(super) fn or_original(self, original: &RawValue) -> Option<Box<RawValue>> {
         match self {
             Self::Sound => Some(original.to_owned()),
-            Self::Mended(mended) => Some(mended),
+            Self::Changed(mended) => Some(mended),
             Self::Unusable => None,
         }
     }
