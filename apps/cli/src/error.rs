@@ -7,9 +7,12 @@ use pegboard::adapters::minilm::DownloadError;
 use pegboard::config::ConfigError;
 use pegboard::gateway::TokenError;
 use pegboard::{BuildError, Error, FailureKind};
+use serde::{Deserialize, Serialize};
+
+use crate::session::{Place, Refusal, SessionError};
 
 /// How the process ends. Scripts rely on these numbers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Exit {
     Done,
     ToolError,
@@ -71,6 +74,10 @@ pub(crate) enum CliError {
     Token(#[from] TokenError),
     #[error("{0}")]
     Usage(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("{place} can't be used, since {cause}.")]
+    Session { place: String, cause: SessionError },
     #[error(
         "an approval can be given only at a terminal. It is still pending: ask a person to run this command."
     )]
@@ -106,8 +113,14 @@ impl From<BuildError> for CliError {
 }
 
 impl CliError {
-    pub(crate) fn kind(&self) -> &'static str {
+    pub(crate) fn session(place: &Place, cause: SessionError) -> Self {
+        Self::Session { place: place.to_string(), cause }
+    }
+
+    pub(crate) fn kind(&self) -> &str {
         match self {
+            Self::Refused(refusal) => &refusal.kind,
+            Self::Session { .. } => "session",
             Self::Toolkit(error) => error.kind(),
             Self::Config(_) | Self::Build(_) => "config",
             Self::Download(_) => "download",
@@ -124,6 +137,7 @@ impl CliError {
     pub(crate) fn server(&self) -> Option<&str> {
         match self {
             Self::Toolkit(error) => error.server(),
+            Self::Refused(refusal) => refusal.server.as_deref(),
             _ => None,
         }
     }
@@ -131,6 +145,8 @@ impl CliError {
     pub(crate) fn exit(&self) -> Exit {
         match self {
             Self::Toolkit(error) => error.into(),
+            Self::Refused(refusal) => refusal.exit,
+            Self::Session { .. } => Exit::Unreachable,
             Self::Config(_)
             | Self::Build(_)
             | Self::Usage(_)

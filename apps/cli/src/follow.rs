@@ -50,8 +50,15 @@ impl Follower {
     }
 
     /// What to `reconfigure` with, if the files now say something else. It blocks, though only for
-    /// their metadata while none has changed. After an error the next call tries again.
-    pub(crate) fn reload(&mut self) -> Result<Option<Configuration>, ConfigError> {
+    /// their metadata while none has changed. A mistake in them is logged, once.
+    pub(crate) fn next(&mut self) -> Option<Configuration> {
+        self.reload().unwrap_or_else(|error| {
+            self.warn_once(vec![format!("{error}. The config stays as it was.")]);
+            None
+        })
+    }
+
+    fn reload(&mut self) -> Result<Option<Configuration>, ConfigError> {
         if !self.loader.has_changed() {
             return Ok(None);
         }
@@ -70,13 +77,11 @@ impl Follower {
     pub(crate) async fn follow(mut self, gateway: Gateway) {
         loop {
             tokio::time::sleep(POLL).await;
-            let reloading = tokio::task::spawn_blocking(move || (self.reload(), self));
-            let Ok((outcome, follower)) = reloading.await else { return };
+            let reloading = tokio::task::spawn_blocking(move || (self.next(), self));
+            let Ok((next, follower)) = reloading.await else { return };
             self = follower;
-            match outcome {
-                Ok(Some(configuration)) => gateway.reconfigure(configuration),
-                Ok(None) => {}
-                Err(error) => self.warn_once(vec![format!("{error}. The config stays as it was.")]),
+            if let Some(configuration) = next {
+                gateway.reconfigure(configuration);
             }
         }
     }

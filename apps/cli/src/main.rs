@@ -11,6 +11,7 @@ mod log;
 mod output;
 mod pending;
 mod person;
+mod context;
 mod session;
 mod signals;
 mod spinner;
@@ -24,14 +25,16 @@ use std::process::ExitCode;
 use args::{Cli, Command};
 use error::{CliError, Exit};
 use output::Output;
-use session::Session;
-use wiring::Wiring;
+use context::Context;
 
 fn main() -> io::Result<ExitCode> {
     let (output, cli) = match args::parse() {
         Ok(cli) => (Output::new(&cli.global), cli),
         Err(exit) => return Ok(exit.into()),
     };
+    if matches!(cli.command, Command::SessionProcess { .. }) {
+        session::process::detach();
+    }
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if !matches!(cli.command, Command::Serve(_)) {
         // Servers are looked after on the worker, so that they still are while printing blocks this thread.
@@ -46,55 +49,57 @@ fn main() -> io::Result<ExitCode> {
     Ok(exit.into())
 }
 
-async fn run(cli: Cli, output: &Output) -> Result<Exit, CliError> {
+async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
     match &cli.command {
         Command::Setup(command) => commands::setup(output, &cli.global, command),
         Command::Token(command) => commands::token(output, command).await,
         Command::Serve(args) => {
             stderr::never_block()?;
-            commands::serve(output, Wiring::new(&cli, output).await?, args).await
+            commands::serve(&cli, output, args).await
         }
+        Command::Sessions(command) => commands::sessions(&cli, output, command).await,
+        Command::SessionProcess { shared } => session::process::run(&cli, output, shared.clone()).await,
         _ => {
-            let session = Session::open(&cli, Wiring::new(&cli, output).await?, output)?;
-            let exit = match dispatch(cli.command, &session).await {
+            let context = Context::open(&mut cli, output).await?;
+            let exit = match dispatch(cli.command, &context).await {
                 Ok(exit) => exit,
-                Err(error) => pending::offer(&session, error)
+                Err(error) => pending::offer(&context, error)
                     .await
                     .unwrap_or_else(|error| output.fail(&error)),
             };
-            session.toolkit.shutdown().await;
+            context.toolkit.shutdown().await;
             Ok(exit)
         }
     }
 }
 
-async fn dispatch(command: Command, session: &Session<'_>) -> Result<Exit, CliError> {
+async fn dispatch(command: Command, context: &Context<'_>) -> Result<Exit, CliError> {
     match command {
-        Command::Bench(args) => commands::bench(session, args).await,
-        Command::Model(args::Model::Pull) => commands::model::pull(session).await,
-        Command::Skills(args) => commands::skills(session, args).await,
-        Command::Setup(_) | Command::Token(_) | Command::Serve(_) => {
-            unreachable!("these need no session")
+        Command::Bench(args) => commands::bench(context, args).await,
+        Command::Model(args::Model::Pull) => commands::model::pull(context).await,
+        Command::Skills(args) => commands::skills(context, args).await,
+        Command::Setup(_) | Command::Token(_) | Command::Serve(_) | Command::Sessions(_) | Command::SessionProcess { .. } => {
+            unreachable!("these need no context")
         }
-        Command::Servers { name } => commands::servers(session, name.as_deref()).await,
-        Command::Pending => commands::pending(session).await,
-        Command::Approve { id, decline } => commands::approve(session, id.trim(), decline).await,
-        Command::Tools(args) => commands::tools(session, args).await,
-        Command::Describe { tool } => commands::describe(session, &tool).await,
-        Command::Search(args) => commands::search(session, args).await,
-        Command::Call(args) => commands::call(session, args).await,
-        Command::Resume(args) => commands::resume(session, args).await,
-        Command::Login { server, .. } => commands::login(session, &server).await,
-        Command::Logout { server } => commands::logout(session, &server).await,
+        Command::Servers { name } => commands::servers(context, name.as_deref()).await,
+        Command::Pending => commands::pending(context).await,
+        Command::Approve { id, decline } => commands::approve(context, id.trim(), decline).await,
+        Command::Tools(args) => commands::tools(context, args).await,
+        Command::Describe { tool } => commands::describe(context, &tool).await,
+        Command::Search(args) => commands::search(context, args).await,
+        Command::Call(args) => commands::call(context, args).await,
+        Command::Resume(args) => commands::resume(context, args).await,
+        Command::Login { server, .. } => commands::login(context, &server).await,
+        Command::Logout { server } => commands::logout(context, &server).await,
         Command::Resources { server, templates } => {
-            commands::resources(session, server.as_deref(), templates).await
+            commands::resources(context, server.as_deref(), templates).await
         }
         Command::Read { server, uri, media } => {
-            commands::read(session, &server, &uri, &media).await
+            commands::read(context, &server, &uri, &media).await
         }
-        Command::Prompts { server } => commands::prompts(session, server.as_deref()).await,
+        Command::Prompts { server } => commands::prompts(context, server.as_deref()).await,
         Command::Prompt { name, pairs, media } => {
-            commands::prompt(session, &name, &pairs, &media).await
+            commands::prompt(context, &name, &pairs, &media).await
         }
     }
 }

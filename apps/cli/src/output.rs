@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use console::{Term, style};
 use pegboard::text::{is_unprintable, printable};
-use pegboard::toolkit::Listing;
+use pegboard::toolkit::{Listing, Problem};
 use serde::Serialize;
 use serde_json::json;
 
@@ -14,6 +14,7 @@ use crate::error::{CliError, Exit};
 use crate::spinner::Spinner;
 use crate::table::Table;
 
+#[derive(Clone)]
 pub(crate) struct Output {
     pub(crate) json: bool,
     pub(crate) spinner: Spinner,
@@ -44,6 +45,11 @@ pub(crate) fn json_line(value: &impl Serialize) -> io::Result<String> {
         }
     }
     Ok(line)
+}
+
+/// A listing's problems, without the one that is its total failure.
+pub(crate) fn warnings_in<T>(listing: &Listing<T>) -> impl Iterator<Item = &Problem> {
+    listing.problems().iter().skip(usize::from(listing.total_failure().is_some()))
 }
 
 impl Output {
@@ -110,13 +116,10 @@ impl Output {
 
     /// Names each server that had a problem, and fails if none of them worked.
     pub(crate) fn check<T>(&self, listing: &Listing<T>) -> Result<(), CliError> {
-        let failure = listing.total_failure();
-        listing
-            .problems()
-            .iter()
-            .skip(usize::from(failure.is_some()))
-            .for_each(|problem| self.warn(problem));
-        failure.map_or(Ok(()), |error| Err(error.clone().into()))
+        for problem in warnings_in(listing) {
+            self.warn(problem);
+        }
+        listing.total_failure().map_or(Ok(()), |error| Err(error.clone().into()))
     }
 
     pub(crate) fn fail(&self, error: &CliError) -> Exit {

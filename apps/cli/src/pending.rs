@@ -7,7 +7,7 @@ use pegboard::{Error, Pending, QuestionKind};
 
 use crate::error::{CliError, Exit};
 use crate::person::{approval_text, field_summary};
-use crate::session::Session;
+use crate::context::Context;
 
 #[derive(serde::Serialize)]
 struct Shown<'a> {
@@ -15,13 +15,13 @@ struct Shown<'a> {
 }
 
 /// Prints `error` as a pending request, if it is one or a sign-in would cure it. Otherwise gives it back.
-pub(crate) async fn offer(session: &Session<'_>, error: CliError) -> Result<Exit, CliError> {
+pub(crate) async fn offer(context: &Context<'_>, error: CliError) -> Result<Exit, CliError> {
     let pending = match error {
         CliError::Toolkit(Error::Pending(pending)) => pending,
         CliError::Toolkit(Error::Server(failure))
-            if failure.needs_login() && session.person.is_never_asked() =>
+            if failure.needs_login() && context.person.is_never_asked() =>
         {
-            match session.wait("starting a sign-in", session.toolkit.login(failure.server())).await
+            match context.wait("starting a sign-in", context.toolkit.login(failure.server())).await
             {
                 Err(CliError::Toolkit(Error::Pending(pending))) => pending,
                 outcome => {
@@ -31,16 +31,17 @@ pub(crate) async fn offer(session: &Session<'_>, error: CliError) -> Result<Exit
         }
         error => return Err(error),
     };
-    session.output.pending(instructions(session, &pending));
-    if session.output.json {
-        session.output.print_json(&Shown { pending: &pending })?;
+    context.guest.remember(pending.id());
+    context.output.pending(instructions(context, &pending));
+    if context.output.json {
+        context.output.print_json(&Shown { pending: &pending })?;
     }
     Ok(Exit::Pending)
 }
 
-fn instructions(session: &Session<'_>, pending: &Pending) -> String {
+fn instructions(context: &Context<'_>, pending: &Pending) -> String {
     let question = pending.question();
-    let resume = session.command_line(&["resume", pending.id()]);
+    let resume = context.command_line(&["resume", pending.id()]);
     let mut text = if question.kind() == QuestionKind::Approval {
         approval_text(question)
     } else {
@@ -61,7 +62,7 @@ fn instructions(session: &Session<'_>, pending: &Pending) -> String {
         QuestionKind::Approval => format!("A person can approve it at a terminal with: {resume}"),
         QuestionKind::SignIn => format!(
             "1. Run {resume}, which waits for the browser.\n  2. {open}\n  If the browser is elsewhere, do step 2 first, and add url='THE ADDRESS THAT IT ENDS AT' to step 1.\n  Or sign in with: {}",
-            session.command_line(&["login", question.server()])
+            context.command_line(&["login", question.server()])
         ),
         _ => format!("1. {open}\n  2. Run {resume}"),
     };

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pegboard::adapters::{FsStore, TokioRuntime};
-use pegboard::config::{Config, Folders, Loader};
+use pegboard::config::{Config, Folders, Loader, SessionSettings};
 use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
 
@@ -19,26 +19,35 @@ pub(crate) struct Wiring {
     /// The folder of the embedding model.
     pub(crate) model: PathBuf,
     pub(crate) limits: Limits,
-    pub(crate) follower: Follower,
+    /// The name of the ranker, which may be `auto`.
+    pub(crate) ranker: String,
+    pub(crate) session: SessionSettings,
+    loaded: Loaded,
+}
+
+/// What a [`Follower`] starts from.
+struct Loaded {
+    loader: Loader,
+    config: Config,
+    is_via: bool,
 }
 
 impl Wiring {
+    /// Files are looked for around `folder`.
     pub(crate) async fn new(
         Cli { global, command }: &Cli,
         output: &Output,
+        folder: &Path,
     ) -> Result<Self, CliError> {
         allow_many_pipes();
         let folders = Folders::locate()?;
-        let discovers = global.config.is_empty()
-            && !global.demo
-            && global.via.is_none()
-            && command.uses_servers();
+        let discovers = global.discovers() && command.uses_servers();
         let mut loader = if discovers {
-            Loader::discover(&folders, ".", FsStore::new(&folders.state))
+            Loader::discover(&folders, folder, FsStore::new(&folders.state))
         } else {
             Loader::with_files(&folders, &global.config)
         };
-        if matches!(command, Command::Serve(_)) {
+        if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_) }) {
             loader = loader.settling_for(SETTLING);
         }
         let mut config = loader.load()?;
@@ -75,8 +84,15 @@ impl Wiring {
                     }
                 })?;
         }
-        let follower = Follower::new(loader, &config, &builder, global.via.is_some());
-        Ok(Self { builder, folders, model, limits, follower })
+        let ranker = command.ranker().or(config.ranker.as_deref()).unwrap_or("auto").to_owned();
+        let session = config.session.clone();
+        let loaded = Loaded { loader, config, is_via: global.via.is_some() };
+        Ok(Self { builder, folders, model, limits, ranker, session, loaded })
+    }
+
+    pub(crate) fn into_follower(self) -> Follower {
+        let Loaded { loader, config, is_via } = self.loaded;
+        Follower::new(loader, &config, &self.builder, is_via)
     }
 }
 
@@ -125,7 +141,9 @@ pub(crate) fn flags(global: &Global) -> Vec<String> {
     let files =
         global.config.iter().flat_map(|file| ["--config".to_owned(), file.display().to_string()]);
     let via = global.via.iter().flat_map(|url| ["--via".to_owned(), url.clone()]);
-    files.chain(via).chain(global.demo.then(|| "--demo".to_owned())).collect()
+    let session = global.session.iter().flat_map(|name| ["--session".to_owned(), name.clone()]);
+    let alone = global.no_session.then(|| "--no-session".to_owned());
+    files.chain(via).chain(session).chain(alone).chain(global.demo.then(|| "--demo".to_owned())).collect()
 }
 
 fn gateway_at(url: &str) -> Result<Remote, CliError> {

@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 mod gateway;
+mod sessions;
 mod setup;
 mod skills;
 
@@ -12,6 +13,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::gateway::{Serve, ServeMode, Token};
+pub(crate) use self::sessions::Sessions;
 pub(crate) use self::setup::{Add, Setup};
 pub(crate) use self::skills::{Place, Skills, Which};
 use crate::error::{CliError, Exit};
@@ -23,6 +25,7 @@ Examples:
   pegboard search read a file
   pegboard describe files/read_text_file
   pegboard call files/read_text_file path=notes.txt
+  pegboard start                          keep servers running between commands
   pegboard add docs https://example.com/mcp
   pegboard --demo call demo/add a=2 b=3   with no servers at all
 
@@ -54,12 +57,25 @@ pub(crate) struct Global {
     /// Use the servers of the running gateway at URL, with the token in $PEGBOARD_TOKEN
     #[arg(long, global = true, value_name = "URL", conflicts_with = "demo")]
     pub(crate) via: Option<String>,
+    /// Use the project's separate session NAME, and start it if need be [env: PEGBOARD_SESSION]
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "via")]
+    pub(crate) session: Option<String>,
+    /// Run alone: start the servers that this command needs, and stop them after it
+    #[arg(long, global = true, conflicts_with = "session")]
+    pub(crate) no_session: bool,
     /// Print results and errors as JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,
     /// Log each request, and what servers print, to stderr
     #[arg(short, long, global = true, overrides_with = "verbose")]
     pub(crate) verbose: bool,
+}
+
+impl Global {
+    /// Whether the servers are those of the user's and the project's own files.
+    pub(crate) fn discovers(&self) -> bool {
+        self.config.is_empty() && !self.demo && self.via.is_none()
+    }
 }
 
 #[derive(Subcommand)]
@@ -136,6 +152,14 @@ pub(crate) enum Command {
         pairs: Vec<String>,
         #[command(flatten)]
         media: Media,
+    },
+    #[command(flatten)]
+    Sessions(Sessions),
+    /// Be a session. Other commands start this
+    #[command(hide = true)]
+    SessionProcess {
+        #[arg(long)]
+        shared: Option<String>,
     },
     /// Find, read and install skills
     #[command(subcommand)]

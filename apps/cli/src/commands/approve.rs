@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::token::date;
 use crate::error::{CliError, Exit};
 use crate::person::arguments_of;
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::{Cell, Table};
 
 #[derive(Serialize)]
@@ -35,9 +35,9 @@ impl<'a> From<&'a Pending> for Row<'a> {
     }
 }
 
-pub(crate) async fn pending(session: &Session<'_>) -> Result<Exit, CliError> {
-    let output = session.output;
-    let waiting = session.toolkit.pending_requests().await?;
+pub(crate) async fn pending(context: &Context<'_>) -> Result<Exit, CliError> {
+    let output = context.output;
+    let waiting = context.toolkit.pending_requests().await?;
     let rows: Vec<Row<'_>> = waiting.iter().map(Row::from).collect();
     if output.json {
         output.print_json(&rows)?;
@@ -60,29 +60,29 @@ pub(crate) async fn pending(session: &Session<'_>) -> Result<Exit, CliError> {
 }
 
 pub(crate) async fn approve(
-    session: &Session<'_>,
+    context: &Context<'_>,
     id: &str,
     decline: bool,
 ) -> Result<Exit, CliError> {
-    let toolkit = &session.toolkit;
+    let toolkit = &context.toolkit;
     if decline {
         toolkit.decline(id).await?;
-        return session
+        return context
             .output
             .done("declined. The call will not run.", &json!({ "id": id, "approved": false }));
     }
     let approval = toolkit.approval(id).await.inspect_err(|_| {
-        let state = session.folders.state.display();
-        session.output.note(format_args!(
+        let state = context.folders.state.display();
+        context.output.note(format_args!(
             "this looked in {state}. The host's gateway must use the same folder."
         ));
     })?;
-    if !session.person.is_present() {
+    if !context.person.is_present() {
         return Err(CliError::NoTerminal);
     }
-    if !session
+    if !context
         .wait("asking", async {
-            Ok::<_, CliError>(session.person.approves(approval.question()).await)
+            Ok::<_, CliError>(context.person.approves(approval.question()).await)
         })
         .await?
     {
@@ -90,7 +90,7 @@ pub(crate) async fn approve(
         return Err(CliError::NotApproved);
     }
     toolkit.approve(id).await?;
-    session.output.done(
+    context.output.done(
         "approved. It runs once, when the host makes the same call again.",
         &json!({ "id": id, "approved": true }),
     )

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use crate::args;
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::{Cell, Table};
 
 const HEADING: &[&str] = &["RANKER", "HIT@1", "HIT@5", "NDCG@10", "BUILD MS", "P50 µS", "P99 µS"];
@@ -36,17 +36,17 @@ struct Hits<'a> {
     hits: &'a [String],
 }
 
-pub(crate) async fn bench(session: &Session<'_>, args: args::Bench) -> Result<Exit, CliError> {
-    let dataset = Arc::new(dataset(session, &args).await?);
+pub(crate) async fn bench(context: &Context<'_>, args: args::Bench) -> Result<Exit, CliError> {
+    let dataset = Arc::new(dataset(context, &args).await?);
     let mut rankers = Vec::new();
     for name in if args.ranker.is_empty() {
         RANKERS.to_vec()
     } else {
         args.ranker.iter().map(String::as_str).collect()
     } {
-        match cold_ranker(name, &session.model, session.output.spinner.counter("tools embedded")) {
+        match cold_ranker(name, &context.model, context.output.spinner.counter("tools embedded")) {
             Err(error @ BuildError::NoModel(_)) if args.ranker.is_empty() => {
-                session.output.note(format_args!("skipping: {error}"))
+                context.output.note(format_args!("skipping: {error}"))
             }
             ranker => rankers.push((name, ranker?)),
         }
@@ -70,33 +70,33 @@ pub(crate) async fn bench(session: &Session<'_>, args: args::Bench) -> Result<Ex
                 .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
                 .map_err(Error::from)
         };
-        reports.push((name, session.wait(name, measured).await?));
+        reports.push((name, context.wait(name, measured).await?));
     }
     if let Some((path, file)) = hits_file {
         write_hits(file, &reports).map_err(|error| unwritable(path, error))?;
     }
     let rows: Vec<Row<'_>> = reports.iter().map(|(name, report)| Row::new(name, report)).collect();
-    if session.output.json {
-        session.output.print_json(&rows)?;
+    if context.output.json {
+        context.output.print_json(&rows)?;
     } else {
-        session
+        context
             .output
             .print_table(&rows.iter().map(Row::cells).collect::<Table>().with_heading(HEADING))?;
     }
     Ok(Exit::Done)
 }
 
-async fn dataset(session: &Session<'_>, args: &args::Bench) -> Result<Dataset, CliError> {
+async fn dataset(context: &Context<'_>, args: &args::Bench) -> Result<Dataset, CliError> {
     let read = |path: &Path| {
-        read_text_file(path, session.limits.list_bytes)
+        read_text_file(path, context.limits.list_bytes)
             .map_err(|error| CliError::Usage(format!("can't read {}: {error}", path.display())))
     };
     let in_file = |path: &Path, bad: BadLine| CliError::Usage(format!("{}, {bad}", path.display()));
     let dataset = match &args.tools {
         Some(path) => Dataset::from_jsonl(&read(path)?).map_err(|bad| in_file(path, bad))?,
         None => {
-            let tools = session.wait("listing tools", session.toolkit.tools()).await?;
-            session.output.check(&tools)?;
+            let tools = context.wait("listing tools", context.toolkit.tools()).await?;
+            context.output.check(&tools)?;
             Dataset::from_tools(&tools)
         }
     };

@@ -8,42 +8,42 @@ use pegboard::toolkit::Invocation;
 
 use super::delivery::Delivery;
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::{args, input};
 
-pub(crate) async fn call(session: &Session<'_>, args: args::Call) -> Result<Exit, CliError> {
+pub(crate) async fn call(context: &Context<'_>, args: args::Call) -> Result<Exit, CliError> {
     let arguments =
-        input::arguments(args.args.as_deref(), &args.pairs, session.limits.message_bytes)?;
-    let delivery = Delivery::prepare(session, &args.options)?;
-    if args.no_validate && session.is_via_gateway {
-        session.output.warn(
+        input::arguments(args.args.as_deref(), &args.pairs, context.limits.message_bytes)?;
+    let delivery = Delivery::prepare(context, &args.options)?;
+    if args.no_validate && context.is_via_gateway {
+        context.output.warn(
             "--no-validate skips only this command's check. The gateway validates the arguments itself.",
         );
     }
-    let call = session.toolkit.call(&args.tool, arguments).validate(!args.no_validate);
-    let result = run(session, &args.tool, call, &args.options).await?;
+    let call = context.toolkit.call(&args.tool, arguments).validate(!args.no_validate);
+    let result = run(context, &args.tool, call, &args.options).await?;
     delivery.deliver(&result, &args.media)
 }
 
 /// Waits for a new or a resumed call, and shows its progress.
 pub(super) async fn run<T>(
-    session: &Session<'_>,
+    context: &Context<'_>,
     doing: &str,
     mut call: Invocation<T>,
     options: &args::CallOptions,
 ) -> Result<T, CliError> {
     if let Some(timeout) = options.timeout {
-        explain_other_limits(session, timeout);
+        explain_other_limits(context, timeout);
         call = call.timeout(timeout);
     }
-    let spinner = session.output.spinner.clone();
+    let spinner = context.output.spinner.clone();
     let outcome =
-        session.wait(doing, call.on_progress(move |progress| spinner.report(progress))).await;
+        context.wait(doing, call.on_progress(move |progress| spinner.report(progress))).await;
     if options.shape_the_result()
         && let Err(CliError::Toolkit(Error::Pending(pending))) = &outcome
         && pending.outlives_the_process()
     {
-        session.output.note(
+        context.output.note(
             "there is no result yet. --output, --max-chars and --structured aren't kept, so give them to `resume`.",
         );
     }
@@ -51,16 +51,16 @@ pub(super) async fn run<T>(
 }
 
 /// Says what may end the call before `timeout` does.
-fn explain_other_limits(session: &Session<'_>, timeout: Duration) {
-    let total = session.limits.total_timeout;
+fn explain_other_limits(context: &Context<'_>, timeout: Duration) {
+    let total = context.limits.total_timeout;
     if timeout > total {
-        session.output.warn(format_args!(
+        context.output.warn(format_args!(
             "--timeout is {}, but limits.total_timeout ends any call after {}. Raise it under [limits], or with PEGBOARD_LIMITS_TOTAL_TIMEOUT.",
             format_duration(timeout),
             format_duration(total)
         ));
     }
-    if session.is_via_gateway {
-        session.output.note("--timeout doesn't raise the gateway's own limits, which also apply.");
+    if context.is_via_gateway {
+        context.output.note("--timeout doesn't raise the gateway's own limits, which also apply.");
     }
 }

@@ -6,13 +6,13 @@ use std::path::{self, PathBuf};
 use pegboard::Part;
 
 use crate::args;
-use crate::session::Session;
+use crate::context::Context;
 
 /// The parts, one after another on their own lines.
-pub(super) fn render(session: &Session<'_>, parts: &[Part], options: &args::Media) -> String {
+pub(super) fn render(context: &Context<'_>, parts: &[Part], options: &args::Media) -> String {
     let line = |part: &Part| match part {
         Part::Media(media) => {
-            format!("{part} {}", keep(session, media.bytes(), media.mime_type(), options))
+            format!("{part} {}", keep(context, media.bytes(), media.mime_type(), options))
         }
         _ => part.to_string(),
     };
@@ -21,12 +21,12 @@ pub(super) fn render(session: &Session<'_>, parts: &[Part], options: &args::Medi
 
 /// Saves `bytes`, and says where.
 pub(super) fn keep(
-    session: &Session<'_>,
+    context: &Context<'_>,
     bytes: &[u8],
     mime_type: &str,
     options: &args::Media,
 ) -> String {
-    match save_somewhere(session, bytes, mime_type, options) {
+    match save_somewhere(context, bytes, mime_type, options) {
         Ok(path) => format!("saved to {}", path.display()),
         Err(error) => format!("could not be saved: {error}"),
     }
@@ -34,15 +34,15 @@ pub(super) fn keep(
 
 /// Saves `bytes` in a new file, in the folder for results or else in the temporary one.
 pub(super) fn save_somewhere(
-    session: &Session<'_>,
+    context: &Context<'_>,
     bytes: &[u8],
     mime_type: &str,
     options: &args::Media,
 ) -> io::Result<PathBuf> {
-    let folder = options.save_to.clone().unwrap_or_else(|| session.folders.cache.join("results"));
+    let folder = options.save_to.clone().unwrap_or_else(|| context.folders.cache.join("results"));
     // The call can't be repeated, so its result is worth a second place.
     save(bytes, mime_type, folder.clone()).or_else(|error| {
-        session.output.warn(format_args!("can't save in {}: {error}", folder.display()));
+        context.output.warn(format_args!("can't save in {}: {error}", folder.display()));
         save(bytes, mime_type, std::env::temp_dir())
     })
 }

@@ -14,10 +14,10 @@ use super::output_file::OutputFile;
 use crate::args;
 use crate::error::{CliError, Exit};
 use crate::output::json_line;
-use crate::session::Session;
+use crate::context::Context;
 
 pub(super) struct Delivery<'a> {
-    session: &'a Session<'a>,
+    context: &'a Context<'a>,
     options: &'a args::CallOptions,
     /// `None` for stdout.
     file: Option<OutputFile>,
@@ -45,14 +45,14 @@ impl Body {
 impl<'a> Delivery<'a> {
     /// Fails if the result would have nowhere to go. Call it before anything is sent.
     pub(super) fn prepare(
-        session: &'a Session<'a>,
+        context: &'a Context<'a>,
         options: &'a args::CallOptions,
     ) -> Result<Self, CliError> {
         let file = match &options.output {
             Some(path) if path != Path::new("-") => Some(OutputFile::check(path)?),
             _ => None,
         };
-        Ok(Self { session, options, file })
+        Ok(Self { context, options, file })
     }
 
     pub(super) fn deliver(
@@ -60,7 +60,7 @@ impl<'a> Delivery<'a> {
         result: &ToolResult,
         media: &args::Media,
     ) -> Result<Exit, CliError> {
-        let output = self.session.output;
+        let output = self.context.output;
         let whole = if self.options.structured {
             let Some(structured) = result.structured() else {
                 return self.explain_no_structured(result, media);
@@ -84,13 +84,13 @@ impl<'a> Delivery<'a> {
     }
 
     fn text_of(&self, result: &ToolResult, media: &args::Media) -> Body {
-        let text = content::render(self.session, &result.parts(), media);
+        let text = content::render(self.context, &result.parts(), media);
         Body::Text(if result.is_error() { printable(&text).into_owned() } else { text })
     }
 
     /// What to show instead of `whole`, if that is over `--max-chars`.
     fn cut(&self, whole: &Body, result: &ToolResult, media: &args::Media) -> Option<Body> {
-        let output = self.session.output;
+        let output = self.context.output;
         let max_chars = self.options.max_chars?.get();
         let text = whole.as_str();
         let chars = text.strip_suffix('\n').unwrap_or(text).chars().count();
@@ -127,7 +127,7 @@ impl<'a> Delivery<'a> {
     fn write(&self, body: &Body) -> io::Result<()> {
         match &self.file {
             Some(file) => file.write(body.to_file_contents().as_bytes()),
-            None => self.session.output.print_data(body.as_str()),
+            None => self.context.output.print_data(body.as_str()),
         }
     }
 
@@ -136,7 +136,7 @@ impl<'a> Delivery<'a> {
             Body::Text(_) => "text/plain",
             Body::Json(_) => "application/json",
         };
-        content::save_somewhere(self.session, body.to_file_contents().as_bytes(), mime_type, media)
+        content::save_somewhere(self.context, body.to_file_contents().as_bytes(), mime_type, media)
     }
 
     /// Puts a result that could not be delivered wherever it can go, and says where that is.
@@ -145,7 +145,7 @@ impl<'a> Delivery<'a> {
             Ok(path) => return format!("The whole result is in {}", path.display()),
             Err(error) => error,
         };
-        match self.session.output.print_data(whole.as_str()) {
+        match self.context.output.print_data(whole.as_str()) {
             Ok(()) => "The whole result is on stdout".to_owned(),
             Err(_) => format!("The result can't be saved either: {error}"),
         }
@@ -160,7 +160,7 @@ impl<'a> Delivery<'a> {
             self.report_tool_error(result, media);
             return Ok(Exit::ToolError);
         }
-        let whole = if self.session.output.json {
+        let whole = if self.context.output.json {
             Body::Json(json_line(result).map_err(CliError::ResultLost)?)
         } else {
             self.text_of(result, media)
@@ -172,6 +172,6 @@ impl<'a> Delivery<'a> {
     fn report_tool_error(&self, result: &ToolResult, media: &args::Media) {
         let whole = self.text_of(result, media);
         let shown = self.cut(&whole, result, media).unwrap_or(whole);
-        self.session.output.warn(format_args!("the tool reported an error: {}", shown.as_str()));
+        self.context.output.warn(format_args!("the tool reported an error: {}", shown.as_str()));
     }
 }

@@ -7,7 +7,7 @@ use pegboard::text::{one_line, printable};
 use serde_json::{Value, json};
 
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 
 const HINTS: [(&str, &str, &str); 4] = [
     ("readOnlyHint", "read-only", "may change things"),
@@ -16,17 +16,17 @@ const HINTS: [(&str, &str, &str); 4] = [
     ("openWorldHint", "reaches outside systems", "self-contained"),
 ];
 
-pub(crate) async fn describe(session: &Session<'_>, name: &str) -> Result<Exit, CliError> {
-    let tool = session.wait("listing tools", session.toolkit.tool(name)).await?;
-    if session.output.json {
-        session.output.print_json(&tool)?;
+pub(crate) async fn describe(context: &Context<'_>, name: &str) -> Result<Exit, CliError> {
+    let tool = context.wait("listing tools", context.toolkit.tool(name)).await?;
+    if context.output.json {
+        context.output.print_json(&tool)?;
     } else {
-        session.output.print(&page(&tool, session))?;
+        context.output.print(&page(&tool, context))?;
     }
     Ok(Exit::Done)
 }
 
-fn page(tool: &ToolDefinition, session: &Session<'_>) -> String {
+fn page(tool: &ToolDefinition, context: &Context<'_>) -> String {
     let parameters = tool.parameters();
     let hints: Vec<_> = HINTS
         .iter()
@@ -39,7 +39,7 @@ fn page(tool: &ToolDefinition, session: &Session<'_>) -> String {
         ),
         (style("Parameters".to_owned()), parameters.iter().map(entry).collect()),
         (style("Hints from the server".to_owned()), hints.join(", ")),
-        (style("Call".to_owned()), session.command_line(&example(tool, &parameters))),
+        (style("Call".to_owned()), context.command_line(&example(tool, &parameters))),
     ];
     let shown = sections
         .into_iter()

@@ -3,24 +3,24 @@
 use pegboard::json;
 
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 
-pub(crate) async fn login(session: &Session<'_>, server: &str) -> Result<Exit, CliError> {
-    session.person.expect_sign_in();
-    session.wait("signing in", session.toolkit.login(server)).await?;
-    print(session, server)
+pub(crate) async fn login(context: &Context<'_>, server: &str) -> Result<Exit, CliError> {
+    context.person.expect_sign_in();
+    context.wait("signing in", context.toolkit.login(server)).await?;
+    print(context, server)
 }
 
-pub(super) fn print(session: &Session<'_>, server: &str) -> Result<Exit, CliError> {
-    session
+pub(super) fn print(context: &Context<'_>, server: &str) -> Result<Exit, CliError> {
+    context
         .output
         .done(format_args!("signed in to {server}"), &json!({ "server": server, "signedIn": true }))
 }
 
-pub(crate) async fn logout(session: &Session<'_>, server: &str) -> Result<Exit, CliError> {
-    let had_tokens = session.wait("signing out", session.toolkit.logout(server)).await?;
+pub(crate) async fn logout(context: &Context<'_>, server: &str) -> Result<Exit, CliError> {
+    let had_tokens = context.wait("signing out", context.toolkit.logout(server)).await?;
     let what = if had_tokens { "signed out of" } else { "there was no sign-in to" };
-    session
+    context
         .output
         .done(format_args!("{what} {server}"), &json!({ "server": server, "signedIn": false }))
 }

@@ -12,8 +12,10 @@ mod output_file;
 mod prompts;
 mod resources;
 mod resume;
+mod search;
 mod serve;
 mod servers;
+mod sessions;
 mod setup;
 mod skill_folders;
 mod skills;
@@ -29,12 +31,14 @@ pub(crate) use login::{login, logout};
 pub(crate) use prompts::{prompt, prompts};
 pub(crate) use resources::{read, resources};
 pub(crate) use resume::resume;
+pub(crate) use search::{Found, search};
 pub(crate) use serve::serve;
 pub(crate) use servers::servers;
+pub(crate) use sessions::sessions;
 pub(crate) use setup::setup;
 pub(crate) use skills::skills;
 pub(crate) use token::token;
-pub(crate) use tools::{search, tools};
+pub(crate) use tools::tools;
 
 /// `name(required, optional?)`, from each parameter's name and whether it is required.
 fn signature(name: &str, parameters: impl IntoIterator<Item = (String, bool)>) -> String {

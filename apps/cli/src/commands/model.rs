@@ -6,33 +6,33 @@ use pegboard::text::printable;
 use serde_json::json;
 
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 
-pub(crate) async fn pull(session: &Session<'_>) -> Result<Exit, CliError> {
+pub(crate) async fn pull(context: &Context<'_>) -> Result<Exit, CliError> {
     // Hugging Face's own tools take a mirror from this variable.
     let hub = std::env::var("HF_ENDPOINT")
         .ok()
         .filter(|hub| !hub.is_empty())
         .unwrap_or_else(|| HUB.to_owned());
     let (model, http, runtime) = (
-        MiniLm::new(&session.model),
+        MiniLm::new(&context.model),
         ReqwestClient::new(),
         TokioRuntime::new(tokio::runtime::Handle::current()),
     );
-    let count = session.output.spinner.counter("kB");
+    let count = context.output.spinner.counter("kB");
     let download =
         model.download(&hub, &http, &runtime, |done, total| count(done / 1000, total / 1000));
-    let downloaded = session.wait("downloading all-MiniLM-L6-v2", download).await?;
-    let path = session.model.display().to_string();
-    if session.output.json {
-        session.output.print_json(&json!({ "path": path, "downloaded": downloaded }))?;
+    let downloaded = context.wait("downloading all-MiniLM-L6-v2", download).await?;
+    let path = context.model.display().to_string();
+    if context.output.json {
+        context.output.print_json(&json!({ "path": path, "downloaded": downloaded }))?;
     } else {
-        session.output.note(if downloaded {
+        context.output.note(if downloaded {
             "the model is downloaded and checked"
         } else {
             "the model is there already, and checked"
         });
-        session.output.print(&printable(&path))?;
+        context.output.print(&printable(&path))?;
     }
     Ok(Exit::Done)
 }

@@ -4,13 +4,13 @@ use pegboard::{Prompt, PromptResult};
 
 use super::{content, signature};
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::Cell;
 use crate::{args, input};
 
-pub(crate) async fn prompts(session: &Session<'_>, server: Option<&str>) -> Result<Exit, CliError> {
-    let output = session.output;
-    let prompts = session.wait("listing prompts", session.toolkit.prompts(server)).await?;
+pub(crate) async fn prompts(context: &Context<'_>, server: Option<&str>) -> Result<Exit, CliError> {
+    let output = context.output;
+    let prompts = context.wait("listing prompts", context.toolkit.prompts(server)).await?;
     output.check(&prompts)?;
     if output.json {
         output.print_json(&prompts.iter().map(Prompt::raw_with_server).collect::<Vec<_>>())?;
@@ -27,28 +27,28 @@ fn row(prompt: &Prompt) -> [Cell; 2] {
 }
 
 pub(crate) async fn prompt(
-    session: &Session<'_>,
+    context: &Context<'_>,
     name: &str,
     typed: &[String],
     media: &args::Media,
 ) -> Result<Exit, CliError> {
-    let pairs = input::pairs(typed, session.limits.message_bytes)?;
+    let pairs = input::pairs(typed, context.limits.message_bytes)?;
     let arguments: Vec<_> = pairs.iter().map(|(key, value)| (*key, value.as_str())).collect();
-    let result = session.wait(name, session.toolkit.prompt(name, &arguments)).await?;
-    print(session, &result, media)
+    let result = context.wait(name, context.toolkit.prompt(name, &arguments)).await?;
+    print(context, &result, media)
 }
 
 pub(super) fn print(
-    session: &Session<'_>,
+    context: &Context<'_>,
     result: &PromptResult,
     media: &args::Media,
 ) -> Result<Exit, CliError> {
-    if session.output.json {
-        session.output.print_json(&result)?;
+    if context.output.json {
+        context.output.print_json(&result)?;
     } else {
         let message =
-            |(role, part)| format!("[{role}]\n{}", content::render(session, &[part], media));
-        session.output.print_data(
+            |(role, part)| format!("[{role}]\n{}", content::render(context, &[part], media));
+        context.output.print_data(
             &result.messages().into_iter().map(message).collect::<Vec<_>>().join("\n\n"),
         )?;
     }

@@ -5,15 +5,15 @@ use pegboard::{Resource, ResourceContents};
 use super::content;
 use crate::args;
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::Cell;
 
 pub(crate) async fn resources(
-    session: &Session<'_>,
+    context: &Context<'_>,
     server: Option<&str>,
     templates: bool,
 ) -> Result<Exit, CliError> {
-    let (output, toolkit) = (session.output, &session.toolkit);
+    let (output, toolkit) = (context.output, &context.toolkit);
     let list = async {
         if templates {
             toolkit.resource_templates(server).await
@@ -21,7 +21,7 @@ pub(crate) async fn resources(
             toolkit.resources(server).await
         }
     };
-    let resources = session.wait("listing resources", list).await?;
+    let resources = context.wait("listing resources", list).await?;
     output.check(&resources)?;
     if output.json {
         output.print_json(&resources.iter().map(Resource::raw_with_server).collect::<Vec<_>>())?;
@@ -39,24 +39,24 @@ pub(crate) async fn resources(
 }
 
 pub(crate) async fn read(
-    session: &Session<'_>,
+    context: &Context<'_>,
     server: &str,
     uri: &str,
     media: &args::Media,
 ) -> Result<Exit, CliError> {
-    let contents = session.wait(uri, session.toolkit.read(server, uri)).await?;
-    print(session, &contents, media)
+    let contents = context.wait(uri, context.toolkit.read(server, uri)).await?;
+    print(context, &contents, media)
 }
 
 pub(super) fn print(
-    session: &Session<'_>,
+    context: &Context<'_>,
     contents: &ResourceContents,
     media: &args::Media,
 ) -> Result<Exit, CliError> {
-    if session.output.json {
-        session.output.print_json(&contents)?;
+    if context.output.json {
+        context.output.print_json(&contents)?;
     } else {
-        session.output.print_data(&content::render(session, &contents.parts(), media))?;
+        context.output.print_data(&content::render(context, &contents.parts(), media))?;
     }
     Ok(Exit::Done)
 }

@@ -7,16 +7,16 @@ use pegboard::{Answer, Pending, QuestionKind, Resumed};
 use super::delivery::Delivery;
 use super::{call, login, prompts, resources};
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::{args, input};
 
-pub(crate) async fn resume(session: &Session<'_>, args: args::Resume) -> Result<Exit, CliError> {
+pub(crate) async fn resume(context: &Context<'_>, args: args::Resume) -> Result<Exit, CliError> {
     let id = args.id.trim();
-    let pending = session.toolkit.pending(id).await?;
-    let values = input::arguments(args.args.as_deref(), &args.pairs, session.limits.message_bytes)?;
-    let delivery = Delivery::prepare(session, &args.options)?;
+    let pending = context.toolkit.pending(id).await?;
+    let values = input::arguments(args.args.as_deref(), &args.pairs, context.limits.message_bytes)?;
+    let delivery = Delivery::prepare(context, &args.options)?;
     let (has_values, at_terminal) =
-        (args.args.is_some() || !args.pairs.is_empty(), session.person.is_present());
+        (args.args.is_some() || !args.pairs.is_empty(), context.person.is_present());
     // `None` has the person asked.
     let answer = match pending.question().kind() {
         _ if args.decline => Some(Answer::decline()),
@@ -25,39 +25,39 @@ pub(crate) async fn resume(session: &Session<'_>, args: args::Resume) -> Result<
             pending.question().check(&Answer::accept(values)).map(|()| None)?
         }
         QuestionKind::SignIn if !has_values => {
-            session.wait("signing in", await_sign_in(session, &pending)).await?
+            context.wait("signing in", await_sign_in(context, &pending)).await?
         }
         QuestionKind::Form if at_terminal && !has_values => None,
         _ => Some(Answer::accept(values)),
     };
-    let resume = session.toolkit.resume(id, answer);
-    let resumed = call::run(session, "resuming", resume, &args.options).await?;
+    let resume = context.toolkit.resume(id, answer);
+    let resumed = call::run(context, "resuming", resume, &args.options).await?;
     if args.options.shape_the_result() && !matches!(resumed, Resumed::Tool(_)) {
-        session.output.warn(
+        context.output.warn(
             "this was no tool call, so --output, --max-chars and --structured don't apply to it.",
         );
     }
     match resumed {
         Resumed::Tool(result) => delivery.deliver(&result, &args.media),
-        Resumed::Resource(contents) => resources::print(session, &contents, &args.media),
-        Resumed::Prompt(result) => prompts::print(session, &result, &args.media),
-        _ => login::print(session, pending.question().server()),
+        Resumed::Resource(contents) => resources::print(context, &contents, &args.media),
+        Resumed::Prompt(result) => prompts::print(context, &result, &args.media),
+        _ => login::print(context, pending.question().server()),
     }
 }
 
 /// The browser's answer, or `None` once there has been a sign-in elsewhere.
 async fn await_sign_in(
-    session: &Session<'_>,
+    context: &Context<'_>,
     pending: &Pending,
 ) -> Result<Option<Answer>, CliError> {
     let elsewhere = async {
-        while !session.toolkit.pending(pending.id()).await?.is_settled() {
+        while !context.toolkit.pending(pending.id()).await?.is_settled() {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
         Ok(None)
     };
     tokio::select! {
         settled = elsewhere => settled,
-        answer = session.person.finish_sign_in(pending.question()), if !pending.is_settled() => answer.map(Some).map_err(CliError::StillPending),
+        answer = context.person.finish_sign_in(pending.question()), if !pending.is_settled() => answer.map(Some).map_err(CliError::StillPending),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::Path;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use pegboard::Mode;
@@ -12,23 +13,28 @@ use pegboard::server::{Caller, Endpoint, EndpointBuilder};
 use tokio::net::TcpListener;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
-use crate::args::{Serve, ServeMode};
+use crate::args::{Cli, Serve, ServeMode};
 use crate::error::{CliError, Exit};
 use crate::output::Output;
+use crate::session::{Guest, Place};
 use crate::signals;
 use crate::wiring::Wiring;
 
 const SHORTEST_KEY: usize = 16;
 
-pub(crate) async fn serve(output: &Output, wiring: Wiring, args: &Serve) -> Result<Exit, CliError> {
+pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Exit, CliError> {
+    let wiring = Wiring::new(cli, output, Path::new(".")).await?;
     let (first, second) = signals::two();
     let mode = match args.mode {
         ServeMode::Auto => None,
         ServeMode::Search => Some(Mode::Search),
         ServeMode::Direct => Some(Mode::Direct),
     };
-    let project = wiring.folders.project_of(Path::new("."))?;
-    let mut builder = wiring.builder.project(project.to_string_lossy());
+    let place = Place::here(&wiring.folders, &cli.global, None)?;
+    let mut builder = wiring.builder.clone().project(place.project.to_string_lossy());
+    if !cli.global.no_session && cli.global.via.is_none() {
+        builder = builder.sessions(Arc::new(Guest::for_gateway(&wiring.folders, output, place)));
+    }
     if let Some(max_chars) = args.max_chars {
         builder = builder.max_chars(max_chars);
     }
@@ -51,7 +57,7 @@ pub(crate) async fn serve(output: &Output, wiring: Wiring, args: &Serve) -> Resu
     };
     let following = async {
         if !args.no_reload {
-            wiring.follower.follow(gateway.clone()).await;
+            wiring.into_follower().follow(gateway.clone()).await;
         }
         std::future::pending().await
     };

@@ -8,7 +8,7 @@ use pegboard::toolkit::{ServerReport, ServerStatus};
 use serde::Serialize;
 
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::{Cell, Table};
 
 #[derive(Serialize)]
@@ -38,15 +38,15 @@ impl<'a> From<&'a ServerReport> for Row<'a> {
     }
 }
 
-pub(crate) async fn servers(session: &Session<'_>, name: Option<&str>) -> Result<Exit, CliError> {
-    let output = session.output;
+pub(crate) async fn servers(context: &Context<'_>, name: Option<&str>) -> Result<Exit, CliError> {
+    let output = context.output;
     let connecting = async {
         match name {
-            Some(name) => session.toolkit.server_report(name).await.map(|report| vec![report]),
-            None => Ok(session.toolkit.servers().await),
+            Some(name) => context.toolkit.server_report(name).await.map(|report| vec![report]),
+            None => Ok(context.toolkit.servers().await),
         }
     };
-    let reports = session.wait("connecting", connecting).await?;
+    let reports = context.wait("connecting", connecting).await?;
     if output.json {
         output.print_json(&reports.iter().map(Row::from).collect::<Vec<_>>())?;
     } else {

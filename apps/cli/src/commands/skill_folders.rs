@@ -11,7 +11,7 @@ use pegboard::text::printable;
 
 use crate::args::Place;
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::Cell;
 
 fn store(folder: &Path) -> Arc<dyn SkillStore> {
@@ -19,39 +19,39 @@ fn store(folder: &Path) -> Arc<dyn SkillStore> {
 }
 
 pub(super) async fn pull(
-    session: &Session<'_>,
+    context: &Context<'_>,
     skill: &Skill,
     place: &Place,
     force: bool,
 ) -> Result<Exit, CliError> {
-    let folder = place.dir.clone().unwrap_or_else(|| session.folders.skills.join(skill.server()));
-    let changed = session
-        .wait(skill.name(), session.toolkit.skills().pull(skill, &store(&folder), force))
+    let folder = place.dir.clone().unwrap_or_else(|| context.folders.skills.join(skill.server()));
+    let changed = context
+        .wait(skill.name(), context.toolkit.skills().pull(skill, &store(&folder), force))
         .await?;
     let path = folder.join(skill.name()).display().to_string();
-    if !session.output.json {
-        session.output.print(&printable(&path))?;
+    if !context.output.json {
+        context.output.print(&printable(&path))?;
     }
     let pulled = json!({ "server": skill.server(), "uri": skill.uri(), "name": skill.name(), "path": path, "changed": changed });
-    session.output.done(
+    context.output.done(
         if changed { "the skill is verified and pulled" } else { "the skill is up to date" },
         &pulled,
     )
 }
 
 pub(super) async fn verify(
-    session: &Session<'_>,
+    context: &Context<'_>,
     words: &[String],
     place: &Place,
 ) -> Result<Exit, CliError> {
     let (folders, mut skills): (Vec<_>, Vec<_>) =
-        installed(session, words, place).await?.into_iter().unzip();
+        installed(context, words, place).await?.into_iter().unzip();
     let ask = async {
-        session.toolkit.skills().verify(&mut skills).await;
+        context.toolkit.skills().verify(&mut skills).await;
         Ok::<_, CliError>(())
     };
-    session.wait("asking the servers", ask).await?;
-    let output = session.output;
+    context.wait("asking the servers", ask).await?;
+    let output = context.output;
     if output.json {
         let row = |(skill, folder): (&InstalledSkill, &PathBuf)| {
             json!({
@@ -109,12 +109,12 @@ fn standing(skill: &InstalledSkill) -> String {
 }
 
 pub(super) async fn remove(
-    session: &Session<'_>,
+    context: &Context<'_>,
     words: &[String],
     place: &Place,
     force: bool,
 ) -> Result<Exit, CliError> {
-    let found = installed(session, words, place).await?;
+    let found = installed(context, words, place).await?;
     let [(folder, skill)] = &found[..] else {
         let all: Vec<_> =
             found.iter().map(|(_, skill)| format!("{} {}", skill.server, skill.uri)).collect();
@@ -123,9 +123,9 @@ pub(super) async fn remove(
             all.join(", ")
         )));
     };
-    session.wait("removing", session.toolkit.skills().remove(skill, &store(folder), force)).await?;
+    context.wait("removing", context.toolkit.skills().remove(skill, &store(folder), force)).await?;
     let path = folder.join(&skill.name).display().to_string();
-    session.output.done(
+    context.output.done(
         format_args!("removed {path}"),
         &json!({ "server": skill.server, "uri": skill.uri, "name": skill.name, "path": path }),
     )
@@ -133,7 +133,7 @@ pub(super) async fn remove(
 
 /// The pulled skills that `[SERVER] SKILL` names, or all, each with the folder that it is in.
 async fn installed(
-    session: &Session<'_>,
+    context: &Context<'_>,
     words: &[String],
     place: &Place,
 ) -> Result<Vec<(PathBuf, InstalledSkill)>, CliError> {
@@ -142,7 +142,7 @@ async fn installed(
             return Err(CliError::Usage(format!("{} is no folder", dir.display())));
         }
         Some(dir) => vec![dir.clone()],
-        None => session
+        None => context
             .folders
             .skills
             .read_dir()
@@ -166,8 +166,8 @@ async fn installed(
     };
     let mut found = Vec::new();
     for folder in folders {
-        let all = session
-            .wait("checking files", session.toolkit.skills().installed(&store(&folder)))
+        let all = context
+            .wait("checking files", context.toolkit.skills().installed(&store(&folder)))
             .await?;
         found.extend(
             all.into_iter()

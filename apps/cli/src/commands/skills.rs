@@ -8,57 +8,57 @@ use pegboard::{ServerSpec, json};
 use super::{content, skill_folders};
 use crate::args::{self, Skills, Which};
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::Cell;
 
-pub(crate) async fn skills(session: &Session<'_>, command: Skills) -> Result<Exit, CliError> {
-    let skills = session.toolkit.skills();
+pub(crate) async fn skills(context: &Context<'_>, command: Skills) -> Result<Exit, CliError> {
+    let skills = context.toolkit.skills();
     match command {
         Skills::List { server, refresh } => {
-            let listed = session
+            let listed = context
                 .wait("listing skills", skills.refresh(refresh).list(server.as_deref()))
                 .await?;
             print_all(
-                session,
+                context,
                 &listed,
                 "there are no skills. Local ones are found under `[skills] dirs`.",
             )
         }
         Skills::Search(args) => {
             let (skills, query) = (skills.refresh(args.refresh), args.words.join(" "));
-            let hits = session
+            let hits = context
                 .wait(
                     "listing skills",
                     skills.search(&query, args.server.as_deref(), args.limit.map(Into::into)),
                 )
                 .await?;
-            print_all(session, &hits, "no skill matches. `pegboard skills list` shows them all.")
+            print_all(context, &hits, "no skill matches. `pegboard skills list` shows them all.")
         }
         Skills::Show { which, file, media } => {
-            show(session, &find(session, &which).await?, file.as_deref(), &media).await
+            show(context, &find(context, &which).await?, file.as_deref(), &media).await
         }
         Skills::Pull { which, place, force } => {
-            skill_folders::pull(session, &find(session, &which).await?, &place, force).await
+            skill_folders::pull(context, &find(context, &which).await?, &place, force).await
         }
-        Skills::Verify { words, place } => skill_folders::verify(session, &words, &place).await,
+        Skills::Verify { words, place } => skill_folders::verify(context, &words, &place).await,
         Skills::Remove { words, place, force } => {
-            skill_folders::remove(session, &words, &place, force).await
+            skill_folders::remove(context, &words, &place, force).await
         }
     }
 }
 
-async fn find(session: &Session<'_>, which: &Which) -> Result<Skill, CliError> {
-    session
-        .wait("listing skills", session.toolkit.skills().find(Some(&which.server), &which.skill))
+async fn find(context: &Context<'_>, which: &Which) -> Result<Skill, CliError> {
+    context
+        .wait("listing skills", context.toolkit.skills().find(Some(&which.server), &which.skill))
         .await
 }
 
 fn print_all(
-    session: &Session<'_>,
+    context: &Context<'_>,
     skills: &Listing<Skill>,
     if_none: &str,
 ) -> Result<Exit, CliError> {
-    let output = session.output;
+    let output = context.output;
     output.check(skills)?;
     let row = |skill: &Skill| {
         let doubt = if skill.files().is_none() { "(unverified) " } else { "" };
@@ -87,16 +87,16 @@ fn print_all(
 }
 
 async fn show(
-    session: &Session<'_>,
+    context: &Context<'_>,
     skill: &Skill,
     file: Option<&str>,
     media: &args::Media,
 ) -> Result<Exit, CliError> {
-    let (output, skills) = (session.output, session.toolkit.skills());
+    let (output, skills) = (context.output, context.toolkit.skills());
     // From here on the skill is the manifest that the bytes were checked against.
     let (skill, mut shown, bytes) = match file {
         Some(path) => {
-            let (skill, bytes) = session.wait(path, skills.read(skill, path)).await?;
+            let (skill, bytes) = context.wait(path, skills.read(skill, path)).await?;
             let mut shown = json!(skill);
             shown["path"] = path.into();
             match str::from_utf8(&bytes) {
@@ -106,7 +106,7 @@ async fn show(
             (skill, shown, bytes)
         }
         None => {
-            let (skill, document) = session.wait(skill.name(), skills.load(skill)).await?;
+            let (skill, document) = context.wait(skill.name(), skills.load(skill)).await?;
             // That of a local skill was logged when it was found.
             if let Some(warning) = document.warning.filter(|_| skill.server() != ServerSpec::LOCAL)
             {
@@ -130,7 +130,7 @@ async fn show(
         output.print(&format!(
             "[{} bytes] {}",
             bytes.len(),
-            content::keep(session, &bytes, mime_type.as_ref(), media)
+            content::keep(context, &bytes, mime_type.as_ref(), media)
         ))?;
     }
     Ok(Exit::Done)

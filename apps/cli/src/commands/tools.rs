@@ -1,23 +1,23 @@
-//! `tools` and `search`.
+//! `tools`.
 
 use pegboard::{Mode, Provider, ToolDefinition};
 
 use super::signature;
 use crate::args;
 use crate::error::{CliError, Exit};
-use crate::session::Session;
+use crate::context::Context;
 use crate::table::Cell;
 
-pub(crate) async fn tools(session: &Session<'_>, args: args::Tools) -> Result<Exit, CliError> {
+pub(crate) async fn tools(context: &Context<'_>, args: args::Tools) -> Result<Exit, CliError> {
     if let Some(format) = args.format {
-        return declarations(session, format, args).await;
+        return declarations(context, format, args).await;
     }
-    let output = session.output;
-    let mut request = session.toolkit.tools().refresh(args.refresh);
+    let output = context.output;
+    let mut request = context.toolkit.tools().refresh(args.refresh);
     if let Some(server) = args.server {
         request = request.server(server);
     }
-    let tools = session.wait("listing tools", request).await?;
+    let tools = context.wait("listing tools", request).await?;
     output.check(&tools)?;
     if output.json {
         output
@@ -29,7 +29,7 @@ pub(crate) async fn tools(session: &Session<'_>, args: args::Tools) -> Result<Ex
 }
 
 async fn declarations(
-    session: &Session<'_>,
+    context: &Context<'_>,
     format: args::Format,
     args: args::Tools,
 ) -> Result<Exit, CliError> {
@@ -43,39 +43,22 @@ async fn declarations(
         None | Some(args::Mode::Direct) => Mode::Direct,
         Some(args::Mode::Search) => Mode::Search,
     };
-    let mut request = session.toolkit.declarations(provider, mode).refresh(args.refresh);
+    let mut request = context.toolkit.declarations(provider, mode).refresh(args.refresh);
     if let Some(server) = args.server {
         request = request.server(server);
     }
-    let declared = session.wait("listing tools", request).await?;
-    session.output.check(&declared)?;
-    session.output.print_json(&declared)?;
-    Ok(Exit::Done)
-}
-
-pub(crate) async fn search(session: &Session<'_>, args: args::Search) -> Result<Exit, CliError> {
-    let output = session.output;
-    let mut request = session.toolkit.search(args.words.join(" ")).refresh(args.refresh);
-    if let Some(limit) = args.limit {
-        request = request.limit(limit.get());
-    }
-    if let Some(server) = args.server {
-        request = request.server(server);
-    }
-    let hits = session.wait("listing tools", request).await?;
-    output.check(&hits)?;
-    if output.json {
-        output.print_json(&hits)?;
-    } else if hits.is_empty() {
-        output.note("no tool matches. Try other words, or `pegboard tools` to see them all.");
-    } else {
-        output.print_table(&hits.iter().map(|hit| row(&hit.tool)).collect())?;
-    }
+    let declared = context.wait("listing tools", request).await?;
+    context.output.check(&declared)?;
+    context.output.print_json(&declared)?;
     Ok(Exit::Done)
 }
 
 fn row(tool: &ToolDefinition) -> [Cell; 2] {
+    [Cell::name(&signature_of(tool)), Cell::summary(tool.description())]
+}
+
+pub(super) fn signature_of(tool: &ToolDefinition) -> String {
     let parameters =
         tool.parameters().into_iter().map(|parameter| (parameter.name, parameter.required));
-    [Cell::name(&signature(&tool.full_name(), parameters)), Cell::summary(tool.description())]
+    signature(&tool.full_name(), parameters)
 }

@@ -1,0 +1,248 @@
+//! `start`, `ps`, `restart`, `stop` and `logs`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use pegboard::config::Folders;
+use pegboard::text::one_line;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::args::{Cli, Global, Sessions};
+use crate::error::{CliError, Exit};
+use crate::output::Output;
+use crate::session::{Ask, Connection, Place, Running, SessionError, session_name};
+use crate::table::{Cell, Table};
+use crate::wiring::Wiring;
+
+pub(crate) async fn sessions(cli: &Cli, output: &Output, command: &Sessions) -> Result<Exit, CliError> {
+    let folders = Folders::locate()?;
+    let here = || place_of(&folders, &cli.global);
+    match command {
+        Sessions::Start => {
+            let place = here()?;
+            // The session would only log what is wrong with the config.
+            Wiring::new(cli, output, Path::new(".")).await?;
+            start(&folders, output, &place).await
+        }
+        Sessions::Ps => ps(&folders, output).await,
+        Sessions::Stop { all: true, .. } => end_all(&folders, output).await,
+        Sessions::Stop { server: None, .. } => end(&folders, output, &here()?).await,
+        Sessions::Stop { server: Some(server), .. } => stop(&folders, output, &here()?, server).await,
+        Sessions::Restart { server } => restart(&folders, output, &here()?, server).await,
+        Sessions::Logs { server } => logs(&folders, output, &here()?, server).await,
+    }
+}
+
+fn place_of(folders: &Folders, global: &Global) -> Result<Place, CliError> {
+    if global.no_session || global.via.is_some() {
+        return Err(CliError::Usage(
+            "this command is about a session, so --no-session and --via have no meaning here.".to_owned(),
+        ));
+    }
+    let name = session_name(global)?;
+    if name.is_none() && !global.discovers() {
+        return Err(CliError::Usage(
+            "--config and --demo run alone unless a session is named. Add --session NAME, here and to each command.".to_owned(),
+        ));
+    }
+    Place::here(folders, global, name)
+}
+
+async fn start(folders: &Folders, output: &Output, place: &Place) -> Result<Exit, CliError> {
+    let failed = |error| CliError::session(place, error);
+    let mut was_running = false;
+    if let Ok(running) = Connection::open(folders, place).await {
+        was_running = running.is_of_this_build();
+        if !was_running {
+            output.note(format_args!("ending {place}, which another version of Pegboard started."));
+            running.ask::<()>(&Ask::End).await?;
+        }
+    }
+    let connection = Connection::open_or_start(folders, place).await.map_err(failed)?;
+    connection.check_config(place)?;
+    let pid = connection.greeting.pid;
+    let state = if was_running { "was running already" } else { "has started" };
+    output.done(
+        format_args!("{place} {state}, as process {pid}. Its servers keep their state between commands, until `pegboard stop`."),
+        &json!({ "session": place.name, "sessionPid": pid, "folder": shown(&place.project) }),
+    )
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    server: String,
+    session: Option<String>,
+    session_pid: u32,
+    folder: String,
+    pid: Option<u32>,
+    idle_ms: u64,
+    shared: bool,
+}
+
+async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
+    let mut rows = Vec::new();
+    let mut sessions = 0;
+    for connection in reachable(folders, output).await {
+        let Place { name, project, shared, .. } = connection.greeting.place.clone();
+        let session_pid = connection.greeting.pid;
+        sessions += 1;
+        if !connection.is_of_this_build() {
+            output.warn(format_args!(
+                "the session in {} (process {session_pid}) is not listed, since another version of Pegboard started it.",
+                one_line(&shown(&project), 1000)
+            ));
+            continue;
+        }
+        // It may be ending just now.
+        let running: Vec<Running> = connection.ask(&Ask::Running).await.unwrap_or_default();
+        rows.extend(running.into_iter().map(|Running { server, pid, idle_ms }| Row {
+            server,
+            session: name.clone(),
+            session_pid,
+            folder: shown(&project),
+            pid,
+            idle_ms,
+            shared: shared.is_some(),
+        }));
+    }
+    rows.sort_by(|a, b| (&a.folder, &a.session, &a.server).cmp(&(&b.folder, &b.session, &b.server)));
+    if output.json {
+        output.print_json(&rows)?;
+    } else if sessions == 0 {
+        output.note("no session is running. `pegboard start` starts one.");
+    } else if rows.is_empty() {
+        output.note(format_args!("no server is running. Sessions that are: {sessions}."));
+    } else {
+        let table: Table = rows.iter().map(cells).collect();
+        output.print_table(&table.with_heading(&["SERVER", "SESSION", "PID", "IDLE", "FOLDER"]))?;
+    }
+    Ok(Exit::Done)
+}
+
+fn cells(row: &Row) -> [Cell; 5] {
+    let unnamed = if row.shared { "(shared)" } else { "-" };
+    let idle = humantime::format_duration(Duration::from_secs(row.idle_ms / 1000));
+    [
+        Cell::name(&row.server),
+        Cell::plain(row.session.as_deref().unwrap_or(unnamed)),
+        Cell::plain(&row.pid.map_or("remote".to_owned(), |pid| pid.to_string())),
+        Cell::plain(&idle.to_string()),
+        Cell::plain(&row.folder),
+    ]
+}
+
+fn shown(folder: &Path) -> String {
+    folder.to_string_lossy().into_owned()
+}
+
+async fn reachable(folders: &Folders, output: &Output) -> Vec<Connection> {
+    let mut connections = Vec::new();
+    for opened in Connection::open_all(folders).await {
+        match opened {
+            Ok(connection) => connections.push(connection),
+            Err(error) => output.warn(format_args!("a session is left out, since {error}.")),
+        }
+    }
+    connections
+}
+
+async fn end(folders: &Folders, output: &Output, place: &Place) -> Result<Exit, CliError> {
+    let was_running = match Connection::open(folders, place).await {
+        Ok(connection) => connection.ask::<()>(&Ask::End).await.map(|()| true)?,
+        Err(SessionError::NotRunning | SessionError::Died) => false,
+        Err(error) => return Err(CliError::session(place, error)),
+    };
+    Connection::forget_dead(folders, Some(place));
+    let state = if was_running { "has ended" } else { "was not running" };
+    output.done(format_args!("{place} {state}."), &json!({ "stopped": was_running }))
+}
+
+async fn end_all(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
+    let connections = reachable(folders, output).await;
+    let count = connections.len();
+    let ending = connections.into_iter().map(|connection| connection.ask::<()>(&Ask::End));
+    let outcomes = futures::future::join_all(ending).await;
+    Connection::forget_dead(folders, None);
+    outcomes.into_iter().collect::<Result<(), _>>()?;
+    output.done(format_args!("sessions ended: {count}."), &json!({ "stopped": count > 0, "sessions": count }))
+}
+
+async fn stop(folders: &Folders, output: &Output, place: &Place, server: &str) -> Result<Exit, CliError> {
+    let ask = Ask::Stop { server: server.to_owned() };
+    let was_running = ask_about(folders, place, server, &ask).await?.contains(&true);
+    let state = if was_running { "has stopped" } else { "was not running" };
+    output.done(
+        format_args!("{} {state}.", one_line(server, 200)),
+        &json!({ "server": server, "stopped": was_running }),
+    )
+}
+
+async fn restart(folders: &Folders, output: &Output, place: &Place, server: &str) -> Result<Exit, CliError> {
+    if place.name.is_some() {
+        Connection::open_or_start(folders, place).await.map_err(|error| CliError::session(place, error))?;
+    }
+    let ask = Ask::Restart { server: server.to_owned() };
+    let restarts = tokio::select! {
+        restarts = ask_about::<()>(folders, place, server, &ask) => restarts,
+        never = output.spinner.spin("restarting") => match never {},
+    };
+    output.spinner.clear();
+    if restarts?.is_empty() {
+        return Err(no_session(place));
+    }
+    output.done(
+        format_args!("{} was restarted.", one_line(server, 200)),
+        &json!({ "server": server, "restarted": true }),
+    )
+}
+
+async fn logs(folders: &Folders, output: &Output, place: &Place, server: &str) -> Result<Exit, CliError> {
+    let ask = Ask::Logs { server: server.to_owned() };
+    let logs: Vec<Vec<String>> = ask_about(folders, place, server, &ask).await?;
+    if logs.is_empty() {
+        return Err(no_session(place));
+    }
+    let lines = logs.concat();
+    if output.json {
+        output.print_json(&lines)?;
+    } else if lines.is_empty() {
+        output.note(format_args!("{} has printed nothing in this session.", one_line(server, 200)));
+    } else {
+        output.print_data(&lines.join("\n"))?;
+    }
+    Ok(Exit::Done)
+}
+
+fn no_session(place: &Place) -> CliError {
+    CliError::Usage(format!("{place} is not running. `pegboard start` starts it."))
+}
+
+/// Asks the sessions that run `server` for the project's hosts, or else the one at `place`.
+async fn ask_about<T: DeserializeOwned>(
+    folders: &Folders,
+    place: &Place,
+    server: &str,
+    ask: &Ask,
+) -> Result<Vec<T>, CliError> {
+    let mut connections = Vec::new();
+    if place.name.is_none() {
+        for connection in Connection::open_all(folders).await.into_iter().flatten() {
+            let theirs = &connection.greeting.place;
+            if theirs.project == place.project && theirs.shares(server) && connection.is_of_this_build() {
+                connections.push(connection);
+            }
+        }
+    }
+    if connections.is_empty() {
+        match Connection::reopen(folders, place).await.and_then(Connection::of_this_build) {
+            Ok(connection) if place.files.is_empty() && !place.demo => connections.push(connection),
+            Ok(connection) => connections.push(connection.check_config(place).map(|()| connection)?),
+            Err(SessionError::NotRunning) => {}
+            Err(error) => return Err(CliError::session(place, error)),
+        }
+    }
+    futures::future::try_join_all(connections.into_iter().map(|connection| connection.ask(ask))).await
+}

@@ -1,0 +1,136 @@
+//! The toolkit that the flags describe, and how a command waits for it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pegboard::config::Folders;
+use pegboard::text::one_line;
+use pegboard::{Limits, Toolkit};
+
+use crate::args::{Cli, Command};
+use crate::error::CliError;
+use crate::output::Output;
+use crate::person::Person;
+use crate::session::{self, Ask, Guest, Place, Wanted};
+use crate::signals::{self, Interruption};
+use crate::wiring::{self, Wiring};
+
+pub(crate) struct Context<'a> {
+    pub(crate) toolkit: Toolkit,
+    pub(crate) output: &'a Output,
+    pub(crate) folders: Folders,
+    /// The folder of the embedding model.
+    pub(crate) model: PathBuf,
+    pub(crate) limits: Limits,
+    pub(crate) person: Person,
+    pub(crate) is_via_gateway: bool,
+    pub(crate) guest: Arc<Guest>,
+    /// What a session's config must be, for it to search in our place.
+    pub(crate) config_digest: Option<String>,
+    pub(crate) ranker: String,
+    /// The flags that choose these servers, for a command that we suggest.
+    flags: Vec<String>,
+    interruption: Interruption,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) async fn open(cli: &mut Cli, output: &'a Output) -> Result<Self, CliError> {
+        let (wiring, guest) = wire_and_join(cli, output).await?;
+        let Cli { global, command } = cli;
+        let Wiring { mut builder, folders, model, limits, ranker, .. } = wiring;
+        let guest = Arc::new(guest);
+        let mut config_digest = None;
+        match command {
+            Command::Search(_) if guest.has_joined() => {
+                config_digest = Some(builder.clone().configuration().digest());
+            }
+            Command::Tools(_) | Command::Describe { .. } => drop(guest.ask::<()>(&Ask::RenewLists).await),
+            // The session's connection may belong to the account that opened it.
+            Command::Login { server, .. } | Command::Logout { server } => {
+                guest.ask::<bool>(&Ask::Stop { server: server.clone() }).await;
+            }
+            _ => {}
+        }
+        if !matches!(command, Command::Login { .. } | Command::Logout { .. }) && global.via.is_none() {
+            builder = builder.sessions(guest.clone());
+        }
+        let person = Person::new(command, output.spinner.clone());
+        let toolkit = builder
+            .interaction(person.clone())
+            .watch(false)
+            .wait_for_vectors(output.spinner.counter("tools embedded"))
+            .build()?;
+        Ok(Self {
+            interruption: signals::catch(toolkit.clone()),
+            flags: wiring::flags(global),
+            is_via_gateway: global.via.is_some(),
+            toolkit,
+            output,
+            folders,
+            model,
+            limits,
+            person,
+            guest,
+            config_digest,
+            ranker,
+        })
+    }
+
+    /// A command on the same servers, quoted for the shell.
+    pub(crate) fn command_line(&self, words: &[impl AsRef<str>]) -> String {
+        let words = self.flags.iter().map(String::as_str).chain(words.iter().map(AsRef::as_ref));
+        std::iter::once("pegboard").chain(words).map(quoted).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Waits for `work` behind a spinner. A signal cancels it.
+    pub(crate) async fn wait<T, E: Into<CliError>>(
+        &self,
+        doing: &str,
+        work: impl IntoFuture<Output = Result<T, E>>,
+    ) -> Result<T, CliError> {
+        let outcome = tokio::select! {
+            outcome = work.into_future() => outcome.map_err(Into::into),
+            number = self.interruption.clone() => Err(CliError::Interrupted(number)),
+            never = self.output.spinner.spin(doing) => match never {},
+        };
+        self.output.spinner.clear();
+        outcome
+    }
+}
+
+/// Reads the config, and joins the command's session if it has one.
+async fn wire_and_join(cli: &mut Cli, output: &Output) -> Result<(Wiring, Guest), CliError> {
+    if let Command::Resume(resume) = &cli.command
+        && !cli.global.no_session
+        && let Some(place) = session::recall_place_of(&Folders::locate()?, resume.id.trim())
+    {
+        cli.global.config.clone_from(&place.files);
+        cli.global.demo = place.demo;
+        let wiring = Wiring::new(cli, output, &place.project).await?;
+        let wanted = if place.name.is_some() { Wanted::Yes } else { Wanted::IfRunning };
+        let settings = wiring.session.clone();
+        let guest = Guest::for_command(&wiring.folders, output, settings, place, wanted).await?;
+        return Ok((wiring, guest.resuming()));
+    }
+    let wiring = Wiring::new(cli, output, Path::new(".")).await?;
+    let name = session::session_name(&cli.global)?;
+    let wanted = session::choose(cli, name.is_some(), wiring.session.auto);
+    let place = match Place::here(&wiring.folders, &cli.global, name) {
+        // A command with its own files needs no folder to be in.
+        Err(_) if wanted == Wanted::No => Place::default(),
+        place => place?,
+    };
+    let settings = wiring.session.clone();
+    let guest = Guest::for_command(&wiring.folders, output, settings, place, wanted).await?;
+    Ok((wiring, guest))
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain =
+        |character: char| character.is_ascii_alphanumeric() || "_-./=:,@+".contains(character);
+    if word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", one_line(word, 2000).replace('\'', r"'\''"))
+    }
+}

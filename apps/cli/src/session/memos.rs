@@ -1,0 +1,82 @@
+//! What one command leaves for the next: where a server last ran, and where an id came from.
+//!
+//! They are in the cache, since losing one costs only a note, or a flag that must be typed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use pegboard::config::Folders;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::place::short_digest;
+
+const FORMAT: u32 = 1;
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+#[derive(Serialize, Deserialize)]
+struct Record<T> {
+    format: u32,
+    value: T,
+}
+
+/// One small file, which need not exist.
+pub(super) struct Memo {
+    folder: PathBuf,
+    name: String,
+}
+
+impl Memo {
+    pub(super) fn new(folders: &Folders, key: &[&str]) -> Self {
+        Self { folder: folders.cache.join("memos"), name: short_digest(&format!("{key:?}")) }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join(&self.name)
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        let record: Record<T> = serde_json::from_slice(&fs::read(self.path()).ok()?).ok()?;
+        (record.format == FORMAT).then_some(record.value)
+    }
+
+    pub(super) fn write(&self, value: impl Serialize) {
+        if !self.path().exists() {
+            remove_old(&self.folder, |_| true);
+        }
+        let write = || -> std::io::Result<()> {
+            fs::create_dir_all(&self.folder)?;
+            let file = tempfile::NamedTempFile::new_in(&self.folder)?;
+            fs::write(&file, serde_json::to_vec(&Record { format: FORMAT, value })?)?;
+            file.persist(self.path())?;
+            Ok(())
+        };
+        if let Err(error) = write() {
+            tracing::debug!("can't write {}: {error}", self.path().display());
+        }
+    }
+
+    /// Says whether it was there.
+    pub(super) fn remove(&self) -> bool {
+        fs::remove_file(self.path()).is_ok()
+    }
+
+    /// How long ago it was written.
+    pub(super) fn age(&self) -> Option<Duration> {
+        age_of(&self.path())
+    }
+}
+
+fn age_of(path: &Path) -> Option<Duration> {
+    SystemTime::now().duration_since(fs::metadata(path).ok()?.modified().ok()?).ok()
+}
+
+/// Removes what hasn't changed in `folder` for a month, if it `is_unused`.
+pub(super) fn remove_old(folder: &Path, is_unused: impl Fn(&Path) -> bool) {
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if age_of(&path).is_some_and(|age| age > KEPT_FOR) && is_unused(&path) {
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.ok();
+        }
+    }
+}
