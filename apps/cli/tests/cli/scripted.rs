@@ -113,8 +113,19 @@ fn a_crash_in_mid_call_is_an_unknown_outcome_and_leaks_nothing() {
     assert_eq!(scratch.read("log").matches("tools/call").count(), 1);
 }
 
+/// A script's background job ignores SIGINT, and so would its children. A handler isn't inherited.
+fn let_children_be_interrupted() {
+    let probe = std::process::Command::new("sh").args(["-c", "kill -INT $$"]).status().unwrap();
+    if probe.success() {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let _entered = runtime.enter();
+        drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).unwrap());
+    }
+}
+
 #[test]
 fn a_signal_cancels_the_call_and_ends_a_stubborn_server() {
+    let_children_be_interrupted();
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         // The helper holds the pipe open for as long as it lives.
         let scratch = with_server(
