@@ -182,6 +182,8 @@ impl Router {
     pub(super) fn handle_notification(&self, notification: &Notification) {
         if let Some(change) = Change::read(notification) {
             self.context.changed(&change);
+        } else if notification.method == method::NOTICE {
+            self.context.pass_on_notice(notification);
         } else if notification.method == method::LOG {
             let params = notification.params.as_deref().map_or("", RawValue::get);
             tracing::debug!("{} log: {}", self.context.label, self.context.quote(params));

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Client, Context};
 use crate::base::sync::lock;
+use crate::wire::Notification;
 
 #[derive(Clone)]
 pub(crate) struct OutsideNotice {
@@ -14,6 +15,20 @@ pub(crate) struct OutsideNotice {
 }
 
 impl Context {
+    /// Gives a gateway's notice to our own callers if we have any, and otherwise to the log.
+    pub(super) fn pass_on_notice(&self, notification: &Notification) {
+        // Any other server could use it to speak as Pegboard.
+        if !self.is_behind_gateway {
+            return;
+        }
+        let Some(text) = notification.fields().text("message") else { return };
+        if self.ports.relays {
+            self.add_notice(&text);
+        } else {
+            tracing::warn!("{}", self.quote(&text));
+        }
+    }
+
     /// Has each caller that has used this server told `text`, once. It replaces an earlier one for
     /// those who have yet to hear that, since both say that their state is gone.
     pub(crate) fn add_notice(&self, text: &str) {

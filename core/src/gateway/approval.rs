@@ -28,7 +28,7 @@ impl Request<'_> {
         answer: HostsAnswer,
     ) -> Result<Option<Box<RawValue>>, Error> {
         let host = self.inbound.client_name().unwrap_or_default();
-        let binding = Binding { caller: self.caller(), host: &host, call };
+        let binding = Binding { caller: self.caller(), host, call };
         // `--via` has a person at its own terminal, whose no is final.
         let approvals =
             if self.is_for_one_server() { None } else { self.gateway.engine.approvals() };

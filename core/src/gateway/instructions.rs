@@ -27,7 +27,7 @@ impl Request<'_> {
         }
         let mode = self.gateway.mode;
         // Another Pegboard may be this very config, whose servers would then start it again.
-        let is_a_host = self.inbound.client_name().as_deref() != Some("pegboard");
+        let is_a_host = self.inbound.client_name() != Some("pegboard");
         let roster = if mode == Mode::Direct && is_a_host {
             self.registry().update_due(self.roster, self.caller(), Reason::Listing).await
         } else {

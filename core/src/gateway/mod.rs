@@ -12,6 +12,7 @@ mod instructions;
 mod kept_results;
 mod listen;
 mod mend;
+mod notices;
 mod overlap;
 mod own_tools;
 mod present;
@@ -36,6 +37,7 @@ use futures::future::{BoxFuture, FutureExt};
 
 pub use control::RunningServer;
 use kept_results::KeptResults;
+use notices::OwedNotices;
 use request::Request;
 pub use tokens::{Token, TokenError, Tokens};
 
@@ -81,6 +83,7 @@ struct Inner {
     skills: Skills,
     mode: Mode,
     kept: KeptResults,
+    owed: OwedNotices,
     _upkeep: Task,
 }
 
@@ -111,6 +114,7 @@ impl Gateway {
             skills,
             mode,
             kept: KeptResults::default(),
+            owed: OwedNotices::default(),
             _upkeep: upkeep,
         })))
     }

@@ -119,6 +119,21 @@ fn with_structured<'a>(
     }
 }
 
+/// `structured` with a `line` of ours in it, if it is an object and the listed schema allows that.
+pub(super) fn with_note(
+    structured: &RawValue,
+    line: &str,
+    listed_tool: Option<&ToolDefinition>,
+) -> Option<Box<RawValue>> {
+    let members = Object::parse(structured)?;
+    let note = match members.text(NOTE_MEMBER) {
+        Some(earlier) => format!("{earlier}\n{line}"),
+        None => line.to_owned(),
+    };
+    let noted = to_raw(&members.with(NOTE_MEMBER, &note));
+    fits(&noted, listed_tool).then_some(noted)
+}
+
 fn fits(structured: &RawValue, listed_tool: Option<&ToolDefinition>) -> bool {
     let schema = listed_tool.and_then(ToolDefinition::output_schema_for_hosts);
     schema.is_none_or(|schema| !schema.refuses(structured))
@@ -133,12 +148,12 @@ fn has_long_number(json: &str) -> bool {
         .any(|digits| digits.len() > SAFE_DIGITS)
 }
 
-enum Place {
+pub(super) enum Place {
     First,
     Last,
 }
 
-fn with_text_block<'a>(result: Object<'a>, text: &str, place: Place) -> Object<'a> {
+pub(super) fn with_text_block<'a>(result: Object<'a>, text: &str, place: Place) -> Object<'a> {
     let block = text_block(text);
     let mut blocks = result.get("content").and_then(json::array).unwrap_or_default();
     match place {

@@ -57,9 +57,16 @@ impl<'a> Request<'a> {
         };
         let heartbeat = Heartbeat::new(self.inbound, self.registry().runtime());
         let front = Relaying { request: self, route, relay, state, hosts_answer, heartbeat };
-        match front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await? {
-            Driven::Finished(finished) => Ok(self.for_caller(&finished, route)),
-            Driven::Paused(questions) => Ok(questions),
+        match front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await {
+            Ok(Driven::Finished(finished)) => {
+                self.note_use(&finished.server);
+                Ok(self.for_caller(&finished, route))
+            }
+            Ok(Driven::Paused(questions)) => Ok(questions),
+            Err(error) => {
+                self.note_failed_use(&error);
+                Err(error)
+            }
         }
     }
 
@@ -96,7 +103,7 @@ impl<'a> Request<'a> {
             result = apps::with_page_under(uris::in_result(result, label), label);
         }
         if tool.is_some() && !self.is_for_one_server() {
-            return self.present(result, listed_tool);
+            return self.with_notices(self.present(result, listed_tool), listed_tool);
         }
         if self.inbound.method == method::READ_RESOURCE {
             let ttl = result.read("ttlMs").unwrap_or(0);

@@ -37,10 +37,10 @@ impl Request<'_> {
         };
         outcome.or_else(|error| {
             self.inbound.conclude(error.kind());
-            match own_tool {
+            self.error_with_notices(match own_tool {
                 Some(_) => self.own_tools_error(error),
                 None => self.listed_tools_error(error, &name),
-            }
+            })
         })
     }
 

@@ -79,8 +79,8 @@ impl Registry {
             }
             if last.holds_state {
                 notice = Some(sentence(client, &last.run, connection.is_some()));
+                uses.by_server_and_caller.remove(&id);
             }
-            uses.by_server_and_caller.remove(&id);
         }
         if let Some(connection) = connection
             && connection.run().is_used()

@@ -51,8 +51,8 @@ pub(crate) struct Inbound {
     pub(crate) caller: Caller,
     /// The client's capabilities, which say what it can be asked.
     pub(crate) capabilities: Box<RawValue>,
-    /// What a legacy client called itself in `initialize`.
-    pub(super) session_client: Option<Arc<str>>,
+    /// From the request, or from a legacy client's `initialize`.
+    pub(super) client_name: Option<Arc<str>>,
     /// The `requestState` that this service gave. An endpoint has checked that it is unchanged.
     pub(crate) state: Option<String>,
     /// The one server that a gateway is to act as.
@@ -97,6 +97,7 @@ impl Inbound {
                 .present("requestState")
                 .map(|state| json::text(state).unwrap_or_default()),
             only_server: meta.text(meta::VIEW),
+            client_name: meta.object(meta::CLIENT_INFO).and_then(|info| info.text("name")).map(Arc::from),
             notes: Notifier {
                 sender,
                 progress_token: meta.present("progressToken").map(ToOwned::to_owned),
@@ -105,7 +106,6 @@ impl Inbound {
             id: request.id,
             method: request.method,
             caller,
-            session_client: None,
             headers: None,
             host,
             watch: None,
@@ -124,11 +124,8 @@ impl Inbound {
     }
 
     /// What the client calls itself. Nothing verifies it.
-    pub(crate) fn client_name(&self) -> Option<String> {
-        match &self.session_client {
-            Some(name) => Some(name.to_string()),
-            None => self.params().object("_meta")?.object(meta::CLIENT_INFO)?.text("name"),
-        }
+    pub(crate) fn client_name(&self) -> Option<&str> {
+        self.client_name.as_deref()
     }
 
     /// A text parameter that the method can't do without.
@@ -230,8 +227,13 @@ pub(crate) fn missing_capability(kind: QuestionKind) -> RpcError {
 impl Notifier {
     pub(crate) fn send(&self, notification: Notification) {
         if self.sender.len() < BACKLOG {
-            self.sender.try_send(Message::Notification(notification)).ok();
+            self.send_past_backlog(notification);
         }
+    }
+
+    /// For a message that the caller must not miss, and that a request has only one of.
+    pub(crate) fn send_past_backlog(&self, notification: Notification) {
+        self.sender.try_send(Message::Notification(notification)).ok();
     }
 
     pub(crate) fn wants_progress(&self) -> bool {

@@ -56,6 +56,8 @@ pub(crate) mod method {
     pub(crate) const SAMPLE: &str = "sampling/createMessage";
     pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
     pub(crate) const LIST_ROOTS: &str = "roots/list";
+    /// A gateway tells a Pegboard client, in `message`, that a server has lost its state.
+    pub(crate) const NOTICE: &str = "notifications/pegboard/notice";
 
     /// Whether `method` may run a server's own code, and so may have an effect or stop for input.
     /// Any method that we don't know may.

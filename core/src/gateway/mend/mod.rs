@@ -54,7 +54,7 @@ impl Request<'_> {
     pub(super) fn takes_any_root(self) -> bool {
         !self.inbound.is_legacy()
             && !matches!(
-                self.inbound.client_name().as_deref(),
+                self.inbound.client_name(),
                 Some("claude-code" | "codex-mcp-client")
             )
     }

@@ -164,7 +164,7 @@ fn apply_session(inbound: &mut Inbound, session: &Session) -> Result<(), RpcErro
     }
     if let Some(greeting) = &*greeting {
         inbound.capabilities = greeting.capabilities.clone();
-        inbound.session_client = greeting.client_name.clone();
+        inbound.client_name = greeting.client_name.clone();
     } else if inbound.method != method::PING {
         let key = meta::PROTOCOL_VERSION;
         let message = format!("Send initialize first, or put {key} in `_meta`");
