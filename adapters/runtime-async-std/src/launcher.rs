@@ -2,11 +2,11 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 use std::process::Stdio;
 
 use futures::{FutureExt, TryFutureExt};
-use pegboard_core::ports::{BoxFuture, Child, Command, Exit, Launcher, Process};
+use pegboard_core::ports::{BoxFuture, Child, Command, Exit, FileStatus, Launcher, Process};
 
 use crate::AsyncStdRuntime;
 
@@ -36,6 +36,14 @@ impl Launcher for AsyncStdRuntime {
             }),
             _ => Err(io::Error::other("the child has no pipes")),
         }
+    }
+
+    fn find_program(&self, command: &Command) -> Option<PathBuf> {
+        crate::program::find(command)
+    }
+
+    fn file_status(&self, path: &Path) -> Option<FileStatus> {
+        FileStatus::of(&path.metadata().ok()?)
     }
 }
 

@@ -4,6 +4,7 @@
 //! also works under smol or a plain `block_on`. async-std is no longer maintained.
 
 mod launcher;
+mod program;
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

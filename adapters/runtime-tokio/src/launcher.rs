@@ -2,11 +2,11 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 use std::process::Stdio;
 
 use futures::{FutureExt, TryFutureExt};
-use pegboard_core::ports::{BoxFuture, Child, Command, Exit, Launcher, Process};
+use pegboard_core::ports::{BoxFuture, Child, Command, Exit, FileStatus, Launcher, Process};
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
@@ -44,6 +44,14 @@ impl Launcher for TokioRuntime {
             stderr: Box::new(stderr.compat()),
             process: Box::new(tree),
         })
+    }
+
+    fn find_program(&self, command: &Command) -> Option<PathBuf> {
+        crate::program::find(command)
+    }
+
+    fn file_status(&self, path: &Path) -> Option<FileStatus> {
+        FileStatus::of(&path.metadata().ok()?)
     }
 }
 

@@ -4,6 +4,7 @@
 //! core spawns from destructors, which run on whichever thread drops a value.
 
 mod launcher;
+mod program;
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

@@ -201,8 +201,13 @@ async fn prepare(
             Goal::Request { server, .. } | Goal::Login { server } => server,
         };
         let server = roster.servers.named(name)?.instance_for(front.caller())?;
+        let is_new_request = !is_continuing && matches!(job.goal, Goal::Request { .. });
+        if is_new_request {
+            // This waits until the server is idle, so it comes before we make it busy.
+            server.stop_if_edited().await;
+        }
         let _busy = server.client.context.busy();
-        if !is_continuing && matches!(job.goal, Goal::Request { .. }) {
+        if is_new_request {
             server.start(true).await?;
         }
         return Ok(Prepared { server, call: None, _busy });

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::exchange::{Deadline, Exchange, Extras};
 use super::link::Link;
-use super::{Ending, Run};
+use super::{Code, Ending, Run};
 use crate::base::json::Object;
 use crate::model::{Failure, Topic, skill};
 use crate::ports::Task;
@@ -42,6 +42,7 @@ pub(crate) struct Connection {
     announces: [bool; Topic::ALL.len()],
     /// It is a gateway with the very entries that we have.
     pub(super) is_ourselves: bool,
+    pub(super) code: Code,
     /// A legacy server has been asked for its log.
     is_logging: AtomicBool,
     retired: AtomicBool,
@@ -68,6 +69,7 @@ impl Connection {
             era: Some(era),
             watcher: None,
             is_ourselves,
+            code: Code::default(),
             is_logging: AtomicBool::new(false),
             capabilities: capability_names(&declared),
             announces: Topic::ALL.map(|topic| {

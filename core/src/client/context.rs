@@ -32,6 +32,8 @@ pub(crate) struct Ports {
     pub(crate) observer: Option<Arc<dyn Observer>>,
     /// Questions are passed on to callers, who may be able to answer any kind.
     pub(crate) relays: bool,
+    /// A server is restarted when its program or source file changes.
+    pub(crate) follows_code: bool,
     /// A gateway has these.
     pub(crate) roots: Option<Arc<HostRoots>>,
 }

@@ -8,6 +8,7 @@
 mod abandoned;
 mod address;
 mod bindings;
+mod code;
 mod connection;
 mod context;
 mod discover;
@@ -36,6 +37,7 @@ use futures::channel::oneshot;
 use futures::future::{FutureExt, Shared};
 
 pub(crate) use address::Address;
+use code::Code;
 pub(crate) use connection::{Connection, Era};
 pub(crate) use context::{Busy, Context, Ports, Settings};
 pub use discover::{DiscoverOutcome, discover_outcome};
@@ -69,6 +71,7 @@ pub(crate) struct Client {
     endpoint: Address,
     era: Arc<Mutex<Option<Era>>>,
     start: Mutex<Option<Start>>,
+    stopping_old_code: async_lock::Mutex<()>,
     subscriptions: subscription::Subscriptions,
 }
 
@@ -94,6 +97,7 @@ impl Client {
             endpoint,
             era: Arc::new(Mutex::new(expects_sse.then_some(Era::LegacySse))),
             start: Mutex::default(),
+            stopping_old_code: async_lock::Mutex::new(()),
             subscriptions: Mutex::default(),
         }
     }
@@ -239,6 +243,8 @@ async fn start_server(
     era: &Mutex<Option<Era>>,
 ) -> Started {
     let known_era = *lock(era);
+    // An edit during the start may have come too late for it, so it must count as a change.
+    let code = Code::of(context, address);
     let handshake = Handshake { context, endpoint: address };
     let mut connection =
         handshake.run(known_era).await.map_err(|failure| context.blame(Phase::Start, failure))?;
@@ -249,6 +255,7 @@ async fn start_server(
         return Err(context.blame(Phase::Start, failure));
     }
     tracing::debug!("{} speaks {}", context.label, connection.version);
+    connection.code = code;
     *lock(era) = connection.era;
     context.invalidate_lists();
     if connection.version.is_modern() {

@@ -97,6 +97,7 @@ impl Gateway {
         // Questions go to the caller whose call it is, and to no one else.
         setup.interaction = None;
         setup.is_gateway = true;
+        setup.follows_code = true;
         setup.watch = true;
         let engine = Engine::new(setup);
         let registry = &engine.registry;

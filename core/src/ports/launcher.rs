@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 use std::{fmt, io};
 
 use futures::future::BoxFuture;
@@ -48,12 +50,58 @@ pub trait Launcher: Send + Sync + 'static {
     /// [`NotFound`](io::ErrorKind::NotFound) if there is no such program, and
     /// [`NotADirectory`](io::ErrorKind::NotADirectory) if the working directory is bad.
     fn launch(&self, command: &Command) -> io::Result<Child>;
+
+    /// The file that [`launch`](Self::launch) would run. A gateway asks once for each start.
+    fn find_program(&self, _command: &Command) -> Option<PathBuf> {
+        None
+    }
+
+    /// How the regular file at `path` is now, with links followed. A relative path starts at this
+    /// process's working directory.
+    ///
+    /// A gateway asks about a server's program and source files before each call, and restarts the
+    /// server when one has changed. With the default it never does.
+    fn file_status(&self, _path: &Path) -> Option<FileStatus> {
+        None
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
 impl<T: Launcher + ?Sized> Launcher for Arc<T> {
     fn launch(&self, command: &Command) -> io::Result<Child> {
         (**self).launch(command)
+    }
+
+    fn find_program(&self, command: &Command) -> Option<PathBuf> {
+        (**self).find_program(command)
+    }
+
+    fn file_status(&self, path: &Path) -> Option<FileStatus> {
+        (**self).file_status(path)
+    }
+}
+
+/// Enough about a file to tell that it has changed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FileStatus {
+    /// Its length in bytes.
+    pub size: u64,
+    /// When it was last written, if the platform says.
+    pub modified: Option<SystemTime>,
+    /// Whether it has an executable bit.
+    pub is_executable: bool,
+}
+
+impl FileStatus {
+    /// `None` unless `metadata` is a regular file's.
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        #[cfg(unix)]
+        let is_executable = std::os::unix::fs::MetadataExt::mode(metadata) & 0o111 != 0;
+        #[cfg(not(unix))]
+        let is_executable = false;
+        let modified = metadata.modified().ok();
+        metadata.is_file().then_some(Self { size: metadata.len(), modified, is_executable })
     }
 }
 

@@ -26,7 +26,7 @@ pub use futures::future::BoxFuture;
 pub use futures::stream::BoxStream;
 pub use http_client::{Body, HttpClient, HttpError};
 pub use interaction::Interaction;
-pub use launcher::{Child, Command, Launcher, Process};
+pub use launcher::{Child, Command, FileStatus, Launcher, Process};
 pub use observer::{CallReport, Observer, ServerState};
 pub use ranker::{Document, Index, Ranker, Scored};
 pub use record_store::{RecordKey, RecordLock, RecordStore};

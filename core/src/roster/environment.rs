@@ -50,6 +50,7 @@ impl Environment {
             interaction: self.setup.interaction.clone(),
             observer: self.setup.observer.clone(),
             relays: self.setup.is_gateway,
+            follows_code: self.setup.follows_code,
             roots: self.setup.is_gateway.then(|| Arc::clone(&self.roots)),
         }
     }

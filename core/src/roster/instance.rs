@@ -108,6 +108,9 @@ impl Instance {
 
     /// Its tools, as current as `demand` needs.
     pub(crate) async fn tools(&self, demand: Demand) -> Served<ToolDefinition> {
+        if demand.is_named && demand.need != Need::Saved {
+            self.stop_if_edited().await;
+        }
         if let Some(served) = self.tools.without_asking(demand).await {
             return served;
         }

@@ -165,6 +165,17 @@ impl Registry {
     }
 }
 
+impl Instance {
+    /// Stops the server once its calls have finished, if its code has changed since it started.
+    pub(crate) async fn stop_if_edited(&self) {
+        if self.client.has_old_code() {
+            self.announce_next_list();
+            // Boxed, so that other calls don't pay for the size of this.
+            Box::pin(self.client.stop_old_code()).await;
+        }
+    }
+}
+
 impl Drop for Registry {
     /// A renewal holds its server, and would otherwise go on to start it.
     fn drop(&mut self) {

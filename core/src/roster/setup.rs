@@ -62,6 +62,8 @@ pub struct Setup {
     /// What a gateway's owner is working on, such as a folder. An approval counts only there.
     pub project: String,
     pub(crate) is_gateway: bool,
+    /// Whether a server is restarted when its program or source file changes.
+    pub(crate) follows_code: bool,
 }
 
 /// The part of a [`Setup`] that can change while a toolkit or a gateway runs.
@@ -107,6 +109,7 @@ impl Setup {
             max_chars: None,
             project: String::new(),
             is_gateway: false,
+            follows_code: false,
             observer: None,
         }
     }
