@@ -223,6 +223,31 @@ def approval(t: Trial) -> None:
     )
 
 
+@scenario("search", "direct")
+def restart(t: Trial) -> None:
+    """The model is told once of each restart, whatever the shape of the next result."""
+    t.connect()
+    crash = t.call("notes/crash")
+    read = t.read("notes/read_note", {"title": "chores"})
+    results = t.turn(
+        *(read, crash, read, read),
+        *(crash, t.call("notes/mirror"), read),
+        *(crash, t.call("notes/both_typed"), read, read),
+    ).results
+
+    told = [0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0]
+    if t.mode == "direct" and t.host.program in ("claude", "codex"):
+        # These show only the structured content, and its listed schema has no room for the notice.
+        told[-3:] = [0, 1, 0]
+    notice = "notes was restarted (its process exited with status 3)"
+    counts = [result.text.count(notice) for result in results]
+    t.check("The model gets each notice once, as soon as it can", counts == told, counts)
+    t.once("The text after a restart", results[2], "dunlin")
+    t.once("The data after a restart", results[5], "hoopoe")
+    t.once("The typed data after a restart", results[8], "capybara")
+    t.check("The server ran each call once", len(t.ran()) == len(told), t.ran())
+
+
 @scenario("search", "direct", "bare", applies=lambda host: host.declares_roots)
 def roots(t: Trial) -> None:
     """The real server-filesystem, started with no folder, works in the host's."""

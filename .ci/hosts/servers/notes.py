@@ -4,6 +4,7 @@ Each fact in a result is a word that is found nowhere else, so that it can be co
 """
 
 import json
+import sys
 from pathlib import Path
 
 from config_files import append
@@ -49,6 +50,7 @@ TOOLS: dict[str, tuple[Json, Json]] = {
         tool("Give data"),
         text() | {"structuredContent": {"cursor": "ibex"}},
     ),
+    "crash": (tool("Exit with no answer"), {}),
     "journal": (tool("Give a long text"), text(JOURNAL)),
     "journal_typed": (
         tool("Give long typed data", outputSchema=strings_named("lines")),
@@ -71,6 +73,8 @@ def main(record: str) -> None:
         if method == "tools/call":
             call = [params["name"], params.get("arguments") or {}]
             append(Path(record), json.dumps(call) + "\n")
+            if params["name"] == "crash":
+                sys.exit(3)
             return TOOLS[params["name"]][1]
         return None
 

@@ -97,7 +97,10 @@ impl Inbound {
                 .present("requestState")
                 .map(|state| json::text(state).unwrap_or_default()),
             only_server: meta.text(meta::VIEW),
-            client_name: meta.object(meta::CLIENT_INFO).and_then(|info| info.text("name")).map(Arc::from),
+            client_name: meta
+                .object(meta::CLIENT_INFO)
+                .and_then(|info| info.text("name"))
+                .map(Arc::from),
             notes: Notifier {
                 sender,
                 progress_token: meta.present("progressToken").map(ToOwned::to_owned),

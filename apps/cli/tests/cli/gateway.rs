@@ -83,6 +83,30 @@ fn commands_through_a_gateway_share_one_warm_server_under_their_tokens() {
 }
 
 #[test]
+fn an_edit_of_a_servers_source_gives_the_new_code_and_one_warning() {
+    let scratch = with_server("");
+    let server = scratch.read("server.sh");
+    let write_server = |says: &str| {
+        let reply = format!(r#"reply '{{"content":[{{"type":"text","text":"{says}"}}]}}'"#);
+        scratch.write("server.sh", server.replace(r#"eval "$1""#, &reply));
+    };
+    write_server("old");
+    // The server appends to `log`, which is a data file among its arguments.
+    scratch.write("log", "");
+    let entry = json!({ "command": "sh", "args": ["server.sh", "log", "."] });
+    scratch.write("mcp.json", json!({ "mcpServers": { "s": entry } }).to_string());
+    let gateway = Serving::start(&mut scratch.command("--config mcp.json serve --no-auth"));
+    let call = || scratch.run(&format!("--via {} call s/work", gateway.url)).exits(0);
+
+    call().prints("old\n");
+    call().prints("old\n").never_shows("restarted");
+    write_server("edited");
+    call().prints("edited\n").says("warning: s was restarted (its program or source file changed)");
+    call().prints("edited\n").never_shows("restarted");
+    assert_eq!(scratch.read("log").matches("start").count(), 2);
+}
+
+#[test]
 fn stdio_answers_both_eras_and_all_that_it_was_sent_before_the_end() {
     let scratch = Scratch::new();
     let marks = json!({ "io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {} });

@@ -53,10 +53,7 @@ impl Request<'_> {
     /// them, but these two hosts hand a schema to a provider that doesn't.
     pub(super) fn takes_any_root(self) -> bool {
         !self.inbound.is_legacy()
-            && !matches!(
-                self.inbound.client_name(),
-                Some("claude-code" | "codex-mcp-client")
-            )
+            && !matches!(self.inbound.client_name(), Some("claude-code" | "codex-mcp-client"))
     }
 
     /// A result that was fetched rather than relayed, mended if the caller is a host.

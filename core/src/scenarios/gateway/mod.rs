@@ -3,12 +3,14 @@
 mod abandoned;
 mod approvals;
 mod apps;
+mod edits;
 mod failures;
 mod gate;
 mod life;
 mod long_calls;
 mod long_results;
 mod mending;
+mod notices;
 mod own_tools;
 mod questions;
 mod reconfigure;

@@ -13,6 +13,7 @@ pub async fn launcher(launcher: &dyn Launcher, runtime: &dyn Runtime) {
     a_child_runs_as_given(launcher, runtime).await;
     a_child_inherits_all_but_our_settings(launcher, runtime).await;
     a_failed_launch_says_why(launcher);
+    a_program_that_is_found_is_a_file(launcher);
     the_whole_tree_ends(launcher, runtime, Ending::Kill).await;
     the_whole_tree_ends(launcher, runtime, Ending::Drop).await;
 }
@@ -35,6 +36,16 @@ async fn read_to_end(
     let mut text = String::new();
     eventually(runtime, promise, stream.read_to_string(&mut text)).await.unwrap();
     text
+}
+
+/// A launcher need not report on files at all.
+fn a_program_that_is_found_is_a_file(launcher: &dyn Launcher) {
+    let Some(program) = launcher.find_program(&shell("")) else { return };
+    let status = launcher.file_status(&program);
+    assert!(status.is_some_and(|status| status.size > 0), "a program has a status");
+    assert_eq!(launcher.file_status(&program), status, "a status changes only with its file");
+    let folder = program.parent().and_then(|folder| launcher.file_status(folder));
+    assert_eq!(folder, None, "a folder has no status");
 }
 
 async fn a_child_runs_as_given(launcher: &dyn Launcher, runtime: &dyn Runtime) {
