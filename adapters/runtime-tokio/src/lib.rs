@@ -6,6 +6,7 @@
 mod launcher;
 #[cfg(unix)]
 mod watchdog;
+mod program;
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

@@ -34,6 +34,8 @@ pub(crate) struct Ports {
     pub(crate) relays: bool,
     /// The server's entry lets it be told any roots.
     pub(crate) gives_roots: bool,
+    /// A server is restarted when its program or source file changes.
+    pub(crate) follows_code: bool,
     /// A gateway has these.
     pub(crate) roots: Option<Arc<HostRoots>>,
 }

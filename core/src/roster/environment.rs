@@ -52,6 +52,7 @@ impl Environment {
             relays: self.setup.is_gateway,
             gives_roots,
             roots: (self.setup.is_gateway && gives_roots).then(|| Arc::clone(&self.roots)),
+            follows_code: self.setup.follows_code,
         }
     }
 

@@ -65,6 +65,8 @@ pub struct Setup {
     #[doc(hidden)]
     pub sessions: Option<Arc<dyn Sessions>>,
     pub(crate) is_gateway: bool,
+    /// Whether a server is restarted when its program or source file changes.
+    pub(crate) follows_code: bool,
 }
 
 /// The part of a [`Setup`] that can change while a toolkit or a gateway runs.
@@ -111,6 +113,7 @@ impl Setup {
             project: String::new(),
             sessions: None,
             is_gateway: false,
+            follows_code: false,
             observer: None,
         }
     }

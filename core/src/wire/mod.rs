@@ -60,6 +60,8 @@ pub(crate) mod method {
     pub(crate) const SESSION_RUN: &str = "pegboard/run";
     /// Has a session cancel a call that it holds.
     pub(crate) const SESSION_RELEASE: &str = "pegboard/release";
+    /// A gateway tells a Pegboard client, in `message`, that a server has lost its state.
+    pub(crate) const NOTICE: &str = "notifications/pegboard/notice";
 
     /// Whether `method` may run a server's own code, and so may have an effect or stop for input.
     /// Any method that we don't know may.
