@@ -18,6 +18,8 @@ pub(crate) struct Disk {
     /// How long a file must stay as it is before it is taken. With `None` it is taken at once,
     /// and no earlier text stands in for it.
     settling: Option<Duration>,
+    /// Stands in for this process's working directory.
+    working_folder: Option<PathBuf>,
     memory: Mutex<Memory>,
 }
 
@@ -51,8 +53,20 @@ struct Watched {
 }
 
 impl Disk {
-    pub(crate) fn settling_for(settling: Duration) -> Self {
-        Self { settling: Some(settling), ..Self::default() }
+    /// A new one that has seen nothing, and waits for files to settle.
+    pub(crate) fn settling_for(&self, settling: Duration) -> Self {
+        let working_folder = self.working_folder.clone();
+        Self { settling: Some(settling), working_folder, ..Self::default() }
+    }
+
+    /// A new one that has seen nothing, and works in `folder`.
+    pub(crate) fn working_in(&self, folder: PathBuf) -> Self {
+        Self { settling: self.settling, working_folder: Some(folder), ..Self::default() }
+    }
+
+    /// Where a server runs if nothing says otherwise.
+    pub(crate) fn working_folder(&self) -> io::Result<PathBuf> {
+        self.working_folder.clone().map_or_else(std::env::current_dir, Ok)
     }
 
     /// Runs one load. Gives its result, and a warning for each file whose earlier text it used.

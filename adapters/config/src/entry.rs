@@ -181,7 +181,7 @@ impl Entry {
         let usual = if scope.is_project {
             scope.workspace.clone()
         } else {
-            std::env::current_dir().unwrap_or_default()
+            scope.disk.working_folder().unwrap_or_default()
         };
         let mut cwd = match self.members().string("cwd")? {
             Some(cwd) => Some(scope.path(&expand("cwd", cwd)?)),

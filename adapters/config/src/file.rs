@@ -49,7 +49,7 @@ impl File {
             .next()
             .and(absolute.ancestors().nth(2))
             .filter(|root| Some(*root) != std::env::home_dir().as_deref());
-        let current = std::env::current_dir().map_err(unreadable)?;
+        let current = disk.working_folder().map_err(unreadable)?;
         let scope = Scope::new(
             client,
             root.or(absolute.parent()).unwrap_or(&current),

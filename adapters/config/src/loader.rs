@@ -62,7 +62,14 @@ impl Loader {
     /// parses. Until then its earlier text counts, and other files and trust are still followed.
     #[must_use]
     pub fn settling_for(self, time: Duration) -> Self {
-        Self { disk: Arc::new(Disk::settling_for(time)), is_loaded: false, ..self }
+        Self { disk: Arc::new(self.disk.settling_for(time)), is_loaded: false, ..self }
+    }
+
+    /// Fills entries in as if this process's working directory were `folder`, for servers that
+    /// another process starts there.
+    #[must_use]
+    pub fn working_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self { disk: Arc::new(self.disk.working_in(folder.into())), is_loaded: false, ..self }
     }
 
     /// Whether another load may give another result. It is `true` until a load has succeeded.

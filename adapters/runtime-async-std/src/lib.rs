@@ -4,9 +4,9 @@
 //! also works under smol or a plain `block_on`. async-std is no longer maintained.
 
 mod launcher;
+mod program;
 #[cfg(unix)]
 mod watchdog;
-mod program;
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

@@ -4,9 +4,9 @@
 //! core spawns from destructors, which run on whichever thread drops a value.
 
 mod launcher;
+mod program;
 #[cfg(unix)]
 mod watchdog;
-mod program;
 
 use std::io;
 use std::time::{Duration, Instant, SystemTime};

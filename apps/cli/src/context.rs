@@ -1,6 +1,6 @@
 //! The toolkit that the flags describe, and how a command waits for it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use pegboard::config::Folders;
@@ -11,7 +11,7 @@ use crate::args::{Cli, Command};
 use crate::error::CliError;
 use crate::output::Output;
 use crate::person::Person;
-use crate::session::{self, Ask, Guest, Place, Wanted};
+use crate::session::{self, Ask, Guest};
 use crate::signals::{self, Interruption};
 use crate::wiring::{self, Wiring};
 
@@ -35,7 +35,7 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) async fn open(cli: &mut Cli, output: &'a Output) -> Result<Self, CliError> {
-        let (wiring, guest) = wire_and_join(cli, output).await?;
+        let (wiring, guest) = session::join(cli, output).await?;
         let Cli { global, command } = cli;
         let Wiring { mut builder, folders, model, limits, ranker, .. } = wiring;
         let guest = Arc::new(guest);
@@ -44,14 +44,18 @@ impl<'a> Context<'a> {
             Command::Search(_) if guest.has_joined() => {
                 config_digest = Some(builder.clone().configuration().digest());
             }
-            Command::Tools(_) | Command::Describe { .. } => drop(guest.ask::<()>(&Ask::RenewLists).await),
+            Command::Tools(_) | Command::Describe { .. } => {
+                drop(guest.ask::<()>(&Ask::RenewLists).await)
+            }
             // The session's connection may belong to the account that opened it.
             Command::Login { server, .. } | Command::Logout { server } => {
                 guest.ask::<bool>(&Ask::Stop { server: server.clone() }).await;
             }
             _ => {}
         }
-        if !matches!(command, Command::Login { .. } | Command::Logout { .. }) && global.via.is_none() {
+        if !matches!(command, Command::Login { .. } | Command::Logout { .. })
+            && global.via.is_none()
+        {
             builder = builder.sessions(guest.clone());
         }
         let person = Person::new(command, output.spinner.clone());
@@ -96,33 +100,6 @@ impl<'a> Context<'a> {
         self.output.spinner.clear();
         outcome
     }
-}
-
-/// Reads the config, and joins the command's session if it has one.
-async fn wire_and_join(cli: &mut Cli, output: &Output) -> Result<(Wiring, Guest), CliError> {
-    if let Command::Resume(resume) = &cli.command
-        && !cli.global.no_session
-        && let Some(place) = session::recall_place_of(&Folders::locate()?, resume.id.trim())
-    {
-        cli.global.config.clone_from(&place.files);
-        cli.global.demo = place.demo;
-        let wiring = Wiring::new(cli, output, &place.project).await?;
-        let wanted = if place.name.is_some() { Wanted::Yes } else { Wanted::IfRunning };
-        let settings = wiring.session.clone();
-        let guest = Guest::for_command(&wiring.folders, output, settings, place, wanted).await?;
-        return Ok((wiring, guest.resuming()));
-    }
-    let wiring = Wiring::new(cli, output, Path::new(".")).await?;
-    let name = session::session_name(&cli.global)?;
-    let wanted = session::choose(cli, name.is_some(), wiring.session.auto);
-    let place = match Place::here(&wiring.folders, &cli.global, name) {
-        // A command with its own files needs no folder to be in.
-        Err(_) if wanted == Wanted::No => Place::default(),
-        place => place?,
-    };
-    let settings = wiring.session.clone();
-    let guest = Guest::for_command(&wiring.folders, output, settings, place, wanted).await?;
-    Ok((wiring, guest))
 }
 
 fn quoted(word: &str) -> String {

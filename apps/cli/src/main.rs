@@ -4,6 +4,7 @@
 
 mod args;
 mod commands;
+mod context;
 mod error;
 mod follow;
 mod input;
@@ -11,7 +12,6 @@ mod log;
 mod output;
 mod pending;
 mod person;
-mod context;
 mod session;
 mod signals;
 mod spinner;
@@ -23,9 +23,9 @@ use std::io;
 use std::process::ExitCode;
 
 use args::{Cli, Command};
+use context::Context;
 use error::{CliError, Exit};
 use output::Output;
-use context::Context;
 
 fn main() -> io::Result<ExitCode> {
     let (output, cli) = match args::parse() {
@@ -58,7 +58,9 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
             commands::serve(&cli, output, args).await
         }
         Command::Sessions(command) => commands::sessions(&cli, output, command).await,
-        Command::SessionProcess { shared } => session::process::run(&cli, output, shared.clone()).await,
+        Command::SessionProcess { shared } => {
+            session::process::run(&cli, output, shared.clone()).await
+        }
         _ => {
             let context = Context::open(&mut cli, output).await?;
             let exit = match dispatch(cli.command, &context).await {
@@ -78,7 +80,11 @@ async fn dispatch(command: Command, context: &Context<'_>) -> Result<Exit, CliEr
         Command::Bench(args) => commands::bench(context, args).await,
         Command::Model(args::Model::Pull) => commands::model::pull(context).await,
         Command::Skills(args) => commands::skills(context, args).await,
-        Command::Setup(_) | Command::Token(_) | Command::Serve(_) | Command::Sessions(_) | Command::SessionProcess { .. } => {
+        Command::Setup(_)
+        | Command::Token(_)
+        | Command::Serve(_)
+        | Command::Sessions(_)
+        | Command::SessionProcess { .. } => {
             unreachable!("these need no context")
         }
         Command::Servers { name } => commands::servers(context, name.as_deref()).await,

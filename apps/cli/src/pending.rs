@@ -5,9 +5,9 @@ use std::fmt::Write;
 use pegboard::text::one_line;
 use pegboard::{Error, Pending, QuestionKind};
 
+use crate::context::Context;
 use crate::error::{CliError, Exit};
 use crate::person::{approval_text, field_summary};
-use crate::context::Context;
 
 #[derive(serde::Serialize)]
 struct Shown<'a> {

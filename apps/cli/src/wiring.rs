@@ -33,11 +33,18 @@ struct Loaded {
 }
 
 impl Wiring {
-    /// Files are looked for around `folder`.
-    pub(crate) async fn new(
+    /// Reads the config around the current folder, and says what is odd about it.
+    pub(crate) async fn new(cli: &Cli, output: &Output) -> Result<Self, CliError> {
+        Self::at(cli, Some(output), Path::new("."), None).await
+    }
+
+    /// Reads the config around `folder`, for servers that run in `working_folder` or else here.
+    /// With no `output`, its warnings have been given already.
+    pub(crate) async fn at(
         Cli { global, command }: &Cli,
-        output: &Output,
+        output: Option<&Output>,
         folder: &Path,
+        working_folder: Option<&Path>,
     ) -> Result<Self, CliError> {
         allow_many_pipes();
         let folders = Folders::locate()?;
@@ -50,10 +57,15 @@ impl Wiring {
         if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_) }) {
             loader = loader.settling_for(SETTLING);
         }
+        if let Some(working_folder) = working_folder {
+            loader = loader.working_in(working_folder);
+        }
         let mut config = loader.load()?;
-        config.warnings.iter().for_each(|warning| output.warn(warning));
-        if discovers {
-            explain(&config, output);
+        if let Some(output) = output {
+            config.warnings.iter().for_each(|warning| output.warn(warning));
+            if discovers {
+                explain(&config, output);
+            }
         }
         apply_own_defaults(&mut config);
         let limits = config.limits.clone();
@@ -143,7 +155,12 @@ pub(crate) fn flags(global: &Global) -> Vec<String> {
     let via = global.via.iter().flat_map(|url| ["--via".to_owned(), url.clone()]);
     let session = global.session.iter().flat_map(|name| ["--session".to_owned(), name.clone()]);
     let alone = global.no_session.then(|| "--no-session".to_owned());
-    files.chain(via).chain(session).chain(alone).chain(global.demo.then(|| "--demo".to_owned())).collect()
+    files
+        .chain(via)
+        .chain(session)
+        .chain(alone)
+        .chain(global.demo.then(|| "--demo".to_owned()))
+        .collect()
 }
 
 fn gateway_at(url: &str) -> Result<Remote, CliError> {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pegboard_core::ports::{
-    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime, Sessions,
+    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
+    Sessions,
 };
 use pegboard_core::toolkit::{Configuration, Setup};
 use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
@@ -315,7 +316,10 @@ impl Builder {
     }
 
     #[doc(hidden)]
-    pub fn build_session(self, is_for_gateways: bool) -> Result<crate::session::Session, BuildError> {
+    pub fn build_session(
+        self,
+        is_for_gateways: bool,
+    ) -> Result<crate::session::Session, BuildError> {
         Ok(crate::session::Session::new(self.setup()?, is_for_gateways))
     }
 

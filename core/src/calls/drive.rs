@@ -142,7 +142,9 @@ async fn attempt<F: Front>(
 
     // 2. Get a person's approval, if the call needs one.
     if let Some(call) = &call
-        && (call.needs_approval() || front.demands_approval(call.tool()) || job.session_wants_approval)
+        && (call.needs_approval()
+            || front.demands_approval(call.tool())
+            || job.session_wants_approval)
         && !job.is_approved
     {
         if let Some(pause) = front.attend(job, Stop::Approval { server: &server, call }).await? {

@@ -80,7 +80,7 @@ pub(super) async fn hand_over(
     job.spent = report.spent;
     job.challenges = report.challenges;
     if let Some(notice) = &report.notice {
-        server.client.pass_on_notice(notice);
+        context.tell_callers(notice);
     }
     match report.progressed {
         Progressed::Finished(result) => {

@@ -260,7 +260,10 @@ async fn start_server(
         return Err(context.blame(Phase::Start, failure));
     }
     tracing::debug!("{} speaks {}", context.label, connection.version);
-    connection.code = code;
+    // A session follows the code of what it runs.
+    if !connection.is_in_session() {
+        connection.code = code;
+    }
     *lock(era) = connection.era;
     context.invalidate_lists();
     if connection.spoken_version().is_modern() {

@@ -15,23 +15,29 @@ pub(crate) struct OutsideNotice {
 }
 
 impl Context {
-    /// Gives a gateway's notice to our own callers if we have any, and otherwise to the log.
+    /// Takes a gateway's notice.
     pub(super) fn pass_on_notice(&self, notification: &Notification) {
         // Any other server could use it to speak as Pegboard.
         if !self.is_behind_gateway {
             return;
         }
-        let Some(text) = notification.fields().text("message") else { return };
+        if let Some(text) = notification.fields().text("message") {
+            self.tell_callers(&text);
+        }
+    }
+
+    /// Gives a notice to our own callers if we have any, and otherwise to the log.
+    pub(crate) fn tell_callers(&self, text: &str) {
         if self.ports.relays {
-            self.add_notice(&text);
+            self.add_notice(text);
         } else {
-            tracing::warn!("{}", self.quote(&text));
+            tracing::warn!("{}", self.quote(text));
         }
     }
 
     /// Has each caller that has used this server told `text`, once. It replaces an earlier one for
     /// those who have yet to hear that, since both say that their state is gone.
-    pub(crate) fn add_notice(&self, text: &str) {
+    fn add_notice(&self, text: &str) {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
         *lock(&self.outside_notice) = Some(OutsideNotice { number, text: self.quote(text).into() });

@@ -9,10 +9,7 @@ pub trait Sessions: Send + Sync + 'static {
     fn connect<'a>(&'a self, server: &'a ServerEntry) -> BoxFuture<'a, Option<Streams>>;
 
     /// Is called before each call, read or prompt on a server that can keep state.
-    fn note_use(&self, _server: &ServerEntry) {}
-
-    /// Is given a session's word that a server has lost its state since it was last used.
-    fn tell(&self, _notice: &str) {}
+    fn note_use(&self, server: &ServerEntry);
 }
 
 /// What decides where a server may run.

@@ -101,7 +101,10 @@ impl<T: Listed> Catalogue<T> {
         };
         let saved = self.to_saved(&account);
         let is_saved_by_session = self.is_of_tools() && self.client.is_running_in_session();
-        if is_worth_saving && !is_saved_by_session && let Some(cache) = &self.cache {
+        if is_worth_saving
+            && !is_saved_by_session
+            && let Some(cache) = &self.cache
+        {
             lock(&self.state).saved_at = Some(self.client.context.runtime().now());
             cache.save(self.list, &self.client.context, &account, &saved).await;
         }

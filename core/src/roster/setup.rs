@@ -9,7 +9,8 @@ use crate::base::limits::Limits;
 use crate::base::text::digest;
 use crate::model::Policy;
 use crate::ports::{
-    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime, Sessions,
+    AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
+    Sessions,
 };
 
 /// The adapters, servers and rules of a [`Toolkit`](crate::Toolkit). The `pegboard` crate's

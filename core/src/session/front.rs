@@ -35,7 +35,8 @@ impl Guest {
             capabilities: inbound.capabilities.clone(),
             log_level: inbound.notes.log_level,
         };
-        let front = SessionFront { guest: self, inbound, relay, may_outlive_guest: request.may_outlive_us };
+        let front =
+            SessionFront { guest: self, inbound, relay, may_outlive_guest: request.may_outlive_us };
         let engine = &self.session.engine;
         let driven = match self.take_up(&mut job).await {
             Ok(()) => drive(engine, &mut job, &front).await,
@@ -122,7 +123,9 @@ impl Front for SessionFront<'_> {
             // Several hosts have no one set of roots.
             Stop::Roots { .. } => Ok(None),
             Stop::Approval { .. } => Ok(Some(Progressed::NeedsApproval)),
-            Stop::Input { server } => Ok(Some(Progressed::Asks(self.round_for_guest(server, job)?))),
+            Stop::Input { server } => {
+                Ok(Some(Progressed::Asks(self.round_for_guest(server, job)?)))
+            }
             // The guest signs in, and the tokens are in the store that both use.
             Stop::SignIn { failure: Some(failure), .. } => Err(failure.clone().into()),
             Stop::SignIn { failure: None, .. } => Ok(Some(Progressed::Denied)),

@@ -35,7 +35,12 @@ pub(super) struct Guest {
 }
 
 impl Guest {
-    pub(super) fn new(session: Session, label: String, fingerprint: String, kind: GuestKind) -> Self {
+    pub(super) fn new(
+        session: Session,
+        label: String,
+        fingerprint: String,
+        kind: GuestKind,
+    ) -> Self {
         static GATEWAYS: AtomicU64 = AtomicU64::new(0);
         let caller = match kind {
             GuestKind::Command => Caller::owner(),
@@ -58,6 +63,7 @@ impl Guest {
 
     async fn greet(&self) -> Result<impl serde::Serialize, Failure> {
         let server = self.server()?;
+        server.stop_if_edited().await;
         Ok(server.client.connect().await?.greeting_to_pass_on())
     }
 
@@ -91,9 +97,10 @@ impl Guest {
             method::SESSION_RUN => Ok(pack(Ok(self.run(inbound).await?))),
             method::SESSION_RELEASE => self.release(inbound),
             method::DISCOVER => Ok(pack(self.greet().await)),
-            method::LIST_TOOLS => {
-                Ok(self.list_tools(inbound).await.unwrap_or_else(|failure| pack::<()>(Err(failure))))
-            }
+            method::LIST_TOOLS => Ok(self
+                .list_tools(inbound)
+                .await
+                .unwrap_or_else(|failure| pack::<()>(Err(failure)))),
             method::LISTEN => self.session.gateway.answer(inbound).await,
             // Only a job is admitted.
             other if method::runs_something(other) => Err(RpcError::no_such_method()),

@@ -23,7 +23,7 @@ use crate::calls::Engine;
 use crate::functions::Mode;
 use crate::gateway::Gateway;
 use crate::ports::Streams;
-use crate::roster::{Instance, Setup, TOOLS};
+use crate::roster::{Demand, Instance, Need, Setup, TOOLS};
 use crate::server::EndpointBuilder;
 use crate::toolkit::Toolkit;
 
@@ -45,6 +45,7 @@ impl Session {
         setup.sessions = None;
         setup.is_gateway = is_for_gateways;
         setup.watch = true;
+        setup.follows_code = true;
         let engine = Engine::new(setup);
         Self {
             gateway: Gateway::on(engine.clone(), Mode::Search),
@@ -84,7 +85,8 @@ impl Session {
     ) -> io::Result<()> {
         let guest = Guest::new(self.clone(), label, fingerprint, kind);
         // The guest has held what it sends to its own limits.
-        let limits = Limits { message_bytes: usize::MAX, timeout: Duration::ZERO, ..Limits::default() };
+        let limits =
+            Limits { message_bytes: usize::MAX, timeout: Duration::ZERO, ..Limits::default() };
         let runtime = Arc::clone(&self.engine.registry.adapters().runtime);
         let endpoint = EndpointBuilder::new(Arc::new(guest), runtime).limits(limits).build()?;
         endpoint.serve(streams.reader, streams.writer).await
@@ -95,7 +97,18 @@ impl Session {
     pub async fn renew_running_lists(&self) {
         let mut running = self.instances();
         running.retain(|instance| instance.client.running().is_some());
-        join_all(running.iter().map(|instance| instance.list_promptly(TOOLS))).await;
+        let renew = async |instance: &Arc<Instance>| {
+            if instance.client.has_old_code() {
+                instance.tools(Demand::named(Need::Running)).await;
+            } else {
+                instance.list_promptly(TOOLS).await;
+            }
+        };
+        let mut renewals = Vec::new();
+        for instance in &running {
+            renewals.push(renew(instance));
+        }
+        join_all(renewals).await;
     }
 
     /// Has the next request read the saved lists again, since another process has renewed one.

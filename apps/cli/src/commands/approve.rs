@@ -5,9 +5,9 @@ use pegboard::{Pending, QuestionKind, json};
 use serde::Serialize;
 
 use super::token::date;
+use crate::context::Context;
 use crate::error::{CliError, Exit};
 use crate::person::arguments_of;
-use crate::context::Context;
 use crate::table::{Cell, Table};
 
 #[derive(Serialize)]

@@ -11,8 +11,8 @@ use pegboard::{BuildError, Error, RANKERS};
 use serde::Serialize;
 
 use crate::args;
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::table::{Cell, Table};
 
 const HEADING: &[&str] = &["RANKER", "HIT@1", "HIT@5", "NDCG@10", "BUILD MS", "P50 µS", "P99 µS"];

@@ -7,8 +7,8 @@ use pegboard::Error;
 use pegboard::toolkit::Invocation;
 
 use super::delivery::Delivery;
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::{args, input};
 
 pub(crate) async fn call(context: &Context<'_>, args: args::Call) -> Result<Exit, CliError> {

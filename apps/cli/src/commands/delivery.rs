@@ -12,9 +12,9 @@ use serde_json::json;
 use super::content;
 use super::output_file::OutputFile;
 use crate::args;
+use crate::context::Context;
 use crate::error::{CliError, Exit};
 use crate::output::json_line;
-use crate::context::Context;
 
 pub(super) struct Delivery<'a> {
     context: &'a Context<'a>,

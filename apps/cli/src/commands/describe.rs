@@ -6,8 +6,8 @@ use pegboard::schema::Parameter;
 use pegboard::text::{one_line, printable};
 use serde_json::{Value, json};
 
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 
 const HINTS: [(&str, &str, &str); 4] = [
     ("readOnlyHint", "read-only", "may change things"),

@@ -2,8 +2,8 @@
 
 use pegboard::json;
 
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 
 pub(crate) async fn login(context: &Context<'_>, server: &str) -> Result<Exit, CliError> {
     context.person.expect_sign_in();

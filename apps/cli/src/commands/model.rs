@@ -5,8 +5,8 @@ use pegboard::adapters::{MiniLm, ReqwestClient, TokioRuntime};
 use pegboard::text::printable;
 use serde_json::json;
 
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 
 pub(crate) async fn pull(context: &Context<'_>) -> Result<Exit, CliError> {
     // Hugging Face's own tools take a mirror from this variable.

@@ -3,8 +3,8 @@
 use pegboard::{Prompt, PromptResult};
 
 use super::{content, signature};
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::table::Cell;
 use crate::{args, input};
 

@@ -4,8 +4,8 @@ use pegboard::{Resource, ResourceContents};
 
 use super::content;
 use crate::args;
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::table::Cell;
 
 pub(crate) async fn resources(

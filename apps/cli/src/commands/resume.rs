@@ -6,8 +6,8 @@ use pegboard::{Answer, Pending, QuestionKind, Resumed};
 
 use super::delivery::Delivery;
 use super::{call, login, prompts, resources};
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::{args, input};
 
 pub(crate) async fn resume(context: &Context<'_>, args: args::Resume) -> Result<Exit, CliError> {

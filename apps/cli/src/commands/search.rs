@@ -86,10 +86,12 @@ impl Found {
         match self.hits? {
             Hits::Json(line) => output.print(&line)?,
             Hits::Rows(rows) if rows.is_empty() => {
-                output.note("no tool matches. Try other words, or `pegboard tools` to see them all.");
+                output
+                    .note("no tool matches. Try other words, or `pegboard tools` to see them all.");
             }
             Hits::Rows(rows) => {
-                let cells = rows.iter().map(|(name, about)| [Cell::name(name), Cell::summary(about)]);
+                let cells =
+                    rows.iter().map(|(name, about)| [Cell::name(name), Cell::summary(about)]);
                 output.print_table(&cells.collect())?;
             }
         }

@@ -1,7 +1,6 @@
 //! `serve`.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -23,7 +22,7 @@ use crate::wiring::Wiring;
 const SHORTEST_KEY: usize = 16;
 
 pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Exit, CliError> {
-    let wiring = Wiring::new(cli, output, Path::new(".")).await?;
+    let wiring = Wiring::new(cli, output).await?;
     let (first, second) = signals::two();
     let mode = match args.mode {
         ServeMode::Auto => None,

@@ -7,8 +7,8 @@ use pegboard::text::printable;
 use pegboard::toolkit::{ServerReport, ServerStatus};
 use serde::Serialize;
 
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::table::{Cell, Table};
 
 #[derive(Serialize)]

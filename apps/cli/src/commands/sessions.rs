@@ -16,20 +16,26 @@ use crate::session::{Ask, Connection, Place, Running, SessionError, session_name
 use crate::table::{Cell, Table};
 use crate::wiring::Wiring;
 
-pub(crate) async fn sessions(cli: &Cli, output: &Output, command: &Sessions) -> Result<Exit, CliError> {
+pub(crate) async fn sessions(
+    cli: &Cli,
+    output: &Output,
+    command: &Sessions,
+) -> Result<Exit, CliError> {
     let folders = Folders::locate()?;
     let here = || place_of(&folders, &cli.global);
     match command {
         Sessions::Start => {
             let place = here()?;
             // The session would only log what is wrong with the config.
-            Wiring::new(cli, output, Path::new(".")).await?;
+            Wiring::new(cli, output).await?;
             start(&folders, output, &place).await
         }
         Sessions::Ps => ps(&folders, output).await,
         Sessions::Stop { all: true, .. } => end_all(&folders, output).await,
         Sessions::Stop { server: None, .. } => end(&folders, output, &here()?).await,
-        Sessions::Stop { server: Some(server), .. } => stop(&folders, output, &here()?, server).await,
+        Sessions::Stop { server: Some(server), .. } => {
+            stop(&folders, output, &here()?, server).await
+        }
         Sessions::Restart { server } => restart(&folders, output, &here()?, server).await,
         Sessions::Logs { server } => logs(&folders, output, &here()?, server).await,
     }
@@ -38,7 +44,8 @@ pub(crate) async fn sessions(cli: &Cli, output: &Output, command: &Sessions) -> 
 fn place_of(folders: &Folders, global: &Global) -> Result<Place, CliError> {
     if global.no_session || global.via.is_some() {
         return Err(CliError::Usage(
-            "this command is about a session, so --no-session and --via have no meaning here.".to_owned(),
+            "this command is about a session, so --no-session and --via have no meaning here."
+                .to_owned(),
         ));
     }
     let name = session_name(global)?;
@@ -108,7 +115,9 @@ async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
             shared: shared.is_some(),
         }));
     }
-    rows.sort_by(|a, b| (&a.folder, &a.session, &a.server).cmp(&(&b.folder, &b.session, &b.server)));
+    rows.sort_by(|a, b| {
+        (&a.folder, &a.session, &a.server).cmp(&(&b.folder, &b.session, &b.server))
+    });
     if output.json {
         output.print_json(&rows)?;
     } else if sessions == 0 {
@@ -167,10 +176,18 @@ async fn end_all(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
     let outcomes = futures::future::join_all(ending).await;
     Connection::forget_dead(folders, None);
     outcomes.into_iter().collect::<Result<(), _>>()?;
-    output.done(format_args!("sessions ended: {count}."), &json!({ "stopped": count > 0, "sessions": count }))
+    output.done(
+        format_args!("sessions ended: {count}."),
+        &json!({ "stopped": count > 0, "sessions": count }),
+    )
 }
 
-async fn stop(folders: &Folders, output: &Output, place: &Place, server: &str) -> Result<Exit, CliError> {
+async fn stop(
+    folders: &Folders,
+    output: &Output,
+    place: &Place,
+    server: &str,
+) -> Result<Exit, CliError> {
     let ask = Ask::Stop { server: server.to_owned() };
     let was_running = ask_about(folders, place, server, &ask).await?.contains(&true);
     let state = if was_running { "has stopped" } else { "was not running" };
@@ -180,9 +197,16 @@ async fn stop(folders: &Folders, output: &Output, place: &Place, server: &str) -
     )
 }
 
-async fn restart(folders: &Folders, output: &Output, place: &Place, server: &str) -> Result<Exit, CliError> {
+async fn restart(
+    folders: &Folders,
+    output: &Output,
+    place: &Place,
+    server: &str,
+) -> Result<Exit, CliError> {
     if place.name.is_some() {
-        Connection::open_or_start(folders, place).await.map_err(|error| CliError::session(place, error))?;
+        Connection::open_or_start(folders, place)
+            .await
+            .map_err(|error| CliError::session(place, error))?;
     }
     let ask = Ask::Restart { server: server.to_owned() };
     let restarts = tokio::select! {
@@ -199,7 +223,12 @@ async fn restart(folders: &Folders, output: &Output, place: &Place, server: &str
     )
 }
 
-async fn logs(folders: &Folders, output: &Output, place: &Place, server: &str) -> Result<Exit, CliError> {
+async fn logs(
+    folders: &Folders,
+    output: &Output,
+    place: &Place,
+    server: &str,
+) -> Result<Exit, CliError> {
     let ask = Ask::Logs { server: server.to_owned() };
     let logs: Vec<Vec<String>> = ask_about(folders, place, server, &ask).await?;
     if logs.is_empty() {
@@ -231,7 +260,10 @@ async fn ask_about<T: DeserializeOwned>(
     if place.name.is_none() {
         for connection in Connection::open_all(folders).await.into_iter().flatten() {
             let theirs = &connection.greeting.place;
-            if theirs.project == place.project && theirs.shares(server) && connection.is_of_this_build() {
+            if theirs.project == place.project
+                && theirs.shares(server)
+                && connection.is_of_this_build()
+            {
                 connections.push(connection);
             }
         }
@@ -239,10 +271,13 @@ async fn ask_about<T: DeserializeOwned>(
     if connections.is_empty() {
         match Connection::reopen(folders, place).await.and_then(Connection::of_this_build) {
             Ok(connection) if place.files.is_empty() && !place.demo => connections.push(connection),
-            Ok(connection) => connections.push(connection.check_config(place).map(|()| connection)?),
+            Ok(connection) => {
+                connections.push(connection.check_config(place).map(|()| connection)?)
+            }
             Err(SessionError::NotRunning) => {}
             Err(error) => return Err(CliError::session(place, error)),
         }
     }
-    futures::future::try_join_all(connections.into_iter().map(|connection| connection.ask(ask))).await
+    futures::future::try_join_all(connections.into_iter().map(|connection| connection.ask(ask)))
+        .await
 }

@@ -10,8 +10,8 @@ use pegboard::skills::{InstalledSkill, Skill};
 use pegboard::text::printable;
 
 use crate::args::Place;
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::table::Cell;
 
 fn store(folder: &Path) -> Arc<dyn SkillStore> {

@@ -7,8 +7,8 @@ use pegboard::{ServerSpec, json};
 
 use super::{content, skill_folders};
 use crate::args::{self, Skills, Which};
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::table::Cell;
 
 pub(crate) async fn skills(context: &Context<'_>, command: Skills) -> Result<Exit, CliError> {

@@ -4,8 +4,8 @@ use pegboard::{Mode, Provider, ToolDefinition};
 
 use super::signature;
 use crate::args;
-use crate::error::{CliError, Exit};
 use crate::context::Context;
+use crate::error::{CliError, Exit};
 use crate::table::Cell;
 
 pub(crate) async fn tools(context: &Context<'_>, args: args::Tools) -> Result<Exit, CliError> {

@@ -1,17 +1,21 @@
 //! Which session a command is for.
 
+use std::path::Path;
+
 use pegboard::config::Folders;
 
-use super::Place;
 use super::memos::Memo;
+use super::{Guest, Place, socket};
 use crate::args::{Cli, Command, Global};
 use crate::error::CliError;
+use crate::output::Output;
+use crate::wiring::Wiring;
 
 const LONGEST_NAME: usize = 100;
 
 /// How much a command wants its session.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Wanted {
+pub(super) enum Wanted {
     No,
     IfRunning,
     /// It is started if need be.
@@ -26,31 +30,76 @@ pub(crate) fn session_name(global: &Global) -> Result<Option<String>, CliError> 
     let from_variable = || std::env::var("PEGBOARD_SESSION").ok().filter(|name| !name.is_empty());
     let Some(name) = global.session.clone().or_else(from_variable) else { return Ok(None) };
     if name.is_empty() || name.chars().count() > LONGEST_NAME {
-        return Err(CliError::Usage(format!("a session's name has 1 to {LONGEST_NAME} characters")));
+        return Err(CliError::Usage(format!(
+            "a session's name has 1 to {LONGEST_NAME} characters"
+        )));
     }
     Ok(Some(name))
 }
 
-/// `is_auto` is the setting `session.auto`.
-pub(crate) fn choose(Cli { global, command }: &Cli, has_name: bool, is_auto: bool) -> Wanted {
+/// Reads a command's config, and joins its session if it has one.
+pub(crate) async fn join(cli: &mut Cli, output: &Output) -> Result<(Wiring, Guest), CliError> {
+    let folders = Folders::locate()?;
+    if let Command::Resume(resume) = &cli.command
+        && !cli.global.no_session
+        && cli.global.via.is_none()
+        && let Some(place) = memo_of(&folders, resume.id.trim()).read::<Place>()
+    {
+        return rejoin(cli, output, place).await;
+    }
+    let name = session_name(&cli.global)?;
+    let mut wanted = wanted_by(cli, name.is_some());
+    let place = match Place::here(&folders, &cli.global, name) {
+        // A command with its own files needs no folder to be in.
+        Err(_) if wanted == Wanted::No => Place::default(),
+        place => place?,
+    };
+
+    // In a session, entries are filled in as they are in the project's folder.
+    let project = place.project.clone();
+    let load = |output, is_in_session: bool| {
+        Wiring::at(cli, output, Path::new("."), is_in_session.then_some(&*project))
+    };
+    let expects_session = match wanted {
+        Wanted::No => false,
+        Wanted::IfRunning => socket::exists(&place.folder(&folders)),
+        Wanted::Yes => true,
+    };
+    let mut wiring = load(Some(output), expects_session).await?;
+    let starts_one = matches!(cli.command, Command::Call(_) | Command::Search(_));
+    if wanted == Wanted::IfRunning && wiring.session.auto && starts_one {
+        wanted = Wanted::Yes;
+    }
+    let guest = Guest::for_command(&wiring, output, place, wanted).await?;
+    if guest.has_joined() != expects_session {
+        wiring = load(None, guest.has_joined()).await?;
+    }
+    Ok((wiring, guest))
+}
+
+/// Joins the session at `place`, with its config, from whatever folder this is.
+async fn rejoin(cli: &mut Cli, output: &Output, place: Place) -> Result<(Wiring, Guest), CliError> {
+    cli.global.config.clone_from(&place.files);
+    cli.global.demo = place.demo;
+    let wiring = Wiring::at(cli, Some(output), &place.project, Some(&place.project)).await?;
+    let wanted = if place.name.is_some() { Wanted::Yes } else { Wanted::IfRunning };
+    let guest = Guest::for_command(&wiring, output, place, wanted).await?;
+    Ok((wiring, guest.resuming()))
+}
+
+fn wanted_by(Cli { global, command }: &Cli, has_name: bool) -> Wanted {
     if !command.uses_servers() {
         Wanted::No
     } else if has_name {
         Wanted::Yes
     } else if global.no_session || !global.discovers() {
         Wanted::No
-    } else if is_auto && matches!(command, Command::Call(_) | Command::Search(_)) {
-        Wanted::Yes
     } else {
         Wanted::IfRunning
     }
 }
 
-/// The session in which the request `id` was made, if it was made in one.
-pub(crate) fn recall_place_of(folders: &Folders, id: &str) -> Option<Place> {
-    memo_of(folders, id).read()
-}
-
+/// Has the session in which the request `id` was made, if it was made in one.
 pub(super) fn memo_of(folders: &Folders, id: &str) -> Memo {
     Memo::new(folders, &["id", id])
 }

@@ -58,7 +58,9 @@ impl Connection {
         place: &Place,
     ) -> Result<Self, SessionError> {
         match Self::open(folders, place).await {
-            Err(SessionError::NotRunning | SessionError::Died) => launch::start(folders, place).await,
+            Err(SessionError::NotRunning | SessionError::Died) => {
+                launch::start(folders, place).await
+            }
             outcome => outcome,
         }
     }

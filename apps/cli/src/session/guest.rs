@@ -15,6 +15,7 @@ use super::memos::Memo;
 use super::{Ask, Connection, Place, SessionError, Wanted, variables};
 use crate::error::CliError;
 use crate::output::Output;
+use crate::wiring::Wiring;
 
 /// Two commands this close together are likely meant to build on each other.
 const RECENT: Duration = Duration::from_secs(5 * 60);
@@ -57,7 +58,9 @@ enum Obstacle {
     Session(#[from] SessionError),
     #[error("has another entry for it, or none")]
     Entry,
-    #[error("has other values of {0}. If that doesn't matter, list them in `ignore_env`, under [session] in your pegboard.toml")]
+    #[error(
+        "has other values of {0}. If that doesn't matter, list them in `ignore_env`, under [session] in your pegboard.toml"
+    )]
     Variables(String),
 }
 
@@ -67,14 +70,14 @@ impl Guest {
     }
 
     /// Joins the session at `place` if that is `wanted`, and can be done.
-    pub(crate) async fn for_command(
-        folders: &Folders,
+    pub(super) async fn for_command(
+        wiring: &Wiring,
         output: &Output,
-        settings: SessionSettings,
         place: Place,
         wanted: Wanted,
     ) -> Result<Self, CliError> {
-        let mut guest = Self::new(folders, output, settings, place, Role::Alone);
+        let folders = &wiring.folders;
+        let mut guest = Self::new(folders, output, wiring.session.clone(), place, Role::Alone);
         let place = &guest.place;
         let opened = match wanted {
             Wanted::No => return Ok(guest),
@@ -89,7 +92,10 @@ impl Guest {
             }
             Err(SessionError::NotRunning) => guest.role = Role::Outside,
             Err(error) => {
-                output.note(format_args!("this command runs alone: {place} {}.", Obstacle::from(error)));
+                output.note(format_args!(
+                    "this command runs alone: {place} {}.",
+                    Obstacle::from(error)
+                ));
             }
         }
         Ok(guest)
@@ -113,7 +119,7 @@ impl Guest {
         }
     }
 
-    pub(crate) fn resuming(mut self) -> Self {
+    pub(super) fn resuming(mut self) -> Self {
         if self.role == Role::Joined {
             self.role = Role::Resuming;
         }
@@ -150,13 +156,15 @@ impl Guest {
     async fn find(&self, server: &ServerEntry) -> Option<Streams> {
         let label = &server.label;
         // A named session is there to have servers of its own.
-        let may_share = self.role == Role::Gateway || (self.has_joined() && self.place.name.is_none());
+        let may_share =
+            self.role == Role::Gateway || (self.has_joined() && self.place.name.is_none());
         if server.is_shared && may_share {
             match self.enter_shared(server).await {
                 Ok(streams) => return Some(streams),
                 Err(obstacle) => {
                     let place = self.place.sharing(server);
-                    self.output.note(format_args!("{label} is not shared here: {place} {obstacle}."));
+                    self.output
+                        .note(format_args!("{label} is not shared here: {place} {obstacle}."));
                 }
             }
         }
@@ -168,7 +176,9 @@ impl Guest {
             Ok(streams) => Some(streams),
             Err(obstacle) => {
                 let place = &self.place;
-                self.output.note(format_args!("{label} runs alone, for this command only: {place} {obstacle}."));
+                self.output.note(format_args!(
+                    "{label} runs alone, for this command only: {place} {obstacle}."
+                ));
                 None
             }
         }
@@ -188,12 +198,17 @@ impl Guest {
         }
     }
 
-    async fn enter(&self, connection: Connection, server: &ServerEntry) -> Result<Streams, Obstacle> {
+    async fn enter(
+        &self,
+        connection: Connection,
+        server: &ServerEntry,
+    ) -> Result<Streams, Obstacle> {
         if self.role == Role::Joined {
             self.check_variables(&connection, server)?;
         }
         let greeting = &connection.greeting;
-        let whereabouts = Whereabouts::Session { key: greeting.place.key(), id: greeting.id.clone() };
+        let whereabouts =
+            Whereabouts::Session { key: greeting.place.key(), id: greeting.id.clone() };
         let ask = Ask::Serve {
             server: server.label.clone(),
             fingerprint: server.fingerprint.clone(),
@@ -204,7 +219,11 @@ impl Guest {
         Ok(streams)
     }
 
-    fn check_variables(&self, connection: &Connection, server: &ServerEntry) -> Result<(), Obstacle> {
+    fn check_variables(
+        &self,
+        connection: &Connection,
+        server: &ServerEntry,
+    ) -> Result<(), Obstacle> {
         let Some(own) = &server.own_variables else { return Ok(()) };
         let ours = variables::that_count();
         let mut names = variables::differing(&ours, &connection.greeting.variables);
@@ -224,7 +243,7 @@ impl Guest {
         }
         memo.write(id);
         if earlier.is_some() {
-            self.tell(&format!(
+            self.output.warn(format_args!(
                 "{label} was restarted (its session had ended), so what it kept in memory is gone."
             ));
         }
@@ -240,7 +259,9 @@ impl Guest {
         };
         let last_alone = Memo::new(&self.folders, &["alone", &key, label, &server.fingerprint]);
         let is_process = server.own_variables.is_some();
-        if self.role == Role::Outside && Memo::new(&self.folders, &["session", &key, label]).remove() {
+        if self.role == Role::Outside
+            && Memo::new(&self.folders, &["session", &key, label]).remove()
+        {
             self.output.note(format_args!(
                 "{label} was started afresh, since its session has ended, so its state is gone. {how_to_keep}"
             ));
@@ -267,15 +288,11 @@ impl Sessions for Guest {
         }
         let whereabouts = lock(&self.whereabouts).remove(&server.label);
         match whereabouts {
-            Some(Whereabouts::Session { key, id }) => self.note_use_in_session(&server.label, &key, &id),
+            Some(Whereabouts::Session { key, id }) => {
+                self.note_use_in_session(&server.label, &key, &id)
+            }
             Some(Whereabouts::Here) => self.note_use_alone(server),
             None => {}
-        }
-    }
-
-    fn tell(&self, notice: &str) {
-        if self.role != Role::Gateway {
-            self.output.warn(notice);
         }
     }
 }

@@ -30,7 +30,10 @@ pub(super) async fn start(folders: &Folders, place: &Place) -> Result<Connection
     }
 }
 
-async fn start_once(folders: &Folders, place: &Place) -> io::Result<Result<Connection, SessionError>> {
+async fn start_once(
+    folders: &Folders,
+    place: &Place,
+) -> io::Result<Result<Connection, SessionError>> {
     let folder = place.folder(folders);
     socket::make_private(&folder)?;
     let _only_starter = lock(&folder.join(START_LOCK)).await?;

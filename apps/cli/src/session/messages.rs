@@ -44,7 +44,11 @@ pub(super) fn this_build() -> &'static str {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Ask {
     /// Gives whether the session has this very entry.
-    Serve { server: String, fingerprint: String, is_gateway: bool },
+    Serve {
+        server: String,
+        fingerprint: String,
+        is_gateway: bool,
+    },
     /// Gives what was found, or nothing if the session's config is another.
     Search(SearchRequest),
     /// Brings the saved lists of the running servers up to date.
@@ -52,10 +56,16 @@ pub(crate) enum Ask {
     /// Gives a list of [`Running`].
     Running,
     /// Gives whether the server was running.
-    Stop { server: String },
-    Restart { server: String },
+    Stop {
+        server: String,
+    },
+    Restart {
+        server: String,
+    },
     /// Gives the server's last lines.
-    Logs { server: String },
+    Logs {
+        server: String,
+    },
     /// Is answered once the servers have stopped.
     End,
 }

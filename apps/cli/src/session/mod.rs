@@ -1,6 +1,6 @@
 //! Sessions: background processes that keep servers running between commands.
 //!
-//! [`process`] is such a process. A command [`choose`]s one, and its [`Guest`] leads each server's
+//! [`process`] is such a process. A command may [`join`] one, and its [`Guest`] leads each server's
 //! connection there.
 
 mod choice;
@@ -15,7 +15,8 @@ mod searches;
 mod socket;
 mod variables;
 
-pub(crate) use choice::{Wanted, choose, recall_place_of, session_name};
+use choice::Wanted;
+pub(crate) use choice::{join, session_name};
 pub(crate) use connection::{Connection, SessionError};
 pub(crate) use guest::Guest;
 pub(crate) use messages::{Ask, Refusal, Running, SearchRequest};

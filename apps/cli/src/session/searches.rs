@@ -28,7 +28,11 @@ pub(super) struct Searches {
 
 impl Searches {
     pub(super) fn new(folders: &Folders) -> Self {
-        Self { folders: folders.clone(), rankers: Mutex::default(), lists_saved_at: Mutex::default() }
+        Self {
+            folders: folders.clone(),
+            rankers: Mutex::default(),
+            lists_saved_at: Mutex::default(),
+        }
     }
 
     pub(super) async fn run(

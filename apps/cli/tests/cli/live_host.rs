@@ -29,16 +29,20 @@ pub(crate) fn lines_of(stream: impl Read + Send + 'static) -> Receiver<String> {
 
 impl LiveHost {
     pub(crate) fn start(command: &mut Command) -> Self {
+        Self::that_can(command, &json!({ "roots": {} }))
+    }
+
+    pub(crate) fn that_can(command: &mut Command, capabilities: &Value) -> Self {
         let mut gateway = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let messages = lines_of(gateway.stdout.take().unwrap());
         let mut host = Self { gateway, messages, unread: Vec::new(), requests: 0 };
-        let greeting = json!({ "protocolVersion": "2025-11-25", "capabilities": { "roots": {} } });
+        let greeting = json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities });
         host.ask("initialize", greeting);
         host.send(json!({ "method": "notifications/initialized" }));
         host
     }
 
-    fn send(&mut self, mut message: Value) {
+    pub(crate) fn send(&mut self, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
         writeln!(self.gateway.stdin.as_mut().unwrap(), "{message}").unwrap();
     }

@@ -36,7 +36,13 @@ mod real_servers;
 mod roots;
 #[cfg(unix)]
 mod scripted;
+#[cfg(unix)]
+mod session_faults;
+#[cfg(unix)]
+mod sessions;
 mod setup;
+#[cfg(unix)]
+mod sharing;
 #[cfg(unix)]
 mod skills;
 #[cfg(target_os = "linux")]
@@ -82,12 +88,47 @@ impl Scratch {
             .env("PATH", std::env::var_os("PATH").unwrap())
             .env("HOME", self.0.path())
             .env("PEGBOARD_HOME", self.path("home"));
+        if in_session() {
+            command.env("PEGBOARD_SESSION", session_for(line));
+        }
         command
     }
 
     fn run(&self, line: &str) -> Ran {
         Ran::of(&mut self.command(line))
     }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.path("home/state/sessions").exists() {
+            self.command("stop --all").output().ok();
+        }
+    }
+}
+
+const IN_SESSION: &str = "TEST_IN_SESSION";
+
+/// Whether this is the second run of the tests, in which each command is given a session.
+fn in_session() -> bool {
+    std::env::var_os(IN_SESSION).is_some()
+}
+
+/// A session has one set of `--config` files, so each set needs a name.
+fn session_for(line: &str) -> String {
+    let words: Vec<_> = line.split(' ').collect();
+    let files = words.windows(2).filter(|pair| pair[0] == "--config").map(|pair| pair[1]);
+    format!("{:?} {}", files.collect::<Vec<_>>(), words.contains(&"--demo"))
+}
+
+#[cfg(unix)]
+#[test]
+fn every_test_passes_in_a_session_too() {
+    let mut tests = Command::new(std::env::current_exe().unwrap());
+    // These choose their sessions themselves.
+    tests.args(["--skip", "session", "--skip", "sharing::"]).env(IN_SESSION, "1");
+    let ran = Ran::of(&mut tests);
+    assert!(ran.code == 0 && !ran.stdout.contains(" 0 passed"), "{}", ran.stdout);
 }
 
 #[derive(Debug)]

@@ -161,12 +161,4 @@ impl Client {
             sessions.note_use(entry);
         }
     }
-
-    /// Passes on the session's word that the server has lost its state.
-    pub(crate) fn pass_on_notice(&self, notice: &str) {
-        self.context.add_notice(notice);
-        if let Some(access) = &self.context.session {
-            access.sessions.tell(notice);
-        }
-    }
 }

@@ -28,7 +28,9 @@ pub(super) fn unpack<T: DeserializeOwned>(result: &RawValue) -> Result<T, Failur
         .and_then(|packed: Packed| serde_json::from_str::<Result<T, PackedFailure>>(&packed.reply));
     match outcome {
         Ok(outcome) => outcome.map_err(Failure::from),
-        Err(error) => Err(Failure::malformed(format!("its session's reply can't be read: {error}"))),
+        Err(error) => {
+            Err(Failure::malformed(format!("its session's reply can't be read: {error}")))
+        }
     }
 }
 
@@ -88,7 +90,8 @@ impl PackedFailure {
 
 impl From<PackedFailure> for Failure {
     fn from(packed: PackedFailure) -> Self {
-        let rpc_error = packed.rpc_error.map(|(code, message, data)| RpcError { code, message, data });
+        let rpc_error =
+            packed.rpc_error.map(|(code, message, data)| RpcError { code, message, data });
         let mut failure = Self::new(FailureKind::named(&packed.kind), packed.message)
             .with_rpc_error(rpc_error)
             .with_exit(packed.exit_code.map(Exit::Code).or(packed.exit_signal.map(Exit::Signal)))

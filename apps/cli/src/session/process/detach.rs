@@ -7,7 +7,8 @@ pub(crate) fn detach() {
     rustix::process::setsid().ok();
     // Whoever waits for the starter's pipes to close would otherwise wait for the session too.
     let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let numbers: Vec<i32> = open.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let numbers: Vec<i32> =
+        open.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     for number in numbers.into_iter().filter(|number| *number > 2) {
         nix::unistd::close(number).ok();
     }

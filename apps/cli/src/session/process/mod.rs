@@ -4,7 +4,7 @@ mod answers;
 mod detach;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
@@ -59,7 +59,11 @@ struct Followed {
 }
 
 /// Serves until the session ends. Its starter reads one line of stdout, and nothing more is printed there.
-pub(crate) async fn run(cli: &Cli, output: &Output, shared: Option<String>) -> Result<Exit, CliError> {
+pub(crate) async fn run(
+    cli: &Cli,
+    output: &Output,
+    shared: Option<String>,
+) -> Result<Exit, CliError> {
     let (signal, _) = signals::two();
     let started = start(cli, output, shared).await;
     let first_line = match &started {
@@ -92,9 +96,10 @@ async fn start(
     output: &Output,
     shared: Option<String>,
 ) -> Result<(Arc<Host>, Listener, std::fs::File), CliError> {
-    let wiring = Wiring::new(cli, output, Path::new(".")).await?;
+    let wiring = Wiring::new(cli, output).await?;
     let is_for_gateways = shared.is_some();
-    let place = Place { shared, ..Place::here(&wiring.folders, &cli.global, cli.global.session.clone())? };
+    let place =
+        Place { shared, ..Place::here(&wiring.folders, &cli.global, cli.global.session.clone())? };
     let folder = place.folder(&wiring.folders);
     let cannot = |error: io::Error| CliError::Usage(format!("{}: {error}", folder.display()));
     socket::make_private(&folder).map_err(cannot)?;

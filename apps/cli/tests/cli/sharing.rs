@@ -1,0 +1,104 @@
+//! Gateways share one process of a server whose entry has `share = true`.
+
+use serde_json::{Value, json};
+
+use crate::Scratch;
+use crate::live_host::LiveHost;
+use crate::sessions::{ENTRY, USER_FILE, project};
+
+fn sharing() -> Scratch {
+    let scratch = project();
+    scratch.write(USER_FILE, format!("{ENTRY}share = true\n"));
+    scratch
+}
+
+fn host(scratch: &Scratch, token: &str) -> LiveHost {
+    let mut command = scratch.command("serve --mode direct");
+    LiveHost::that_can(command.env("PEGBOARD_SECRET", token), &json!({ "elicitation": {} }))
+}
+
+fn texts(response: &Value) -> Vec<&str> {
+    let blocks = response["result"]["content"].as_array().unwrap_or_else(|| panic!("{response}"));
+    blocks.iter().map(|block| block["text"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn hosts_that_fill_the_entry_in_alike_share_one_process_and_each_hears_of_its_restart() {
+    let scratch = sharing();
+    let (mut first, mut second) = (host(&scratch, "none"), host(&scratch, "none"));
+    let mut stranger = host(&scratch, "another");
+    assert_eq!(texts(&first.call("s_count")), ["1"]);
+    assert_eq!(texts(&second.call("s_count")), ["2"]);
+    assert_eq!(texts(&stranger.call("s_count")), ["1"]);
+    assert_eq!(scratch.ps().len(), 2);
+
+    // No one has asked for a session for commands.
+    scratch.counts("", 1);
+    scratch.run("start").exits(0);
+    scratch.counts("", 3);
+    scratch.counts(" --session own", 1);
+
+    scratch.run("restart s").exits(0);
+    for (host, count) in [(&mut first, "1"), (&mut second, "2")] {
+        let response = host.call("s_count");
+        assert!(
+            matches!(texts(&response)[..], [said, notice] if said == count && notice.contains("restarted")),
+            "{response}"
+        );
+    }
+    assert_eq!(texts(&first.call("s_count")), ["3"]);
+
+    scratch.run("stop --all").exits(0);
+    let response = first.call("s_count");
+    assert!(
+        matches!(texts(&response)[..], ["1", notice] if notice.contains("restarted")),
+        "{response}"
+    );
+}
+
+#[test]
+fn each_host_gets_only_its_own_questions() {
+    let scratch = sharing();
+    let mut hosts = [host(&scratch, "none"), host(&scratch, "none")];
+    let is_question = |message: &Value| message["method"] == "elicitation/create";
+    for (host, name) in hosts.iter_mut().zip(["Ada", "Bo"]) {
+        let call = host.begin("tools/call", json!({ "name": "s_ask" }));
+        let question = host.wait_for(is_question);
+        let answer = json!({ "action": "accept", "content": { "who": name } });
+        host.send(json!({ "id": question["id"], "result": answer }));
+        assert_eq!(
+            texts(&host.wait_for(|message| message["id"] == call && !is_question(message))),
+            [format!("hello {name}")]
+        );
+    }
+
+    // While one is being asked, there is no telling whose a second question is.
+    let [first, second] = &mut hosts;
+    first.begin("tools/call", json!({ "name": "s_ask" }));
+    first.wait_for(is_question);
+    assert_eq!(texts(&second.call("s_ask")), ["declined"]);
+    first.call("s_count");
+    assert!(!hosts.iter().any(|host| host.unread.iter().any(is_question)));
+    assert_eq!(scratch.read("log").matches("start").count(), 1);
+}
+
+#[test]
+fn a_host_hears_that_a_shared_server_has_new_tools() {
+    let scratch = sharing();
+    let (mut first, mut second) = (host(&scratch, "none"), host(&scratch, "none"));
+    second.call("s_count");
+    first.call("s_grow");
+    while !second.ask("tools/list", json!({})).to_string().contains("s_grown") {
+        second.wait_for(|message| message["method"] == "notifications/tools/list_changed");
+    }
+}
+
+#[test]
+fn a_server_that_is_not_shared_runs_once_for_each_host() {
+    let scratch = project();
+    scratch.run("start").exits(0);
+    for _ in 0..2 {
+        assert_eq!(texts(&host(&scratch, "none").call("s_count")), ["1"]);
+    }
+    assert!(scratch.ps().is_empty());
+}
