@@ -55,7 +55,7 @@ fn instructions(context: &Context<'_>, pending: &Pending) -> String {
     let next = match question.kind() {
         _ if !pending.outlives_the_process() => {
             "This server is older than 2026-07-28, so its question can't outlive the process, and the call is now cancelled. \
-             Part of it may have run. Make the call at a terminal, where you can answer."
+             Part of it may have run. Make the call at a terminal, or after `pegboard start`."
                 .to_owned()
         }
         QuestionKind::Form => format!("Answer with: {resume} KEY=VALUE…, or with --decline"),
