@@ -42,10 +42,10 @@ impl<'a> Context<'a> {
         let mut config_digest = None;
         match command {
             Command::Search(_) if guest.has_joined() => {
-                config_digest = Some(builder.clone().configuration().digest());
+                config_digest = Some(builder.clone().configuration().digest(&guest.project()));
             }
             Command::Tools(_) | Command::Describe { .. } => {
-                drop(guest.ask::<()>(&Ask::RenewLists).await)
+                guest.ask::<()>(&Ask::RenewLists).await;
             }
             // The session's connection may belong to the account that opened it.
             Command::Login { server, .. } | Command::Logout { server } => {
@@ -56,7 +56,7 @@ impl<'a> Context<'a> {
         if !matches!(command, Command::Login { .. } | Command::Logout { .. })
             && global.via.is_none()
         {
-            builder = builder.sessions(guest.clone());
+            builder = builder.project(guest.project()).sessions(guest.clone());
         }
         let person = Person::new(command, output.spinner.clone());
         let toolkit = builder

@@ -70,6 +70,12 @@ impl Engine {
             return Err(upstream.denied(own_name));
         }
         let instance = upstream.instance_for(caller)?;
+        if demand.need == Need::Running
+            && instance.client.context.session.is_some()
+            && Box::pin(instance.list_only(own_name)).await?
+        {
+            return Ok(self.registry.roster_after(roster));
+        }
         for need in [demand.need, Need::Renewed] {
             let served = instance.tools(demand.needing(need)).await;
             let is_listed = served

@@ -8,6 +8,9 @@ pub trait Sessions: Send + Sync + 'static {
     /// Is called whenever `server` is about to be started. With `None` it runs in this process.
     fn connect<'a>(&'a self, server: &'a ServerEntry) -> BoxFuture<'a, Option<Streams>>;
 
+    /// Whether this process is here for one call, and `server` is running in a session already.
+    fn is_warm<'a>(&'a self, server: &'a ServerEntry) -> BoxFuture<'a, bool>;
+
     /// Is called before each call, read or prompt on a server that can keep state.
     fn note_use(&self, server: &ServerEntry);
 }

@@ -100,11 +100,7 @@ impl<T: Listed> Catalogue<T> {
             Err(failure) => self.take_failure(failure),
         };
         let saved = self.to_saved(&account);
-        let is_saved_by_session = self.is_of_tools() && self.client.is_running_in_session();
-        if is_worth_saving
-            && !is_saved_by_session
-            && let Some(cache) = &self.cache
-        {
+        if is_worth_saving && let Some(cache) = &self.cache {
             lock(&self.state).saved_at = Some(self.client.context.runtime().now());
             cache.save(self.list, &self.client.context, &account, &saved).await;
         }
@@ -171,6 +167,12 @@ impl<T: Listed> Catalogue<T> {
         lock(&self.state).was_served_stale = true;
     }
 
+    /// Makes `item` the whole list, in memory only.
+    pub(super) async fn take_part(&self, item: T) {
+        let snapshot = Snapshot::of_one(item, &self.client, self.list);
+        self.take_list(snapshot, &self.account().await);
+    }
+
     pub(super) fn reread_saved(&self) {
         if self.cache.is_some() {
             lock(&self.state).account = None;
@@ -231,6 +233,10 @@ impl<T: Listed> Catalogue<T> {
         let was_served_stale = std::mem::take(&mut state.was_served_stale);
         drop(state);
 
+        // The session saves it again as it ages.
+        if self.is_of_tools() && self.client.is_running_in_session() {
+            is_worth_saving = has_changed;
+        }
         if has_changed {
             self.outdate_roster();
             if was_served_stale {

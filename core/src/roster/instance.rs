@@ -10,7 +10,7 @@ use super::cache::CatalogueCache;
 use super::catalogue::{Catalogue, Served};
 use super::environment::Environment;
 use super::freshness::DAY;
-use super::{Demand, Need, ServerSpec};
+use super::{Demand, Need, ServerSpec, Snapshot};
 use crate::base::text::digest;
 use crate::client::{Address, Client, Context, Ending, List, ServerLog, SessionAccess, Settings};
 use crate::model::skill::Entry;
@@ -78,7 +78,7 @@ impl Instance {
             && entry.is_some()
             && !is_isolated
         {
-            let entry = spec.entry_for_session(label, &fingerprint);
+            let entry = spec.entry_for_session(label, &setup.project);
             context.session = Some(SessionAccess { sessions: Arc::clone(sessions), entry });
         }
         let schedule = Arc::clone(&environment.schedule);
@@ -125,6 +125,11 @@ impl Instance {
         }
         // Boxed, so that a call whose list is current doesn't pay for the size of this.
         Box::pin(self.renew_tools(demand)).await
+    }
+
+    /// The running server's tools, if they are known without asking it.
+    pub(crate) async fn current_tools(&self) -> Option<Snapshot<ToolDefinition>> {
+        self.tools.without_asking(Demand::named(Need::Running)).await?.snapshot
     }
 
     async fn renew_tools(&self, demand: Demand) -> Served<ToolDefinition> {
@@ -188,6 +193,17 @@ impl Instance {
             Some(failure) if !is_named && self.client.running().is_none() => Err(failure),
             _ => Ok(()),
         }
+    }
+
+    /// For a command that is about to call `name`, on a server that is running in its session. It
+    /// takes that one tool for the whole list, which spares reading the rest, and says whether it could.
+    pub(crate) async fn list_only(&self, name: &str) -> Result<bool, Failure> {
+        if self.tools.snapshot().is_some() {
+            return Ok(false);
+        }
+        let Some(tool) = self.client.tool_from_session(name).await? else { return Ok(false) };
+        self.tools.take_part(tool).await;
+        Ok(true)
     }
 
     /// Has the next request read the saved list of tools again, which another process may have renewed.

@@ -130,15 +130,15 @@ impl Setup {
 }
 
 impl Configuration {
-    /// A digest that is the same for two configs only if a search gives the same under both.
+    /// A digest that is the same for two configs only if a search in `project` gives the same under both.
     #[doc(hidden)]
-    pub fn digest(&self) -> String {
+    pub fn digest(&self, project: &str) -> String {
         let mut parts = vec![format!("{:?} {:?}", self.policy, self.limits)];
         for spec in &self.servers {
             let ServerSpec { name, aliases, filter, disabled, withheld, .. } = spec;
             let mistake = spec.endpoint.as_ref().err();
             parts.push(format!("{:?}", (name, aliases, filter, disabled, withheld, mistake)));
-            parts.push(spec.fingerprint());
+            parts.push(spec.fingerprint_in(project));
         }
         digest(parts)
     }

@@ -55,6 +55,18 @@ impl<T: Listed> Snapshot<T> {
         })
     }
 
+    pub(super) fn of_one(item: T, client: &Client, list: List) -> Self {
+        Self {
+            items: Arc::new([item]),
+            warnings: Arc::default(),
+            declared: Arc::new([list.capability.to_owned()]),
+            instructions: None,
+            listed_at: client.context.runtime().wall_time(),
+            ttl: None,
+            epoch: Some(client.context.epoch(list.topic)),
+        }
+    }
+
     pub(crate) fn declares(&self, capability: &str) -> bool {
         self.declared.iter().any(|declared| declared == capability)
     }

@@ -359,14 +359,14 @@ impl ServerSpec {
             && self.gets_roots == other.gets_roots
     }
 
-    pub(super) fn entry_for_session(&self, label: &str, fingerprint: &str) -> ServerEntry {
+    pub(super) fn entry_for_session(&self, label: &str, project: &str) -> ServerEntry {
         let own_variables = match &self.endpoint {
             Ok(Address::Stdio(command)) => Some(command.get_env().keys().cloned().collect()),
             _ => None,
         };
         ServerEntry {
             label: label.to_owned(),
-            fingerprint: fingerprint.to_owned(),
+            fingerprint: self.fingerprint_in(project),
             is_shared: self.is_shared(),
             own_variables,
         }
@@ -377,11 +377,22 @@ impl ServerSpec {
         digest(self.identity())
     }
 
+    /// Like [`Self::fingerprint`], for a session in `project`. An entry that names that folder as its
+    /// `cwd` is the same there as one that names none.
+    pub(crate) fn fingerprint_in(&self, project: &str) -> String {
+        digest(self.identity_in(Some(project)))
+    }
+
     /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.
     pub(crate) fn identity(&self) -> Option<Vec<u8>> {
+        self.identity_in(None)
+    }
+
+    fn identity_in(&self, usual_cwd: Option<&str>) -> Option<Vec<u8>> {
         let place = match self.endpoint.as_ref().ok()? {
             Address::Stdio(command) => {
                 let cwd = command.get_cwd().map(|cwd| cwd.to_string_lossy());
+                let cwd = cwd.as_deref().or(usual_cwd);
                 serde_json::json!([
                     command.get_program(),
                     command.get_args(),

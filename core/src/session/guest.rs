@@ -82,6 +82,13 @@ impl Guest {
         Ok(pack(Ok(WholeList { items, warnings: list.warnings.to_vec(), ttl: list.ttl })))
     }
 
+    /// One tool, if that takes no listing.
+    async fn tool(&self, inbound: &Inbound) -> Option<Box<RawValue>> {
+        let name = inbound.params().text("name")?;
+        let tools = self.server().ok()?.current_tools().await?;
+        Some(tools.items.iter().find(|tool| tool.name() == name)?.as_sent().to_owned())
+    }
+
     /// Sends on a request that changes nothing, such as one for a page of prompts.
     async fn fetch(&self, inbound: &Inbound) -> Result<Box<RawValue>, Failure> {
         self.server()?.client.fetch(&inbound.method, inbound.params().without("_meta")).await
@@ -95,6 +102,7 @@ impl Guest {
     async fn dispatch(&self, inbound: &Inbound) -> Outcome {
         match &*inbound.method {
             method::SESSION_RUN => Ok(pack(Ok(self.run(inbound).await?))),
+            method::SESSION_TOOL => Ok(pack(Ok(self.tool(inbound).await))),
             method::SESSION_RELEASE => self.release(inbound),
             method::DISCOVER => Ok(pack(self.greet().await)),
             method::LIST_TOOLS => Ok(self

@@ -64,32 +64,14 @@ impl Session {
         &self.toolkit
     }
 
-    /// Whether it has this very entry under `label`, and may run it.
-    pub fn has(&self, label: &str, fingerprint: &str) -> bool {
-        let roster = self.engine.registry.roster();
-        let instance = roster.servers.labelled(label).and_then(|upstream| upstream.shared().ok());
-        instance.is_some_and(|instance| instance.fingerprint == fingerprint)
-    }
-
-    /// Serves one guest the server that it [`has`](Self::has), until the guest hangs up. Its calls
-    /// are then cancelled.
-    ///
-    /// # Errors
-    /// If the guest can't be written to.
-    pub async fn serve(
-        &self,
-        label: String,
-        fingerprint: String,
-        kind: GuestKind,
-        streams: Streams,
-    ) -> io::Result<()> {
-        let guest = Guest::new(self.clone(), label, fingerprint, kind);
-        // The guest has held what it sends to its own limits.
-        let limits =
-            Limits { message_bytes: usize::MAX, timeout: Duration::ZERO, ..Limits::default() };
-        let runtime = Arc::clone(&self.engine.registry.adapters().runtime);
-        let endpoint = EndpointBuilder::new(Arc::new(guest), runtime).limits(limits).build()?;
-        endpoint.serve(streams.reader, streams.writer).await
+    /// The server that it has under `label`, if that is this very entry, and may be run.
+    pub fn find(&self, label: &str, fingerprint: &str) -> Option<Hosted> {
+        let registry = &self.engine.registry;
+        let roster = registry.roster();
+        let upstream = roster.servers.labelled(label)?;
+        let server = Arc::clone(upstream.shared().ok()?);
+        let is_same = upstream.spec.fingerprint_in(&registry.adapters().project) == fingerprint;
+        is_same.then(|| Hosted { session: self.clone(), server })
     }
 
     /// Saves the lists of the running servers whose tools may have changed, for a command that is
@@ -121,6 +103,40 @@ impl Session {
     fn instances(&self) -> Vec<Arc<Instance>> {
         let roster = self.engine.registry.roster();
         roster.servers.all().iter().filter_map(|upstream| upstream.shared().ok().cloned()).collect()
+    }
+}
+
+/// One of a session's servers.
+pub struct Hosted {
+    session: Session,
+    server: Arc<Instance>,
+}
+
+impl Hosted {
+    /// Whether it is running now.
+    pub fn is_running(&self) -> bool {
+        self.server.client.running().is_some()
+    }
+
+    /// Serves it to one guest, until the guest hangs up. The guest's calls are then cancelled.
+    ///
+    /// # Errors
+    /// If the guest can't be written to.
+    pub async fn serve(self, kind: GuestKind, streams: Streams) -> io::Result<()> {
+        let runtime = Arc::clone(&self.session.engine.registry.adapters().runtime);
+        let label = self.server.label().to_string();
+        let guest = Guest::new(self.session, label, self.server.fingerprint.clone(), kind);
+        // The guest has held what it sends to its own limits.
+        let limits =
+            Limits { message_bytes: usize::MAX, timeout: Duration::ZERO, ..Limits::default() };
+        let endpoint = EndpointBuilder::new(Arc::new(guest), runtime).limits(limits).build()?;
+        endpoint.serve(streams.reader, streams.writer).await
+    }
+}
+
+impl fmt::Debug for Hosted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Hosted").field(self.server.label()).finish()
     }
 }
 

@@ -58,6 +58,8 @@ pub(crate) mod method {
     pub(crate) const LIST_ROOTS: &str = "roots/list";
     /// Has a session take a job to its result, or to its next stop.
     pub(crate) const SESSION_RUN: &str = "pegboard/run";
+    /// Asks a session for one tool's definition.
+    pub(crate) const SESSION_TOOL: &str = "pegboard/tool";
     /// Has a session cancel a call that it holds.
     pub(crate) const SESSION_RELEASE: &str = "pegboard/release";
     /// A gateway tells a Pegboard client, in `message`, that a server has lost its state.

@@ -30,7 +30,7 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
         ServeMode::Direct => Some(Mode::Direct),
     };
     let place = Place::here(&wiring.folders, &cli.global, None)?;
-    let mut builder = wiring.builder.clone().project(place.project.to_string_lossy());
+    let mut builder = wiring.builder.clone().project(place.project_name());
     if !cli.global.no_session && cli.global.via.is_none() {
         builder = builder.sessions(Arc::new(Guest::for_gateway(&wiring.folders, output, place)));
     }

@@ -40,6 +40,12 @@ pub(crate) struct Connection {
     pub(crate) greeting: Greeting,
 }
 
+/// A connection that leads to one server.
+pub(super) struct Way {
+    pub(super) streams: Streams,
+    pub(super) is_running: bool,
+}
+
 impl Connection {
     pub(crate) async fn open(folders: &Folders, place: &Place) -> Result<Self, SessionError> {
         Self::open_in(&place.folder(folders)).await
@@ -132,9 +138,9 @@ impl Connection {
     }
 
     /// The way to the server that `ask` names. `None` if the session doesn't have that entry.
-    pub(super) async fn serve(mut self, ask: &Ask) -> Result<Option<Streams>, SessionError> {
-        let has_entry = self.exchange(ask).await?.unwrap_or(false);
-        Ok(has_entry.then(|| self.channel.into_streams()))
+    pub(super) async fn serve(mut self, ask: &Ask) -> Result<Option<Way>, SessionError> {
+        let is_running: Option<bool> = self.exchange(ask).await?.unwrap_or_default();
+        Ok(is_running.map(|is_running| Way { is_running, streams: self.channel.into_streams() }))
     }
 
     async fn exchange<T: DeserializeOwned>(

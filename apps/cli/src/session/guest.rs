@@ -11,6 +11,7 @@ use pegboard::ports::{BoxFuture, ServerEntry, Sessions, Streams};
 use pegboard::text::one_line;
 
 use super::choice::memo_of;
+use super::connection::Way;
 use super::memos::Memo;
 use super::{Ask, Connection, Place, SessionError, Wanted, variables};
 use crate::error::CliError;
@@ -29,6 +30,8 @@ pub(crate) struct Guest {
     role: Role,
     /// The connection that joined the session, for the first thing that is asked of it.
     unused: Mutex<Option<Connection>>,
+    /// What was found for a server ahead of its start, by label.
+    found: Mutex<HashMap<String, Option<Way>>>,
     /// Where each server runs, by label, until its first use.
     whereabouts: Mutex<HashMap<String, Whereabouts>>,
 }
@@ -115,6 +118,7 @@ impl Guest {
             place,
             role,
             unused: Mutex::default(),
+            found: Mutex::default(),
             whereabouts: Mutex::default(),
         }
     }
@@ -124,6 +128,10 @@ impl Guest {
             self.role = Role::Resuming;
         }
         self
+    }
+
+    pub(crate) fn project(&self) -> String {
+        self.place.project_name()
     }
 
     pub(crate) fn has_joined(&self) -> bool {
@@ -153,14 +161,14 @@ impl Guest {
         }
     }
 
-    async fn find(&self, server: &ServerEntry) -> Option<Streams> {
+    async fn find(&self, server: &ServerEntry) -> Option<Way> {
         let label = &server.label;
         // A named session is there to have servers of its own.
         let may_share =
             self.role == Role::Gateway || (self.has_joined() && self.place.name.is_none());
         if server.is_shared && may_share {
             match self.enter_shared(server).await {
-                Ok(streams) => return Some(streams),
+                Ok(way) => return Some(way),
                 Err(obstacle) => {
                     let place = self.place.sharing(server);
                     self.output
@@ -173,7 +181,7 @@ impl Guest {
             return None;
         }
         match self.enter_own(server).await {
-            Ok(streams) => Some(streams),
+            Ok(way) => Some(way),
             Err(obstacle) => {
                 let place = &self.place;
                 self.output.note(format_args!(
@@ -184,13 +192,13 @@ impl Guest {
         }
     }
 
-    async fn enter_shared(&self, server: &ServerEntry) -> Result<Streams, Obstacle> {
+    async fn enter_shared(&self, server: &ServerEntry) -> Result<Way, Obstacle> {
         let place = self.place.sharing(server);
         let connection = Connection::open_or_start(&self.folders, &place).await?;
         self.enter(connection.of_this_build()?, server).await
     }
 
-    async fn enter_own(&self, server: &ServerEntry) -> Result<Streams, Obstacle> {
+    async fn enter_own(&self, server: &ServerEntry) -> Result<Way, Obstacle> {
         match self.enter(self.own_connection().await?, server).await {
             // The session has died since we joined it.
             Err(Obstacle::Session(_)) => self.enter(self.own_connection().await?, server).await,
@@ -198,11 +206,7 @@ impl Guest {
         }
     }
 
-    async fn enter(
-        &self,
-        connection: Connection,
-        server: &ServerEntry,
-    ) -> Result<Streams, Obstacle> {
+    async fn enter(&self, connection: Connection, server: &ServerEntry) -> Result<Way, Obstacle> {
         if self.role == Role::Joined {
             self.check_variables(&connection, server)?;
         }
@@ -214,9 +218,9 @@ impl Guest {
             fingerprint: server.fingerprint.clone(),
             is_gateway: self.role == Role::Gateway,
         };
-        let streams = connection.serve(&ask).await?.ok_or(Obstacle::Entry)?;
+        let way = connection.serve(&ask).await?.ok_or(Obstacle::Entry)?;
         lock(&self.whereabouts).insert(server.label.clone(), whereabouts);
-        Ok(streams)
+        Ok(way)
     }
 
     fn check_variables(
@@ -278,7 +282,28 @@ impl Guest {
 
 impl Sessions for Guest {
     fn connect<'a>(&'a self, server: &'a ServerEntry) -> BoxFuture<'a, Option<Streams>> {
-        self.find(server).boxed()
+        async move {
+            let found = lock(&self.found).remove(&server.label);
+            let way = match found {
+                Some(way) => way,
+                None => self.find(server).await,
+            };
+            way.map(|way| way.streams)
+        }
+        .boxed()
+    }
+
+    fn is_warm<'a>(&'a self, server: &'a ServerEntry) -> BoxFuture<'a, bool> {
+        async move {
+            if !self.has_joined() {
+                return false;
+            }
+            let way = self.find(server).await;
+            let is_running = way.as_ref().is_some_and(|way| way.is_running);
+            lock(&self.found).insert(server.label.clone(), way);
+            is_running
+        }
+        .boxed()
     }
 
     fn note_use(&self, server: &ServerEntry) {

@@ -43,7 +43,7 @@ pub(super) fn this_build() -> &'static str {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Ask {
-    /// Gives whether the session has this very entry.
+    /// Gives whether the server is running, or nothing unless the session has this very entry.
     Serve {
         server: String,
         fingerprint: String,

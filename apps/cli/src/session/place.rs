@@ -53,6 +53,10 @@ impl Place {
         label == Some(&pegboard::toolkit::label_for(server))
     }
 
+    pub(crate) fn project_name(&self) -> String {
+        self.project.to_string_lossy().into_owned()
+    }
+
     /// Short, and safe in a path, whatever the names are.
     pub(super) fn key(&self) -> String {
         short_digest(&format!("{:?}", (&self.project, &self.name, &self.shared)))

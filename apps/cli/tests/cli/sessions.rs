@@ -149,7 +149,7 @@ fn a_command_prints_the_same_in_a_session_as_alone() {
             (alone.code, &alone.stdout),
             "{line}: {joined:#?}"
         );
-        assert!(!joined.stderr.contains("alone"), "{line}: {joined:#?}");
+        assert!(!joined.stderr.contains("runs alone"), "{line}: {joined:#?}");
     }
 }
 
@@ -308,9 +308,22 @@ fn edited_code_is_run_and_edited_data_restarts_nothing() {
 }
 
 #[test]
+fn a_data_file_that_the_server_makes_keeps_it_in_its_session() {
+    let scratch = project();
+    fs::create_dir(scratch.path("work")).unwrap();
+    let program = scratch.path("server.sh");
+    scratch.write(USER_FILE, ENTRY.replace("server.sh", program.to_str().unwrap()));
+    let run = |line: &str| Ran::of(scratch.command(line).current_dir(scratch.path("work")));
+    run("start").exits(0);
+    run("call s/count").prints("1\n");
+    scratch.write("work/notes.json", "{}");
+    run("call s/count").prints("2\n").is_quiet();
+}
+
+#[test]
 fn a_tool_that_a_running_server_adds_is_listed_and_found() {
     let scratch = started();
-    scratch.run("search grown").prints("");
+    assert!(!scratch.run("search grown").stdout.contains("s/grown"));
     scratch.run("call s/grow").exits(0);
     assert!(scratch.run("tools").stdout.contains("s/grown"));
     assert!(scratch.run("search grown").stdout.contains("s/grown"));

@@ -18,7 +18,7 @@ use super::exchange::{Deadline, Exchange, Extras, OnNotice, Relay, Reply};
 use super::link::Link;
 use super::{Client, Connection, Context, Era};
 use crate::base::json::Object;
-use crate::model::Failure;
+use crate::model::{Failure, Listed, ToolDefinition};
 use crate::ports::{ServerEntry, Sessions};
 use crate::wire::{ProtocolVersion, method};
 
@@ -146,6 +146,25 @@ impl Client {
         }
         let connection = self.connect().await?;
         Ok(connection.is_in_session().then_some(connection))
+    }
+
+    /// The tool `name`, if a session runs this server now, and has a current list with it.
+    pub(crate) async fn tool_from_session(
+        &self,
+        name: &str,
+    ) -> Result<Option<ToolDefinition>, Failure> {
+        let Some(SessionAccess { sessions, entry }) = &self.context.session else {
+            return Ok(None);
+        };
+        if !sessions.is_warm(entry).await {
+            return Ok(None);
+        }
+        let Some(session) = self.session().await? else { return Ok(None) };
+        let params = Object::default().with("name", name);
+        let sent =
+            session.ask_session::<Option<Box<RawValue>>>(method::SESSION_TOOL, params, None, None);
+        let Ok(Some(sent)) = sent.await else { return Ok(None) };
+        Ok(ToolDefinition::read(&self.context.origin, &sent).ok())
     }
 
     pub(crate) fn is_running_in_session(&self) -> bool {

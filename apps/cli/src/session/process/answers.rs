@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::Ordering;
 
-use pegboard::session::GuestKind;
+use pegboard::session::{GuestKind, Hosted};
 use serde::Serialize;
 
 use super::{Host, Stage};
@@ -47,13 +47,11 @@ impl Host {
         fingerprint: String,
         is_gateway: bool,
     ) -> io::Result<()> {
-        let has_entry = self.session.has(&server, &fingerprint);
-        channel.send(&Ok::<_, Refusal>(has_entry)).await?;
-        if !has_entry {
-            return Ok(());
-        }
+        let hosted = self.session.find(&server, &fingerprint);
+        channel.send(&Ok::<_, Refusal>(hosted.as_ref().map(Hosted::is_running))).await?;
+        let Some(hosted) = hosted else { return Ok(()) };
         let kind = if is_gateway { GuestKind::Gateway } else { GuestKind::Command };
-        self.session.serve(server, fingerprint, kind, channel.into_streams()).await
+        hosted.serve(kind, channel.into_streams()).await
     }
 
     /// `None` if the command has another config, and so must search by itself.

@@ -105,8 +105,9 @@ async fn start(
     socket::make_private(&folder).map_err(cannot)?;
     let life = lock(&folder.join(LIFE_LOCK)).await.map_err(cannot)?;
 
-    let digest = wiring.builder.clone().configuration().digest();
-    let session = wiring.builder.clone().build_session(is_for_gateways)?;
+    let digest = wiring.builder.clone().configuration().digest(&place.project_name());
+    let session =
+        wiring.builder.clone().project(place.project_name()).build_session(is_for_gateways)?;
     let listener = Listener::bind(&folder).map_err(cannot)?;
     let pid = std::process::id();
     let host = Host {
@@ -161,7 +162,7 @@ impl Host {
     async fn follow_config(&self) {
         let mut config = self.config.lock().await;
         if let Some(configuration) = config.follower.next() {
-            config.digest = configuration.digest();
+            config.digest = configuration.digest(&self.greeting.place.project_name());
             self.session.gateway().reconfigure(configuration);
         }
     }
