@@ -241,7 +241,9 @@ def restart(t: Trial) -> None:
         told[-3:] = [0, 1, 0]
     notice = "notes was restarted (its process exited with status 3)"
     counts = [result.text.count(notice) for result in results]
-    t.check("The model gets each notice once, as soon as it can", counts == told, counts)
+    t.check(
+        "The model gets each notice once, as soon as it can", counts == told, counts
+    )
     t.once("The text after a restart", results[2], "dunlin")
     t.once("The data after a restart", results[5], "hoopoe")
     t.once("The typed data after a restart", results[8], "capybara")

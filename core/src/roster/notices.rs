@@ -155,7 +155,7 @@ fn in_words(time: Duration) -> String {
     let millis = time.as_millis();
     let (size, unit) = [(3_600_000, "hour"), (60_000, "minute"), (1000, "second")]
         .into_iter()
-        .find(|(size, _)| millis % size == 0)
+        .find(|(size, _)| millis.is_multiple_of(*size))
         .unwrap_or((1, "millisecond"));
     match millis / size {
         1 => format!("1 {unit}"),
