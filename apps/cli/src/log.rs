@@ -1,10 +1,11 @@
 //! The library's log, on stderr, in the same form as our own messages.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use console::style;
 use pegboard::diagnostics::{self, Diagnostics};
+use tokio::sync::broadcast;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::{DefaultFields, Writer};
@@ -31,17 +32,27 @@ pub(crate) fn start(verbose: bool, stderr: Spinner) {
 /// Where warnings are also kept, once diagnostics are on.
 pub(crate) static DIAGNOSTICS: OnceLock<Diagnostics> = OnceLock::new();
 
+static WARNINGS: LazyLock<broadcast::Sender<String>> = LazyLock::new(|| broadcast::Sender::new(16));
+
+/// Runs `work`, and also gives the last warnings that were logged meanwhile.
+pub(crate) async fn with_warnings<F: Future>(work: F) -> (F::Output, Vec<String>) {
+    let mut logged = WARNINGS.subscribe();
+    let output = work.await;
+    (output, (0..logged.len()).filter_map(|_| logged.try_recv().ok()).collect())
+}
+
 struct Kept;
 
 impl<S: Subscriber> Layer<S> for Kept {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut message = String::new();
-        if let (Some(diagnostics), Ok(())) = (
-            DIAGNOSTICS.get(),
-            DefaultFields::new().format_fields(Writer::new(&mut message), event),
-        ) {
+        if DefaultFields::new().format_fields(Writer::new(&mut message), event).is_err() {
+            return;
+        }
+        if let Some(diagnostics) = DIAGNOSTICS.get() {
             diagnostics.log(diagnostics::Level::Warn, &message);
         }
+        WARNINGS.send(message).ok();
     }
 }
 

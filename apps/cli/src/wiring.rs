@@ -148,19 +148,13 @@ fn explain(config: &Config, output: &Output) {
     }
 }
 
-/// The flags that choose these servers, for a command that we suggest.
+/// The flags that choose these servers, for a command that we suggest. A session is not among them,
+/// since it must not change what is printed.
 pub(crate) fn flags(global: &Global) -> Vec<String> {
     let files =
         global.config.iter().flat_map(|file| ["--config".to_owned(), file.display().to_string()]);
     let via = global.via.iter().flat_map(|url| ["--via".to_owned(), url.clone()]);
-    let session = global.session.iter().flat_map(|name| ["--session".to_owned(), name.clone()]);
-    let alone = global.no_session.then(|| "--no-session".to_owned());
-    files
-        .chain(via)
-        .chain(session)
-        .chain(alone)
-        .chain(global.demo.then(|| "--demo".to_owned()))
-        .collect()
+    files.chain(via).chain(global.demo.then(|| "--demo".to_owned())).collect()
 }
 
 fn gateway_at(url: &str) -> Result<Remote, CliError> {

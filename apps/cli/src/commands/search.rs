@@ -53,7 +53,7 @@ async fn search_in_session(context: &Context<'_>, args: &args::Search) -> Option
 /// All that is printed of a search, wherever it ran.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Found {
-    warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     hits: Result<Hits, Refusal>,
 }
 

@@ -14,7 +14,7 @@ use crate::output::Output;
 use crate::wiring;
 
 pub(crate) fn setup(output: &Output, global: &Global, command: &Setup) -> Result<Exit, CliError> {
-    let folders = || match wiring::flags(global).iter().find(|flag| *flag != "--no-session") {
+    let folders = || match wiring::flags(global).first() {
         Some(flag) => Err(CliError::Usage(format!(
             "{flag} has no meaning here: this command is about your own pegboard.toml or this project."
         ))),

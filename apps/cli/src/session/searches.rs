@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use pegboard::adapters::MiniLm;
 use pegboard::config::Folders;
 use pegboard::ports::Ranker;
 use pegboard::session::Session;
@@ -16,8 +15,8 @@ use super::SearchRequest;
 use crate::commands::Found;
 use crate::error::CliError;
 
-/// What `auto` means depends on whether the model is there, so that is part of the key.
-type RankerKey = (String, PathBuf, bool);
+/// A ranker's name, the model's folder, and when that last changed: a pull changes what `auto` means.
+type RankerKey = (String, PathBuf, Option<SystemTime>);
 
 pub(super) struct Searches {
     folders: Folders,
@@ -49,14 +48,16 @@ impl Searches {
         if let Some(server) = request.server {
             search = search.server(server);
         }
-        Ok(Found::new(search.await, request.is_json)?)
+        // The command would have logged them itself.
+        let (outcome, warnings) = crate::log::with_warnings(search.into_future()).await;
+        let mut found = Found::new(outcome, request.is_json)?;
+        found.warnings.splice(..0, warnings);
+        Ok(found)
     }
 
     /// A command that runs alone reads the saved lists, which any process may have renewed.
     async fn follow_saved_lists(&self, session: &Session) {
-        // A record is saved by renaming it into its folder.
-        let folder = fs::metadata(self.folders.state.join("catalogue"));
-        let saved_at = folder.and_then(|folder| folder.modified()).ok();
+        let saved_at = changed_at(&self.folders.state.join("catalogue"));
         let mut known = self.lists_saved_at.lock().await;
         if *known != saved_at {
             *known = saved_at;
@@ -65,9 +66,7 @@ impl Searches {
     }
 
     async fn ranker(&self, name: String, model: PathBuf) -> Result<Arc<dyn Ranker>, CliError> {
-        let may_use_model = matches!(&*name, "auto" | "hybrid");
-        let has_model = may_use_model && MiniLm::new(&model).is_present();
-        let key = (name.clone(), model.clone(), has_model);
+        let key = (name.clone(), model.clone(), changed_at(&model));
         let mut rankers = self.rankers.lock().await;
         if let Some(ranker) = rankers.get(&key) {
             return Ok(Arc::clone(ranker));
@@ -77,4 +76,9 @@ impl Searches {
         rankers.insert(key, Arc::clone(&ranker));
         Ok(ranker)
     }
+}
+
+/// When a file was last saved in `folder`. Pegboard saves each by renaming it, which changes this.
+fn changed_at(folder: &Path) -> Option<SystemTime> {
+    fs::metadata(folder).and_then(|folder| folder.modified()).ok()
 }

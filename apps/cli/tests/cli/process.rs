@@ -46,7 +46,7 @@ fn a_late_reader_is_told_how_many_lines_were_dropped() {
 
 #[test]
 fn a_command_drops_no_line() {
-    let ran = with_server(NOISY).run("-v --config mcp.json call s/work");
+    let ran = with_server(NOISY).run("--no-session -v --config mcp.json call s/work");
     assert_eq!((ran.code, ran.stderr.matches("noise").count()), (0, 8000));
 }
 

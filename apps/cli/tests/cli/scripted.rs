@@ -133,7 +133,7 @@ fn a_signal_cancels_the_call_and_ends_a_stubborn_server() {
         );
         std::process::Command::new("mkfifo").arg(scratch.path("alive")).status().unwrap();
         let child = scratch
-            .command("--config mcp.json call s/work")
+            .command("--config mcp.json --no-session call s/work")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
