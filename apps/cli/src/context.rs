@@ -11,7 +11,7 @@ use crate::args::{Cli, Command};
 use crate::error::CliError;
 use crate::output::Output;
 use crate::person::Person;
-use crate::session::{self, Ask, Guest};
+use crate::session::{self, Ask, SessionClient};
 use crate::signals::{self, Interruption};
 use crate::wiring::{self, Wiring};
 
@@ -24,7 +24,7 @@ pub(crate) struct Context<'a> {
     pub(crate) limits: Limits,
     pub(crate) person: Person,
     pub(crate) is_via_gateway: bool,
-    pub(crate) guest: Arc<Guest>,
+    pub(crate) sessions: Arc<SessionClient>,
     /// What a session's config must be, for it to search in our place.
     pub(crate) config_digest: Option<String>,
     pub(crate) ranker: String,
@@ -35,28 +35,29 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub(crate) async fn open(cli: &mut Cli, output: &'a Output) -> Result<Self, CliError> {
-        let (wiring, guest) = session::join(cli, output).await?;
+        let (wiring, sessions) = session::join(cli, output).await?;
         let Cli { global, command } = cli;
         let Wiring { mut builder, folders, model, limits, ranker, .. } = wiring;
-        let guest = Arc::new(guest);
+        let sessions = Arc::new(sessions);
         let mut config_digest = None;
         match command {
-            Command::Search(_) if guest.has_joined() => {
-                config_digest = Some(builder.clone().configuration().digest(&guest.project()));
+            // A search may start servers, to list them.
+            Command::Search(search) if sessions.has_its_sessions_variables() && !search.refresh => {
+                config_digest = Some(builder.clone().configuration().digest(&sessions.project()));
             }
             Command::Tools(_) | Command::Describe { .. } => {
-                guest.ask::<()>(&Ask::RenewLists).await;
+                sessions.ask::<()>(&Ask::RenewLists).await;
             }
             // The session's connection may belong to the account that opened it.
             Command::Login { server, .. } | Command::Logout { server } => {
-                guest.ask::<bool>(&Ask::Stop { server: server.clone() }).await;
+                sessions.ask::<bool>(&Ask::Stop { server: server.clone() }).await;
             }
             _ => {}
         }
         if !matches!(command, Command::Login { .. } | Command::Logout { .. })
             && global.via.is_none()
         {
-            builder = builder.project(guest.project()).sessions(guest.clone());
+            builder = builder.project(sessions.project()).sessions(sessions.clone());
         }
         let person = Person::new(command, output.spinner.clone());
         let toolkit = builder
@@ -74,7 +75,7 @@ impl<'a> Context<'a> {
             model,
             limits,
             person,
-            guest,
+            sessions,
             config_digest,
             ranker,
         })

@@ -31,7 +31,7 @@ pub(crate) async fn offer(context: &Context<'_>, error: CliError) -> Result<Exit
         }
         error => return Err(error),
     };
-    context.guest.remember(pending.id());
+    context.sessions.remember(&pending);
     context.output.pending(instructions(context, &pending));
     if context.output.json {
         context.output.print_json(&Shown { pending: &pending })?;

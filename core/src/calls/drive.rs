@@ -244,7 +244,7 @@ async fn prepare_tool_call(
     prepared
 }
 
-/// `None` if nothing was sent, since the session that runs the server wants an approval first.
+/// `None` if a session runs the server, and has sent nothing. See [`hand_over`].
 async fn send(
     server: &Instance,
     call: Option<&Admitted>,

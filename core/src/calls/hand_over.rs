@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::{Goal, Job};
 use crate::base::json::{Object, to_raw};
-use crate::client::{Connection, OnNotice, PackedFailure, Relay, Round, Step, Timeouts};
+use crate::client::{Connection, Ending, OnNotice, PackedFailure, Relay, Round, Step, Timeouts};
 use crate::model::{Error, Failure, Phase, QuestionKind};
 use crate::roster::Instance;
 use crate::wire::method;
@@ -49,9 +49,11 @@ pub(crate) enum Progressed {
     NeedsApproval,
     Denied,
     NoLongerHeld,
+    /// The session has a new config, in which the server is another.
+    EntryChanged,
 }
 
-/// `None` if nothing was sent, since the session wants an approval first.
+/// `None` if nothing was sent, and the job has to begin again: with an approval, or somewhere else.
 pub(super) async fn hand_over(
     server: &Instance,
     session: &Connection,
@@ -111,6 +113,10 @@ pub(super) async fn hand_over(
             };
             Err(Error::Denied { server, name })
         }
-        Progressed::NoLongerHeld => Err(NO_LONGER_HELD),
+        Progressed::EntryChanged if job.round.is_none() => {
+            session.retire(Ending::EntryChanged);
+            Ok(None)
+        }
+        Progressed::NoLongerHeld | Progressed::EntryChanged => Err(NO_LONGER_HELD),
     }
 }

@@ -151,7 +151,7 @@ impl Connection {
     }
 
     /// Makes the next request start a new connection. Requests in flight finish on this one.
-    pub(super) fn retire(&self, ending: Ending) {
+    pub(crate) fn retire(&self, ending: Ending) {
         self.run().end(ending);
         self.retired.store(true, Ordering::Release);
     }

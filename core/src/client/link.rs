@@ -219,7 +219,7 @@ impl Router {
 
     /// Routes the shared stream until it ends, and then fails every request that is still waiting.
     async fn pump(self: Arc<Self>, mut incoming: Messages) {
-        let failure = loop {
+        let mut failure = loop {
             match incoming.next().await {
                 Some(Ok(message)) => self.route(message),
                 Some(Err(failure)) => break failure,
@@ -227,6 +227,10 @@ impl Router {
             }
         };
         self.run.end(failure.exit().map_or(Ending::ConnectionLost, Ending::Exited));
+        if matches!(self.run.ending(), Some(Ending::StoppedOnRequest | Ending::RestartedOnRequest))
+        {
+            failure = Failure::transport("someone stopped it");
+        }
         let mut state = lock(&self.state);
         if state.version.is_some() {
             let blamed = self.context.blame(Phase::Call, failure.clone().not_run());

@@ -28,7 +28,8 @@ impl Connection {
         let context = &self.link.board.context;
         let flags: Vec<_> = Topic::ALL
             .into_iter()
-            .filter(|topic| self.announces(*topic))
+            // A session also says when a restart has changed a list.
+            .filter(|topic| self.announces(*topic) || self.is_in_session())
             .map(|topic| (topic.flag(), true))
             .collect();
         if !context.watch || flags.is_empty() {

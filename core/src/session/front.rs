@@ -39,6 +39,7 @@ impl Guest {
             SessionFront { guest: self, inbound, relay, may_outlive_guest: request.may_outlive_us };
         let engine = &self.session.engine;
         let driven = match self.take_up(&mut job).await {
+            Ok(()) if self.server().is_err() => Ok(Driven::Paused(Progressed::EntryChanged)),
             Ok(()) => drive(engine, &mut job, &front).await,
             Err(error) => Err(error),
         };

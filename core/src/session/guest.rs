@@ -52,7 +52,7 @@ impl Guest {
     }
 
     /// The guest's server, unless a new config has changed its entry.
-    fn server(&self) -> Result<Arc<Instance>, Failure> {
+    pub(super) fn server(&self) -> Result<Arc<Instance>, Failure> {
         let roster = self.session.engine.registry.roster();
         match roster.servers.named(&self.label).and_then(|upstream| upstream.shared()) {
             Ok(server) if server.fingerprint == self.fingerprint => Ok(Arc::clone(server)),

@@ -118,6 +118,11 @@ impl Hosted {
         self.server.client.running().is_some()
     }
 
+    /// Whether it has a request in progress.
+    pub fn is_busy(&self) -> bool {
+        self.server.client.context.idle_for().is_none()
+    }
+
     /// Serves it to one guest, until the guest hangs up. The guest's calls are then cancelled.
     ///
     /// # Errors

@@ -34,10 +34,6 @@ pub(crate) async fn search(context: &Context<'_>, args: args::Search) -> Result<
 
 /// `None` if no session can give what this command would find by itself.
 async fn search_in_session(context: &Context<'_>, args: &args::Search) -> Option<Found> {
-    // That starts servers, and each may have to run with this command's variables.
-    if args.refresh {
-        return None;
-    }
     let request = SearchRequest {
         config: context.config_digest.clone()?,
         ranker: context.ranker.clone(),
@@ -47,7 +43,7 @@ async fn search_in_session(context: &Context<'_>, args: &args::Search) -> Option
         server: args.server.clone(),
         is_json: context.output.json,
     };
-    context.guest.ask(&Ask::Search(request)).await?
+    context.sessions.ask(&Ask::Search(request)).await?
 }
 
 /// All that is printed of a search, wherever it ran.

@@ -15,7 +15,7 @@ use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use crate::args::{Cli, Serve, ServeMode};
 use crate::error::{CliError, Exit};
 use crate::output::Output;
-use crate::session::{Guest, Place};
+use crate::session::{Place, SessionClient};
 use crate::signals;
 use crate::wiring::Wiring;
 
@@ -32,7 +32,7 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
     let place = Place::here(&wiring.folders, &cli.global, None)?;
     let mut builder = wiring.builder.clone().project(place.project_name());
     if !cli.global.no_session && cli.global.via.is_none() {
-        builder = builder.sessions(Arc::new(Guest::for_gateway(&wiring.folders, output, place)));
+        builder = builder.sessions(Arc::new(SessionClient::for_gateway(&wiring, output, place)));
     }
     if let Some(max_chars) = args.max_chars {
         builder = builder.max_chars(max_chars);

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use pegboard::config::Folders;
 use pegboard::text::one_line;
+use pegboard::toolkit::label_for;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::args::{Cli, Global, Sessions};
 use crate::error::{CliError, Exit};
 use crate::output::Output;
-use crate::session::{Ask, Connection, Place, Running, SessionError, session_name};
+use crate::session::{Ask, Connection, Place, Running, SessionError, session_name, variables};
 use crate::table::{Cell, Table};
 use crate::wiring::Wiring;
 
@@ -27,8 +27,7 @@ pub(crate) async fn sessions(
         Sessions::Start => {
             let place = here()?;
             // The session would only log what is wrong with the config.
-            Wiring::new(cli, output).await?;
-            start(&folders, output, &place).await
+            start(&Wiring::new(cli, output).await?, output, &place).await
         }
         Sessions::Ps => ps(&folders, output).await,
         Sessions::Stop { all: true, .. } => end_all(&folders, output).await,
@@ -36,7 +35,9 @@ pub(crate) async fn sessions(
         Sessions::Stop { server: Some(server), .. } => {
             stop(&folders, output, &here()?, server).await
         }
-        Sessions::Restart { server } => restart(&folders, output, &here()?, server).await,
+        Sessions::Restart { server } => {
+            restart(&Wiring::new(cli, output).await?, output, &here()?, server).await
+        }
         Sessions::Logs { server } => logs(&folders, output, &here()?, server).await,
     }
 }
@@ -57,18 +58,20 @@ fn place_of(folders: &Folders, global: &Global) -> Result<Place, CliError> {
     Place::here(folders, global, name)
 }
 
-async fn start(folders: &Folders, output: &Output, place: &Place) -> Result<Exit, CliError> {
+async fn start(wiring: &Wiring, output: &Output, place: &Place) -> Result<Exit, CliError> {
+    let folders = &wiring.folders;
     let failed = |error| CliError::session(place, error);
     let mut was_running = false;
     if let Ok(running) = Connection::open(folders, place).await {
         was_running = running.is_of_this_build();
         if !was_running {
             output.note(format_args!("ending {place}, which another version of Pegboard started."));
-            running.ask::<()>(&Ask::End).await?;
+            Connection::end_opened(Ok(running)).await.map_err(failed)?;
         }
     }
     let connection = Connection::open_or_start(folders, place).await.map_err(failed)?;
     connection.check_config(place)?;
+    mention_variables(wiring, output, &connection);
     let pid = connection.greeting.pid;
     let state = if was_running { "was running already" } else { "has started" };
     output.done(
@@ -91,11 +94,10 @@ struct Row {
 
 async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
     let mut rows = Vec::new();
-    let mut sessions = 0;
+    let mut empty_sessions = Vec::new();
     for connection in reachable(folders, output).await {
         let Place { name, project, shared, .. } = connection.greeting.place.clone();
         let session_pid = connection.greeting.pid;
-        sessions += 1;
         if !connection.is_of_this_build() {
             output.warn(format_args!(
                 "the session in {} (process {session_pid}) is not listed, since another version of Pegboard started it.",
@@ -105,6 +107,11 @@ async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
         }
         // It may be ending just now.
         let running: Vec<Running> = connection.ask(&Ask::Running).await.unwrap_or_default();
+        if running.is_empty() {
+            let name = name.as_ref().map_or(String::new(), |name| format!(" `{name}`"));
+            empty_sessions
+                .push(format!("the session{name} in {} has no server running.", shown(&project)));
+        }
         rows.extend(running.into_iter().map(|Running { server, pid, idle_ms }| Row {
             server,
             session: name.clone(),
@@ -120,13 +127,14 @@ async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
     });
     if output.json {
         output.print_json(&rows)?;
-    } else if sessions == 0 {
+    } else if rows.is_empty() && empty_sessions.is_empty() {
         output.note("no session is running. `pegboard start` starts one.");
-    } else if rows.is_empty() {
-        output.note(format_args!("no server is running. Sessions that are: {sessions}."));
     } else {
         let table: Table = rows.iter().map(cells).collect();
         output.print_table(&table.with_heading(&["SERVER", "SESSION", "PID", "IDLE", "FOLDER"]))?;
+        for line in &empty_sessions {
+            output.note(one_line(line, 1000));
+        }
     }
     Ok(Exit::Done)
 }
@@ -159,23 +167,21 @@ async fn reachable(folders: &Folders, output: &Output) -> Vec<Connection> {
 }
 
 async fn end(folders: &Folders, output: &Output, place: &Place) -> Result<Exit, CliError> {
-    let was_running = match Connection::open(folders, place).await {
-        Ok(connection) => connection.ask::<()>(&Ask::End).await.map(|()| true)?,
-        Err(SessionError::NotRunning | SessionError::Died) => false,
-        Err(error) => return Err(CliError::session(place, error)),
-    };
+    let ended = Connection::end_opened(Connection::open(folders, place).await).await;
+    let was_running = ended.map_err(|error| CliError::session(place, error))?;
     Connection::forget_dead(folders, Some(place));
     let state = if was_running { "has ended" } else { "was not running" };
     output.done(format_args!("{place} {state}."), &json!({ "stopped": was_running }))
 }
 
 async fn end_all(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
-    let connections = reachable(folders, output).await;
-    let count = connections.len();
-    let ending = connections.into_iter().map(|connection| connection.ask::<()>(&Ask::End));
+    let ending = Connection::open_all(folders).await.into_iter().map(Connection::end_opened);
     let outcomes = futures::future::join_all(ending).await;
     Connection::forget_dead(folders, None);
-    outcomes.into_iter().collect::<Result<(), _>>()?;
+    let count = outcomes.len();
+    if let Some(cause) = outcomes.into_iter().find_map(Result::err) {
+        return Err(CliError::Session { place: "a session".to_owned(), cause });
+    }
     output.done(
         format_args!("sessions ended: {count}."),
         &json!({ "stopped": count > 0, "sessions": count }),
@@ -188,8 +194,16 @@ async fn stop(
     place: &Place,
     server: &str,
 ) -> Result<Exit, CliError> {
-    let ask = Ask::Stop { server: server.to_owned() };
-    let was_running = ask_about(folders, place, server, &ask).await?.contains(&true);
+    let mut was_running = false;
+    for connection in sessions_of(folders, place, server).await? {
+        let theirs = connection.greeting.place.clone();
+        was_running |= connection.ask::<bool>(&Ask::Stop { server: server.to_owned() }).await?;
+        // It has no other server, and whoever needs this one next starts it with their own variables.
+        if theirs.shared.is_some() {
+            let ended = Connection::end_opened(Connection::open(folders, &theirs).await).await;
+            ended.map_err(|error| CliError::session(&theirs, error))?;
+        }
+    }
     let state = if was_running { "has stopped" } else { "was not running" };
     output.done(
         format_args!("{} {state}.", one_line(server, 200)),
@@ -198,24 +212,31 @@ async fn stop(
 }
 
 async fn restart(
-    folders: &Folders,
+    wiring: &Wiring,
     output: &Output,
     place: &Place,
     server: &str,
 ) -> Result<Exit, CliError> {
+    let folders = &wiring.folders;
     if place.name.is_some() {
-        Connection::open_or_start(folders, place)
-            .await
-            .map_err(|error| CliError::session(place, error))?;
+        let started = Connection::open_or_start(folders, place).await;
+        started.map_err(|error| CliError::session(place, error))?;
+    }
+    let connections = sessions_of(folders, place, server).await?;
+    if connections.is_empty() {
+        return Err(no_session(place));
     }
     let ask = Ask::Restart { server: server.to_owned() };
-    let restarts = tokio::select! {
-        restarts = ask_about::<()>(folders, place, server, &ask) => restarts,
-        never = output.spinner.spin("restarting") => match never {},
-    };
-    output.spinner.clear();
-    if restarts?.is_empty() {
-        return Err(no_session(place));
+    for connection in connections {
+        if connection.greeting.place.shared.is_none() {
+            mention_variables(wiring, output, &connection);
+        }
+        let restarted = tokio::select! {
+            restarted = connection.ask::<()>(&ask) => restarted,
+            never = output.spinner.spin("restarting") => match never {},
+        };
+        output.spinner.clear();
+        restarted?;
     }
     output.done(
         format_args!("{} was restarted.", one_line(server, 200)),
@@ -229,12 +250,15 @@ async fn logs(
     place: &Place,
     server: &str,
 ) -> Result<Exit, CliError> {
-    let ask = Ask::Logs { server: server.to_owned() };
-    let logs: Vec<Vec<String>> = ask_about(folders, place, server, &ask).await?;
-    if logs.is_empty() {
+    let connections = sessions_of(folders, place, server).await?;
+    if connections.is_empty() {
         return Err(no_session(place));
     }
-    let lines = logs.concat();
+    let mut lines = Vec::new();
+    for connection in connections {
+        lines
+            .extend(connection.ask::<Vec<String>>(&Ask::Logs { server: server.to_owned() }).await?);
+    }
     if output.json {
         output.print_json(&lines)?;
     } else if lines.is_empty() {
@@ -246,16 +270,25 @@ async fn logs(
 }
 
 fn no_session(place: &Place) -> CliError {
-    CliError::Usage(format!("{place} is not running. `pegboard start` starts it."))
+    let advice = if place.name.is_some() { "" } else { " `pegboard start` starts it." };
+    CliError::Usage(format!("{place} is not running.{advice}"))
 }
 
-/// Asks the sessions that run `server` for the project's hosts, or else the one at `place`.
-async fn ask_about<T: DeserializeOwned>(
+/// Someone who has just changed a variable may expect `start` or `restart` to pass it on.
+fn mention_variables(wiring: &Wiring, output: &Output, connection: &Connection) {
+    if let Some(names) = variables::differing(&connection.greeting, &wiring.session, &[]) {
+        output.warn(format_args!(
+            "the session keeps its own values of {names}. To give it this command's, `stop` it and `start` it."
+        ));
+    }
+}
+
+/// The sessions that a command at `place` may use `server` in.
+async fn sessions_of(
     folders: &Folders,
     place: &Place,
     server: &str,
-    ask: &Ask,
-) -> Result<Vec<T>, CliError> {
+) -> Result<Vec<Connection>, CliError> {
     let mut connections = Vec::new();
     if place.name.is_none() {
         for connection in Connection::open_all(folders).await.into_iter().flatten() {
@@ -268,16 +301,25 @@ async fn ask_about<T: DeserializeOwned>(
             }
         }
     }
-    if connections.is_empty() {
-        match Connection::reopen(folders, place).await.and_then(Connection::of_this_build) {
-            Ok(connection) if place.files.is_empty() && !place.demo => connections.push(connection),
-            Ok(connection) => {
-                connections.push(connection.check_config(place).map(|()| connection)?)
-            }
-            Err(SessionError::NotRunning) => {}
-            Err(error) => return Err(CliError::session(place, error)),
-        }
+    if !connections.is_empty() && !is_running_at(folders, place, server).await {
+        return Ok(connections);
     }
-    futures::future::try_join_all(connections.into_iter().map(|connection| connection.ask(ask)))
-        .await
+    match Connection::reopen(folders, place).await.and_then(Connection::of_this_build) {
+        Ok(own) => {
+            // Its files need not be given again only to stop something.
+            if !place.files.is_empty() || place.demo {
+                own.check_config(place)?;
+            }
+            connections.push(own);
+        }
+        Err(SessionError::NotRunning) => {}
+        Err(error) => return Err(CliError::session(place, error)),
+    }
+    Ok(connections)
+}
+
+async fn is_running_at(folders: &Folders, place: &Place, server: &str) -> bool {
+    let Ok(connection) = Connection::open(folders, place).await else { return false };
+    let running: Vec<Running> = connection.ask(&Ask::Running).await.unwrap_or_default();
+    running.iter().any(|running| running.server == label_for(server))
 }

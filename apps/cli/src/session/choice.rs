@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use pegboard::config::Folders;
+use pegboard::text::one_line;
 
-use super::memos::Memo;
-use super::{Guest, Place, socket};
+use super::origin::Origin;
+use super::{Place, SessionClient, socket};
 use crate::args::{Cli, Command, Global};
 use crate::error::CliError;
 use crate::output::Output;
@@ -38,14 +39,17 @@ pub(crate) fn session_name(global: &Global) -> Result<Option<String>, CliError> 
 }
 
 /// Reads a command's config, and joins its session if it has one.
-pub(crate) async fn join(cli: &mut Cli, output: &Output) -> Result<(Wiring, Guest), CliError> {
+pub(crate) async fn join(
+    cli: &mut Cli,
+    output: &Output,
+) -> Result<(Wiring, SessionClient), CliError> {
     let folders = Folders::locate()?;
     if let Command::Resume(resume) = &cli.command
         && !cli.global.no_session
         && cli.global.via.is_none()
-        && let Some(place) = memo_of(&folders, resume.id.trim()).read::<Place>()
+        && let Some(origin) = Origin::of(&folders, resume.id.trim())
     {
-        return rejoin(cli, output, place).await;
+        return rejoin(cli, output, origin).await;
     }
     let name = session_name(&cli.global)?;
     let mut wanted = wanted_by(cli, name.is_some());
@@ -54,6 +58,15 @@ pub(crate) async fn join(cli: &mut Cli, output: &Output) -> Result<(Wiring, Gues
         Err(_) if wanted == Wanted::No => Place::default(),
         place => place?,
     };
+
+    if place.name.is_some()
+        && !socket::exists(&place.folder(&folders))
+        && let Some(above) = session_above(&folders, &place)
+    {
+        let folder = one_line(&above.project_name(), 1000);
+        output
+            .note(format_args!("{place} is a new one. The one in {folder} is another project's."));
+    }
 
     // In a session, entries are filled in as they are in the project's folder.
     let project = place.project.clone();
@@ -70,21 +83,27 @@ pub(crate) async fn join(cli: &mut Cli, output: &Output) -> Result<(Wiring, Gues
     if wanted == Wanted::IfRunning && wiring.session.auto && starts_one {
         wanted = Wanted::Yes;
     }
-    let guest = Guest::for_command(&wiring, output, place, wanted).await?;
-    if guest.has_joined() != expects_session {
-        wiring = load(None, guest.has_joined()).await?;
+    let sessions = SessionClient::for_command(&wiring, output, place, wanted).await?;
+    if sessions.has_joined() != expects_session {
+        wiring = load(None, sessions.has_joined()).await?;
     }
-    Ok((wiring, guest))
+    Ok((wiring, sessions))
 }
 
-/// Joins the session at `place`, with its config, from whatever folder this is.
-async fn rejoin(cli: &mut Cli, output: &Output, place: Place) -> Result<(Wiring, Guest), CliError> {
+/// Joins the session that a request began in, with its config, from whatever folder this is.
+async fn rejoin(
+    cli: &mut Cli,
+    output: &Output,
+    origin: Origin,
+) -> Result<(Wiring, SessionClient), CliError> {
+    let place = &origin.place;
     cli.global.config.clone_from(&place.files);
     cli.global.demo = place.demo;
     let wiring = Wiring::at(cli, Some(output), &place.project, Some(&place.project)).await?;
+    let resumed_in = origin.session_to_resume_in(&wiring.folders, &wiring.session).await?;
     let wanted = if place.name.is_some() { Wanted::Yes } else { Wanted::IfRunning };
-    let guest = Guest::for_command(&wiring, output, place, wanted).await?;
-    Ok((wiring, guest.resuming()))
+    let sessions = SessionClient::for_command(&wiring, output, origin.place, wanted).await?;
+    Ok((wiring, sessions.resuming_in(resumed_in)))
 }
 
 fn wanted_by(Cli { global, command }: &Cli, has_name: bool) -> Wanted {
@@ -99,7 +118,9 @@ fn wanted_by(Cli { global, command }: &Cli, has_name: bool) -> Wanted {
     }
 }
 
-/// Has the session in which the request `id` was made, if it was made in one.
-pub(super) fn memo_of(folders: &Folders, id: &str) -> Memo {
-    Memo::new(folders, &["id", id])
+/// A folder in no repository is a project of its own, which someone who has only changed folders may not expect.
+fn session_above(folders: &Folders, place: &Place) -> Option<Place> {
+    let above = place.project.ancestors().skip(1);
+    let mut places = above.map(|project| Place { project: project.to_owned(), ..place.clone() });
+    places.find(|place| socket::exists(&place.folder(folders)))
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pegboard::config::Folders;
@@ -27,8 +27,8 @@ pub(crate) enum SessionError {
     Died,
     #[error("it can't be started: {0}")]
     CannotStart(String),
-    #[error("it doesn't answer")]
-    Silent,
+    #[error("it doesn't answer. `pegboard stop` kills it")]
+    Silent { folder: PathBuf },
     #[error("another version of Pegboard started it. `pegboard start` replaces it")]
     OtherBuild,
     #[error("it can't be reached: {0}")]
@@ -41,7 +41,9 @@ pub(crate) struct Connection {
 }
 
 /// A connection that leads to one server.
-pub(super) struct Way {
+pub(super) struct ServerLink {
+    /// With the session's id.
+    pub(super) session: (Place, String),
     pub(super) streams: Streams,
     pub(super) is_running: bool,
 }
@@ -90,6 +92,22 @@ impl Connection {
         }
     }
 
+    /// Ends the session that `opened` is for, if need be by force. Says whether it was running.
+    pub(crate) async fn end_opened(
+        opened: Result<Self, SessionError>,
+    ) -> Result<bool, SessionError> {
+        match opened {
+            Ok(connection) => connection.end().await?,
+            Err(SessionError::Silent { folder }) => {
+                socket::kill_listener(&folder).await?;
+                socket::remove(&folder);
+            }
+            Err(SessionError::NotRunning | SessionError::Died) => return Ok(false),
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+
     async fn open_in(folder: &Path) -> Result<Self, SessionError> {
         let greeted = async {
             let mut channel = Channel::new(socket::connect(folder).await?);
@@ -102,7 +120,7 @@ impl Connection {
             Ok(Err(_)) if !socket::exists(folder) => Err(SessionError::NotRunning),
             Ok(Err(error)) if is_gone(&error) => Err(SessionError::Died),
             Ok(Err(error)) => Err(error.into()),
-            Err(_) => Err(SessionError::Silent),
+            Err(_) => Err(SessionError::Silent { folder: folder.to_owned() }),
         }
     }
 
@@ -138,9 +156,20 @@ impl Connection {
     }
 
     /// The way to the server that `ask` names. `None` if the session doesn't have that entry.
-    pub(super) async fn serve(mut self, ask: &Ask) -> Result<Option<Way>, SessionError> {
+    pub(super) async fn serve(mut self, ask: &Ask) -> Result<Option<ServerLink>, SessionError> {
         let is_running: Option<bool> = self.exchange(ask).await?.unwrap_or_default();
-        Ok(is_running.map(|is_running| Way { is_running, streams: self.channel.into_streams() }))
+        Ok(is_running.map(|is_running| ServerLink {
+            session: (self.greeting.place, self.greeting.id),
+            is_running,
+            streams: self.channel.into_streams(),
+        }))
+    }
+
+    /// Ends the session, and returns once its process has hung up on everyone.
+    async fn end(mut self) -> Result<(), SessionError> {
+        self.channel.send(&Ask::End).await?;
+        self.channel.closed().await;
+        Ok(())
     }
 
     async fn exchange<T: DeserializeOwned>(

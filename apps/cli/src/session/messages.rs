@@ -18,7 +18,7 @@ use super::socket::{Reader, Writer};
 use crate::error::{CliError, Exit};
 
 /// Every version must be able to read `build` and `pid`, and to send [`Ask::End`].
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Greeting {
     pub(super) build: String,
@@ -66,7 +66,7 @@ pub(crate) enum Ask {
     Logs {
         server: String,
     },
-    /// Is answered once the servers have stopped.
+    /// Has no answer. The session hangs up once its servers have stopped.
     End,
 }
 

@@ -1,23 +1,25 @@
 //! Sessions: background processes that keep servers running between commands.
 //!
-//! [`process`] is such a process. A command may [`join`] one, and its [`Guest`] leads each server's
+//! [`process`] is such a process. A command may [`join`] one, and its [`SessionClient`] leads each server's
 //! connection there.
 
 mod choice;
+mod client;
 mod connection;
-mod guest;
 mod launch;
+mod lost_state;
 mod memos;
 mod messages;
+mod origin;
 mod place;
 pub(crate) mod process;
 mod searches;
 mod socket;
-mod variables;
+pub(crate) mod variables;
 
 use choice::Wanted;
 pub(crate) use choice::{join, session_name};
+pub(crate) use client::SessionClient;
 pub(crate) use connection::{Connection, SessionError};
-pub(crate) use guest::Guest;
 pub(crate) use messages::{Ask, Refusal, Running, SearchRequest};
 pub(crate) use place::Place;

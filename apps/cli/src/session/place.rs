@@ -48,9 +48,13 @@ impl Place {
         Self { name: None, shared, demo: false, ..self.clone() }
     }
 
+    /// The label and the fingerprint of the entry that it shares.
+    pub(super) fn shared_entry(&self) -> Option<(&str, &str)> {
+        self.shared.as_deref()?.split_once('/')
+    }
+
     pub(crate) fn shares(&self, server: &str) -> bool {
-        let label = self.shared.as_deref().and_then(|shared| shared.split('/').next());
-        label == Some(&pegboard::toolkit::label_for(server))
+        self.shared_entry().is_some_and(|(label, _)| label == pegboard::toolkit::label_for(server))
     }
 
     pub(crate) fn project_name(&self) -> String {

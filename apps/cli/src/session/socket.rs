@@ -17,7 +17,7 @@ mod unix {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
     use std::path::{self, Path, PathBuf};
 
-    use rustix::process::geteuid;
+    use rustix::process::{Pid, Signal, geteuid, kill_process};
     use tokio::net::{UnixListener, UnixStream};
 
     use super::{Reader, Writer};
@@ -58,6 +58,13 @@ mod unix {
 
     pub(in crate::session) async fn connect(folder: &Path) -> io::Result<(Reader, Writer)> {
         own_halves(UnixStream::connect(path_for(folder)?).await?)
+    }
+
+    /// Kills the process that listens there.
+    pub(in crate::session) async fn kill_listener(folder: &Path) -> io::Result<()> {
+        let peer = UnixStream::connect(path_for(folder)?).await?.peer_cred()?;
+        let pid = peer.pid().and_then(Pid::from_raw).ok_or(ErrorKind::NotFound)?;
+        Ok(kill_process(pid, Signal::KILL)?)
     }
 
     pub(in crate::session) fn exists(folder: &Path) -> bool {
@@ -104,6 +111,10 @@ mod elsewhere {
 
     pub(in crate::session) async fn connect(_folder: &Path) -> io::Result<(Reader, Writer)> {
         Err(ErrorKind::NotFound.into())
+    }
+
+    pub(in crate::session) async fn kill_listener(_folder: &Path) -> io::Result<()> {
+        unsupported()
     }
 
     pub(in crate::session) fn exists(_folder: &Path) -> bool {

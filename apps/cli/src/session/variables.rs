@@ -1,6 +1,13 @@
 //! Telling whether a command's variables would make a server act differently than its session's.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use pegboard::config::SessionSettings;
+use pegboard::text::one_line;
+
+use super::messages::Greeting;
+use super::place::short_digest;
 
 /// These say where a command was typed, and not what it is to act on. A `*` at the end is any rest.
 const OF_THE_SHELL_OR_TERMINAL: &str = "\
@@ -13,7 +20,7 @@ const OF_THE_SHELL_OR_TERMINAL: &str = "\
     TILIX_ID VSCODE_* VTE_VERSION WARP_* WEZTERM_* WSL_INTEROP WT_*";
 
 /// This process's variables, without the shell's and the terminal's.
-pub(super) fn that_count() -> BTreeMap<String, String> {
+pub(super) static THAT_COUNT: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
     let mut variables = BTreeMap::new();
     for (name, value) in std::env::vars_os() {
         let name = name.to_string_lossy().into_owned();
@@ -23,7 +30,7 @@ pub(super) fn that_count() -> BTreeMap<String, String> {
         }
     }
     variables
-}
+});
 
 fn is_of_the_shell_or_terminal(name: &str) -> bool {
     OF_THE_SHELL_OR_TERMINAL.split(' ').any(|known| match known.strip_suffix('*') {
@@ -32,13 +39,29 @@ fn is_of_the_shell_or_terminal(name: &str) -> bool {
     })
 }
 
-/// The names of the variables that only one side has, or that have another value there.
-pub(super) fn differing<'a>(
-    ours: &'a BTreeMap<String, String>,
-    theirs: &'a BTreeMap<String, String>,
-) -> BTreeSet<&'a str> {
-    let names = ours.keys().chain(theirs.keys());
-    names.filter(|name| ours.get(*name) != theirs.get(*name)).map(String::as_str).collect()
+/// Names the variables that only we or only the session have, or that have another value there.
+pub(crate) fn differing(
+    greeting: &Greeting,
+    settings: &SessionSettings,
+    set_by_entry: &[String],
+) -> Option<String> {
+    let (ours, theirs) = (&*THAT_COUNT, &greeting.variables);
+    let mut names = BTreeSet::new();
+    for name in ours.keys().chain(theirs.keys()) {
+        if ours.get(name) != theirs.get(name)
+            && !settings.ignores(name)
+            && !set_by_entry.contains(name)
+        {
+            names.insert(name.as_str());
+        }
+    }
+    (!names.is_empty()).then(|| one_line(&Vec::from_iter(names).join(", "), 600))
+}
+
+/// It is the same for two commands only if no variable [differs](differing) between them.
+pub(super) fn digest(settings: &SessionSettings) -> String {
+    let variables: Vec<_> = THAT_COUNT.iter().filter(|(name, _)| !settings.ignores(name)).collect();
+    short_digest(&format!("{variables:?}"))
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ fn finish(child: Child) -> Ran {
 }
 
 #[track_caller]
-fn wait_until(is_so: impl Fn() -> bool) {
+pub(crate) fn wait_until(is_so: impl Fn() -> bool) {
     let began = Instant::now();
     while !is_so() {
         assert!(began.elapsed() < PATIENCE, "it never came true");
@@ -74,6 +74,25 @@ fn stop_keeps_a_killed_session_from_starting_again() {
     scratch.run("stop").exits(0).says("was not running");
     scratch.counts("", 1);
     assert!(scratch.ps().is_empty());
+}
+
+#[test]
+fn stop_kills_a_session_that_is_stuck() {
+    let scratch = started();
+    scratch.counts("", 1);
+    let running = scratch.ps().remove(0);
+    kill_process(pid(&running["sessionPid"]), Signal::STOP).unwrap();
+    scratch.run("stop --all").exits(0);
+    wait_until(|| is_gone(&running["sessionPid"]) && is_gone(&running["pid"]));
+}
+
+#[test]
+fn a_call_that_a_stop_cuts_off_says_so() {
+    let scratch = started();
+    let call = spawn(&scratch, "call s/hang");
+    wait_until(|| scratch.path("hanging").exists());
+    scratch.run("stop s").exits(0);
+    finish(call).exits(6).says("someone stopped it");
 }
 
 #[test]
@@ -154,7 +173,6 @@ fn a_session_of_another_version_is_not_used_and_start_replaces_it() {
             writeln!(stream, r#"{{"build": "9.0.0+1", "pid": 1, "new": true}}"#).unwrap();
             if let Some(Ok(ask)) = BufReader::new(&stream).lines().next() {
                 fs::remove_file(&socket).unwrap();
-                writeln!(stream, r#"{{"Ok": null}}"#).unwrap();
                 return ask;
             }
         }

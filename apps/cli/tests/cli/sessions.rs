@@ -218,6 +218,39 @@ fn other_variables_or_another_token_run_the_server_alone() {
 }
 
 #[test]
+fn a_pending_call_is_never_resumed_with_other_variables() {
+    let scratch = project();
+    scratch.write(USER_FILE, format!("policy.ask = ['s/env']\n{ENTRY}"));
+    let command = |profile: &str, line: &str| {
+        let mut command = scratch.command(line);
+        command.env("PROFILE", profile);
+        command
+    };
+    let resume_of = |profile: &str| {
+        let pending = Ran::of(&mut command(profile, "call s/env --json")).exits(4).json();
+        format!("resume {}", pending["pending"]["id"].as_str().unwrap())
+    };
+    let approve =
+        |profile: &str, line: &str| scratch.run_typing_with(&mut command(profile, line), "yes\n");
+    Ran::of(&mut command("prod", "start")).exits(0);
+    Ran::of(&mut command("dev", "start")).exits(0).says("keeps its own values of PROFILE");
+
+    let as_dev = resume_of("dev");
+    approve("prod", &as_dev).exits(2).says("other variables");
+    assert!(approve("dev", &as_dev).stdout.starts_with("dev "));
+    assert!(approve("dev", &resume_of("prod")).stdout.starts_with("prod "));
+    let as_prod = resume_of("prod");
+    scratch.run("stop").exits(0);
+    approve("dev", &as_prod).exits(2).says("other variables");
+}
+
+#[test]
+fn a_search_with_other_variables_lists_a_server_by_itself() {
+    let scratch = started();
+    Ran::of(scratch.command("search count").env("PROFILE", "dev")).exits(0).says("s runs alone");
+}
+
+#[test]
 fn a_subfolder_joins_the_repositorys_session_with_its_own_policy() {
     let scratch = project();
     let root = scratch.path("repo");

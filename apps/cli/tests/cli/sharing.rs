@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::Scratch;
 use crate::live_host::LiveHost;
+use crate::session_faults::wait_until;
 use crate::sessions::{ENTRY, USER_FILE, project};
+use crate::{Ran, Scratch};
 
 fn sharing() -> Scratch {
     let scratch = project();
@@ -91,6 +92,41 @@ fn a_host_hears_that_a_shared_server_has_new_tools() {
     while !second.ask("tools/list", json!({})).to_string().contains("s_grown") {
         second.wait_for(|message| message["method"] == "notifications/tools/list_changed");
     }
+}
+
+#[test]
+fn a_host_is_told_of_the_tools_that_an_edit_adds() {
+    let scratch = sharing();
+    scratch.write("server.sh", scratch.read("server.sh").replace(r#""listChanged":true"#, ""));
+    let mut host = host(&scratch, "none");
+    host.call("s_count");
+    scratch.write(
+        "server.sh",
+        scratch.read("server.sh").replace(r#"{"name":"odd"}"#, r#"{"name":"even"}"#),
+    );
+    host.call("s_count");
+    while !host.ask("tools/list", json!({})).to_string().contains("s_even") {
+        host.wait_for(|message| message["method"] == "notifications/tools/list_changed");
+    }
+}
+
+#[test]
+fn a_changed_entry_ends_its_session_and_a_gateway_that_keeps_the_old_one_runs_it_itself() {
+    let scratch = sharing();
+    let mut host = LiveHost::start(&mut scratch.command("serve --mode direct --no-reload"));
+    host.call("s_count");
+    scratch.write(USER_FILE, format!("{ENTRY}share = true\nenv.NEW = '1'\n"));
+    wait_until(|| scratch.run("ps").stderr.contains("no session is running"));
+    assert_eq!(texts(&host.call("s_count"))[0], "1");
+    assert_eq!(texts(&host.call("s_count")), ["2"]);
+}
+
+#[test]
+fn a_command_with_other_variables_starts_no_shared_server() {
+    let scratch = sharing();
+    scratch.run("start").exits(0);
+    Ran::of(scratch.command("call s/env").env("PROFILE", "dev")).exits(0).says("s runs alone");
+    assert!(scratch.ps().is_empty());
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub(crate) struct SessionAccess {
 
 /// How the server greeted the session.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Greeting {
+pub(crate) struct ServerGreeting {
     result: Box<RawValue>,
     version: String,
     is_sse: bool,
@@ -55,7 +55,7 @@ pub(super) async fn join(context: &Arc<Context>) -> Option<Result<Connection, Fa
     Some(greeting.map(|greeting| greeted(link, &greeting)))
 }
 
-fn greeted(link: Arc<Link>, greeting: &Greeting) -> Connection {
+fn greeted(link: Arc<Link>, greeting: &ServerGreeting) -> Connection {
     let version = ProtocolVersion::parse(&greeting.version).unwrap_or(ProtocolVersion::V2026_07_28);
     let era = if greeting.is_sse { Era::LegacySse } else { Era::Modern };
     let mut connection =
@@ -70,8 +70,8 @@ impl Connection {
     }
 
     /// What a session tells those who join it.
-    pub(crate) fn greeting_to_pass_on(&self) -> Greeting {
-        Greeting {
+    pub(crate) fn greeting_to_pass_on(&self) -> ServerGreeting {
+        ServerGreeting {
             result: self.greeting.clone(),
             version: self.version.to_string(),
             is_sse: self.is_sse,

@@ -40,7 +40,8 @@ pub(crate) struct PackedFailure {
     kind: String,
     message: String,
     server: String,
-    phase: String,
+    #[serde(with = "PackedPhase")]
+    phase: Phase,
     may_have_run: bool,
     is_explained: bool,
     status: Option<u16>,
@@ -49,6 +50,15 @@ pub(crate) struct PackedFailure {
     exit_signal: Option<i32>,
     stderr: Vec<String>,
     login: Option<PackedChallenge>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Phase")]
+enum PackedPhase {
+    Start,
+    SignIn,
+    List,
+    Call,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,7 +79,7 @@ impl PackedFailure {
             kind: failure.kind().as_str().to_owned(),
             message: failure.message().to_owned(),
             server: failure.server().to_owned(),
-            phase: format!("{:?}", failure.phase()),
+            phase: failure.phase(),
             may_have_run: failure.may_have_run(),
             is_explained: failure.is_explained(),
             status: failure.status().map(|status| status.as_u16()),
@@ -112,10 +122,9 @@ impl From<PackedFailure> for Failure {
             failure = failure.wanting_login(Challenge { status, header, rejected });
         }
         // Whoever sent the request knows best what it was for, unless it failed on the way there.
-        let earlier_phases = [Phase::Start, Phase::SignIn, Phase::List];
-        match earlier_phases.into_iter().find(|phase| format!("{phase:?}") == packed.phase) {
-            Some(phase) => failure.attributed(&packed.server, phase, &Secrets::default()),
-            None => failure,
+        match packed.phase {
+            Phase::Call => failure,
+            phase => failure.attributed(&packed.server, phase, &Secrets::default()),
         }
     }
 }

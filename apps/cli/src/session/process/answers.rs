@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering;
 use pegboard::session::{GuestKind, Hosted};
 use serde::Serialize;
 
-use super::{Host, Stage};
+use super::Daemon;
 use crate::commands::Found;
 use crate::error::CliError;
 use crate::session::messages::Channel;
 use crate::session::{Ask, Refusal, Running, SearchRequest};
 
-impl Host {
+impl Daemon {
     pub(super) async fn answer(&self, mut channel: Channel) -> io::Result<()> {
         channel.send(&self.greeting).await?;
         let ask = channel.receive().await?;
@@ -32,10 +32,9 @@ impl Host {
             Ask::Restart { server } => reply(channel, gateway.restart_server(&server)).await,
             Ask::Logs { server } => reply(channel, async { gateway.server_log(&server) }).await,
             Ask::End => {
-                let mut stage = self.stage.subscribe();
-                self.stage.send_replace(Stage::Ending);
-                stage.wait_for(|stage| *stage == Stage::Ended).await.ok();
-                channel.send(&Ok::<_, Refusal>(())).await
+                self.asked_to_end.notify_one();
+                // The connection closes with the process.
+                std::future::pending().await
             }
         }
     }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use pegboard::session::Session;
+use pegboard::session::{Hosted, Session};
 use pegboard::text::one_line;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::detach::detach;
 use super::launch::{LIFE_LOCK, READY, lock};
@@ -31,18 +31,9 @@ const IDLE_LIFE: Duration = Duration::from_secs(60 * 60);
 /// How often it checks that it is still wanted. Its hosts expect a new config within two seconds.
 const TICK: Duration = Duration::from_millis(400);
 const SLOW_TICK: Duration = Duration::from_secs(2);
-/// How long those who asked for its end get to be told.
-const LAST_WORDS: Duration = Duration::from_millis(200);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Serving,
-    Ending,
-    Ended,
-}
 
 /// What all of a session's tasks share.
-struct Host {
+struct Daemon {
     session: Session,
     greeting: Greeting,
     folder: PathBuf,
@@ -50,7 +41,7 @@ struct Host {
     searches: Searches,
     guests: AtomicUsize,
     last_busy: Mutex<Instant>,
-    stage: watch::Sender<Stage>,
+    asked_to_end: Notify,
 }
 
 struct Followed {
@@ -71,23 +62,18 @@ pub(crate) async fn run(
         Err(error) => one_line(&error.to_string(), 1000),
     };
     writeln!(io::stdout(), "{first_line}").ok();
-    let (host, listener, life) = started?;
+    let (daemon, listener, life) = started?;
 
-    let mut stage = host.stage.subscribe();
     tokio::select! {
-        () = host.accept(&listener) => {}
-        () = host.until_unwanted() => {}
-        _ = stage.wait_for(|stage| *stage != Stage::Serving) => {}
+        () = daemon.accept(&listener) => {}
+        () = daemon.until_unwanted() => {}
+        () = daemon.asked_to_end.notified() => {}
         () = signal => {}
     }
-    socket::remove(&host.folder);
+    socket::remove(&daemon.folder);
     drop(listener);
-    host.stage.send_replace(Stage::Ending);
-    host.session.gateway().shutdown().await;
+    daemon.session.gateway().shutdown().await;
     drop(life);
-    drop(stage);
-    host.stage.send_replace(Stage::Ended);
-    tokio::time::timeout(LAST_WORDS, host.stage.closed()).await.ok();
     Ok(Exit::Done)
 }
 
@@ -95,7 +81,7 @@ async fn start(
     cli: &Cli,
     output: &Output,
     shared: Option<String>,
-) -> Result<(Arc<Host>, Listener, std::fs::File), CliError> {
+) -> Result<(Arc<Daemon>, Listener, std::fs::File), CliError> {
     let wiring = Wiring::new(cli, output).await?;
     let is_for_gateways = shared.is_some();
     let place =
@@ -110,26 +96,26 @@ async fn start(
         wiring.builder.clone().project(place.project_name()).build_session(is_for_gateways)?;
     let listener = Listener::bind(&folder).map_err(cannot)?;
     let pid = std::process::id();
-    let host = Host {
+    let daemon = Daemon {
         session,
         greeting: Greeting {
             build: this_build().to_owned(),
             pid,
             id: format!("{pid} {}", humantime::format_rfc3339_nanos(SystemTime::now())),
             place,
-            variables: variables::that_count(),
+            variables: variables::THAT_COUNT.clone(),
         },
         searches: Searches::new(&wiring.folders),
         config: Mutex::new(Followed { follower: wiring.into_follower(), digest }),
         folder,
         guests: AtomicUsize::new(0),
         last_busy: Mutex::new(Instant::now()),
-        stage: watch::Sender::new(Stage::Serving),
+        asked_to_end: Notify::new(),
     };
-    Ok((Arc::new(host), listener, life))
+    Ok((Arc::new(daemon), listener, life))
 }
 
-impl Host {
+impl Daemon {
     async fn accept(self: &Arc<Self>, listener: &Listener) {
         loop {
             match listener.accept().await {
@@ -137,7 +123,7 @@ impl Host {
                 Ok(_) if self.has_lost_its_project() => return socket::remove(&self.folder),
                 Ok(halves) => {
                     self.guests.fetch_add(1, Ordering::AcqRel);
-                    tokio::spawn(Arc::clone(self).entertain(Channel::new(halves)));
+                    tokio::spawn(Arc::clone(self).handle(Channel::new(halves)));
                 }
                 Err(error) => {
                     tracing::warn!("a connection was refused: {error}");
@@ -147,7 +133,7 @@ impl Host {
         }
     }
 
-    async fn entertain(self: Arc<Self>, channel: Channel) {
+    async fn handle(self: Arc<Self>, channel: Channel) {
         if let Err(error) = self.answer(channel).await {
             tracing::debug!("a connection ended: {error}");
         }
@@ -169,22 +155,34 @@ impl Host {
 
     /// Returns when no one can reach the session any more, or no one has wanted it for long.
     async fn until_unwanted(&self) {
-        let is_for_gateways = self.greeting.place.shared.is_some();
+        let shared = self.greeting.place.shared_entry();
+        let find_shared =
+            || shared.and_then(|(label, fingerprint)| self.session.find(label, fingerprint));
+        let mut shared_server = find_shared();
         while socket::exists(&self.folder) && !self.has_lost_its_project() {
-            let has_guests = self.guests.load(Ordering::Acquire) > 0;
-            let mut last_busy = self.last_busy.lock().await;
-            if has_guests || !self.session.gateway().running().is_empty() {
-                *last_busy = Instant::now();
-            } else if last_busy.elapsed() >= IDLE_LIFE {
+            tokio::time::sleep(if shared.is_some() { TICK } else { SLOW_TICK }).await;
+            if self.has_been_idle_for(IDLE_LIFE).await {
                 return;
             }
-            drop(last_busy);
-            // A gateway connects once, and then sends many requests.
-            if is_for_gateways {
+            if shared.is_some() {
+                // A gateway connects once, and then sends many requests.
                 self.follow_config().await;
+                match find_shared() {
+                    Some(server) => shared_server = Some(server),
+                    // A changed entry gets a session of its own.
+                    None if !shared_server.as_ref().is_some_and(Hosted::is_busy) => return,
+                    None => {}
+                }
             }
-            tokio::time::sleep(if is_for_gateways { TICK } else { SLOW_TICK }).await;
         }
+    }
+
+    async fn has_been_idle_for(&self, time: Duration) -> bool {
+        let mut last_busy = self.last_busy.lock().await;
+        if self.guests.load(Ordering::Acquire) > 0 || !self.session.gateway().running().is_empty() {
+            *last_busy = Instant::now();
+        }
+        last_busy.elapsed() >= time
     }
 
     fn has_lost_its_project(&self) -> bool {
