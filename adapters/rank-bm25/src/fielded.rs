@@ -104,6 +104,8 @@ fn weigh(
             }
         }
     }
+    // A session keeps them for hours.
+    by_word.iter_mut().for_each(Vec::shrink_to_fit);
     by_word
 }
 

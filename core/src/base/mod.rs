@@ -2,6 +2,7 @@
 
 #[cfg(feature = "gateway")]
 pub(crate) mod encoded;
+pub(crate) mod excerpt;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lines;

@@ -6,7 +6,8 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::{InvalidAnnotation, Listed, Origin, ParamHeaders, fields, with_server};
-use crate::base::json::{Object, to_raw};
+use crate::base::excerpt::Excerpt;
+use crate::base::json;
 #[cfg(feature = "gateway")]
 use crate::schema::{OutputSchema, for_strict_hosts};
 use crate::schema::{Parameter, Schema};
@@ -36,14 +37,22 @@ use crate::schema::{Parameter, Schema};
 #[derive(Debug, Clone)]
 pub struct ToolDefinition(Arc<Inner>);
 
+/// A session keeps thousands of these, so it copies as little of `raw` as it can.
 #[derive(Debug)]
 struct Inner {
     server: Arc<Origin>,
     raw: Box<RawValue>,
-    name: String,
-    description: String,
-    input_schema: Box<RawValue>,
+    name: Excerpt,
+    description: Excerpt,
+    input_schema: Excerpt,
     read_only: bool,
+    derived: OnceLock<Box<Derived>>,
+}
+
+/// What is worked out only for a tool that is shown or called.
+#[derive(Debug, Default)]
+struct Derived {
+    input_schema: OnceLock<Box<RawValue>>,
     schema: OnceLock<Box<Schema>>,
     plain_schema: OnceLock<Box<RawValue>>,
     /// `None` inside if hosts take the schema as it is.
@@ -67,7 +76,7 @@ impl ToolDefinition {
 
     /// The server's own name for it.
     pub fn name(&self) -> &str {
-        &self.0.name
+        self.0.name.of(self.raw().get())
     }
 
     /// `server/tool`: the name that people and policies use.
@@ -77,12 +86,22 @@ impl ToolDefinition {
 
     /// What it does. This may be empty.
     pub fn description(&self) -> &str {
-        &self.0.description
+        self.0.description.of(self.raw().get())
     }
 
     /// The JSON Schema of its arguments, or one that takes any object if the server gave none.
     pub fn input_schema(&self) -> &RawValue {
-        &self.0.input_schema
+        self.derived().input_schema.get_or_init(|| self.scan_input_schema().to_owned())
+    }
+
+    /// Like [`Self::input_schema`], but it takes a scan each time, and no memory.
+    pub(crate) fn scan_input_schema(&self) -> &RawValue {
+        // It was JSON when the tool was read.
+        serde_json::from_str(self.0.input_schema.of(self.raw().get())).unwrap_or(RawValue::TRUE)
+    }
+
+    fn derived(&self) -> &Derived {
+        self.0.derived.get_or_init(Box::default)
     }
 
     /// The parameters that the schema names, in its order.
@@ -111,19 +130,25 @@ impl ToolDefinition {
     }
 
     pub(crate) fn schema(&self) -> &Schema {
-        self.0.schema.get_or_init(|| Box::new(Schema::new(self.input_schema())))
+        self.derived().schema.get_or_init(|| Box::new(Schema::new(self.input_schema())))
     }
 
     /// The input schema in a form that model providers accept.
     pub(crate) fn plain_schema(&self) -> &RawValue {
-        self.0.plain_schema.get_or_init(|| self.schema().with_plain_root(self.input_schema()))
+        self.derived()
+            .plain_schema
+            .get_or_init(|| self.schema().with_plain_root(self.input_schema()))
     }
 
     /// The input schema as it was sent, unless a strict host would refuse that.
     #[cfg(feature = "gateway")]
     pub(crate) fn input_schema_for_hosts(&self) -> &RawValue {
         let sent = self.input_schema();
-        self.0.mended_input_schema.get_or_init(|| for_strict_hosts(sent)).as_deref().unwrap_or(sent)
+        self.derived()
+            .mended_input_schema
+            .get_or_init(|| for_strict_hosts(sent))
+            .as_deref()
+            .unwrap_or(sent)
     }
 
     /// The output schema, if it has one that every host can compile.
@@ -137,11 +162,12 @@ impl ToolDefinition {
                 None
             }
         };
-        self.0.output_schema.get_or_init(compile).as_deref()
+        self.derived().output_schema.get_or_init(compile).as_deref()
     }
 
     pub(crate) fn param_headers(&self) -> Result<&ParamHeaders, &InvalidAnnotation> {
-        self.0.param_headers.get_or_init(|| ParamHeaders::from_schema(self.input_schema())).as_ref()
+        let read = || ParamHeaders::from_schema(self.scan_input_schema());
+        self.derived().param_headers.get_or_init(read).as_ref()
     }
 }
 
@@ -149,25 +175,21 @@ impl Listed for ToolDefinition {
     fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str> {
         let tool = fields(raw);
         let input_schema = match tool.get("inputSchema") {
-            Some(schema) if schema.get().starts_with('{') => schema.to_owned(),
-            _ => to_raw(&Object::default().with("type", "object")),
+            Some(schema) if schema.get().starts_with('{') => schema.get(),
+            _ => r#"{"type":"object"}"#,
         };
+        let text = |key| Some(Excerpt::new(raw.get(), &json::borrowed_text(tool.get(key)?)?));
+        let name = text("name").filter(|name| !name.of(raw.get()).is_empty());
         Ok(Self(Arc::new(Inner {
             server: Arc::clone(server),
             raw: raw.to_owned(),
-            name: tool.text("name").filter(|name| !name.is_empty()).ok_or("has no name")?,
-            description: tool.text("description").unwrap_or_default(),
-            input_schema,
+            name: name.ok_or("has no name")?,
+            description: text("description").unwrap_or(Excerpt::Copy("".into())),
+            input_schema: Excerpt::new(raw.get(), input_schema),
             read_only: tool
                 .object("annotations")
                 .is_some_and(|hints| hints.is_true("readOnlyHint")),
-            schema: OnceLock::new(),
-            plain_schema: OnceLock::new(),
-            #[cfg(feature = "gateway")]
-            mended_input_schema: OnceLock::new(),
-            #[cfg(feature = "gateway")]
-            output_schema: OnceLock::new(),
-            param_headers: OnceLock::new(),
+            derived: OnceLock::new(),
         })))
     }
 
@@ -176,7 +198,7 @@ impl Listed for ToolDefinition {
     }
 
     fn unfit_for_headers(&self) -> Option<String> {
-        self.param_headers().err().map(ToString::to_string)
+        ParamHeaders::from_schema(self.scan_input_schema()).err().map(|why| why.to_string())
     }
 
     fn identity(&self) -> &str {

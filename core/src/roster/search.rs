@@ -112,7 +112,7 @@ fn build_index(ranker: &dyn Ranker, roster: &Roster) -> Result<Arc<dyn Index>, R
         .iter()
         .map(|tool| Document {
             server_description: tool.server_description(),
-            input_schema: Some(tool.input_schema()),
+            input_schema: Some(tool.scan_input_schema()),
             ..Document::new(tool.server(), tool.name(), tool.description())
         })
         .collect();

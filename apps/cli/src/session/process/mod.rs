@@ -2,6 +2,7 @@
 
 mod answers;
 mod detach;
+mod memory;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -30,7 +31,7 @@ use crate::wiring::Wiring;
 const IDLE_LIFE: Duration = Duration::from_secs(60 * 60);
 /// How often it checks that it is still wanted. Its hosts expect a new config within two seconds.
 const TICK: Duration = Duration::from_millis(400);
-const SLOW_TICK: Duration = Duration::from_secs(2);
+const SLOW_TICK: Duration = Duration::from_secs(1);
 
 /// What all of a session's tasks share.
 struct Daemon {
@@ -40,6 +41,7 @@ struct Daemon {
     config: Mutex<Followed>,
     searches: Searches,
     guests: AtomicUsize,
+    past_guests: AtomicUsize,
     last_busy: Mutex<Instant>,
     asked_to_end: Notify,
 }
@@ -109,6 +111,7 @@ async fn start(
         config: Mutex::new(Followed { follower: wiring.into_follower(), digest }),
         folder,
         guests: AtomicUsize::new(0),
+        past_guests: AtomicUsize::new(0),
         last_busy: Mutex::new(Instant::now()),
         asked_to_end: Notify::new(),
     };
@@ -138,6 +141,7 @@ impl Daemon {
             tracing::debug!("a connection ended: {error}");
         }
         *self.last_busy.lock().await = Instant::now();
+        self.past_guests.fetch_add(1, Ordering::AcqRel);
         // One that was only listed may be about to be called, for as long as a guest is here.
         if self.guests.fetch_sub(1, Ordering::AcqRel) == 1 {
             self.session.gateway().stop_unused().await;
@@ -159,10 +163,16 @@ impl Daemon {
         let find_shared =
             || shared.and_then(|(label, fingerprint)| self.session.find(label, fingerprint));
         let mut shared_server = find_shared();
+        let mut guests_at_last_release = 0;
         while socket::exists(&self.folder) && !self.has_lost_its_project() {
             tokio::time::sleep(if shared.is_some() { TICK } else { SLOW_TICK }).await;
             if self.has_been_idle_for(IDLE_LIFE).await {
                 return;
+            }
+            let past_guests = self.past_guests.load(Ordering::Acquire);
+            if past_guests != guests_at_last_release {
+                guests_at_last_release = past_guests;
+                memory::release_freed();
             }
             if shared.is_some() {
                 // A gateway connects once, and then sends many requests.
