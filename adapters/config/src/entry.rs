@@ -6,6 +6,7 @@ use std::path::Path;
 use pegboard_core::{Command, Policy, Remote, ServerSpec, TransportKind};
 use serde_json::{Value, json};
 
+use crate::Host;
 use crate::members::Members;
 use crate::variables::{Expander, Foreign, Piece, Scope, expand_tilde, placeholder};
 
@@ -18,6 +19,7 @@ pub(crate) const KEYS: &[&str] = &[
     "disabled",
     "env",
     "env_file",
+    "from",
     "headers",
     "idle_timeout",
     "isolate",
@@ -28,15 +30,22 @@ pub(crate) const KEYS: &[&str] = &[
     "start_timeout",
     "timeout",
     "tool_search",
+    "tools",
     "type",
     "url",
 ];
 
+/// The keys that say how to reach a server, which only its own entry can.
+const CONNECTION_KEYS: &[&str] = &["args", "cwd", "env", "env_file", "from", "headers", "type"];
+
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) value: Value,
     pub(crate) variable_headers: Vec<VariableHeader>,
     pub(crate) filter: Policy,
+    /// The hosts that it was moved from, whose rules and variables still apply.
+    pub(crate) from: Vec<Host>,
     /// Why it is left alone.
     pub(crate) skipped: Option<&'static str>,
     /// What was wrong in its client's own keys.
@@ -44,6 +53,7 @@ pub(crate) struct Entry {
 }
 
 /// A header whose variable a key names, in a file that has no syntax for variables.
+#[derive(Clone)]
 pub(crate) struct VariableHeader {
     pub(crate) name: String,
     pub(crate) prefix: &'static str,
@@ -54,6 +64,20 @@ pub(crate) struct VariableHeader {
 pub(crate) struct Resolved {
     pub(crate) spec: ServerSpec,
     pub(crate) identity: Value,
+    /// The variable for want of which it is broken.
+    pub(crate) unset_variable: Option<String>,
+}
+
+impl Resolved {
+    pub(crate) fn new(spec: ServerSpec, identity: Value) -> Self {
+        Self { spec, identity, unset_variable: None }
+    }
+}
+
+/// An entry of a `pegboard.toml` that sets Pegboard's own keys on a server of another file.
+pub(crate) struct Overlay<'a> {
+    pub(crate) entry: &'a Entry,
+    pub(crate) scope: &'a Scope,
 }
 
 /// What the words of a command turn out to be.
@@ -70,6 +94,7 @@ impl Entry {
             value,
             variable_headers: Vec::new(),
             filter: Policy::new(),
+            from: Vec::new(),
             skipped: None,
             mistake: None,
         }
@@ -81,10 +106,21 @@ impl Entry {
 
     /// It only turns on or off a server that another file describes.
     pub(crate) fn is_switch(&self) -> bool {
-        self.value["disabled"].is_boolean()
-            && self.value["command"].is_null()
-            && self.value["url"].is_null()
-            && self.skipped.is_none()
+        self.value["disabled"].is_boolean() && self.is_partial()
+    }
+
+    /// It describes no server by itself.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.value["command"].is_null() && self.value["url"].is_null() && self.skipped.is_none()
+    }
+
+    pub(crate) fn take_timeouts_of(&mut self, other: &Self) {
+        let Value::Object(members) = &mut self.value else { return };
+        for key in ["timeout", "start_timeout"] {
+            if let Some(time) = other.value.get(key) {
+                members.insert(key.to_owned(), time.clone());
+            }
+        }
     }
 
     /// Whether it starts the gateway that would find this very entry.
@@ -98,40 +134,88 @@ impl Entry {
     }
 
     /// An entry with a mistake gives a spec that reports it.
-    pub(crate) fn resolve(&self, scope: &Scope) -> Resolved {
+    pub(crate) fn resolve(&self, scope: &Scope, overlays: &[Overlay<'_>]) -> Resolved {
         let kind = self.transport().ok();
         if let Some(reason) = self.skipped {
             let spec = ServerSpec::skipped(&self.name, kind, format!("skipped, since {reason}"));
-            return Resolved { spec, identity: json!([self.name, reason]) };
+            return Resolved::new(spec, json!([self.name, reason]));
         }
-        self.read(scope).unwrap_or_else(|reason| Resolved {
-            identity: json!([self.name, reason]),
-            spec: ServerSpec::broken(&self.name, kind, reason),
-        })
+        let mut variables = Expander::new(scope);
+        match self.read(&mut variables, overlays) {
+            Ok(resolved) => resolved,
+            Err(reason) => Resolved {
+                identity: json!([self.name, reason]),
+                spec: ServerSpec::broken(&self.name, kind, reason),
+                unset_variable: variables.unset,
+            },
+        }
     }
 
-    fn read(&self, scope: &Scope) -> Result<Resolved, String> {
-        self.mistake.clone().map_or(Ok(()), Err)?;
-        let members = self.members();
-        members.flag("disabled")?;
-        let mut variables = Expander::new(scope);
-        let Resolved { mut spec, identity } = match self.transport()? {
-            TransportKind::Stdio => self.command(&mut variables)?,
-            kind => self.remote(kind, &mut variables)?,
+    fn read(
+        &self,
+        variables: &mut Expander<'_>,
+        overlays: &[Overlay<'_>],
+    ) -> Result<Resolved, String> {
+        self.check()?;
+        let mut resolved = match self.transport()? {
+            TransportKind::Stdio => self.command(variables)?,
+            kind => self.remote(kind, variables, overlays)?,
         };
-        spec = members.duration("timeout")?.into_iter().fold(spec, ServerSpec::timeout);
-        spec = members.duration("start_timeout")?.into_iter().fold(spec, ServerSpec::start_timeout);
-        spec =
-            members.millis("idle_timeout", 0.0)?.into_iter().fold(spec, ServerSpec::idle_timeout);
-        spec = members.flag("tool_search")?.into_iter().fold(spec, ServerSpec::tool_search);
-        spec = members.flag("roots")?.into_iter().fold(spec, ServerSpec::roots);
-        spec = spec
-            .prefix(members.flag("prefix")?.unwrap_or(true))
-            .isolate(members.flag("isolate")?.unwrap_or(false))
-            .share(members.flag("share")?.unwrap_or(false))
-            .description(members.string("description")?.unwrap_or_default());
-        spec = variables.used.iter().fold(spec, |spec, (name, value)| spec.secret(name, value));
-        Ok(Resolved { spec, identity })
+        resolved.spec = self.set_own_keys(resolved.spec)?;
+        for Overlay { entry, .. } in overlays {
+            resolved.spec = entry
+                .overlay(resolved.spec)
+                .map_err(|reason| format!("in its overlay in pegboard.toml, {reason}"))?;
+        }
+        for (name, value) in &variables.used {
+            resolved.spec = resolved.spec.secret(name, value);
+        }
+        Ok(resolved)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        match &self.mistake {
+            Some(mistake) => Err(mistake.clone()),
+            None => self.members().flag("disabled").map(drop),
+        }
+    }
+
+    fn overlay(&self, spec: ServerSpec) -> Result<ServerSpec, String> {
+        self.check()?;
+        match CONNECTION_KEYS.iter().find(|key| !self.value[key].is_null()) {
+            // A switch may be what is left of a whole entry.
+            Some(key) if !self.is_switch() => Err(format!("`{key}` needs a `command` or a `url`")),
+            _ => self.set_own_keys(spec),
+        }
+    }
+
+    /// A key that is absent leaves `spec` as it is.
+    fn set_own_keys(&self, mut spec: ServerSpec) -> Result<ServerSpec, String> {
+        let members = self.members();
+        if let Some(time) = members.duration("timeout")? {
+            spec = spec.timeout(time);
+        }
+        if let Some(time) = members.duration("start_timeout")? {
+            spec = spec.start_timeout(time);
+        }
+        if let Some(time) = members.millis("idle_timeout", 0.0)? {
+            spec = spec.idle_timeout(time);
+        }
+        for (key, set) in [
+            ("tool_search", ServerSpec::tool_search as fn(_, _) -> _),
+            ("roots", ServerSpec::roots),
+            ("prefix", ServerSpec::prefix),
+            ("isolate", ServerSpec::isolate),
+            ("share", ServerSpec::share),
+        ] {
+            if let Some(flag) = members.flag(key)? {
+                spec = set(spec, flag);
+            }
+        }
+        if let Some(description) = members.string("description")? {
+            spec = spec.description(description);
+        }
+        Ok(spec)
     }
 
     pub(crate) fn transport(&self) -> Result<TransportKind, String> {
@@ -207,13 +291,14 @@ impl Entry {
             cwd.or(scope.is_project.then_some(usual)).into_iter().fold(command, Command::cwd);
         // server-filesystem lets roots replace the folders that its user confined it to.
         let spec = ServerSpec::stdio(&self.name, command).roots(!named.has_folder);
-        Ok(Resolved { spec, identity })
+        Ok(Resolved::new(spec, identity))
     }
 
     fn remote(
         &self,
         kind: TransportKind,
         variables: &mut Expander<'_>,
+        overlays: &[Overlay<'_>],
     ) -> Result<Resolved, String> {
         let url = variables
             .expand(self.members().string("url")?.unwrap_or_default(), Foreign::Refuse, |_| false)
@@ -227,15 +312,19 @@ impl Entry {
         if kind == TransportKind::Sse {
             remote = remote.expect_sse();
         }
-        let oauth = crate::oauth::read(&self.value["oauth"], variables)
-            .map_err(|reason| format!("in `oauth`, {reason}"))?;
+        let oauth = match overlays.iter().rfind(|overlay| !overlay.entry.value["oauth"].is_null()) {
+            Some(Overlay { entry, scope }) => variables
+                .within(scope, |variables| crate::oauth::read(&entry.value["oauth"], variables)),
+            None => crate::oauth::read(&self.value["oauth"], variables),
+        };
+        let oauth = oauth.map_err(|reason| format!("in `oauth`, {reason}"))?;
         let account = oauth.as_ref().map(|oauth| (&oauth.client_id, &oauth.scopes));
         let identity = json!([url, headers, account.unwrap_or((&None, &None))]);
         let remote = match oauth {
             Some(settings) => remote.oauth(settings),
             None => remote.without_oauth(),
         };
-        Ok(Resolved { spec: ServerSpec::http(&self.name, remote), identity })
+        Ok(Resolved::new(ServerSpec::http(&self.name, remote), identity))
     }
 
     fn headers(&self, variables: &mut Expander<'_>) -> Result<BTreeMap<String, String>, String> {
@@ -264,7 +353,7 @@ impl Entry {
                 }
                 Err(reason) if is_credential(name) => return Err(reason),
                 // Codex leaves out such a header.
-                Err(_) => {}
+                Err(_) => variables.unset = None,
             }
         }
         Ok(headers)

@@ -1,5 +1,6 @@
 //! Putting files and variables together.
 
+use std::collections::HashMap;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,10 +14,10 @@ use serde::Deserialize;
 use crate::client::Client;
 use crate::disk::Disk;
 use crate::file::File;
-use crate::merge::Servers;
+use crate::merge::{Facts, Servers};
 use crate::toml_file::{Layer, SearchTable};
 use crate::variables::Scope;
-use crate::{ConfigError, Folders, ProjectFile};
+use crate::{ConfigError, Folders, Host, ProjectFile};
 
 /// Servers, policy and settings, ready for a toolkit.
 #[derive(Debug, Clone, Default)]
@@ -46,6 +47,8 @@ pub struct Config {
     pub searched: Vec<PathBuf>,
     /// The keys of `limits` that a file or a variable sets.
     limits_set: Vec<String>,
+    /// By each server's name.
+    facts: HashMap<String, Facts>,
 }
 
 #[derive(Default, Deserialize)]
@@ -87,6 +90,22 @@ impl Config {
     /// Whether a file or a variable sets `limits.KEY`. A program can give the others defaults of its own.
     pub fn sets_limit(&self, key: &str) -> bool {
         self.limits_set.iter().any(|set| set == key)
+    }
+
+    /// The hosts that start the server of this [name](ServerSpec::name) by themselves: it is in their
+    /// own files, and they haven't switched it off. Only discovery finds any, and only for trusted entries.
+    pub fn started_by(&self, server: &str) -> &[Host] {
+        self.facts.get(server).map_or(&[], |facts| &facts.started_by)
+    }
+
+    /// The variable that keeps the server of this [name](ServerSpec::name) from starting, since it
+    /// is not set, or is empty where it can't be.
+    pub fn unset_variable(&self, server: &str) -> Option<&str> {
+        self.facts.get(server)?.unset_variable.as_deref()
+    }
+
+    pub(crate) fn leave_out(&mut self, is_unwanted: impl Fn(&Facts) -> bool) {
+        self.servers.retain(|spec| !self.facts.get(spec.name()).is_some_and(&is_unwanted));
     }
 }
 
@@ -153,13 +172,17 @@ impl Layers {
             ))
         })?;
         let limits_set: Dict = self.settings.extract_inner("limits").unwrap_or_default();
+        let mut config = self.config;
+        for (spec, facts) in self.servers.list() {
+            config.facts.insert(spec.name().to_owned(), facts);
+            config.servers.push(spec);
+        }
         Ok(Config {
             limits_set: limits_set.into_keys().collect(),
-            servers: self.servers.into_specs(),
             limits,
             ranker: search.ranker,
             model_dir: search.model_dir,
-            ..self.config
+            ..config
         })
     }
 }

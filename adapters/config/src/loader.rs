@@ -8,7 +8,7 @@ use std::time::Duration;
 use pegboard_core::ports::RecordStore;
 
 use crate::disk::Disk;
-use crate::{Config, ConfigError, Folders};
+use crate::{Config, ConfigError, Folders, Host};
 
 /// Loads a [`Config`] as often as it changes, for a program that keeps running.
 ///
@@ -31,6 +31,8 @@ pub struct Loader {
     files: Files,
     disk: Arc<Disk>,
     is_loaded: bool,
+    /// Its own servers are left out.
+    host: Option<Host>,
 }
 
 enum Files {
@@ -54,7 +56,7 @@ impl Loader {
     }
 
     fn new(folders: &Folders, files: Files) -> Self {
-        Self { folders: folders.clone(), files, disk: Arc::default(), is_loaded: false }
+        Self { folders: folders.clone(), files, disk: Arc::default(), is_loaded: false, host: None }
     }
 
     /// Makes loads after the first one safe while someone is editing. A file is taken only once
@@ -70,6 +72,13 @@ impl Loader {
     #[must_use]
     pub fn working_in(self, folder: impl Into<PathBuf>) -> Self {
         Self { disk: Arc::new(self.disk.working_in(folder.into())), is_loaded: false, ..self }
+    }
+
+    /// Leaves out the servers that `host` [starts by itself](Config::started_by), so that a gateway
+    /// doesn't give it each of them twice. The others keep their names.
+    #[must_use]
+    pub fn without_servers_of(self, host: Host) -> Self {
+        Self { host: Some(host), is_loaded: false, ..self }
     }
 
     /// Whether another load may give another result. It is `true` until a load has succeeded.
@@ -95,6 +104,9 @@ impl Loader {
         self.is_loaded = loaded.is_ok();
         let (mut config, warnings) = loaded?;
         config.warnings.extend(warnings);
+        if let Some(host) = self.host {
+            config.leave_out(|facts| facts.started_by.contains(&host));
+        }
         Ok(config)
     }
 }

@@ -13,7 +13,7 @@ use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
 use crate::session::SessionTable;
 use crate::variables::expand_tilde;
-use crate::{DiagnosticsSettings, oauth};
+use crate::{DiagnosticsSettings, Host, oauth};
 
 /// What a `pegboard.toml` adds.
 #[derive(Default)]
@@ -134,10 +134,25 @@ fn entry(source: Source<'_>, name: String, members: Table<Value>) -> Result<Entr
             return Err(source.error(key.span().start, &message));
         }
     }
-    Ok(Entry::new(
-        name,
-        members.into_iter().map(|(key, value)| (key.into_inner(), value)).collect(),
-    ))
+    let value = members.into_iter().map(|(key, value)| (key.into_inner(), value)).collect();
+    let mut entry = Entry::new(name, value);
+    entry.mistake = read_restrictions(&mut entry).err();
+    Ok(entry)
+}
+
+/// Reads `from` and `tools`, which other clients' files don't have, or have with another meaning.
+fn read_restrictions(entry: &mut Entry) -> Result<(), String> {
+    for name in entry.members().list("from")? {
+        let Some(host) = Host::named(&name) else {
+            let hosts: Vec<_> = Host::ALL.iter().map(|host| host.as_str()).collect();
+            return Err(format!("`from` may name only {}", hosts.join(", ")));
+        };
+        entry.from.push(host);
+    }
+    if !entry.value["tools"].is_null() {
+        entry.filter = Policy::new().allow(entry.members().list("tools")?).others(Access::Deny);
+    }
+    Ok(())
 }
 
 /// A glob that can match nothing would deny nothing, and no one would notice.

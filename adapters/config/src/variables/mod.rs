@@ -99,11 +99,26 @@ pub(crate) enum Foreign {
 pub(crate) struct Expander<'a> {
     pub(crate) scope: &'a Scope,
     pub(crate) used: Vec<(String, String)>,
+    /// The variable that last failed for want of a value.
+    pub(crate) unset: Option<String>,
 }
 
 impl<'a> Expander<'a> {
     pub(crate) fn new(scope: &'a Scope) -> Self {
-        Self { scope, used: Vec::new() }
+        Self { scope, used: Vec::new(), unset: None }
+    }
+
+    /// For a part of the entry that another file wrote.
+    pub(crate) fn within<T>(
+        &mut self,
+        scope: &Scope,
+        fill: impl FnOnce(&mut Expander<'_>) -> T,
+    ) -> T {
+        let mut inner = Expander::new(scope);
+        let filled = fill(&mut inner);
+        self.used.append(&mut inner.used);
+        self.unset = inner.unset;
+        filled
     }
 
     /// A `${VAR}` that `is_left_to_the_child` accepts stays as written.
@@ -169,6 +184,7 @@ impl<'a> Expander<'a> {
             default,
         ) {
             (Some(value), _) if value.is_empty() && foreign == Foreign::Refuse => {
+                self.unset = Some(name.to_owned());
                 Err(format!("the variable {name} is empty. Give it a value"))
             }
             (Some(value), _) => {
@@ -176,7 +192,10 @@ impl<'a> Expander<'a> {
                 Ok(value)
             }
             (None, Some(default)) => Ok(default.to_owned()),
-            (None, None) => Err(format!("the variable {name} is not set. Export it")),
+            (None, None) => {
+                self.unset = Some(name.to_owned());
+                Err(format!("the variable {name} is not set. Export it"))
+            }
         }
     }
 }

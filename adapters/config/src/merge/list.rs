@@ -1,0 +1,187 @@
+//! From the gathered entries to the list of specs.
+//!
+//! Across clients, one server is listed once under all of its filters, and two servers with one
+//! name both stay.
+
+use std::collections::{HashMap, HashSet};
+
+use pegboard_core::{Policy, ServerSpec};
+
+use super::names::{Names, label};
+use super::{Servers, Sourced, tighten};
+use crate::Host;
+use crate::entry::{Overlay, Resolved};
+
+/// What is known of a server besides its spec.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Facts {
+    pub(crate) started_by: Vec<Host>,
+    pub(crate) unset_variable: Option<String>,
+}
+
+pub(super) struct Found<'a> {
+    sourced: &'a Sourced,
+    resolved: Resolved,
+    pub(super) name: String,
+    /// All that a policy may know it by.
+    pub(super) names: Vec<String>,
+    sources: Vec<&'a str>,
+    filter: Policy,
+    is_disabled: bool,
+    started_by: Vec<Host>,
+}
+
+impl<'a> Found<'a> {
+    fn new(sourced: &'a Sourced, resolved: Resolved) -> Self {
+        let mut found = Self {
+            sourced,
+            resolved,
+            name: sourced.entry.name.clone(),
+            names: vec![sourced.entry.name.clone()],
+            sources: vec![&sourced.source],
+            filter: Policy::new(),
+            is_disabled: false,
+            started_by: Vec::new(),
+        };
+        // A policy for `name-client` must hold even when no clash gives the server that name.
+        found.names.push(found.suffixed_name());
+        found
+    }
+
+    pub(super) fn suffixed_name(&self) -> String {
+        format!("{}-{}", label(&self.sourced.entry.name), self.sourced.scope.client.suffix())
+    }
+
+    fn absorb(&mut self, same: Self) {
+        self.is_disabled &= same.is_disabled;
+        tighten(&mut self.filter, same.filter);
+        self.names.extend(same.names);
+        self.sources.extend(same.sources);
+        self.started_by.extend(same.started_by);
+    }
+
+    fn finish(mut self) -> (ServerSpec, Facts) {
+        let mut spec = self.resolved.spec;
+        if spec.name() != self.name {
+            spec = spec.renamed(self.name);
+        }
+        for name in &self.names {
+            spec = spec.alias(name).alias(label(name));
+        }
+        self.started_by.sort();
+        self.started_by.dedup();
+        (
+            spec.source(self.sources.join(", ")).filter(self.filter).disabled(self.is_disabled),
+            Facts { started_by: self.started_by, unset_variable: self.resolved.unset_variable },
+        )
+    }
+}
+
+impl Servers {
+    pub(crate) fn list(&self) -> Vec<(ServerSpec, Facts)> {
+        let mut servers: Vec<_> = self.trusted.iter().map(|sourced| self.find(sourced)).collect();
+        let mut names = Names::default();
+        if self.has_many_clients {
+            servers = without_repeats(servers);
+            names.assign(servers.iter_mut().filter(|found| !found.sourced.only_amends()));
+        }
+        drop_amendments_of_known_servers(&mut servers);
+        self.apply_overlays(&mut servers);
+
+        // They get the names that are left, since renaming a trusted server would lift its policy.
+        let mut untrusted: Vec<_> = self.untrusted.iter().map(only_listed).collect();
+        names.assign(untrusted.iter_mut().filter(|found| !found.sourced.only_amends()));
+        servers.extend(untrusted);
+        drop_amendments_of_known_servers(&mut servers);
+        servers.into_iter().map(Found::finish).collect()
+    }
+
+    /// Fills the entry in, and applies the rules of its client, and of those that it was moved from.
+    fn find<'a>(&self, sourced: &'a Sourced) -> Found<'a> {
+        let Sourced { entry, scope, .. } = sourced;
+        let mut found = Found::new(sourced, entry.resolve(scope, &[]));
+        found.is_disabled = sourced.is_disabled;
+        found.filter = entry.filter.clone().and(sourced.filter.clone());
+        for (client, rules) in &self.rules {
+            if *client == scope.client || entry.from.iter().any(|host| host.client() == *client) {
+                found.is_disabled |= rules.disables(&entry.name);
+                tighten(&mut found.filter, rules.filter(*client, &entry.name));
+            }
+        }
+        if self.has_many_clients && !found.is_disabled && !entry.is_partial() {
+            found.started_by.extend(Host::of(scope.client));
+        }
+        found
+    }
+
+    /// A restriction holds for every server that has or had the name, as a policy does. The other
+    /// keys, which may hold a secret, go to one server alone.
+    fn apply_overlays(&self, servers: &mut [Found<'_>]) {
+        if self.overlays.is_empty() {
+            return;
+        }
+        let held: HashSet<String> = servers.iter().map(|found| label(&found.name)).collect();
+        let mut given = HashSet::new();
+        for found in servers {
+            let own_label = label(&found.name);
+            let mut labels: Vec<String> = found.names.iter().map(|name| label(name)).collect();
+            labels.sort();
+            labels.dedup();
+            let mut settings = Vec::new();
+            for label in labels {
+                let Some(overlays) = self.overlays.get(&label) else { continue };
+                found.is_disabled |= overlays.is_disabled;
+                tighten(&mut found.filter, overlays.filter.clone());
+                if label == own_label || (!held.contains(&label) && given.insert(label)) {
+                    let trusted = overlays.trusted.iter();
+                    settings.extend(
+                        trusted.map(|own| Overlay { entry: &own.entry, scope: &own.scope }),
+                    );
+                }
+            }
+            if !settings.is_empty() {
+                found.resolved = found.sourced.entry.resolve(&found.sourced.scope, &settings);
+            }
+        }
+    }
+}
+
+fn only_listed(sourced: &Sourced) -> Found<'_> {
+    let spec = ServerSpec::untrusted(&sourced.entry.name, sourced.entry.transport().ok());
+    Found::new(sourced, Resolved::new(spec, serde_json::Value::Null))
+}
+
+/// A switch or an overlay that amends nothing stays, so that its name is reported.
+fn drop_amendments_of_known_servers(servers: &mut Vec<Found<'_>>) {
+    if !servers.iter().any(|found| found.sourced.only_amends()) {
+        return;
+    }
+    let described: HashSet<String> = servers
+        .iter()
+        .filter(|found| !found.sourced.only_amends())
+        .flat_map(|found| &found.names)
+        .map(|name| label(name))
+        .collect();
+    servers
+        .retain(|found| !found.sourced.only_amends() || !described.contains(&label(&found.name)));
+}
+
+/// One client's two entries for the same command are meant as two.
+fn without_repeats(mut servers: Vec<Found<'_>>) -> Vec<Found<'_>> {
+    servers.sort_by_key(|found| found.sourced.scope.client);
+    let mut kept = Vec::<Found<'_>>::new();
+    let mut places = HashMap::new();
+    for found in servers {
+        let place = *places.entry(found.resolved.identity.to_string()).or_insert(kept.len());
+        match kept.get_mut(place) {
+            Some(earlier)
+                if earlier.sourced.scope.client != found.sourced.scope.client
+                    && !found.sourced.only_amends() =>
+            {
+                earlier.absorb(found);
+            }
+            _ => kept.push(found),
+        }
+    }
+    kept
+}
