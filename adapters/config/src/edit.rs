@@ -147,7 +147,7 @@ fn prefix(table: &Table) -> &str {
 }
 
 /// The comments above a table belong to it, so they move to whatever followed it.
-fn keep_comments(document: &mut DocumentMut, removed: &Table) {
+pub(crate) fn keep_comments(document: &mut DocumentMut, removed: &Table) {
     let mut next = None;
     EachTable(|table: &mut Table| {
         if table.position() > removed.position() && (next.is_none() || table.position() < next) {
@@ -205,7 +205,7 @@ fn edit(
     Ok(true)
 }
 
-fn lock(folder: &Path) -> io::Result<File> {
+pub(crate) fn lock(folder: &Path) -> io::Result<File> {
     fs::create_dir_all(folder)?;
     let file = File::create(folder.join(".pegboard.toml.lock"))?;
     file.lock()?;

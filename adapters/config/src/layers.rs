@@ -104,6 +104,11 @@ impl Config {
         self.facts.get(server)?.unset_variable.as_deref()
     }
 
+    /// Whether the entry of this [name](ServerSpec::name) starts `pegboard serve`, which discovery skips.
+    pub fn is_own_gateway(&self, server: &str) -> bool {
+        self.facts.get(server).is_some_and(|facts| facts.is_own_gateway)
+    }
+
     pub(crate) fn leave_out(&mut self, is_unwanted: impl Fn(&Facts) -> bool) {
         self.servers.retain(|spec| !self.facts.get(spec.name()).is_some_and(&is_unwanted));
     }

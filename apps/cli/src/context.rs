@@ -102,7 +102,7 @@ impl<'a> Context<'a> {
     }
 }
 
-fn quoted(word: &str) -> String {
+pub(crate) fn quoted(word: &str) -> String {
     let is_plain =
         |character: char| character.is_ascii_alphanumeric() || "_-./=:,@+".contains(character);
     if word.chars().all(is_plain) {

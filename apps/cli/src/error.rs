@@ -4,7 +4,7 @@ use std::io;
 use std::process::ExitCode;
 
 use pegboard::adapters::minilm::DownloadError;
-use pegboard::config::ConfigError;
+use pegboard::config::{ConfigError, InstallError};
 use pegboard::gateway::TokenError;
 use pegboard::{BuildError, Error, FailureKind};
 use serde::{Deserialize, Serialize};
@@ -67,6 +67,8 @@ pub(crate) enum CliError {
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
+    Install(#[from] InstallError),
+    #[error(transparent)]
     Build(BuildError),
     #[error(transparent)]
     Download(#[from] DownloadError),
@@ -122,7 +124,7 @@ impl CliError {
             Self::Refused(refusal) => &refusal.kind,
             Self::Session { .. } => "session",
             Self::Toolkit(error) => error.kind(),
-            Self::Config(_) | Self::Build(_) => "config",
+            Self::Config(_) | Self::Install(_) | Self::Build(_) => "config",
             Self::Download(_) => "download",
             Self::Usage(_) | Self::Token(_) => "usage",
             Self::NoTerminal => "denied",
@@ -148,6 +150,7 @@ impl CliError {
             Self::Refused(refusal) => refusal.exit,
             Self::Session { .. } => Exit::Unreachable,
             Self::Config(_)
+            | Self::Install(_)
             | Self::Build(_)
             | Self::Usage(_)
             | Self::Token(_)

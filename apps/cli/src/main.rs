@@ -52,6 +52,7 @@ fn main() -> io::Result<ExitCode> {
 async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
     match &cli.command {
         Command::Setup(command) => commands::setup(output, &cli.global, command),
+        Command::Doctor => commands::doctor(&cli, output).await,
         Command::Token(command) => commands::token(output, command).await,
         Command::Serve(args) => {
             stderr::never_block()?;
@@ -81,6 +82,7 @@ async fn dispatch(command: Command, context: &Context<'_>) -> Result<Exit, CliEr
         Command::Model(args::Model::Pull) => commands::model::pull(context).await,
         Command::Skills(args) => commands::skills(context, args).await,
         Command::Setup(_)
+        | Command::Doctor
         | Command::Token(_)
         | Command::Serve(_)
         | Command::Sessions(_)

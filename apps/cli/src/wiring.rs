@@ -8,7 +8,7 @@ use pegboard::config::{Config, Folders, Loader, SessionSettings};
 use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
 
-use crate::args::{Cli, Command, Global};
+use crate::args::{Cli, Command, Global, Serve};
 use crate::error::CliError;
 use crate::follow::{Follower, SETTLING};
 use crate::output::Output;
@@ -57,6 +57,9 @@ impl Wiring {
         if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_) }) {
             loader = loader.settling_for(SETTLING);
         }
+        if let Command::Serve(Serve { host: Some(host), .. }) = command {
+            loader = loader.without_servers_of(*host);
+        }
         if let Some(working_folder) = working_folder {
             loader = loader.working_in(working_folder);
         }
@@ -100,6 +103,10 @@ impl Wiring {
         let session = config.session.clone();
         let loaded = Loaded { loader, config, is_via: global.via.is_some() };
         Ok(Self { builder, folders, model, limits, ranker, session, loaded })
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.loaded.config
     }
 
     pub(crate) fn into_follower(self) -> Follower {

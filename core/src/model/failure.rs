@@ -89,6 +89,7 @@ struct Details {
     refusal: Option<Refusal>,
     /// A challenge that only a sign-in can meet.
     login: Option<Challenge>,
+    lacks_program: bool,
     /// The message says what to do already.
     is_explained: bool,
     /// It happened behind a gateway, which keeps the server's stderr to itself.
@@ -116,6 +117,7 @@ impl Failure {
             stderr: Vec::new(),
             refusal: None,
             login: None,
+            lacks_program: false,
             is_explained: false,
             is_at_gateway: false,
         }))
@@ -164,6 +166,11 @@ impl Failure {
     /// Whether a sign-in would help. See [`Toolkit::login`](crate::Toolkit::login).
     pub fn needs_login(&self) -> bool {
         self.0.login.is_some()
+    }
+
+    /// Whether this process found no program of the name that the server's `command` gives.
+    pub fn lacks_program(&self) -> bool {
+        self.0.lacks_program
     }
 
     /// The HTTP status, if the server answered with an error status.
@@ -219,6 +226,11 @@ impl Failure {
 
     pub(crate) fn at_gateway(mut self) -> Self {
         self.0.is_at_gateway = true;
+        self
+    }
+
+    pub(crate) fn lacking_program(mut self) -> Self {
+        self.0.lacks_program = true;
         self
     }
 

@@ -17,6 +17,7 @@ use crate::entry::{Overlay, Resolved};
 pub(crate) struct Facts {
     pub(crate) started_by: Vec<Host>,
     pub(crate) unset_variable: Option<String>,
+    pub(crate) is_own_gateway: bool,
 }
 
 pub(super) struct Found<'a> {
@@ -72,7 +73,7 @@ impl<'a> Found<'a> {
         self.started_by.dedup();
         (
             spec.source(self.sources.join(", ")).filter(self.filter).disabled(self.is_disabled),
-            Facts { started_by: self.started_by, unset_variable: self.resolved.unset_variable },
+            Facts { is_own_gateway: self.sourced.entry.is_own_gateway(), started_by: self.started_by, unset_variable: self.resolved.unset_variable },
         )
     }
 }

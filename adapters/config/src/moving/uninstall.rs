@@ -34,7 +34,10 @@ pub(super) fn plan(
             plan.outcome.notes.push(Finding::new(FindingKind::Stays, host, message).about(name));
         }
     }
-    for (place, file) in files.iter().enumerate() {
+    let mut order: Vec<_> = files.iter().enumerate().collect();
+    // The host has its servers back before it loses the gateway.
+    order.sort_by_key(|(_, file)| file.gateways().next().is_some());
+    for (place, file) in order {
         // What came from a file that is gone goes to the first one.
         let is_here = |original: &&Original| {
             files.iter().position(|it| it.saved.path == original.file).unwrap_or(0) == place

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
+use pegboard::config::Host;
 
 #[derive(Args)]
 pub(crate) struct Serve {
@@ -19,6 +20,9 @@ pub(crate) struct Serve {
     /// What hosts are shown
     #[arg(long, default_value = "auto")]
     pub(crate) mode: ServeMode,
+    /// Leave out the servers that this host starts by itself
+    #[arg(long, value_parser = super::hosts())]
+    pub(crate) host: Option<Host>,
     /// Cut a result whose text is longer, and offer read_result for the rest
     #[arg(long, value_name = "N")]
     pub(crate) max_chars: Option<NonZeroUsize>,

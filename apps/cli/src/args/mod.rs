@@ -9,8 +9,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use pegboard::config::Host;
 
 pub(crate) use self::gateway::{Serve, ServeMode, Token};
 pub(crate) use self::sessions::Sessions;
@@ -27,6 +28,7 @@ Examples:
   pegboard call files/read_text_file path=notes.txt
   pegboard start                          keep servers running between commands
   pegboard add docs https://example.com/mcp
+  pegboard install claude-code --move     put a host's servers behind Pegboard
   pegboard --demo call demo/add a=2 b=3   with no servers at all
 
 Exit status:
@@ -176,6 +178,8 @@ pub(crate) enum Command {
     Model(Model),
     #[command(flatten)]
     Setup(Setup),
+    /// Say what is wrong with your servers and hosts, and how to mend it
+    Doctor,
 }
 
 impl Command {
@@ -354,6 +358,11 @@ pub(crate) struct Bench {
 pub(crate) enum Model {
     /// Download all-MiniLM-L6-v2 (23 MB) from huggingface.co, or from $HF_ENDPOINT, and check it
     Pull,
+}
+
+fn hosts() -> impl TypedValueParser<Value = Host> {
+    PossibleValuesParser::new(Host::ALL.iter().map(|host| host.as_str()))
+        .try_map(|name| Host::named(&name).ok_or("there is no such host"))
 }
 
 fn rankers() -> PossibleValuesParser {

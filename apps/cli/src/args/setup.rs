@@ -1,6 +1,7 @@
 //! The grammar of the commands that set Pegboard up.
 
 use clap::{ArgGroup, Args, Subcommand};
+use pegboard::config::Host;
 
 const ADD_EXAMPLES: &str = "\
 Examples:
@@ -16,6 +17,27 @@ pub(crate) enum Setup {
     Remove {
         /// The server
         name: String,
+    },
+    /// Add Pegboard to a host's own config
+    Install {
+        /// The host
+        #[arg(value_parser = super::hosts())]
+        host: Host,
+        /// Also move the host's user-level servers into your pegboard.toml
+        #[arg(long = "move")]
+        moves: bool,
+        /// Say what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Take Pegboard out of a host's config, and put back what was moved
+    Uninstall {
+        /// The host
+        #[arg(value_parser = super::hosts())]
+        host: Host,
+        /// Say what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Review this project's config files, and let them take effect
     Trust {

@@ -23,6 +23,12 @@ pub(crate) fn setup(output: &Output, global: &Global, command: &Setup) -> Result
     match command {
         Setup::Add(args) => add(output, &folders()?, args),
         Setup::Remove { name } => remove(output, &folders()?, name),
+        Setup::Install { host, moves, dry_run } => {
+            super::install::install(output, &folders()?, *host, *moves, *dry_run)
+        }
+        Setup::Uninstall { host, dry_run } => {
+            super::install::uninstall(output, &folders()?, *host, *dry_run)
+        }
         Setup::Trust { revoke: true, .. } => super::trust::revoke(output, &folders()?),
         Setup::Trust { yes, .. } => super::trust::trust(output, &folders()?, *yes),
         Setup::Completions { shell } => {
@@ -108,6 +114,6 @@ fn remove(output: &Output, folders: &Folders, name: &str) -> Result<Exit, CliErr
         );
     }
     Err(CliError::Usage(format!(
-        "{file} has no server `{shown}`. No other file is ever changed: to turn off a server from one, add `[servers.{shown}]` with `disabled = true` here."
+        "{file} has no server `{shown}`. `remove` changes no other file: to turn off a server from one, add `[servers.{shown}]` with `disabled = true` here."
     )))
 }

@@ -202,7 +202,8 @@ fn launch_failure(command: &Command, error: &io::Error) -> Failure {
         }
         _ => error.to_string(),
     };
-    Failure::transport(format!("can't run `{program}`: {reason}"))
+    let failure = Failure::transport(format!("can't run `{program}`: {reason}"));
+    if error.kind() == ErrorKind::NotFound { failure.lacking_program() } else { failure }
 }
 
 /// How the child ended, with the last lines that it printed.

@@ -1,0 +1,131 @@
+//! `doctor`.
+
+use std::path::Path;
+
+use pegboard::Error;
+use pegboard::adapters::FsStore;
+use pegboard::config::{Config, Finding, FindingKind, Host, Installer};
+use pegboard::text::one_line;
+use pegboard::toolkit::{ServerReport, ServerStatus, label_for};
+use serde::Serialize;
+
+use crate::args::Cli;
+use crate::context::quoted;
+use crate::error::{CliError, Exit};
+use crate::output::Output;
+use crate::signals;
+use crate::wiring::{self, Wiring};
+
+#[derive(Serialize)]
+pub(super) struct Row {
+    kind: &'static str,
+    server: Option<String>,
+    host: Option<&'static str>,
+    message: String,
+}
+
+impl From<&Finding> for Row {
+    fn from(finding: &Finding) -> Self {
+        Self {
+            kind: finding.kind.as_str(),
+            server: finding.server.clone(),
+            host: Some(finding.host.as_str()),
+            message: finding.message.clone(),
+        }
+    }
+}
+
+impl Row {
+    fn of_files(kind: &'static str, message: String) -> Self {
+        Self { kind, server: None, host: None, message }
+    }
+}
+
+pub(crate) async fn doctor(cli: &Cli, output: &Output) -> Result<Exit, CliError> {
+    let rows = match Wiring::at(cli, None, Path::new("."), None).await {
+        Ok(wiring) => examine(cli, output, &wiring).await?,
+        Err(CliError::Config(error)) => vec![Row::of_files("config", error.to_string())],
+        Err(error) => return Err(error),
+    };
+    if output.json {
+        output.print_json(&rows)?;
+    } else if rows.is_empty() {
+        output.note("found nothing wrong.");
+    } else {
+        for Row { kind, message, .. } in &rows {
+            output.print(&format!("{kind}: {}", one_line(message, 2000)))?;
+        }
+    }
+    Ok(if rows.is_empty() { Exit::Done } else { Exit::ToolError })
+}
+
+async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>, CliError> {
+    let config = wiring.config();
+    let reports = connect(output, wiring).await?;
+    let mut rows: Vec<_> = config.warnings.iter().map(|it| Row::of_files("config", it.clone())).collect();
+    rows.extend(wiring::untrusted_files(config).map(|it| Row::of_files("untrusted", it)));
+    if cli.global.discovers() {
+        let is_served = |name: &str| {
+            reports.iter().any(|it| is_about(it, name) && it.status != ServerStatus::Disabled)
+        };
+        let store = FsStore::new(&wiring.folders.state);
+        for finding in Installer::new(&wiring.folders, &store).check(config) {
+            if finding.kind != FindingKind::Doubled || finding.server.as_deref().is_some_and(is_served) {
+                rows.push(Row::from(&finding));
+            }
+        }
+    }
+    let mut command = vec!["pegboard".to_owned()];
+    command.extend(wiring::flags(&cli.global).iter().map(|word| quoted(word)));
+    rows.extend(reports.iter().filter_map(|report| of_server(report, config, &command.join(" "))));
+    Ok(rows)
+}
+
+/// Never through a session, whose servers may have started with another config or environment.
+async fn connect(output: &Output, wiring: &Wiring) -> Result<Vec<ServerReport>, CliError> {
+    let toolkit = wiring.builder.clone().watch(false).build()?;
+    let reports = tokio::select! {
+        reports = toolkit.servers() => Ok(reports),
+        number = signals::catch(toolkit.clone()) => Err(CliError::Interrupted(number)),
+        never = output.spinner.spin("connecting") => match never {},
+    };
+    output.spinner.clear();
+    toolkit.shutdown().await;
+    reports
+}
+
+fn is_about(report: &ServerReport, name: &str) -> bool {
+    report.label == name || report.label == label_for(name)
+}
+
+/// `pegboard` is the command with the flags that choose these servers.
+fn of_server(report: &ServerReport, config: &Config, pegboard: &str) -> Option<Row> {
+    let (label, error) = (&report.label, report.error.as_ref()?);
+    let mut names = config.servers.iter().map(|spec| spec.name());
+    let name = names.find(|name| is_about(report, name)).unwrap_or(label);
+    let said = error.to_string();
+    let said = said.trim_end_matches('.');
+    let source = report.source.as_deref().unwrap_or("its file");
+    let (kind, message) = match (report.status, config.unset_variable(name), error) {
+        // One row has covered all untrusted files.
+        (ServerStatus::Untrusted, ..) => return None,
+        (ServerStatus::Disabled, ..) if config.is_own_gateway(name) => return None,
+        (ServerStatus::Disabled, ..) => (
+            "skipped",
+            format!("{said}. To leave it to its host, add `[servers.{label}]` with `disabled = true` to pegboard.toml."),
+        ),
+        (ServerStatus::NeedsLogin, ..) => {
+            ("needs-login", format!("{label} needs a sign-in. Run `{pegboard} login {label}`."))
+        }
+        (_, Some(variable), _) => (
+            "unset-variable",
+            format!("{label} needs a value in the variable {variable}. Run `export {variable}=…`, or put that in your shell's profile."),
+        ),
+        (.., Error::Server(failure)) if failure.lacks_program() => {
+            ("missing-program", format!("{said}. Install it, or mend `command` in {source}."))
+        }
+        _ => ("failed", format!("{said}. `{pegboard} -v servers {label}` shows more.")),
+    };
+    let host = config.started_by(name).first().copied().map(Host::as_str);
+    Some(Row { kind, server: Some(label.clone()), host, message })
+}
