@@ -40,7 +40,7 @@ fn log_until(log: &Receiver<String>, part: &str) -> String {
 }
 
 impl LiveHost {
-    fn tools(&mut self) -> Vec<Value> {
+    pub(crate) fn tools(&mut self) -> Vec<Value> {
         let list = self.ask("tools/list", json!({}));
         list["result"]["tools"]
             .as_array()
@@ -51,7 +51,7 @@ impl LiveHost {
     }
 
     /// Lists only when it is told of a change, as a host does.
-    fn wait_for_tools(&mut self, expected: &[&str]) {
+    pub(crate) fn wait_for_tools(&mut self, expected: &[&str]) {
         loop {
             self.wait_for(|message| message["method"] == "notifications/tools/list_changed");
             if self.tools() == expected {

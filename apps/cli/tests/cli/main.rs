@@ -24,6 +24,8 @@ mod hosts;
 #[cfg(unix)]
 mod live_host;
 mod model;
+#[cfg(target_os = "linux")]
+mod moving;
 #[cfg(unix)]
 mod nginx;
 #[cfg(unix)]
