@@ -55,6 +55,18 @@ pub(super) fn on_any_server(
     caller: &Caller,
     name: &str,
 ) -> Result<Option<ToolDefinition>, Error> {
+    match among(roster, caller, name, |upstream| !upstream.spec.is_secondary)? {
+        Some(tool) => Ok(Some(tool)),
+        None => among(roster, caller, name, |_| true),
+    }
+}
+
+fn among(
+    roster: &Roster,
+    caller: &Caller,
+    name: &str,
+    counts: fn(&Upstream) -> bool,
+) -> Result<Option<ToolDefinition>, Error> {
     let upstream_of = |tool: &ToolDefinition| roster.servers.labelled(tool.server());
     let is_granted = |tool: &ToolDefinition| {
         upstream_of(tool).is_some_and(|upstream| upstream.grants_tool(caller, tool.name()))
@@ -63,8 +75,9 @@ pub(super) fn on_any_server(
         |tool: &ToolDefinition| upstream_of(tool).is_some_and(|upstream| upstream.permits(tool));
 
     let mut matches: Vec<&ToolDefinition> = roster.with_own_name(name).iter().collect();
+    matches.retain(|tool| upstream_of(tool).is_some_and(|upstream| counts(upstream)));
     for table in [roster.flat_names(), roster.listed_names()] {
-        let Some(named) = table.get(name) else { continue };
+        let Some(named) = table.get(name).filter(|named| counts(&named.upstream)) else { continue };
         // The flat name of a denied tool must not fall through to some other tool.
         if !named.is_permitted && is_granted(&named.tool) {
             return Ok(Some(named.tool.clone()));
@@ -83,7 +96,7 @@ pub(super) fn on_any_server(
     // With staging down, `delete` must not come to mean production's.
     if usable.len() == 1 && !tool.is_read_only() {
         for upstream in &roster.view(caller).unlisted {
-            if tool.name() == name || upstream.may_have_flat_name(name) {
+            if counts(upstream) && (tool.name() == name || upstream.may_have_flat_name(name)) {
                 candidates.push(format!("{}/…", upstream.label));
             }
         }

@@ -170,13 +170,17 @@ async fn load_lists(registry: &Registry) -> Arc<Roster> {
 async fn suitable_mode(roster: &Roster) -> Mode {
     for upstream in roster.unlisted() {
         // There is no telling how many tools it has.
-        if let Ok(instance) = upstream.shared()
+        if !upstream.spec.is_secondary
+            && let Ok(instance) = upstream.shared()
             && !instance.is_known_as_ourselves().await
         {
             return Mode::Search;
         }
     }
-    if roster.permitted().len() <= FEW_TOOLS { Mode::Direct } else { Mode::Search }
+    let counted = roster.permitted().iter().filter(|tool| {
+        roster.servers.labelled(tool.server()).is_some_and(|upstream| !upstream.spec.is_secondary)
+    });
+    if counted.count() <= FEW_TOOLS { Mode::Direct } else { Mode::Search }
 }
 
 impl Service for Gateway {

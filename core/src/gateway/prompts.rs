@@ -67,7 +67,12 @@ impl<'a> Request<'a> {
             for prompt in list.items.iter() {
                 all.push((upstream, prompt));
                 let has_prefix = self.prefix(upstream).is_some();
-                offers.push(Offer { server: &upstream.label, own_name: prompt.name(), has_prefix });
+                offers.push(Offer {
+                    server: &upstream.label,
+                    own_name: prompt.name(),
+                    has_prefix,
+                    is_secondary: upstream.spec.is_secondary,
+                });
             }
         }
         let mut named = Vec::new();

@@ -12,6 +12,7 @@ mod error;
 mod exit;
 mod failure;
 pub(crate) mod function_arguments;
+mod globs;
 mod host_roots;
 mod listing;
 mod log_level;

@@ -2,6 +2,8 @@
 
 use wildmatch::WildMatch;
 
+use super::globs::Globs;
+
 /// Globs over `server/tool`, in which `*` is any text and `?` is any one character.
 ///
 /// `deny` beats `ask`, which beats `allow`. A tool that no glob matches is allowed if it is marked
@@ -19,9 +21,11 @@ use wildmatch::WildMatch;
 /// ```
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Policy {
-    allow: Vec<WildMatch>,
-    ask: Vec<WildMatch>,
-    deny: Vec<WildMatch>,
+    allow: Globs,
+    ask: Globs,
+    deny: Globs,
+    /// The punctuation that stays in the other spelling of a name, if the globs may use one.
+    kept_punctuation: Option<String>,
     writes: Access,
     others: Access,
     /// Further policies, of which the strictest answer counts.
@@ -51,23 +55,27 @@ impl Policy {
     /// Exempts the matching tools from [`writes`](Self::writes).
     #[must_use]
     pub fn allow(mut self, globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.allow.extend(globs.into_iter().map(|glob| WildMatch::new(glob.as_ref())));
+        for glob in globs {
+            self.allow.add(WildMatch::new(glob.as_ref()));
+        }
         self
     }
 
     /// Makes each call of the matching tools wait for a person's approval. Case is ignored.
     #[must_use]
     pub fn ask(mut self, globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.ask
-            .extend(globs.into_iter().map(|glob| WildMatch::new_case_insensitive(glob.as_ref())));
+        for glob in globs {
+            self.ask.add(WildMatch::new_case_insensitive(glob.as_ref()));
+        }
         self
     }
 
     /// Forbids the matching tools. Case is ignored, so that a wrong capital can't leave one allowed.
     #[must_use]
     pub fn deny(mut self, globs: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.deny
-            .extend(globs.into_iter().map(|glob| WildMatch::new_case_insensitive(glob.as_ref())));
+        for glob in globs {
+            self.deny.add(WildMatch::new_case_insensitive(glob.as_ref()));
+        }
         self
     }
 
@@ -82,6 +90,21 @@ impl Policy {
     #[must_use]
     pub fn others(self, others: Access) -> Self {
         Self { others, ..self }
+    }
+
+    /// Lets its globs also match a name as a host spells it for a model: with `_` for each character
+    /// but ASCII letters, digits and those in `kept`. It doesn't reach a policy given to [`and`](Self::and).
+    ///
+    /// ```
+    /// use pegboard_core::{Access, Policy};
+    ///
+    /// let filter = Policy::new().deny(["admin_delete"]).or_underscored("-");
+    /// assert_eq!(filter.access("admin.delete", false), Access::Deny);
+    /// assert_eq!(filter.access("admin-delete", false), Access::Allow);
+    /// ```
+    #[must_use]
+    pub fn or_underscored(self, kept: &str) -> Self {
+        Self { kept_punctuation: Some(kept.to_owned()), ..self }
     }
 
     /// Permits only what both permit, so that adding a policy never loosens one.
@@ -101,8 +124,13 @@ impl Policy {
     /// Like [`Self::access`], for a tool with several full names. A server whose label was derived
     /// also goes by the name in its config.
     pub(crate) fn access_by_any_of(&self, aliases: &[&str], read_only: bool) -> Access {
-        let is_in = |globs: &[WildMatch]| {
-            globs.iter().any(|glob| aliases.iter().any(|name| glob.matches(name)))
+        let respelled: Vec<String> = match &self.kept_punctuation {
+            Some(kept) => aliases.iter().map(|name| underscored(name, kept)).collect(),
+            None => Vec::new(),
+        };
+        let is_in = |globs: &Globs| {
+            let mut names = aliases.iter().copied().chain(respelled.iter().map(String::as_str));
+            names.any(|name| globs.matching(name).next().is_some())
         };
         let mut access = if is_in(&self.deny) {
             Access::Deny
@@ -132,9 +160,22 @@ impl Policy {
     /// Whether every tool that `server` could ever have is denied.
     pub(crate) fn hides(&self, server: &str) -> bool {
         let prefix = format!("{server}/");
-        self.deny.iter().any(|glob| glob.pattern_chars().ends_with(&['*']) && glob.matches(&prefix))
+        self.deny.matching(&prefix).any(|glob| glob.pattern_chars().ends_with(&['*']))
             || self.also.iter().any(|other| other.hides(server))
     }
+}
+
+fn underscored(name: &str, kept: &str) -> String {
+    let mut spelled = String::with_capacity(name.len());
+    for character in name.chars() {
+        if character.is_ascii_alphanumeric() || kept.contains(character) {
+            spelled.push(character);
+        } else {
+            // The hosts are JavaScript, to which an emoji is two characters.
+            spelled.extend(std::iter::repeat_n('_', character.len_utf16()));
+        }
+    }
+    spelled
 }
 
 #[cfg(test)]

@@ -157,13 +157,20 @@ pub struct Command {
     program: String,
     args: Vec<String>,
     env: BTreeMap<String, String>,
+    inherited: BTreeMap<String, String>,
     cwd: Option<PathBuf>,
 }
 
 impl Command {
     /// A command that runs `program`, a path or a name on `PATH`.
     pub fn new(program: impl Into<String>) -> Self {
-        Self { program: program.into(), args: Vec::new(), env: BTreeMap::new(), cwd: None }
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            inherited: BTreeMap::new(),
+            cwd: None,
+        }
     }
 
     /// Adds arguments.
@@ -178,6 +185,18 @@ impl Command {
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.insert(name.into(), value.into());
         self
+    }
+
+    /// Gives the child a variable as if this process had it. Unlike [`env`](Self::env), it is no
+    /// part of the server's entry, so a saved catalogue outlasts a change to it.
+    #[must_use]
+    pub fn inherit(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.inherited.insert(name.into(), value.into());
+        self
+    }
+
+    pub(crate) fn get_inherited(&self) -> &BTreeMap<String, String> {
+        &self.inherited
     }
 
     /// Sets the working directory. By default it is this process's.
@@ -213,7 +232,9 @@ impl Command {
         &self,
         inherited: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> BTreeMap<OsString, OsString> {
-        let inherited = inherited.into_iter().filter(|(name, _)| !is_pegboard_setting(name));
+        let added = self.inherited.iter().map(|(name, value)| (name.into(), value.into()));
+        let inherited =
+            inherited.into_iter().chain(added).filter(|(name, _)| !is_pegboard_setting(name));
         let own = self.env.iter().map(|(name, value)| (name.into(), value.into()));
         let mut environment = BTreeMap::new();
         for (mut name, value) in inherited.chain(own) {

@@ -1,6 +1,6 @@
 //! The names of tools that have no `server/` in them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Roster, Upstream, flat_names};
@@ -35,10 +35,12 @@ impl NamedTool {
 }
 
 /// A tool or a prompt that needs a name.
+#[derive(Clone, Copy)]
 pub(crate) struct Offer<'a> {
     pub(crate) server: &'a str,
     pub(crate) own_name: &'a str,
     pub(crate) has_prefix: bool,
+    pub(crate) is_secondary: bool,
 }
 
 /// A name that several servers with no prefix have.
@@ -60,6 +62,30 @@ impl Collision {
 
 /// The name of each offer: its flat name, or its own if it has no prefix.
 pub(crate) fn listed_names(offers: &[Offer<'_>]) -> Vec<Result<String, Collision>> {
+    let mut names = names_among_equals(offers);
+    if !offers.iter().any(|offer| offer.is_secondary) {
+        return names;
+    }
+    // The others are named as if the secondary servers weren't there.
+    let primary: Vec<_> = offers.iter().copied().filter(|offer| !offer.is_secondary).collect();
+    let primary_names = names_among_equals(&primary);
+    let taken: HashSet<String> = primary_names.iter().flatten().cloned().collect();
+    let mut primary_names = primary_names.into_iter();
+    for (name, offer) in names.iter_mut().zip(offers) {
+        if offer.is_secondary {
+            if let Ok(own) = name
+                && taken.contains(own)
+            {
+                *name = Err(Collision::new(own, offer.server, &[offer.server, "another server"]));
+            }
+        } else if let Some(primary_name) = primary_names.next() {
+            *name = primary_name;
+        }
+    }
+    names
+}
+
+fn names_among_equals(offers: &[Offer<'_>]) -> Vec<Result<String, Collision>> {
     let prefixed: Vec<_> = offers
         .iter()
         .filter(|offer| offer.has_prefix)
@@ -98,6 +124,7 @@ impl NameTable {
                 server: tool.server(),
                 own_name: tool.name(),
                 has_prefix: has_prefix(upstream),
+                is_secondary: upstream.spec.is_secondary,
             })
             .collect();
         let mut table = Self::default();

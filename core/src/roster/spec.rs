@@ -38,6 +38,7 @@ pub struct ServerSpec {
     pub(crate) own: Option<Server>,
     pub(crate) is_behind_gateway: bool,
     pub(crate) disabled: bool,
+    pub(crate) is_secondary: bool,
     pub(crate) withheld: Option<Withheld>,
     pub(crate) aliases: Vec<String>,
     pub(crate) filter: Policy,
@@ -199,6 +200,7 @@ impl ServerSpec {
             own: None,
             is_behind_gateway: false,
             disabled: false,
+            is_secondary: false,
             withheld: None,
             aliases: Vec::new(),
             filter: Policy::new(),
@@ -323,6 +325,15 @@ impl ServerSpec {
         self
     }
 
+    /// Ranks it below the other servers, so that adding it changes nothing that worked. A name without
+    /// a server means its tool only if no other server has one, no other tool's flat name changes for
+    /// it, and its tools don't count when a gateway picks its own mode.
+    #[must_use]
+    pub fn secondary(mut self, is_secondary: bool) -> Self {
+        self.is_secondary = is_secondary;
+        self
+    }
+
     /// Keeps the value of the variable `name` out of logs, errors and the saved catalogue.
     ///
     /// Headers, environment values and a URL's password and query are treated so already. This is
@@ -336,7 +347,9 @@ impl ServerSpec {
     /// Whether a server that was started from this entry can go on running under `other`.
     pub(super) fn runs_like(&self, other: &Self) -> bool {
         let has_same_code = match (&self.endpoint, &other.endpoint) {
-            (Ok(Address::Stdio(_)), Ok(Address::Stdio(_))) => true,
+            (Ok(Address::Stdio(ours)), Ok(Address::Stdio(theirs))) => {
+                ours.get_inherited() == theirs.get_inherited()
+            }
             (Ok(Address::Http(ours)), Ok(Address::Http(theirs))) => {
                 match (&ours.auth, &theirs.auth) {
                     (Some(ours), Some(theirs)) => Arc::ptr_eq(ours, theirs),
@@ -380,7 +393,13 @@ impl ServerSpec {
     /// Like [`Self::fingerprint`], for a session in `project`. An entry that names that folder as its
     /// `cwd` is the same there as one that names none.
     pub(crate) fn fingerprint_in(&self, project: &str) -> String {
-        digest(self.identity_in(Some(project)))
+        let mut parts: Vec<_> = self.identity_in(Some(project)).into_iter().collect();
+        if let Ok(Address::Stdio(command)) = &self.endpoint {
+            for (name, value) in command.get_inherited() {
+                parts.push(format!("{name}={value}").into_bytes());
+            }
+        }
+        digest(parts)
     }
 
     /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.
@@ -426,6 +445,7 @@ impl PartialEq for ServerSpec {
             own: _,
             is_behind_gateway: _,
             disabled,
+            is_secondary,
             withheld,
             aliases,
             filter,
@@ -444,6 +464,7 @@ impl PartialEq for ServerSpec {
             && (*idle_timeout, *serving) == (other.idle_timeout, other.serving)
             && (*gets_roots, *disabled) == (other.gets_roots, other.disabled)
             && (*withheld, *keeps_name, *kind) == (other.withheld, other.keeps_name, other.kind)
+            && *is_secondary == other.is_secondary
             && (aliases, filter) == (&other.aliases, &other.filter)
     }
 }

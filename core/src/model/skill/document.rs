@@ -6,6 +6,8 @@ use super::{MAIN_FILE, SkillError};
 
 /// Far more than the format's own limits on its fields allow.
 const FRONTMATTER_BYTES: usize = 64 << 10;
+/// How far in a value may be nested and still be mended.
+const MENDED_DEPTH: usize = 3;
 
 /// A parsed SKILL.md.
 ///
@@ -50,15 +52,16 @@ impl SkillDocument {
         let mut warning = None;
         let frontmatter = match parse_yaml(yaml) {
             Ok(frontmatter) => frontmatter,
-            // People often write `description: Use when: …`, which YAML forbids.
+            // People often write `description: Use when: …` or `argument-hint: [a] [b]`, which YAML forbids.
             Err(error) => {
-                let Ok(frontmatter) = parse_yaml(&quote_colons(yaml)) else {
+                let Ok(frontmatter) = parse_yaml(&quote_bad_values(yaml, 0)) else {
                     return Err(wrong(&format!(
                         "has frontmatter that is no YAML mapping: {error}"
                     )));
                 };
-                warning =
-                    Some("has a value with an unquoted `: `, which other programs may refuse");
+                warning = Some(
+                    "has an unquoted value that is not YAML, such as one with `: ` in it, which other programs may refuse",
+                );
                 frontmatter
             }
         };
@@ -102,24 +105,36 @@ fn parse_yaml(yaml: &str) -> Result<Map<String, Value>, serde_saphyr::Error> {
     )
 }
 
-/// Puts quotes around each top-level value that has a colon which YAML would misread.
-fn quote_colons(yaml: &str) -> String {
+/// Puts quotes around each value that YAML can't read. `yaml` is a mapping with no indent.
+fn quote_bad_values(yaml: &str, depth: usize) -> String {
     let lines: Vec<_> = yaml.lines().collect();
     let fields = lines.chunk_by(|_, next| next.is_empty() || next.starts_with([' ', '\t']));
-    fields.map(|field| quoted(field).unwrap_or_else(|| field.join("\n")) + "\n").collect()
+    fields.map(|field| mended(field, depth).unwrap_or_else(|| field.join("\n")) + "\n").collect()
 }
 
-/// A field's lines as one with its value quoted, if that is plain text with a colon in it.
-fn quoted(lines: &[&str]) -> Option<String> {
+/// A field's lines with its value quoted, or those within it, if it needs that.
+fn mended(lines: &[&str], depth: usize) -> Option<String> {
     let (first, rest) = lines.split_first()?;
-    if first.starts_with([' ', '#', '-']) {
+    if first.starts_with([' ', '#', '-']) || parse_yaml(&lines.join("\n")).is_ok() {
         return None;
     }
+    if !first.trim_end().ends_with(':') || first.trim_end().contains(": ") {
+        return quoted(first, rest);
+    }
+    let inner = rest.iter().find(|line| !line.trim().is_empty())?;
+    let indent = &inner[..inner.len() - inner.trim_start().len()];
+    if depth == MENDED_DEPTH {
+        return None;
+    }
+    let flush: Vec<_> = rest.iter().map(|line| line.strip_prefix(indent).unwrap_or(line)).collect();
+    let inner = quote_bad_values(&flush.join("\n"), depth + 1);
+    Some(format!("{first}\n  {}", inner.trim_end().replace('\n', "\n  ")))
+}
+
+/// A field's lines as one, with its value quoted.
+fn quoted(first: &str, rest: &[&str]) -> Option<String> {
     let (key, value) = first.split_once(": ")?;
     let mut value = value.trim().to_owned();
-    if value.is_empty() || value.starts_with(['"', '\'', '[', '{', '|', '>', '#', '&']) {
-        return None;
-    }
     // YAML folds a line break to a space, and keeps those of empty lines.
     for line in rest.iter().map(|line| line.trim()).filter(|line| !line.starts_with('#')) {
         if line.is_empty() {
@@ -129,12 +144,7 @@ fn quoted(lines: &[&str]) -> Option<String> {
         }
         value.push_str(line);
     }
-    let value = value.trim_end();
-    if value.contains(": ") || value.contains(":\n") || value.ends_with(':') {
-        Some(format!("{key}: {}", Value::from(value)))
-    } else {
-        None
-    }
+    Some(format!("{key}: {}", Value::from(value.trim_end())))
 }
 
 /// Equality, except that `1.0` equals `1`, since JavaScript writes both as `1`.
@@ -196,6 +206,21 @@ mod tests {
             assert_eq!(
                 json!(SkillDocument::parse(text.as_bytes()).unwrap().frontmatter),
                 json!({ "description": meant, "metadata": { "by": "me" } })
+            );
+        }
+    }
+
+    #[test]
+    fn any_value_that_is_not_yaml_is_its_text() {
+        for value in ["[file] [format]", "{a} b", "\"a\" or \"b\"", "@me", "`ls` it", "*.pdf", "[a"]
+        {
+            let text =
+                format!("---\nhint: {value}\ntags: [a]\nmetadata:\n  hint: {value}\n  n: 1\n---");
+            let read = SkillDocument::parse(text.as_bytes()).unwrap();
+            assert!(read.warning.is_some());
+            assert_eq!(
+                json!(read.frontmatter),
+                json!({ "hint": value, "tags": ["a"], "metadata": { "hint": value, "n": 1 } })
             );
         }
     }
