@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import rules  # noqa: F401 (it adds its scenarios)
 from sandbox import Sandbox, Stuck
 from scenarios import SCENARIOS
 from strictness import CLIENTS, GROUPS, check_client, survey_client

@@ -1,4 +1,4 @@
-//! From another client's entry to ours. No key means two things, so one reader serves them all.
+//! From another client's entry to ours. One reader serves them all, and `habits` has the exceptions.
 
 use serde_json::{Map, Value, json};
 
@@ -26,8 +26,55 @@ pub(crate) fn entry((name, written): (&str, &Value)) -> Entry {
     entry
 }
 
+/// The keys of a Codex entry that say which tools may run, and whether any may.
+const RESTRICTIONS: &[&str] = &[
+    "default_tools_approval_mode",
+    "disabled",
+    "disabled_tools",
+    "enabled",
+    "enabled_tools",
+    "tools",
+];
+
+/// Codex merges a later file's table into an earlier one's. Where the later names another program or
+/// URL we keep only the restrictions, so that no credential goes where it wasn't meant to.
+pub(crate) fn merged(earlier: &Entry, later: &Entry) -> Entry {
+    let is_same_server = ["command", "url"]
+        .into_iter()
+        .all(|key| later.value[key].is_null() || later.value[key] == earlier.value[key]);
+    let kept =
+        pairs(&earlier.value).filter(|(key, _)| is_same_server || RESTRICTIONS.contains(key));
+    let mut table = kept.map(|(key, value)| (key.to_owned(), value.clone())).collect();
+    merge_into(&mut table, &later.value);
+    let mut merged = entry((&later.name, &table));
+    merged.skipped = merged.skipped.or(later.skipped);
+    if is_same_server {
+        merged.skipped = merged.skipped.or(earlier.skipped);
+    }
+    merged
+}
+
+fn merge_into(earlier: &mut Value, later: &Value) {
+    match (earlier, later) {
+        (Value::Object(earlier), Value::Object(later)) => {
+            for (key, value) in later {
+                merge_into(earlier.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (earlier, later) => *earlier = later.clone(),
+    }
+}
+
 fn translate(written: Members<'_>, entry: &mut Entry) -> Result<(), String> {
     let Value::Object(ours) = &mut entry.value else { return Ok(()) };
+    // Cline may nest these keys.
+    for (key, value) in pairs(&written.0["transport"]) {
+        ours.entry(key).or_insert_with(|| value.clone());
+    }
+    // Codex's `auth` names a method, and OAuth is what we try anyway.
+    if written.0["auth"].is_string() {
+        ours.remove("auth");
+    }
     for (theirs, key) in SYNONYMS {
         if let Some(value) = ours.remove(*theirs).filter(|value| !value.is_null()) {
             ours.insert((*key).to_owned(), value);
@@ -95,6 +142,8 @@ fn reason_to_skip(written: &Value) -> Option<&'static str> {
         Some("its headers come from a `headersHelper` command, which Pegboard doesn't run")
     } else if has("authProviderType") && written["authProviderType"] != "dynamic_discovery" {
         Some("it signs in with Google credentials that only Gemini CLI can use")
+    } else if written["auth"] == "chatgpt" {
+        Some("it signs in with a ChatGPT session that only Codex can use")
     } else if (has("settings") || written["source"] == "extension")
         && !has("command")
         && !has("url")

@@ -1,17 +1,19 @@
 //! The files as a load sees them. All that it reads or looks for is remembered for the next load.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use pegboard_core::Limits;
 use pegboard_core::ports::{RecordKey, RecordStore};
 
 use crate::ConfigError;
 use crate::entry::NamedPaths;
 use crate::stamp::Stamp;
+use crate::text::read_regular_file;
 
 #[derive(Default)]
 pub(crate) struct Disk {
@@ -28,6 +30,8 @@ struct Memory {
     files: Kept<PathBuf, Watched>,
     /// The paths whose presence decides where the project is.
     marks: Kept<PathBuf, Watched>,
+    /// All that each listed folder has ever held.
+    folders: Kept<PathBuf, BTreeSet<PathBuf>>,
     named_paths: Kept<String, NamedPaths>,
     trust: Vec<(RecordKey, Option<Vec<u8>>)>,
     warnings: Vec<String>,
@@ -77,6 +81,7 @@ impl Disk {
         let mut memory = self.memory();
         memory.files.begin();
         memory.marks.begin();
+        memory.folders.begin();
         memory.named_paths.begin();
         memory.trust.clear();
         memory.warnings.clear();
@@ -86,6 +91,7 @@ impl Disk {
         let mut memory = self.memory();
         memory.files.earlier.clear();
         memory.marks.earlier.clear();
+        memory.folders.earlier.clear();
         memory.named_paths.earlier.clear();
         Ok((loaded, std::mem::take(&mut memory.warnings)))
     }
@@ -100,6 +106,9 @@ impl Disk {
         for (path, mark) in &mut memory.marks.used {
             has_changed |= mark.see(Stamp::of_presence(path), self.settling) && mark.is_stale();
         }
+        for (folder, known) in &memory.folders.used {
+            has_changed |= children(folder).any(|path| !known.contains(&path));
+        }
         let Some(trust) = trust else { return has_changed };
         has_changed
             || memory.trust.iter().any(|(key, record)| trust.get(key).ok().flatten() != *record)
@@ -113,6 +122,34 @@ impl Disk {
             mark.taken = stamp;
         }
         mark.taken == Stamp::Present
+    }
+
+    /// The paths in `folder`, in order. One that has gone is still given, so that reading it decides
+    /// whether it is gone for good or only being saved.
+    pub(crate) fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        let mut memory = self.memory();
+        let known = memory.folders.get(folder.to_owned(), BTreeSet::new);
+        known.extend(children(folder));
+        known.iter().cloned().collect()
+    }
+
+    /// What `parse` makes of the regular file at `path`, if there is one.
+    pub(crate) fn read_if_there<T>(
+        &self,
+        path: &Path,
+        parse: impl Fn(String) -> Result<T, ConfigError>,
+    ) -> Result<Option<T>, ConfigError> {
+        let read = || read_regular_file(path, Limits::default().message_bytes);
+        self.read(path, read, |text| match text {
+            Ok(text) => parse(text).map(Some),
+            Err(cause)
+                if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(None)
+            }
+            // Any other failure counts: a policy that can't be read must not be taken for none.
+            Err(cause) => Err(ConfigError::Read { path: path.to_owned(), cause }),
+        })
     }
 
     /// What `parse` makes of what `read` gives, or of an earlier text if the file is still
@@ -184,6 +221,10 @@ impl Disk {
     fn memory(&self) -> MutexGuard<'_, Memory> {
         self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn children(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|child| child.path())
 }
 
 /// Leaves out the files' text, which may hold secrets.

@@ -6,9 +6,10 @@ use std::path::Path;
 use pegboard_core::{Command, Policy, Remote, ServerSpec, TransportKind};
 use serde_json::{Value, json};
 
-use crate::Host;
 use crate::members::Members;
+use crate::rules::Target;
 use crate::variables::{Expander, Foreign, Piece, Scope, expand_tilde, placeholder};
+use crate::{Host, command_line};
 
 /// The members that an entry may have.
 pub(crate) const KEYS: &[&str] = &[
@@ -46,6 +47,11 @@ pub(crate) struct Entry {
     pub(crate) filter: Policy,
     /// The hosts that it was moved from, whose rules and variables still apply.
     pub(crate) from: Vec<Host>,
+    /// What its client's rules call a plugin's server.
+    pub(crate) plugin_name: Option<String>,
+    pub(crate) is_secondary: bool,
+    /// Its client splits a `command` at spaces.
+    pub(crate) may_be_a_command_line: bool,
     /// Why it is left alone.
     pub(crate) skipped: Option<&'static str>,
     /// What was wrong in its client's own keys.
@@ -64,13 +70,14 @@ pub(crate) struct VariableHeader {
 pub(crate) struct Resolved {
     pub(crate) spec: ServerSpec,
     pub(crate) identity: Value,
+    pub(crate) target: Option<Target>,
     /// The variable for want of which it is broken.
     pub(crate) unset_variable: Option<String>,
 }
 
 impl Resolved {
     pub(crate) fn new(spec: ServerSpec, identity: Value) -> Self {
-        Self { spec, identity, unset_variable: None }
+        Self { spec, identity, target: None, unset_variable: None }
     }
 }
 
@@ -95,6 +102,9 @@ impl Entry {
             variable_headers: Vec::new(),
             filter: Policy::new(),
             from: Vec::new(),
+            plugin_name: None,
+            is_secondary: false,
+            may_be_a_command_line: false,
             skipped: None,
             mistake: None,
         }
@@ -123,14 +133,30 @@ impl Entry {
         }
     }
 
+    /// With nothing filled in.
+    pub(crate) fn written_target(&self) -> Option<Target> {
+        if self.transport().ok()? != TransportKind::Stdio {
+            return Some(Target::Url(self.value["url"].as_str()?.to_owned()));
+        }
+        let mut words = vec![self.value["command"].as_str()?.to_owned()];
+        words.extend(self.members().list("args").ok()?);
+        Some(Target::Command(words))
+    }
+
     /// Whether it starts the gateway that would find this very entry.
     pub(crate) fn is_own_gateway(&self) -> bool {
-        let program = Path::new(self.value["command"].as_str().unwrap_or_default());
-        let args = self.members().list("args").unwrap_or_default();
+        let written = self.value["command"].as_str().unwrap_or_default();
+        let is_pegboard =
+            |program: &str| Path::new(program).file_stem().is_some_and(|stem| stem == "pegboard");
+        let mut args = self.members().list("args").unwrap_or_default();
+        let mut starts_pegboard = is_pegboard(written);
+        if self.may_be_a_command_line {
+            let words = command_line::words(written);
+            starts_pegboard |= words.first().is_some_and(|program| is_pegboard(program));
+            args.extend(words);
+        }
         let has = |word: &str| args.iter().any(|argument| argument.split('=').next() == Some(word));
-        program.file_stem().is_some_and(|stem| stem == "pegboard")
-            && has("serve")
-            && !["--config", "--demo", "--via"].into_iter().any(has)
+        starts_pegboard && has("serve") && !["--config", "--demo", "--via"].into_iter().any(has)
     }
 
     /// An entry with a mistake gives a spec that reports it.
@@ -146,6 +172,7 @@ impl Entry {
             Err(reason) => Resolved {
                 identity: json!([self.name, reason]),
                 spec: ServerSpec::broken(&self.name, kind, reason),
+                target: None,
                 unset_variable: variables.unset,
             },
         }
@@ -248,9 +275,34 @@ impl Entry {
                 variables.expand(text, Foreign::Keep, |variable| key == "args" && is_own(variable));
             expanded.map_err(|reason| format!("in `{key}`, {reason}"))
         };
-        let program =
-            expand("command", self.members().string("command")?.unwrap_or_default().trim())?;
-        let mut command = Command::new(expand_tilde(&program).to_string_lossy());
+        let usual = if scope.is_project {
+            scope.workspace.clone()
+        } else {
+            scope.disk.working_folder().unwrap_or_default()
+        };
+        let written = self.members().string("command")?.unwrap_or_default().trim();
+        let mut words = vec![expand("command", written)?];
+        if self.may_be_a_command_line && written.contains(char::is_whitespace) {
+            let folder = match self.members().string("cwd")? {
+                Some(cwd) => scope.path(&expand("cwd", cwd)?),
+                None => usual.clone(),
+            };
+            let path = match env.iter().find(|(name, _)| *name == "PATH") {
+                Some((_, path)) => Some(expand("env", path)?),
+                None => (scope.lookup)("PATH"),
+            };
+            if !command_line::is_a_program(&words.concat(), path, &folder) {
+                let split = command_line::words(written);
+                words =
+                    split.iter().map(|word| expand("command", word)).collect::<Result<_, _>>()?;
+            }
+        }
+        let mut words = words.into_iter();
+        let program = words.next().unwrap_or_default();
+        let mut command = Command::new(expand_tilde(&program).to_string_lossy()).args(words);
+        for (name, value) in scope.added.inherited(scope.lookup) {
+            command = command.inherit(name, value);
+        }
         for argument in self.members().list("args")? {
             command = command.args([expand("args", &argument)?]);
         }
@@ -262,11 +314,6 @@ impl Entry {
         for (name, value) in &env {
             command = command.env(*name, expand("env", value)?);
         }
-        let usual = if scope.is_project {
-            scope.workspace.clone()
-        } else {
-            scope.disk.working_folder().unwrap_or_default()
-        };
         let mut cwd = match self.members().string("cwd")? {
             Some(cwd) => Some(scope.path(&expand("cwd", cwd)?)),
             None => None,
@@ -287,11 +334,12 @@ impl Entry {
             command.get_env(),
             cwd.as_deref().map(Path::to_string_lossy)
         ]);
+        let target = Target::Command([&[program], command.get_args()].concat());
         let command =
             cwd.or(scope.is_project.then_some(usual)).into_iter().fold(command, Command::cwd);
         // server-filesystem lets roots replace the folders that its user confined it to.
         let spec = ServerSpec::stdio(&self.name, command).roots(!named.has_folder);
-        Ok(Resolved::new(spec, identity))
+        Ok(Resolved { target: Some(target), ..Resolved::new(spec, identity) })
     }
 
     fn remote(
@@ -324,7 +372,8 @@ impl Entry {
             Some(settings) => remote.oauth(settings),
             None => remote.without_oauth(),
         };
-        Ok(Resolved::new(ServerSpec::http(&self.name, remote), identity))
+        let spec = ServerSpec::http(&self.name, remote);
+        Ok(Resolved { target: Some(Target::Url(url)), ..Resolved::new(spec, identity) })
     }
 
     fn headers(&self, variables: &mut Expander<'_>) -> Result<BTreeMap<String, String>, String> {

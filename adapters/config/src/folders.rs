@@ -22,6 +22,8 @@ pub struct Folders {
     pub cache: PathBuf,
     /// The user's home, under which other clients keep their files. With `None`, those aren't read.
     pub home: Option<PathBuf>,
+    /// Holds the folders in which an administrator sets other clients' rules, if it isn't the platform's.
+    pub(crate) system: Option<PathBuf>,
 }
 
 impl Folders {
@@ -38,6 +40,7 @@ impl Folders {
             skills: platform.data_dir().join("pegboard").join("skills"),
             cache: platform.cache_dir().join("pegboard"),
             home: std::env::home_dir(),
+            system: None,
         })
     }
 
@@ -50,6 +53,7 @@ impl Folders {
             cache: home.join("cache"),
             config: home,
             home: None,
+            system: None,
         }
     }
 

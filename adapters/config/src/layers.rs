@@ -15,6 +15,7 @@ use crate::client::Client;
 use crate::disk::Disk;
 use crate::file::File;
 use crate::merge::{Facts, Servers};
+use crate::rules::Standing;
 use crate::toml_file::{Layer, SearchTable};
 use crate::variables::Scope;
 use crate::{ConfigError, Folders, Host, ProjectFile};
@@ -67,7 +68,8 @@ impl Config {
     }
 
     /// Loads what the command line does with `--config`: servers come only from `files`, while the
-    /// user's policy and settings and `PEGBOARD_*` variables still apply.
+    /// user's policy and settings and `PEGBOARD_*` variables still apply. So do the rules of the
+    /// hosts that an entry names in `from`.
     pub fn with_files(folders: &Folders, files: &[PathBuf]) -> Result<Self, ConfigError> {
         Self::with_files_on(&Arc::default(), folders, files)
     }
@@ -84,6 +86,7 @@ impl Config {
             layers.add_settings(&mut file.layer);
         }
         files.iter().try_for_each(|path| layers.add_named(path, disk))?;
+        crate::discovery::add_rules_for_moved_entries(&mut layers, disk, folders)?;
         layers.with_environment().finish()
     }
 
@@ -121,12 +124,12 @@ impl Layers {
         Self { servers: Servers::of_many_clients(), ..Self::default() }
     }
 
-    pub(crate) fn add(&mut self, mut file: File) {
+    pub(crate) fn add(&mut self, mut file: File, standing: Standing) {
         self.add_policy(&mut file.layer);
         self.add_settings(&mut file.layer);
         self.config.skill_dirs.append(&mut file.layer.skill_dirs);
         self.config.diagnostics.override_with(mem::take(&mut file.layer.diagnostics));
-        self.servers.add(file);
+        self.servers.add(file, standing);
     }
 
     /// A policy can only tighten, so it needs no trust.
@@ -138,7 +141,7 @@ impl Layers {
     fn add_named(&mut self, path: &Path, disk: &Arc<Disk>) -> Result<(), ConfigError> {
         let file = File::named(path, disk)?;
         let local_part = file.part_for(&[&file.scope.workspace]);
-        [file].into_iter().chain(local_part).for_each(|file| self.add(file));
+        [file].into_iter().chain(local_part).for_each(|file| self.add(file, Standing::User));
         Ok(())
     }
 

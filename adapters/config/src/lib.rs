@@ -4,7 +4,9 @@
 //! and replaces arrays, and both would be wrong: a server entry is replaced whole, so that a new
 //! `url` never inherits an old `Authorization` header, and a policy only ever tightens.
 
+mod claude_state;
 mod client;
+mod command_line;
 mod diagnostics;
 mod dialect;
 mod discovery;
@@ -17,12 +19,14 @@ mod error;
 mod file;
 mod filters;
 mod folders;
+mod habits;
 mod host;
 mod layers;
 mod loader;
 mod members;
 mod merge;
 mod oauth;
+mod rules;
 mod session;
 mod stamp;
 mod text;

@@ -33,6 +33,7 @@ pub struct Loader {
     is_loaded: bool,
     /// Its own servers are left out.
     host: Option<Host>,
+    keeps_secondary_servers: bool,
 }
 
 enum Files {
@@ -56,7 +57,14 @@ impl Loader {
     }
 
     fn new(folders: &Folders, files: Files) -> Self {
-        Self { folders: folders.clone(), files, disk: Arc::default(), is_loaded: false, host: None }
+        Self {
+            folders: folders.clone(),
+            files,
+            disk: Arc::default(),
+            is_loaded: false,
+            host: None,
+            keeps_secondary_servers: true,
+        }
     }
 
     /// Makes loads after the first one safe while someone is editing. A file is taken only once
@@ -79,6 +87,13 @@ impl Loader {
     #[must_use]
     pub fn without_servers_of(self, host: Host) -> Self {
         Self { host: Some(host), is_loaded: false, ..self }
+    }
+
+    /// Leaves out the [secondary](pegboard_core::ServerSpec::secondary) servers, such as those of
+    /// plugins, unless an overlay names them. A gateway that others call gives only what its owner chose.
+    #[must_use]
+    pub fn without_secondary_servers(self) -> Self {
+        Self { keeps_secondary_servers: false, is_loaded: false, ..self }
     }
 
     /// Whether another load may give another result. It is `true` until a load has succeeded.
@@ -104,6 +119,9 @@ impl Loader {
         self.is_loaded = loaded.is_ok();
         let (mut config, warnings) = loaded?;
         config.warnings.extend(warnings);
+        if !self.keeps_secondary_servers {
+            config.leave_out(|facts| facts.is_unasked_for);
+        }
         if let Some(host) = self.host {
             config.leave_out(|facts| facts.started_by.contains(&host));
         }
@@ -199,6 +217,15 @@ mod tests {
             ("project/pegboard.toml", DENY, true),
             ("project/src/.mcp.json", "{}", true),
             ("project/notes.txt", "", false),
+            (".gemini/policies/a.toml", "", false),
+            (".gemini/settings.json", r#"{"mcpServers": {"g": {"command": "g"}}}"#, true),
+            (".gemini/policies/b.toml", "", true),
+            (".gemini/policies/a.toml", "rule = []", true),
+            (".gemini/mcp-server-enablement.json", "{}", true),
+            (".gemini/.env", "A=1", true),
+            (".gemini/extensions/kit/gemini-extension.json", "{}", true),
+            ("project/.opencode/opencode.json", "{}", true),
+            (".claude/plugins/installed_plugins.json", "{}", false),
         ] {
             home.write(name, text);
             assert_eq!(loader.has_changed(), counts, "{name}");

@@ -71,7 +71,7 @@ impl<'a> Members<'a> {
 }
 
 /// People write `"PORT": 8080`, and mean the text.
-fn scalar(value: &Value) -> Option<String> {
+pub(crate) fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),

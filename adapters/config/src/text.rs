@@ -16,8 +16,12 @@ pub fn read_text(reader: impl Read, limit: usize) -> io::Result<String> {
         ));
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    match text.find(|found| found == '\0' || (is_malformed && found == char::REPLACEMENT_CHARACTER))
-    {
+    let first_malformed = if is_malformed { text.find(char::REPLACEMENT_CHARACTER) } else { None };
+    match text.find('\0').into_iter().chain(first_malformed).min() {
+        // Most often the bytes are the text, and a large file needn't be held twice.
+        None if text.as_ptr() == bytes.as_ptr() => {
+            String::from_utf8(bytes).map_err(io::Error::other)
+        }
         None => Ok(text.into_owned()),
         Some(at) => {
             let line = text[..at].matches('\n').count() + 1;

@@ -13,7 +13,7 @@ use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
 use crate::session::SessionTable;
 use crate::variables::expand_tilde;
-use crate::{DiagnosticsSettings, Host, oauth};
+use crate::{DiagnosticsSettings, Host, filters, oauth};
 
 /// What a `pegboard.toml` adds.
 #[derive(Default)]
@@ -150,7 +150,7 @@ fn read_restrictions(entry: &mut Entry) -> Result<(), String> {
         entry.from.push(host);
     }
     if !entry.value["tools"].is_null() {
-        entry.filter = Policy::new().allow(entry.members().list("tools")?).others(Access::Deny);
+        entry.filter = filters::only(entry.members(), "tools")?;
     }
     Ok(())
 }

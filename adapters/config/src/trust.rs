@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ConfigError;
+use crate::client::Client;
 use crate::disk::Disk;
 use crate::entry::Entry;
 use crate::file::File;
@@ -31,8 +32,9 @@ pub struct ProjectFile {
     pub has_changed: bool,
     /// Its servers.
     pub servers: Vec<Exposure>,
-    /// Its other effects, a line each: settings, folders of skills, and logs.
+    /// Its other effects, a line each: settings, variables, folders of skills, and logs.
     pub settings: Vec<String>,
+    pub(crate) client: Client,
     text_digest: String,
     key: RecordKey,
 }
@@ -98,17 +100,20 @@ impl ProjectFile {
                     .values()
                     .map(|log| format!("lets diagnostics read {}", log.path.display())),
             );
+        let settings: Vec<_> = settings.chain(effects_on_servers(file)).collect();
+        let needs_trust = |entry: &&Entry| !(entry.is_switch() && entry.is_disabled());
+        let entries = layer.entries.iter().filter(needs_trust);
+        let servers: Vec<_> = entries.map(|entry| Exposure::of(entry, &file.scope)).collect();
+        if servers.is_empty() && settings.is_empty() {
+            return None;
+        }
         let mut reviewed = Self {
             path: file.path.clone(),
             is_trusted: false,
             has_changed: false,
-            servers: layer
-                .entries
-                .iter()
-                .filter(|entry| !(entry.is_switch() && entry.is_disabled()))
-                .map(|entry| Exposure::of(entry, &file.scope))
-                .collect(),
-            settings: settings.collect(),
+            servers,
+            settings,
+            client: file.scope.client,
             text_digest: digest([&file.text]),
             key: key(&file.path, &file.scope.workspace),
         };
@@ -122,9 +127,6 @@ impl ProjectFile {
             file.scope.pinned = contents.filter(|contents| digest_of(contents) == record.files);
             reviewed.is_trusted = file.scope.pinned.is_some();
             reviewed.has_changed = !reviewed.is_trusted;
-        }
-        if reviewed.servers.is_empty() && reviewed.settings.is_empty() {
-            return None;
         }
         file.scope.disk.note_trust(&reviewed.key, saved);
         Some(reviewed)
@@ -147,6 +149,34 @@ impl ProjectFile {
         let paths: BTreeSet<_> = self.servers.iter().flat_map(|server| &server.files).collect();
         paths.into_iter().map(|path| (path.clone(), read_referenced(disk, path))).collect()
     }
+}
+
+/// What a file does to servers that other files describe, a line each.
+fn effects_on_servers(file: &File) -> Vec<String> {
+    let client = file.scope.client.suffix();
+    let mut effects = Vec::new();
+    if !file.variables.is_empty() {
+        let names = file.variables.names().collect::<Vec<_>>().join(", ");
+        effects.push(format!(
+            "sets variables for {client}'s servers, which can change what runs: {names}"
+        ));
+    }
+    if file.rules.allows_servers() {
+        effects.push(format!("adds to the servers that {client} allows"));
+    }
+    for entry in
+        file.layer.entries.iter().filter(|entry| entry.is_partial() && !entry.is_disabled())
+    {
+        let set = pairs(&entry.value).filter(|(key, value)| {
+            !matches!(*key, "disabled" | "enabled")
+                && value.as_object().is_none_or(|table| !table.is_empty())
+        });
+        let keys: Vec<_> = set.map(|(key, _)| key).collect();
+        if !keys.is_empty() {
+            effects.push(format!("sets {} on the server {}", keys.join(", "), entry.name));
+        }
+    }
+    effects
 }
 
 impl Exposure {

@@ -57,6 +57,11 @@ impl Wiring {
         if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_) }) {
             loader = loader.settling_for(SETTLING);
         }
+        if let Command::Serve(serve) = command
+            && serve.http.is_some()
+        {
+            loader = loader.without_secondary_servers();
+        }
         if let Some(working_folder) = working_folder {
             loader = loader.working_in(working_folder);
         }

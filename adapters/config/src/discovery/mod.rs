@@ -1,17 +1,29 @@
 //! Finding the user's files and the project's.
 
-use std::path::{self, Path, PathBuf};
+mod claude;
+mod gemini;
+mod project;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pegboard_core::ports::RecordStore;
+use serde_json::Value;
 
-use crate::client::{Client, PROJECT_FILES, user_files};
+use self::project::Project;
+use crate::client::{
+    self, Client, GEMINI_VARIABLES, OPENCODE_FILES, OPENCODE_FOLDER, PROJECT_FILES, user_files,
+};
 use crate::disk::Disk;
-use crate::file::File;
-use crate::filters::Rules;
+use crate::error::Source;
+use crate::file::{File, holds_only_rules};
 use crate::layers::Layers;
+use crate::rules::{Rules, Standing};
 use crate::variables::Scope;
-use crate::{Config, ConfigError, Folders, ProjectFile, trust};
+use crate::{Config, ConfigError, Folders, ProjectFile, document, trust};
+
+const LEFT_OUT: &str = "This file is left out.";
 
 impl Config {
     /// Loads what the command line does when it is given no file: Pegboard's and other clients'
@@ -35,44 +47,25 @@ impl Config {
     ) -> Result<Self, ConfigError> {
         let project = Project::around(folder, folders, disk)?;
         let mut layers = Layers::discovering();
-
-        let mut local_parts = Vec::new();
-        let user_files = user_files(folders);
-        for (client, path) in &user_files {
-            let mut scope =
-                Scope::new(*client, path.parent().unwrap_or(path), project.nearest(), disk);
-            // It knows no projects, and `python -m` would load a repository's module.
-            if let (Client::ClaudeDesktop, Some(home)) = (client, &folders.home) {
-                scope = Scope { is_project: true, ..Scope::new(*client, home, home, disk) };
-            }
-            let Some(mut file) = open(&mut layers, path, scope)? else { continue };
-            local_parts.extend(file.part_for(&project.keys()));
-            let readers = file.split_off_readers_of_the_project();
-            layers.add(file);
-            add_reviewed(&mut layers, readers, trust);
-        }
-
-        let real = |path: &Path| path.canonicalize().ok();
-        let own: Vec<PathBuf> = user_files.iter().filter_map(|(_, path)| real(path)).collect();
-        for (client, root, path) in project.files() {
-            let scope = Scope { is_project: true, ..Scope::new(client, root, root, disk) };
-            if !real(&path).is_some_and(|path| own.contains(&path))
-                && let Some(mut file) = open(&mut layers, &path, scope)?
-            {
-                if file.layer.session.take().is_some() {
-                    file.layer.warnings.push(format!(
-                        "{}: [session] is not read from a project's file. Move it to {}.",
-                        path.display(),
-                        folders.user_file().display()
-                    ));
-                }
-                add_reviewed(&mut layers, file, trust);
-            }
-        }
-
-        local_parts.into_iter().for_each(|part| layers.add(part));
+        Discovery::new(&mut layers, disk, folders, &project, Purpose::Everything(trust)).run()?;
         layers.with_environment().finish()
     }
+}
+
+/// Naming a file leaves other clients' servers out, but must not lift their rules from a moved entry.
+pub(crate) fn add_rules_for_moved_entries(
+    layers: &mut Layers,
+    disk: &Arc<Disk>,
+    folders: &Folders,
+) -> Result<(), ConfigError> {
+    let clients = layers.servers.moved_from();
+    if clients.is_empty() {
+        return Ok(());
+    }
+    let folder =
+        disk.working_folder().map_err(|cause| ConfigError::Read { path: ".".into(), cause })?;
+    let project = Project::around(&folder, folders, disk)?;
+    Discovery::new(layers, disk, folders, &project, Purpose::RulesOf(clients)).run()
 }
 
 /// Takes back all trust in the project around `folder`, and returns the files that had it. A file
@@ -84,12 +77,20 @@ pub fn revoke_trust(
 ) -> Result<Vec<PathBuf>, ConfigError> {
     let project = Project::around(folder, folders, &Disk::default())?;
     let users = user_files(folders).into_iter().map(|(_, path)| (project.nearest(), path));
-    let projects = project
-        .keys()
-        .into_iter()
-        .flat_map(|root| PROJECT_FILES.iter().map(move |(_, name)| (root, root.join(name))));
+    let mut projects = Vec::new();
+    for root in project.current.ancestors() {
+        if project.keys().contains(&root) {
+            let names = PROJECT_FILES.iter().map(|(_, name)| *name).chain([GEMINI_VARIABLES]);
+            projects.extend(names.map(|name| (root, root.join(name))));
+        }
+        if root.starts_with(&project.top) || project.files().iter().any(|(_, own, _)| *own == root)
+        {
+            projects
+                .extend(OPENCODE_FILES.map(|name| (root, root.join(OPENCODE_FOLDER).join(name))));
+        }
+    }
     let mut revoked = Vec::new();
-    for (root, path) in projects.chain(users) {
+    for (root, path) in projects.into_iter().chain(users) {
         let taken =
             store.take(&trust::key(&path, root)).map_err(|cause| trust::unsaved(&path, cause))?;
         revoked.extend(taken.map(|_| path));
@@ -97,88 +98,220 @@ pub fn revoke_trust(
     Ok(revoked)
 }
 
-fn add_reviewed(layers: &mut Layers, mut file: File, trust: &dyn RecordStore) {
-    let mut reviewed = ProjectFile::review(&mut file, trust);
-    for server in reviewed.iter_mut().flat_map(|reviewed| &mut reviewed.servers) {
-        server.overrides = layers.servers.has(file.scope.client, &server.name);
-    }
-    if reviewed.as_ref().is_some_and(|reviewed| reviewed.is_trusted) {
-        layers.add(file);
-    } else {
-        layers.add_untrusted(file);
-    }
-    layers.config.project.extend(reviewed);
+enum Purpose<'a> {
+    Everything(&'a dyn RecordStore),
+    /// No server is taken, and no project's file is trusted.
+    RulesOf(HashSet<Client>),
 }
 
-fn open(layers: &mut Layers, path: &Path, scope: Scope) -> Result<Option<File>, ConfigError> {
-    layers.config.searched.push(path.to_owned());
-    let client = scope.client;
-    let holds_only_rules = client == Client::ClaudeCode
-        && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("settings."));
-    File::usual(path, scope).or_else(|error| {
-        let outcome = if client == Client::Pegboard {
-            return Err(error);
-        } else if holds_only_rules {
-            layers.servers.add_rules(client, Rules::unknown());
-            "Until it is mended, calls to Claude Code's servers need approval."
-        } else {
-            "This file is left out."
-        };
-        layers.config.warnings.push(format!("{error}. {outcome}"));
-        Ok(None)
-    })
+/// One pass over the files.
+struct Discovery<'a> {
+    layers: &'a mut Layers,
+    disk: &'a Arc<Disk>,
+    folders: &'a Folders,
+    project: &'a Project,
+    purpose: Purpose<'a>,
+    plugins: claude::Switches,
+    /// The files and folders of policies that Gemini's settings name.
+    policy_paths: Vec<(Standing, PathBuf)>,
 }
 
-struct Project {
-    current: PathBuf,
-    /// The folders that have files, nearest first: all up to the repository's root, or else only one.
-    roots: Vec<PathBuf>,
-}
-
-impl Folders {
-    /// The project that `folder` is in: the root of its repository, or else the folder itself.
-    pub fn project_of(&self, folder: &Path) -> Result<PathBuf, ConfigError> {
-        let Project { current, mut roots } = Project::around(folder, self, &Disk::default())?;
-        Ok(roots.pop().filter(|root| root.join(".git").exists()).unwrap_or(current))
-    }
-}
-
-impl Project {
-    fn around(folder: &Path, folders: &Folders, disk: &Disk) -> Result<Self, ConfigError> {
-        // On Windows a canonical path has a prefix that no client writes.
-        let whole =
-            |path: &Path| if cfg!(unix) { path.canonicalize() } else { path::absolute(path) };
-        let current = whole(&Path::new(".").join(folder))
-            .map_err(|cause| ConfigError::Read { path: folder.to_owned(), cause })?;
-        let home = folders.home.as_deref().and_then(|home| whole(home).ok());
-        let marks = || PROJECT_FILES.iter().map(|(_, name)| *name).chain([".git"]);
-        let below_home =
-            current.ancestors().take_while(|ancestor| Some(*ancestor) != home.as_deref());
-        let mut roots: Vec<_> = below_home
-            .filter(|ancestor| marks().any(|name| disk.exists(&ancestor.join(name))))
-            .map(Path::to_owned)
-            .collect();
-        let repository = roots.iter().position(|root| disk.exists(&root.join(".git")));
-        roots.truncate(repository.unwrap_or(0) + 1);
-        if roots.is_empty() {
-            roots.push(current.clone());
+impl<'a> Discovery<'a> {
+    fn new(
+        layers: &'a mut Layers,
+        disk: &'a Arc<Disk>,
+        folders: &'a Folders,
+        project: &'a Project,
+        purpose: Purpose<'a>,
+    ) -> Self {
+        Self {
+            layers,
+            disk,
+            folders,
+            project,
+            purpose,
+            plugins: claude::Switches::default(),
+            policy_paths: Vec::new(),
         }
-        Ok(Self { current, roots })
     }
 
-    fn nearest(&self) -> &Path {
-        self.roots.first().unwrap_or(&self.current)
+    fn run(mut self) -> Result<(), ConfigError> {
+        let user_files = user_files(self.folders);
+        let mut local_parts = Vec::new();
+        for (client, path) in &user_files {
+            let Some(mut file) = self.open(path, self.user_scope(*client, path))? else { continue };
+            local_parts.extend(file.part_for(&self.project.keys()));
+            let readers = file.split_off_readers_of_the_project();
+            self.add(file, Standing::User);
+            self.add_reviewed(readers);
+        }
+        self.add_project_files(&user_files)?;
+        for part in local_parts {
+            self.add(part, Standing::User);
+        }
+        if let Some(home) = &self.folders.home {
+            self.add_rest_of_claude(home)?;
+            self.add_rest_of_gemini(home);
+            if self.layers.servers.has_any_of(Client::Copilot) {
+                let path = client::moved(self.folders, "COPILOT_HOME", home.join(".copilot"))
+                    .join("settings.json");
+                if let Some(file) = self.open(&path, self.user_scope(Client::Copilot, &path))? {
+                    self.layers.servers.add_without_servers(file, Standing::User);
+                }
+            }
+        }
+        // No one is asked to trust variables that no server would get.
+        let Layers { config, servers, .. } = self.layers;
+        config
+            .project
+            .retain(|file| file.client == Client::Pegboard || servers.has_any_of(file.client));
+        Ok(())
     }
 
-    /// The folders under which a client may know this project, nearest first.
-    fn keys(&self) -> Vec<&Path> {
-        [&self.current].into_iter().chain(&self.roots).map(PathBuf::as_path).collect()
+    fn add_project_files(&mut self, user_files: &[(Client, PathBuf)]) -> Result<(), ConfigError> {
+        let real = |path: &Path| path.canonicalize().ok();
+        let mut own: Option<Vec<PathBuf>> = None;
+        for (client, root, path) in self.project.files() {
+            if let Some(path) = real(&path) {
+                let own = own.get_or_insert_with(|| {
+                    user_files.iter().filter_map(|(_, path)| real(path)).collect()
+                });
+                if own.contains(&path) {
+                    continue;
+                }
+            }
+            let Some(mut file) = self.open(&path, self.project_scope(client, root))? else {
+                continue;
+            };
+            if file.layer.session.take().is_some() {
+                file.layer.warnings.push(format!(
+                    "{}: [session] is not read from a project's file. Move it to {}.",
+                    path.display(),
+                    self.folders.user_file().display()
+                ));
+            }
+            self.add_reviewed(file);
+        }
+        Ok(())
     }
 
-    /// The nearest come last, and so override.
-    fn files(&self) -> impl Iterator<Item = (Client, &Path, PathBuf)> {
-        self.roots.iter().rev().flat_map(|root| {
-            PROJECT_FILES.iter().map(|(client, name)| (*client, root.as_path(), root.join(name)))
-        })
+    fn user_scope(&self, client: Client, path: &Path) -> Scope {
+        match (client, &self.folders.home) {
+            // It knows no projects, and `python -m` would load a repository's module.
+            (Client::ClaudeDesktop, Some(home)) => self.project_scope(client, home),
+            _ => {
+                Scope::new(client, path.parent().unwrap_or(path), self.project.nearest(), self.disk)
+            }
+        }
+    }
+
+    fn project_scope(&self, client: Client, root: &Path) -> Scope {
+        Scope { is_project: true, ..Scope::new(client, root, root, self.disk) }
+    }
+
+    fn wants(&self, client: Client) -> bool {
+        match &self.purpose {
+            Purpose::Everything(_) => true,
+            Purpose::RulesOf(clients) => clients.contains(&client),
+        }
+    }
+
+    fn wants_servers(&self) -> bool {
+        matches!(self.purpose, Purpose::Everything(_))
+    }
+
+    fn add(&mut self, file: File, standing: Standing) {
+        self.plugins.note(&file, standing);
+        self.note_policy_paths(&file, standing);
+        if self.wants_servers() {
+            self.layers.add(file, standing);
+        } else {
+            self.layers.servers.add_without_servers(file, standing);
+        }
+    }
+
+    fn add_reviewed(&mut self, mut file: File) {
+        let Purpose::Everything(trust) = self.purpose else {
+            return self.add(file, Standing::Untrusted);
+        };
+        let mut reviewed = ProjectFile::review(&mut file, trust);
+        for server in reviewed.iter_mut().flat_map(|reviewed| &mut reviewed.servers) {
+            server.overrides = self.layers.servers.has(file.scope.client, &server.name);
+        }
+        if reviewed.as_ref().is_some_and(|reviewed| reviewed.is_trusted) {
+            self.add(file, Standing::Project);
+        } else {
+            self.plugins.note(&file, Standing::Untrusted);
+            self.layers.add_untrusted(file);
+        }
+        self.layers.config.project.extend(reviewed);
+    }
+
+    fn open(&mut self, path: &Path, scope: Scope) -> Result<Option<File>, ConfigError> {
+        let client = scope.client;
+        if !self.wants(client) {
+            return Ok(None);
+        }
+        self.layers.config.searched.push(path.to_owned());
+        match File::usual(path, scope) {
+            Ok(file) => return Ok(file),
+            Err(error) if client == Client::Pegboard => return Err(error),
+            Err(error) if holds_only_rules(client, path) => {
+                self.layers.servers.add_rules(client, Standing::Untrusted, Rules::unknown());
+                self.warn(
+                    &error,
+                    "Until it is mended, calls to Claude Code's servers need approval.",
+                );
+            }
+            Err(error) if self.layers.servers.moved_from().contains(&client) => {
+                self.layers.servers.note_unreadable(client);
+                let client = client.suffix();
+                self.warn(&error, &format!("This file is left out, and calls to the servers that were moved from {client} need approval."));
+            }
+            Err(error) => {
+                self.layers.servers.note_unreadable(client);
+                self.warn(&error, LEFT_OUT);
+            }
+        }
+        Ok(None)
+    }
+
+    fn read(&self, path: &Path) -> Result<Option<Value>, ConfigError> {
+        self.disk
+            .read_if_there(path, |text| Ok(document::parse(Source { path, text: &text })?.value))
+    }
+
+    /// A file that can only add servers. It is null if it is missing or broken.
+    fn read_or_warn(&mut self, path: &Path) -> Value {
+        match self.read(path) {
+            Ok(document) => document.unwrap_or_default(),
+            Err(error) => {
+                self.warn(&error, LEFT_OUT);
+                Value::Null
+            }
+        }
+    }
+
+    fn files_in(&self, folder: &Path, extension: &str) -> Vec<PathBuf> {
+        let mut paths = self.disk.list(folder);
+        paths.retain(|path| path.extension().is_some_and(|own| own == extension));
+        paths
+    }
+
+    fn warn(&mut self, error: &ConfigError, outcome: &str) {
+        self.layers.config.warnings.push(format!("{error}. {outcome}"));
+    }
+
+    /// Where an administrator keeps a client's files: one of these names, by platform.
+    fn system_folder(&self, unix: &str, macos: &str, windows: &str) -> PathBuf {
+        if let Some(system) = &self.folders.system {
+            system.join(unix)
+        } else if cfg!(target_os = "macos") {
+            Path::new("/Library/Application Support").join(macos)
+        } else if cfg!(windows) {
+            windows.into()
+        } else {
+            Path::new("/etc").join(unix)
+        }
     }
 }

@@ -3,20 +3,25 @@
 //! Across clients, one server is listed once under all of its filters, and two servers with one
 //! name both stay.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use pegboard_core::{Policy, ServerSpec};
+use pegboard_core::{Access, Policy, ServerSpec};
 
 use super::names::{Names, label};
 use super::{Servers, Sourced, tighten};
 use crate::Host;
 use crate::entry::{Overlay, Resolved};
+use crate::rules::{Standing, Subject};
+use crate::variables::{Added, Scope};
 
 /// What is known of a server besides its spec.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Facts {
     pub(crate) started_by: Vec<Host>,
     pub(crate) unset_variable: Option<String>,
+    /// It is secondary, and no overlay names it.
+    pub(crate) is_unasked_for: bool,
 }
 
 pub(super) struct Found<'a> {
@@ -28,6 +33,8 @@ pub(super) struct Found<'a> {
     sources: Vec<&'a str>,
     filter: Policy,
     is_disabled: bool,
+    is_secondary: bool,
+    has_overlay: bool,
     started_by: Vec<Host>,
 }
 
@@ -41,6 +48,8 @@ impl<'a> Found<'a> {
             sources: vec![&sourced.source],
             filter: Policy::new(),
             is_disabled: false,
+            is_secondary: sourced.entry.is_secondary,
+            has_overlay: false,
             started_by: Vec::new(),
         };
         // A policy for `name-client` must hold even when no clash gives the server that name.
@@ -53,10 +62,16 @@ impl<'a> Found<'a> {
     }
 
     fn absorb(&mut self, same: Self) {
-        self.is_disabled &= same.is_disabled;
+        // The source is part of a saved catalogue's name, which a secondary copy must not change.
+        if self.is_secondary || !same.is_secondary {
+            self.sources.extend(same.sources);
+        }
+        if self.is_disabled && !same.is_disabled {
+            self.is_disabled = false;
+            self.is_secondary = same.is_secondary;
+        }
         tighten(&mut self.filter, same.filter);
         self.names.extend(same.names);
-        self.sources.extend(same.sources);
         self.started_by.extend(same.started_by);
     }
 
@@ -71,8 +86,15 @@ impl<'a> Found<'a> {
         self.started_by.sort();
         self.started_by.dedup();
         (
-            spec.source(self.sources.join(", ")).filter(self.filter).disabled(self.is_disabled),
-            Facts { started_by: self.started_by, unset_variable: self.resolved.unset_variable },
+            spec.source(self.sources.join(", "))
+                .filter(self.filter)
+                .disabled(self.is_disabled)
+                .secondary(self.is_secondary),
+            Facts {
+                started_by: self.started_by,
+                unset_variable: self.resolved.unset_variable,
+                is_unasked_for: self.is_secondary && !self.has_overlay,
+            },
         )
     }
 }
@@ -80,32 +102,61 @@ impl<'a> Found<'a> {
 impl Servers {
     pub(crate) fn list(&self) -> Vec<(ServerSpec, Facts)> {
         let mut servers: Vec<_> = self.trusted.iter().map(|sourced| self.find(sourced)).collect();
-        let mut names = Names::default();
+        let mut untrusted: Vec<_> = self.untrusted.iter().map(only_listed).collect();
         if self.has_many_clients {
             servers = without_repeats(servers);
-            names.assign(servers.iter_mut().filter(|found| !found.sourced.only_amends()));
+            let mut names = Names::default();
+            for is_secondary in [false, true] {
+                // The untrusted get the names that are left, since renaming a server could lift its policy.
+                for group in [&mut servers, &mut untrusted] {
+                    names.assign(group.iter_mut().filter(|found| {
+                        found.sourced.entry.is_secondary == is_secondary
+                            && !found.sourced.only_amends()
+                    }));
+                }
+            }
         }
         drop_amendments_of_known_servers(&mut servers);
         self.apply_overlays(&mut servers);
-
-        // They get the names that are left, since renaming a trusted server would lift its policy.
-        let mut untrusted: Vec<_> = self.untrusted.iter().map(only_listed).collect();
-        names.assign(untrusted.iter_mut().filter(|found| !found.sourced.only_amends()));
         servers.extend(untrusted);
         drop_amendments_of_known_servers(&mut servers);
         servers.into_iter().map(Found::finish).collect()
     }
 
+    /// The entry's scope, with the variables that its clients add.
+    fn scope_of<'a>(&self, sourced: &'a Sourced) -> Cow<'a, Scope> {
+        let mut added = Added::default();
+        for variables in sourced.clients().filter_map(|client| self.variables.get(&client)) {
+            added.override_with(variables);
+        }
+        if added.is_empty() {
+            return Cow::Borrowed(&sourced.scope);
+        }
+        added.override_with(&sourced.scope.added);
+        Cow::Owned(Scope { added, ..Scope::clone(&sourced.scope) })
+    }
+
     /// Fills the entry in, and applies the rules of its client, and of those that it was moved from.
     fn find<'a>(&self, sourced: &'a Sourced) -> Found<'a> {
         let Sourced { entry, scope, .. } = sourced;
-        let mut found = Found::new(sourced, entry.resolve(scope, &[]));
+        let mut found = Found::new(sourced, entry.resolve(&self.scope_of(sourced), &[]));
         found.is_disabled = sourced.is_disabled;
         found.filter = entry.filter.clone().and(sourced.filter.clone());
-        for (client, rules) in &self.rules {
-            if *client == scope.client || entry.from.iter().any(|host| host.client() == *client) {
-                found.is_disabled |= rules.disables(&entry.name);
-                tighten(&mut found.filter, rules.filter(*client, &entry.name));
+        let subject = Subject {
+            name: entry.plugin_name.as_ref().unwrap_or(&entry.name),
+            targets: entry
+                .written_target()
+                .into_iter()
+                .chain(found.resolved.target.take())
+                .collect(),
+            is_managed: sourced.standing == Standing::Managed,
+            is_of_a_plugin: entry.plugin_name.is_some(),
+        };
+        for client in sourced.clients() {
+            found.is_disabled |= self.rules.disables(client, &subject);
+            tighten(&mut found.filter, self.rules.filter(client, subject.name));
+            if client != scope.client && self.unreadable.contains(&client) {
+                tighten(&mut found.filter, Policy::new().others(Access::Ask));
             }
         }
         if self.has_many_clients && !found.is_disabled && !entry.is_partial() {
@@ -140,7 +191,9 @@ impl Servers {
                 }
             }
             if !settings.is_empty() {
-                found.resolved = found.sourced.entry.resolve(&found.sourced.scope, &settings);
+                found.has_overlay = true;
+                found.resolved =
+                    found.sourced.entry.resolve(&self.scope_of(found.sourced), &settings);
             }
         }
     }
@@ -168,7 +221,7 @@ fn drop_amendments_of_known_servers(servers: &mut Vec<Found<'_>>) {
 
 /// One client's two entries for the same command are meant as two.
 fn without_repeats(mut servers: Vec<Found<'_>>) -> Vec<Found<'_>> {
-    servers.sort_by_key(|found| found.sourced.scope.client);
+    servers.sort_by_key(|found| (found.is_secondary, found.sourced.scope.client));
     let mut kept = Vec::<Found<'_>>::new();
     let mut places = HashMap::new();
     for found in servers {

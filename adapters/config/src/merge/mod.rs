@@ -6,7 +6,7 @@
 mod list;
 mod names;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 pub(crate) use list::Facts;
@@ -14,10 +14,11 @@ use pegboard_core::Policy;
 
 use self::names::label;
 use crate::client::Client;
+use crate::dialect;
 use crate::entry::Entry;
 use crate::file::File;
-use crate::filters::Rules;
-use crate::variables::Scope;
+use crate::rules::{Rulebook, Rules, Standing};
+use crate::variables::{Added, Scope};
 
 #[derive(Default)]
 pub(crate) struct Servers {
@@ -31,7 +32,10 @@ pub(crate) struct Servers {
     untrusted: Vec<Sourced>,
     /// What a `pegboard.toml` says of a label, whichever client has the server.
     overlays: HashMap<String, Overlays>,
-    rules: Vec<(Client, Rules)>,
+    rules: Rulebook,
+    variables: HashMap<Client, Added>,
+    /// The clients with a file that can't be read, which may have had rules for a moved entry.
+    unreadable: HashSet<Client>,
 }
 
 /// An entry, where it is from, and what later files have restricted it to.
@@ -40,6 +44,7 @@ struct Sourced {
     entry: Entry,
     scope: Arc<Scope>,
     source: String,
+    standing: Standing,
     filter: Policy,
     is_disabled: bool,
 }
@@ -53,7 +58,7 @@ struct Overlays {
 }
 
 impl Sourced {
-    fn all_of(file: &mut File) -> Vec<Self> {
+    fn all_of(file: &mut File, standing: Standing) -> Vec<Self> {
         let scope = Arc::new(file.scope.clone());
         let source = file.path.display().to_string();
         let sourced = |entry: Entry| Self {
@@ -61,14 +66,33 @@ impl Sourced {
             filter: Policy::new(),
             scope: Arc::clone(&scope),
             source: source.clone(),
+            standing,
             entry,
         };
         file.layer.entries.drain(..).map(sourced).collect()
     }
 
+    /// Those whose rules and variables apply to it.
+    fn clients(&self) -> impl Iterator<Item = Client> {
+        self.entry.from.iter().map(|host| host.client()).chain([self.scope.client])
+    }
+
     fn restrict(&mut self, by: &Entry) {
         self.is_disabled |= by.is_disabled();
         tighten(&mut self.filter, by.filter.clone());
+    }
+
+    fn merge_table(&mut self, later: Self) {
+        if later.entry.value["disabled"].is_boolean() {
+            self.is_disabled = later.is_disabled;
+        }
+        // Relative paths start at the file that wrote them.
+        if ["command", "url", "cwd", "env_file"].iter().any(|key| !later.entry.value[key].is_null())
+        {
+            self.scope = later.scope;
+            self.source = later.source;
+        }
+        self.entry = dialect::merged(&self.entry, &later.entry);
     }
 
     fn is_overlay(&self) -> bool {
@@ -90,17 +114,41 @@ impl Servers {
         Self { has_many_clients: true, ..Self::default() }
     }
 
-    pub(crate) fn add(&mut self, mut file: File) {
-        for mut new in Sourced::all_of(&mut file) {
-            if self.has_many_clients && new.entry.is_own_gateway() {
-                new.entry.skipped = Some("it is Pegboard's own gateway");
-            }
+    pub(crate) fn add(&mut self, mut file: File, standing: Standing) {
+        for mut new in Sourced::all_of(&mut file, standing) {
+            new.entry.is_secondary &= self.has_many_clients;
             self.note_overlay(&new);
             if !self.amend_moved(&new) {
                 self.place(new);
             }
         }
-        self.add_rules(file.scope.client, file.rules);
+        self.add_variables(file.scope.client, &file.variables);
+        self.add_rules(file.scope.client, standing, file.rules);
+    }
+
+    /// Gemini prefers the user's entry of the same name, and keeps the filters of both.
+    pub(crate) fn add_extension(&mut self, mut file: File) {
+        for mut new in Sourced::all_of(&mut file, Standing::User) {
+            let key = (Client::Gemini, new.entry.name.clone());
+            let own = self.places.get(&(Some(key.0), key.1.clone())).or(self.moved.get(&key));
+            match own.and_then(|place| self.trusted.get_mut(*place)) {
+                Some(own) if own.entry.is_partial() => {
+                    new.restrict(&own.entry);
+                    tighten(&mut new.filter, own.filter.clone());
+                    *own = new;
+                }
+                Some(own) => own.restrict(&new.entry),
+                None => {
+                    // An untrusted file may have restricted it before it was known.
+                    for earlier in self.untrusted.iter().filter(|earlier| {
+                        earlier.scope.client == Client::Gemini && earlier.entry.name == key.1
+                    }) {
+                        new.restrict(&earlier.entry);
+                    }
+                    self.place(new);
+                }
+            }
+        }
     }
 
     fn note_overlay(&mut self, new: &Sourced) {
@@ -133,33 +181,40 @@ impl Servers {
         is_all
     }
 
-    fn place(&mut self, new: Sourced) {
-        let key = (self.has_many_clients.then_some(new.scope.client), new.entry.name.clone());
+    fn place(&mut self, mut new: Sourced) {
+        if self.has_many_clients && new.entry.is_own_gateway() {
+            new.entry.skipped = Some("it is Pegboard's own gateway");
+        }
+        let name = new.entry.plugin_name.as_ref().unwrap_or(&new.entry.name);
+        let key = (self.has_many_clients.then_some(new.scope.client), name.clone());
         let place = *self.places.entry(key).or_insert(self.trusted.len());
         for host in &new.entry.from {
             self.moved.insert((host.client(), new.entry.name.clone()), place);
         }
         match self.trusted.get_mut(place) {
             None => self.trusted.push(new),
+            Some(earlier)
+                if [&earlier.scope, &new.scope]
+                    .iter()
+                    .all(|scope| scope.client == Client::Codex) =>
+            {
+                earlier.merge_table(new);
+            }
             Some(earlier) if new.entry.is_switch() => earlier.is_disabled = new.is_disabled,
             Some(_) if new.is_overlay() => {}
-            Some(earlier) => *earlier = new,
+            Some(earlier) => {
+                new.entry.is_secondary &= earlier.entry.is_secondary;
+                *earlier = new;
+            }
         }
     }
 
-    /// Its off switches and filters still hold, for the user's server of the same name.
+    /// Its servers are only listed. Its off switches, filters and rules still hold.
     pub(crate) fn add_untrusted(&mut self, mut file: File) {
-        let client = file.scope.client;
-        for new in Sourced::all_of(&mut file) {
-            let name = &new.entry.name;
-            let own = self.places.get(&(Some(client), name.clone()));
-            for place in own.into_iter().chain(self.moved.get(&(client, name.clone()))) {
-                if let Some(trusted) = self.trusted.get_mut(*place) {
-                    trusted.restrict(&new.entry);
-                }
-            }
+        for new in Sourced::all_of(&mut file, Standing::Untrusted) {
+            self.restrict_namesakes(&new);
             if new.is_overlay() {
-                let overlays = self.overlays.entry(label(name)).or_default();
+                let overlays = self.overlays.entry(label(&new.entry.name)).or_default();
                 overlays.is_disabled |= new.is_disabled;
                 tighten(&mut overlays.filter, new.entry.filter.clone());
             }
@@ -167,11 +222,51 @@ impl Servers {
                 self.untrusted.push(new);
             }
         }
-        self.add_rules(client, file.rules);
+        self.add_rules(file.scope.client, Standing::Untrusted, file.rules);
     }
 
-    pub(crate) fn add_rules(&mut self, client: Client, rules: Rules) {
-        self.rules.push((client, rules));
+    /// Takes all of a file but its servers.
+    pub(crate) fn add_without_servers(&mut self, mut file: File, standing: Standing) {
+        for new in Sourced::all_of(&mut file, standing) {
+            self.restrict_namesakes(&new);
+        }
+        if standing != Standing::Untrusted {
+            self.add_variables(file.scope.client, &file.variables);
+        }
+        self.add_rules(file.scope.client, standing, file.rules);
+    }
+
+    fn restrict_namesakes(&mut self, by: &Sourced) {
+        let (client, name) = (by.scope.client, &by.entry.name);
+        let own = self.places.get(&(Some(client), name.clone()));
+        for place in own.into_iter().chain(self.moved.get(&(client, name.clone()))) {
+            if let Some(trusted) = self.trusted.get_mut(*place) {
+                trusted.restrict(&by.entry);
+            }
+        }
+    }
+
+    pub(crate) fn add_rules(&mut self, client: Client, standing: Standing, rules: Rules) {
+        self.rules.add(client, standing, rules);
+    }
+
+    pub(crate) fn add_variables(&mut self, client: Client, variables: &Added) {
+        self.variables.entry(client).or_default().override_with(variables);
+    }
+
+    pub(crate) fn note_unreadable(&mut self, client: Client) {
+        self.unreadable.insert(client);
+    }
+
+    /// The clients that entries were moved from.
+    pub(crate) fn moved_from(&self) -> HashSet<Client> {
+        self.moved.keys().map(|(client, _)| *client).collect()
+    }
+
+    /// Whether the client's rules and variables could apply to any server.
+    pub(crate) fn has_any_of(&self, client: Client) -> bool {
+        let mut entries = self.trusted.iter().chain(&self.untrusted);
+        entries.any(|sourced| sourced.clients().any(|own| own == client))
     }
 
     pub(crate) fn has(&self, client: Client, name: &str) -> bool {

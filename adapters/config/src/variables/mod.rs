@@ -1,11 +1,13 @@
 //! Filling in variables.
 
+mod added;
 mod syntax;
 
 use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use added::Added;
 use heck::ToShoutySnakeCase;
 pub(crate) use syntax::{Piece, Syntax, placeholder};
 
@@ -26,7 +28,8 @@ pub(crate) struct Scope {
     pub(crate) is_project: bool,
     /// The defaults of VS Code's `inputs`.
     pub(crate) inputs: BTreeMap<String, String>,
-    pub(crate) lookup: fn(&str) -> Option<String>,
+    pub(crate) lookup: added::Lookup,
+    pub(crate) added: Added,
     /// The only files that may be read, as they were when their digest was checked.
     pub(crate) pinned: Option<Contents>,
     /// Every file is read through this.
@@ -52,9 +55,14 @@ impl Scope {
             is_project: false,
             inputs: BTreeMap::new(),
             lookup: |name| std::env::var(name).ok(),
+            added: Added::default(),
             pinned: None,
             disk: Arc::clone(disk),
         }
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.added.get(name, self.lookup)
     }
 
     pub(crate) fn path(&self, written: &str) -> PathBuf {
@@ -129,7 +137,7 @@ impl<'a> Expander<'a> {
         is_left_to_the_child: impl Fn(&str) -> bool,
     ) -> Result<String, String> {
         let scope = self.scope;
-        let is_unset = |name: &str| foreign == Foreign::Keep && (scope.lookup)(name).is_none();
+        let is_unset = |name: &str| foreign == Foreign::Keep && scope.variable(name).is_none();
         let shown = |path: &Path| path.display().to_string();
         let fill = |(written, piece): (&str, Piece<'_>)| {
             Ok(match piece {
@@ -180,7 +188,7 @@ impl<'a> Expander<'a> {
         foreign: Foreign,
     ) -> Result<String, String> {
         match (
-            (self.scope.lookup)(name).filter(|value| default.is_none() || !value.is_empty()),
+            self.scope.variable(name).filter(|value| default.is_none() || !value.is_empty()),
             default,
         ) {
             (Some(value), _) if value.is_empty() && foreign == Foreign::Refuse => {
