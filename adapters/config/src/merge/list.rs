@@ -22,6 +22,7 @@ pub(crate) struct Facts {
     pub(crate) unset_variable: Option<String>,
     /// It is secondary, and no overlay names it.
     pub(crate) is_unasked_for: bool,
+    pub(crate) is_own_gateway: bool,
 }
 
 pub(super) struct Found<'a> {
@@ -91,6 +92,7 @@ impl<'a> Found<'a> {
                 .disabled(self.is_disabled)
                 .secondary(self.is_secondary),
             Facts {
+                is_own_gateway: self.sourced.entry.is_own_gateway(),
                 started_by: self.started_by,
                 unset_variable: self.resolved.unset_variable,
                 is_unasked_for: self.is_secondary && !self.has_overlay,
