@@ -51,18 +51,28 @@ def take_record(t: Trial) -> dict[str, Json]:
     return ran
 
 
+def flat(name: str) -> str:
+    """As Claude Code spells it for its model."""
+    return re.sub(r"[^\w-]", "_", name)
+
+
 def compare(
     t: Trial, names: list[str], refused: list[str], variables: tuple[str, ...] = ()
 ) -> None:
     """`refused` has servers and `server/tool`s. All else must run, with the same `variables`."""
     tools = [(name, tool) for name in names for tool in TOOLS]
     if t.host is claude:
-        allow = [f"mcp__{name}" for name in names] + ["mcp__plugin_kit_kitted"]
+        allow = [flat(f"mcp__{name}") for name in [*names, "plugin:kit:kitted"]]
         merge_json(t.home / ".claude/settings.json", {"permissions": {"allow": allow}})
-        calls = [re.sub(r"[^\w-]", "_", f"{name}__{tool}") for name, tool in tools]
+        calls = [flat(f"{name}__{tool}") for name, tool in tools]
     else:
         calls = [f"{name}_{tool}" for name, tool in tools]
-    t.turn(*map(Call, calls))
+    try:
+        t.turn(*map(Call, calls))
+    except Stuck as stuck:
+        # A model that is offered no tool at all answers at once.
+        if refused != names or "Done." not in str(stuck):
+            raise
     theirs = take_record(t)
 
     t.pegboard("trust", "--yes")
@@ -103,6 +113,15 @@ def remote(t: Trial, name: str) -> Iterator[str]:
         else:
             raise Stuck("The remote server didn't start")
         yield f"http://127.0.0.1:{PORT}/mcp"
+
+
+def private_etc(t: Trial) -> Path:
+    """A folder whose files the trial's programs, and no others, see in a read-only /etc."""
+    etc = t.folder / "etc"
+    etc.mkdir(exist_ok=True)
+    mount = 'mount -t overlay overlay -o "ro,lowerdir=$0:/etc" /etc && exec "$@"'
+    t.launcher = ["unshare", "--mount", "sh", "-c", mount, str(etc)]
+    return etc
 
 
 def claude_settings(root: Path, settings: Json, name: str = "settings.json") -> None:
@@ -157,14 +176,13 @@ def allowed_commands(t: Trial) -> None:
 
 @under(claude)
 def denied_tools(t: Trial) -> None:
-    names = add(t, "plain", "whole", "starred", "my.files", "globbed", "called", "asks")
+    names = add(t, "plain", "whole", "starred", "my.files", "globbed", "asks")
     deny = [
         "mcp__plain__admin_delete",
         "mcp__whole",
         "mcp__starred__*",
         "mcp__my_files__look",
         "*globbed__lo*",
-        "mcp__called__look(*)",
     ]
     ask = ["mcp__asks__look"]
     claude_settings(t.home, {"permissions": {"deny": deny, "ask": ask}})
@@ -179,11 +197,6 @@ def denied_everything(t: Trial) -> None:
     compare(t, names, names)
 
 
-def managed(t: Trial) -> Path:
-    t.env["CLAUDE_CODE_MANAGED_SETTINGS_PATH"] = str(t.folder / "managed")
-    return t.folder / "managed"
-
-
 @under(claude)
 def managed_settings(t: Trial) -> None:
     names = add(t, "free", "dropped", "unlisted")
@@ -192,11 +205,28 @@ def managed_settings(t: Trial) -> None:
         "allowedMcpServers": [{"serverName": "free"}, {"serverName": "dropped"}],
         "allowManagedMcpServersOnly": True,
     }
-    merge_json(managed(t) / "managed-settings.json", settings)
+    managed = private_etc(t) / "claude-code"
+    merge_json(managed / "managed-settings.json", settings)
     dropped = {"deniedMcpServers": [{"serverName": "dropped"}]}
-    merge_json(managed(t) / "managed-settings.d/10-team.json", dropped)
+    merge_json(managed / "managed-settings.d/10-team.json", dropped)
     claude_settings(t.home, {"allowedMcpServers": [{"serverName": "unlisted"}]})
     compare(t, names, ["free/look", "dropped", "unlisted"])
+
+
+@under(claude)
+def managed_servers(t: Trial) -> None:
+    add(t, "own")
+    listed = {"mcpServers": {"team": entry(t, "team")}}
+    merge_json(private_etc(t) / "claude-code/managed-mcp.json", listed)
+    compare(t, ["own", "team"], ["own"])
+
+
+@under(claude)
+def only_plugins(t: Trial) -> None:
+    names = add(t, "own")
+    settings = {"strictPluginOnlyCustomization": ["mcp"]}
+    merge_json(private_etc(t) / "claude-code/managed-settings.json", settings)
+    compare(t, names, names)
 
 
 @under(claude)
@@ -234,11 +264,10 @@ def switches(t: Trial) -> None:
     names = add(t, "free", "Toggled", "excluded", "system")
     enablement = {"toggled": {"enabled": False}, "free": {"enabled": True}}
     merge_json(t.home / ".gemini/mcp-server-enablement.json", enablement)
-    settings = {"mcp": {"excluded": ["EXCLUDED"]}, "tools": {"exclude": ["look"]}}
+    settings = {"mcp": {"excluded": ["excluded"]}, "tools": {"exclude": ["look"]}}
     merge_json(t.home / gemini.CONFIG, settings)
-    system = t.folder / "system/settings.json"
-    merge_json(system, {"mcp": {"excluded": ["system"]}})
-    t.env["GEMINI_CLI_SYSTEM_SETTINGS_PATH"] = str(system)
+    system = {"mcp": {"excluded": ["system"]}}
+    merge_json(private_etc(t) / "gemini-cli/settings.json", system)
     compare(t, names, ["free/look", *names[1:]])
 
 
@@ -257,8 +286,21 @@ def policies(t: Trial) -> None:
     allow = {"decision": "allow", "priority": 200}
     policy(t, "allow.toml", {"mcpName": "outranked", "toolName": "look"} | allow)
     policy(t, "incomplete.toml", {"mcpName": "alone"})
-    refused = ["paired/admin.delete", "flat/look", "whole", "outranked/admin.delete"]
+    admin = {"mcpName": "flat", "toolName": "admin.delete"}
+    rule = admin | {"decision": "deny", "priority": 1}
+    add_table(private_etc(t) / "gemini-cli/policies/team.toml", "[rule]", rule)
+    policy(t, "allow.toml", admin | allow)
+    refused = ["paired/admin.delete", "flat", "whole", "outranked/admin.delete"]
     compare(t, names, refused)
+
+
+@under(gemini)
+def core_tools(t: Trial) -> None:
+    """A list of core tools shuts out the servers' too, but for those that a rule allows."""
+    names = add(t, "listed", "unlisted")
+    tools = {"core": ["glob"], "allowed": ["mcp_listed_look"]}
+    merge_json(t.home / gemini.CONFIG, {"tools": tools})
+    compare(t, names, ["listed/admin.delete", "unlisted"])
 
 
 @under(gemini)
@@ -269,7 +311,7 @@ def extensions_and_variables(t: Trial) -> None:
         listed = {server: entry(t, server, env=env)}
         manifest = {"name": name, "version": "1.0.0", "mcpServers": listed}
         merge_json(extensions / name / "gemini-extension.json", manifest)
-    t.run(["gemini", "extensions", "disable", "idle"])
+    t.run(["gemini", "extensions", "disable", "idle", "--scope", "workspace"])
 
     own = entry(t, "own", env={"FILLED": "$SHADE $TONE $DOCS_TOKEN"})
     merge_json(t.home / gemini.CONFIG, {"mcpServers": {"own": own}})

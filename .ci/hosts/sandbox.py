@@ -36,6 +36,7 @@ class Sandbox:
             "PATH": f"{NODE_MODULES / '.bin'}:{os.environ['PATH']}",
             "LANG": "C.UTF-8",
         }
+        self.launcher: list[str] = []
         self.passed = 0
         self.failures: list[str] = []
 
@@ -56,7 +57,7 @@ class Sandbox:
     ) -> Iterator["subprocess.Popen[str]"]:
         """Whatever the program leaves running is ended with it."""
         with subprocess.Popen(
-            command,
+            self.launcher + command,
             cwd=self.project,
             env=self.env | (env or {}),
             text=True,

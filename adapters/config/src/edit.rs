@@ -1,17 +1,18 @@
 //! Adding a server to the user's `pegboard.toml` and removing one, with the rest left as it is.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use pegboard_core::toolkit::label_for;
-use pegboard_core::{Command, Limits, Remote};
+use pegboard_core::{Command, Remote};
 use toml_edit::visit_mut::{self, VisitMut};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, value};
 
 use crate::error::{ConfigError, Source};
+use crate::moving::saved_file::{SavedFile, stage, target_of};
 use crate::variables::{Piece, Syntax, placeholder};
-use crate::{Folders, read_text_file, toml_file};
+use crate::{Folders, toml_file};
 
 /// An entry to write. Its texts may hold `${VAR}`, which is filled in on each use.
 #[derive(Debug, Clone)]
@@ -24,13 +25,22 @@ impl NewServer {
     /// A server that `command` starts.
     pub fn stdio(name: impl Into<String>, command: &Command) -> Self {
         let mut table = Table::new();
-        table.insert("command", value(command.get_program()));
+        table.insert("command", value(on_one_line(command.get_program())));
         if !command.get_args().is_empty() {
-            table.insert("args", value(command.get_args().iter().collect::<toml_edit::Array>()));
+            table.insert(
+                "args",
+                value(
+                    command
+                        .get_args()
+                        .iter()
+                        .map(|word| on_one_line(word))
+                        .collect::<toml_edit::Array>(),
+                ),
+            );
         }
         insert_pairs(&mut table, "env", command.get_env());
         if let Some(cwd) = command.get_cwd() {
-            table.insert("cwd", value(&*cwd.to_string_lossy()));
+            table.insert("cwd", value(on_one_line(&cwd.to_string_lossy())));
         }
         Self { name: name.into(), table }
     }
@@ -54,10 +64,20 @@ impl NewServer {
             return Err(ConfigError::NotAdded { name, reason: "its Authorization header has no token. Write a variable as '… ${NAME}', in single quotes.".to_owned() });
         }
         let mut table = Table::new();
-        table.insert("url", value(url));
+        table.insert("url", value(on_one_line(url)));
         insert_pairs(&mut table, "headers", headers.iter().map(|(name, value)| (name, value)));
         Ok(Self { name, table })
     }
+}
+
+/// A string in which the file's line endings can't become part of the value.
+pub(crate) fn on_one_line(text: &str) -> toml_edit::Value {
+    if !text.contains(['\r', '\n']) {
+        return text.into();
+    }
+    // TOML has JSON's escapes, and needs one more.
+    let escaped = serde_json::Value::from(text).to_string().replace('\x7f', r"\u007f");
+    escaped.parse().unwrap_or_else(|_| text.into())
 }
 
 fn lacks_its_token(credential: &str) -> bool {
@@ -72,7 +92,8 @@ fn insert_pairs<'a>(
     key: &str,
     pairs: impl IntoIterator<Item = (&'a String, &'a String)>,
 ) {
-    let pairs: InlineTable = pairs.into_iter().collect();
+    let pairs: InlineTable =
+        pairs.into_iter().map(|(name, text)| (name, on_one_line(text))).collect();
     if !pairs.is_empty() {
         table.insert(key, value(pairs));
     }
@@ -184,24 +205,20 @@ fn edit(
     change: impl FnOnce(&mut DocumentMut) -> bool,
 ) -> Result<bool, ConfigError> {
     // A link into a repository of dotfiles stays a link.
-    let path = folders.user_file().canonicalize().unwrap_or_else(|_| folders.user_file());
+    let path = target_of(&folders.user_file());
     let unwritable = |cause| ConfigError::Write { path: path.clone(), cause };
     let _lock = lock(&folders.config).map_err(unwritable)?;
-    let text = match read_text_file(&path, Limits::default().message_bytes) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => String::new(),
-        read => read.map_err(|cause| ConfigError::Read { path: path.clone(), cause })?,
-    };
+    let saved = SavedFile::read(&path)?;
+    let text = saved.text();
     let source = Source { path: &path, text: &text };
     toml_file::read(source)?;
-    let mut document: DocumentMut = text
-        .replace("\r\n", "\n")
-        .parse()
-        .map_err(|error: toml_edit::TomlError| source.error(0, error.message()))?;
+    let mut document: DocumentMut =
+        text.parse().map_err(|error: toml_edit::TomlError| source.error(0, error.message()))?;
     if !change(&mut document) {
         return Ok(false);
     }
-    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    replace(&path, &document.to_string().replace('\n', line_end)).map_err(unwritable)?;
+    let staged = stage(&path, &saved.encode(&document.to_string())).map_err(unwritable)?;
+    staged.persist(&path).map_err(|error| unwritable(error.error))?;
     Ok(true)
 }
 
@@ -210,15 +227,4 @@ pub(crate) fn lock(folder: &Path) -> io::Result<File> {
     let file = File::create(folder.join(".pegboard.toml.lock"))?;
     file.lock()?;
     Ok(file)
-}
-
-/// A new file is its owner's alone, since a header may hold a key.
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(path.with_file_name(""))?;
-    if let Ok(old) = path.metadata() {
-        file.as_file().set_permissions(old.permissions())?;
-    }
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
 }

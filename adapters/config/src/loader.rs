@@ -136,7 +136,7 @@ impl fmt::Debug for Loader {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::fs;
 
     use pegboard_core::Access;
@@ -147,7 +147,7 @@ mod tests {
 
     const DENY: &str = "policy.deny = ['s/*']";
 
-    struct NoTrust;
+    pub(crate) struct NoTrust;
 
     impl RecordStore for NoTrust {
         fn get(&self, _: &RecordKey) -> std::io::Result<Option<Vec<u8>>> {

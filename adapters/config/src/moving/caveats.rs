@@ -40,7 +40,8 @@ pub(super) fn of_moving(
         notes.push(Finding::new(FindingKind::Hooks, host, message));
     }
     for Original { name, entry, file, .. } in moved {
-        let has_token = pairs(&entry["headers"]).any(|(it, _)| it.eq_ignore_ascii_case("authorization"));
+        let has_token =
+            pairs(&entry["headers"]).any(|(it, _)| it.eq_ignore_ascii_case("authorization"));
         if entry["url"].is_string() && !has_token && entry["oauth"] != false {
             let message = format!(
                 "a sign-in to {name} stays with {host}. If it needs one, run `pegboard login {}`.",
@@ -49,7 +50,8 @@ pub(super) fn of_moving(
             notes.push(Finding::new(FindingKind::SignIn, host, message).about(name));
         }
         let mut values = ["env", "headers", "oauth"].into_iter().flat_map(|key| pairs(&entry[key]));
-        let has_literal = values.any(|(_, it)| it.as_str().is_some_and(|text| !text.contains("${")));
+        let has_literal =
+            values.any(|(_, it)| it.as_str().is_some_and(|text| !text.contains("${")));
         if has_literal && is_readable_by_others(&own.path) && !is_readable_by_others(file) {
             let message = format!(
                 "{name}'s values move to a file that other users can read. If one is a secret, run `chmod 600 {}`.",

@@ -28,7 +28,9 @@ pub(super) fn check(folders: &Folders, host: Host, config: &Config) -> Vec<Findi
     if gateway::host_flag(entry) != Some(host.as_str()) {
         let names = config.servers.iter().map(|spec| spec.name());
         let is_gateway = |name| files.iter().any(|file| file.entry(name).is_some_and(is_gateway));
-        for name in names.filter(|name| config.started_by(name).contains(&host) && !is_gateway(name)) {
+        for name in
+            names.filter(|name| config.started_by(name).contains(&host) && !is_gateway(name))
+        {
             let message = format!("{host} starts {name}, and gets it through Pegboard too. {mend}");
             findings.push(Finding::new(FindingKind::Doubled, host, message).about(name));
         }
@@ -98,7 +100,11 @@ fn variables_of(entry: &Entry, scope: &Scope) -> BTreeSet<String> {
     variables
 }
 
-pub(super) fn not_passed(host: Host, written: &Value, variables: &BTreeSet<String>) -> Option<Finding> {
+pub(super) fn not_passed(
+    host: Host,
+    written: &Value,
+    variables: &BTreeSet<String>,
+) -> Option<Finding> {
     let passing = Passing::of(host);
     let missing = variables.iter().map(String::as_str).filter(|it| !passing.passes(written, it));
     let missing = missing.collect::<Vec<_>>().join(", ");

@@ -107,7 +107,8 @@ pub(super) fn command(file: &HostFile, program: &str) -> Vec<String> {
         Some(entry) => entry.members().list("args").unwrap_or_default(),
         None => vec!["serve".to_owned()],
     };
-    let place_of = |args: &[String], flag| args.iter().position(|it| it.split('=').next() == Some(flag));
+    let place_of =
+        |args: &[String], flag| args.iter().position(|it| it.split('=').next() == Some(flag));
     if earlier.and_then(host_flag) != Some(file.host.as_str()) {
         if let Some(place) = place_of(&args, "--host") {
             let words = if args[place].contains('=') { 1 } else { 2 };

@@ -27,7 +27,8 @@ pub(super) struct HostFile {
 impl HostFile {
     /// Those that exist, or else the one to make.
     pub(super) fn all_of(folders: &Folders, host: Host) -> Result<Vec<Self>, ConfigError> {
-        let mut paths: Vec<_> = paths_of(folders, host).filter(|it| holds_servers(host, it)).collect();
+        let mut paths: Vec<_> =
+            paths_of(folders, host).filter(|it| holds_servers(host, it)).collect();
         if paths.iter().any(|path| path.exists()) {
             paths.retain(|path| path.exists());
         } else {
@@ -99,7 +100,8 @@ pub(super) fn at<'a>(document: &'a Value, keys: &[&str]) -> &'a Value {
 /// The program may have been given another name than `pegboard`.
 pub(super) fn is_gateway(entry: &Entry) -> bool {
     let args = entry.members().list("args").unwrap_or_default();
-    let is_installed = matches!(&args[..], [serve, flag, ..] if serve == "serve" && flag == "--host");
+    let is_installed =
+        matches!(&args[..], [serve, flag, ..] if serve == "serve" && flag == "--host");
     entry.is_own_gateway() || (entry.name == GATEWAY_NAME && is_installed)
 }
 

@@ -44,7 +44,9 @@ pub(super) fn plan(
                 Ok(movable) => movable,
                 Err(obstacle) => {
                     let message = format!("{name} stays with {host}, since {obstacle}.");
-                    plan.outcome.notes.push(Finding::new(FindingKind::Stays, host, message).about(name));
+                    plan.outcome
+                        .notes
+                        .push(Finding::new(FindingKind::Stays, host, message).about(name));
                     continue;
                 }
             };
@@ -102,7 +104,8 @@ pub(super) fn plan(
 }
 
 fn as_command(host: Host, program: &Path) -> Result<&str, InstallError> {
-    let is_plain = |text: &str| host.client().syntax().pieces(text).all(|(_, it)| it == Piece::Text);
+    let is_plain =
+        |text: &str| host.client().syntax().pieces(text).all(|(_, it)| it == Piece::Text);
     match program.to_str() {
         Some(text) if program.is_absolute() && is_plain(text) => Ok(text),
         _ => Err(InstallError::UnusablePath { path: program.to_owned() }),
@@ -130,7 +133,9 @@ fn movable(
     let translated = translate(entry, &file.scope)?;
     let has_another = |other: &HostFile| {
         let theirs = other.entry(name).map(|entry| translate(entry, &other.scope));
-        theirs.is_some_and(|theirs| !theirs.is_ok_and(|it| is_same_server(&it.entry, &translated.entry)))
+        theirs.is_some_and(|theirs| {
+            !theirs.is_ok_and(|it| is_same_server(&it.entry, &translated.entry))
+        })
     };
     // Once merged, the overlay would no longer restrict that other server.
     if !own.entry(name).is_null() && !is_whole(own.entry(name)) && others.iter().any(has_another) {

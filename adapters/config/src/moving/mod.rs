@@ -13,7 +13,7 @@ mod outcome;
 mod own_file;
 mod plan;
 mod record;
-mod saved_file;
+pub(crate) mod saved_file;
 #[cfg(test)]
 mod tests;
 mod translate;

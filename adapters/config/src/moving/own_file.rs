@@ -49,7 +49,8 @@ impl OwnFile {
     /// What the entry `name` becomes when `host`'s joins it. What the user has set stays.
     pub(super) fn joined(&self, host: Host, name: &str, new: &Value) -> Result<Value, Obstacle> {
         let label = label_for(name);
-        let is_namesake = |other: &str| other != name && label_for(other).eq_ignore_ascii_case(&label);
+        let is_namesake =
+            |other: &str| other != name && label_for(other).eq_ignore_ascii_case(&label);
         if self.entries().any(|(other, _)| is_namesake(other)) {
             return Err(Obstacle::NameTaken);
         }
@@ -95,7 +96,8 @@ impl OwnFile {
     ) -> Result<(), ConfigError> {
         let own = self.entry(name).clone();
         if own["from"].is_null() || !record.entries.contains_key(name) {
-            let moved = MovedEntry { before: own.clone(), after: own.clone(), ..Default::default() };
+            let moved =
+                MovedEntry { before: own.clone(), after: own.clone(), ..Default::default() };
             record.entries.insert(name.to_owned(), moved);
         }
         let moved = record.entries.entry(name.to_owned()).or_default();

@@ -11,7 +11,7 @@ use super::InstallError;
 use crate::{ConfigError, read_text};
 
 #[derive(Clone)]
-pub(super) struct SavedFile {
+pub(crate) struct SavedFile {
     pub(super) path: PathBuf,
     /// `None` if there is no such file.
     pub(super) bytes: Option<Vec<u8>>,
@@ -20,7 +20,7 @@ pub(super) struct SavedFile {
 }
 
 impl SavedFile {
-    pub(super) fn read(path: &Path) -> Result<Self, ConfigError> {
+    pub(crate) fn read(path: &Path) -> Result<Self, ConfigError> {
         let unreadable = |cause| ConfigError::Read { path: path.to_owned(), cause };
         let bytes = read_bytes(path).map_err(unreadable)?;
         let decoded = read_text(bytes.as_deref().unwrap_or_default(), limit());
@@ -28,12 +28,12 @@ impl SavedFile {
     }
 
     /// Its lines end in `\n`.
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         self.decoded.replace("\r\n", "\n")
     }
 
     /// A new [`text`](Self::text) as this file would have it.
-    pub(super) fn encode(&self, text: &str) -> Vec<u8> {
+    pub(crate) fn encode(&self, text: &str) -> Vec<u8> {
         let text = self.with_own_line_endings(text);
         let marked = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
         match self.bytes.as_deref().unwrap_or_default() {
@@ -50,7 +50,8 @@ impl SavedFile {
         if with_return == 0 {
             return text.to_owned();
         }
-        let usual = if with_return * 2 >= self.decoded.matches('\n').count() { "\r\n" } else { "\n" };
+        let usual =
+            if with_return * 2 >= self.decoded.matches('\n').count() { "\r\n" } else { "\n" };
         let mut endings: HashMap<&str, VecDeque<&str>> = HashMap::new();
         for (whole, line) in self.decoded.split_inclusive('\n').zip(self.decoded.lines()) {
             if whole.ends_with('\n') {
@@ -117,7 +118,7 @@ fn read_bytes(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// Where a link leads, though nothing may be there yet.
-fn target_of(path: &Path) -> PathBuf {
+pub(crate) fn target_of(path: &Path) -> PathBuf {
     let mut target = path.to_owned();
     for _ in 0..40 {
         let Ok(next) = fs::read_link(&target) else { break };
@@ -127,7 +128,7 @@ fn target_of(path: &Path) -> PathBuf {
 }
 
 /// A file beside `target`, with its owner and permissions. A new one is its owner's alone.
-pub(super) fn stage(target: &Path, bytes: &[u8]) -> io::Result<tempfile::TempPath> {
+pub(crate) fn stage(target: &Path, bytes: &[u8]) -> io::Result<tempfile::TempPath> {
     let folder = target.with_file_name("");
     fs::create_dir_all(&folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -13,7 +13,10 @@ use super::*;
 const CODEX: &str = ".codex/config.toml";
 const OWN: &str = "own/pegboard.toml";
 const FILES: &[(&str, &str)] = &[
-    (CODEX, "[mcp_servers.a]\ncommand = 'a'\ndisabled_tools = ['x']\n[mcp_servers.b]\nurl = 'http://127.0.0.1:1'\n"),
+    (
+        CODEX,
+        "[mcp_servers.a]\ncommand = 'a'\ndisabled_tools = ['x']\n[mcp_servers.b]\nurl = 'http://127.0.0.1:1'\n",
+    ),
     (".config/opencode/opencode.json", r#"{"mcp": {"a": {"type": "local", "command": ["a"]}}}"#),
     (".config/opencode/opencode.jsonc", r#"{"mcp": {"b": {"type": "local", "command": ["b"]}}}"#),
     (OWN, "# Mine.\n[servers.a]\nshare = true\n"),
@@ -54,7 +57,8 @@ impl Home {
         let root = tempfile::tempdir().unwrap();
         let own = Folders::under(root.path().join("own"));
         let home = Self { folders: Folders { home: Some(root.path().to_owned()), ..own }, root };
-        for (name, text) in FILES.iter().filter(|(it, _)| it.contains(host.as_str()) || *it == OWN) {
+        for (name, text) in FILES.iter().filter(|(it, _)| it.contains(host.as_str()) || *it == OWN)
+        {
             fs::create_dir_all(home.path(name).parent().unwrap()).unwrap();
             fs::write(home.path(name), text).unwrap();
         }
@@ -81,7 +85,10 @@ impl Home {
         let own = own_file::OwnFile::read(&self.folders).unwrap();
         let has = |name| files.iter().any(|file| file.entry(name).is_some());
         for name in ["a", "b"] {
-            assert!(has(name) || (has("pegboard") && own_file::is_whole(own.entry(name))), "{name}");
+            assert!(
+                has(name) || (has("pegboard") && own_file::is_whole(own.entry(name))),
+                "{name}"
+            );
         }
     }
 
@@ -118,7 +125,11 @@ fn a_move_that_stops_after_any_write_loses_nothing_and_can_be_finished_or_undone
                 assert_eq!(home.texts(), whole.texts(), "{host} after {count}");
             }
             home.installer().uninstall(host).unwrap();
-            assert_eq!(home.texts().into_values().collect::<Vec<_>>(), unmoved, "{host} after {count}");
+            assert_eq!(
+                home.texts().into_values().collect::<Vec<_>>(),
+                unmoved,
+                "{host} after {count}"
+            );
             if is_done {
                 assert!(count >= 5);
                 break;
@@ -134,7 +145,8 @@ fn an_uninstall_that_stops_after_any_write_loses_nothing_and_can_be_finished() {
             let home = Home::of(host);
             let before = home.texts();
             home.installer().move_in(host, &program()).unwrap();
-            let is_done = home.stop_after(count, &uninstall::plan(&home.installer(), host).unwrap());
+            let is_done =
+                home.stop_after(count, &uninstall::plan(&home.installer(), host).unwrap());
             home.assert_reaches_both(host);
             home.installer().uninstall(host).unwrap();
             assert_eq!(home.texts(), before, "{host} after {count}");

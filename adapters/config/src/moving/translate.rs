@@ -56,7 +56,9 @@ pub(super) enum Obstacle {
     HostVariable(String),
     #[error("its `{0}` is a relative path")]
     RelativePath(&'static str),
-    #[error("its header {0} is left out while a variable is unset, and pegboard.toml can't say that")]
+    #[error(
+        "its header {0} is left out while a variable is unset, and pegboard.toml can't say that"
+    )]
     OptionalHeader(String),
     #[error("pegboard.toml can't say which of its tools need approval")]
     Approvals,
@@ -113,7 +115,8 @@ fn is_blank(value: &Value) -> bool {
 
 fn check_keys(entry: &Value) -> Result<(), Obstacle> {
     for (key, value) in pairs(entry) {
-        let is_known = [entry::KEYS, TOOL_LISTS, ACCOUNTED_FOR].iter().any(|keys| keys.contains(&key));
+        let is_known =
+            [entry::KEYS, TOOL_LISTS, ACCOUNTED_FOR].iter().any(|keys| keys.contains(&key));
         // Codex's is a table. A list is an allow-list that the reader doesn't know.
         let is_foreign = key == "from" || (key == "tools" && !value.is_object());
         if (!is_known || is_foreign) && !is_blank(value) {
@@ -154,10 +157,15 @@ fn means_the_same(entry: &Entry, scope: &Scope, ours: &Value) -> bool {
 /// Asks the entry's filter about each tool that it names, and about one that it doesn't.
 fn with_filter(entry: &Entry, mut ours: Value) -> Result<Translated, Obstacle> {
     let listed = TOOL_LISTS.iter().flat_map(|key| strings(&entry.value[key]));
-    let named: BTreeSet<_> = listed.chain(pairs(&entry.value["tools"]).map(|(tool, _)| tool)).collect();
+    let named: BTreeSet<_> =
+        listed.chain(pairs(&entry.value["tools"]).map(|(tool, _)| tool)).collect();
     let access = |tool: &str| {
         let access = entry.filter.access(tool, true);
-        if access == entry.filter.access(tool, false) { Ok(access) } else { Err(Obstacle::Approvals) }
+        if access == entry.filter.access(tool, false) {
+            Ok(access)
+        } else {
+            Err(Obstacle::Approvals)
+        }
     };
     let others = access("\0")?;
     let (mut allowed, mut deny, mut ask) = (Vec::new(), Vec::new(), Vec::new());

@@ -53,7 +53,9 @@ fn convert(host: Host, value: &Value) -> Value {
         Value::Array(items) => items.iter().map(|item| convert(host, item)).collect(),
         Value::String(text) => {
             let pieces = Syntax::Braces.pieces(text);
-            json!(pieces.map(|(written, piece)| in_syntax(host, written, piece)).collect::<String>())
+            json!(
+                pieces.map(|(written, piece)| in_syntax(host, written, piece)).collect::<String>()
+            )
         }
         _ => value.clone(),
     }

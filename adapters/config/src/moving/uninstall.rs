@@ -82,7 +82,8 @@ fn put_back(
     plan: &mut Plan,
 ) -> Result<(), ConfigError> {
     let (host, name) = (file.host, original.name.as_str());
-    let mut note = |kind, message| plan.outcome.notes.push(Finding::new(kind, host, message).about(name));
+    let mut note =
+        |kind, message| plan.outcome.notes.push(Finding::new(kind, host, message).about(name));
     let current = own.entry(name).clone();
     let is_ours = is_from(&current, host);
     let is_current = |entry: &Entry| {
@@ -93,7 +94,10 @@ fn put_back(
         Some(theirs) => is_current(theirs),
         // A whole file that is gone was not an edit to this server.
         None if current.is_null() && own.saved.bytes.is_some() => {
-            note(FindingKind::Edited, format!("{name} is not put back, since it was removed from pegboard.toml."));
+            note(
+                FindingKind::Edited,
+                format!("{name} is not put back, since it was removed from pegboard.toml."),
+            );
             return Ok(());
         }
         None => {

@@ -62,7 +62,8 @@ pub(crate) async fn doctor(cli: &Cli, output: &Output) -> Result<Exit, CliError>
 async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>, CliError> {
     let config = wiring.config();
     let reports = connect(output, wiring).await?;
-    let mut rows: Vec<_> = config.warnings.iter().map(|it| Row::of_files("config", it.clone())).collect();
+    let mut rows: Vec<_> =
+        config.warnings.iter().map(|it| Row::of_files("config", it.clone())).collect();
     rows.extend(wiring::untrusted_files(config).map(|it| Row::of_files("untrusted", it)));
     if cli.global.discovers() {
         let is_served = |name: &str| {
@@ -70,7 +71,9 @@ async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>
         };
         let store = FsStore::new(&wiring.folders.state);
         for finding in Installer::new(&wiring.folders, &store).check(config) {
-            if finding.kind != FindingKind::Doubled || finding.server.as_deref().is_some_and(is_served) {
+            if finding.kind != FindingKind::Doubled
+                || finding.server.as_deref().is_some_and(is_served)
+            {
                 rows.push(Row::from(&finding));
             }
         }
@@ -112,14 +115,18 @@ fn of_server(report: &ServerReport, config: &Config, pegboard: &str) -> Option<R
         (ServerStatus::Disabled, ..) if config.is_own_gateway(name) => return None,
         (ServerStatus::Disabled, ..) => (
             "skipped",
-            format!("{said}. To leave it to its host, add `[servers.{label}]` with `disabled = true` to pegboard.toml."),
+            format!(
+                "{said}. To leave it to its host, add `[servers.{label}]` with `disabled = true` to pegboard.toml."
+            ),
         ),
         (ServerStatus::NeedsLogin, ..) => {
             ("needs-login", format!("{label} needs a sign-in. Run `{pegboard} login {label}`."))
         }
         (_, Some(variable), _) => (
             "unset-variable",
-            format!("{label} needs a value in the variable {variable}. Run `export {variable}=…`, or put that in your shell's profile."),
+            format!(
+                "{label} needs a value in the variable {variable}. Run `export {variable}=…`, or put that in your shell's profile."
+            ),
         ),
         (.., Error::Server(failure)) if failure.lacks_program() => {
             ("missing-program", format!("{said}. Install it, or mend `command` in {source}."))

@@ -23,8 +23,11 @@ pub(super) fn install(
     let store = FsStore::new(&folders.state);
     let installer = Installer::new(folders, &store).dry_run(is_dry_run);
     let program = own_path()?;
-    let outcome =
-        if moves { installer.move_in(host, &program)? } else { installer.install(host, &program)? };
+    let outcome = if moves {
+        installer.move_in(host, &program)?
+    } else {
+        installer.install(host, &program)?
+    };
     let command: Vec<_> = outcome.command.iter().map(|word| quoted(word)).collect();
     let command = command.join(" ");
     let summary = if outcome.files.is_empty() {
@@ -32,7 +35,9 @@ pub(super) fn install(
     } else if is_dry_run {
         format!("{host} would start `{command}`. Nothing was changed.")
     } else {
-        format!("restart {host}, and it starts `{command}`. `pegboard uninstall {host}` undoes this.")
+        format!(
+            "restart {host}, and it starts `{command}`. `pegboard uninstall {host}` undoes this."
+        )
     };
     let moved = if is_dry_run { "would move to pegboard.toml" } else { "moved to pegboard.toml" };
     tell(output, &outcome, moved, is_dry_run);
@@ -89,7 +94,9 @@ fn tell(output: &Output, outcome: &Outcome, what_servers_did: &str, is_dry_run: 
     for note in &outcome.notes {
         let message = one_line(&note.message, 2000);
         match note.kind {
-            FindingKind::Prompts | FindingKind::SignIn | FindingKind::Edited => output.note(message),
+            FindingKind::Prompts | FindingKind::SignIn | FindingKind::Edited => {
+                output.note(message)
+            }
             _ => output.warn(message),
         }
     }

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::{Ran, Scratch};
 
-const PEGBOARD: &str = env!("CARGO_BIN_EXE_pegboard");
-const DEMO: [&str; 4] = ["--demo", "serve", "--mode", "direct"];
+pub(crate) const PEGBOARD: &str = env!("CARGO_BIN_EXE_pegboard");
+pub(crate) const DEMO: [&str; 4] = ["--demo", "serve", "--mode", "direct"];
 
 /// Refuses every request, and tells each one's `Authorization` header.
 pub(crate) fn listener() -> (String, Receiver<Option<String>>) {
@@ -34,7 +34,7 @@ pub(crate) fn listener() -> (String, Receiver<Option<String>>) {
     (address, told)
 }
 
-fn in_project(scratch: &Scratch, line: &str) -> std::process::Command {
+pub(crate) fn in_project(scratch: &Scratch, line: &str) -> std::process::Command {
     fs::create_dir_all(scratch.path("app/src")).unwrap();
     fs::create_dir_all(scratch.path("app/.git")).unwrap();
     let mut command = scratch.command(line);
@@ -42,7 +42,7 @@ fn in_project(scratch: &Scratch, line: &str) -> std::process::Command {
     command
 }
 
-fn demo_with(more: Value) -> Value {
+pub(crate) fn demo_with(more: Value) -> Value {
     let mut entry = json!({"command": PEGBOARD, "args": DEMO});
     entry.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     entry

@@ -11,6 +11,10 @@ mod calling;
 mod calling_schemas;
 #[cfg(target_os = "linux")]
 mod clients;
+#[cfg(target_os = "linux")]
+mod clients_rules;
+#[cfg(target_os = "linux")]
+mod clients_sources;
 mod config;
 mod demo;
 #[cfg(unix)]

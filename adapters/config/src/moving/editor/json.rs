@@ -168,8 +168,8 @@ fn removal(text: &str, object: &Object<'_>, place: usize) -> Vec<Splice> {
     let earlier_comma = object.properties[..place].last().and_then(|it| comma_after(text, it));
     match own_comma.or(earlier_comma) {
         Some(comma) if comma >= range.end && text[range.end..comma].trim().is_empty() => {
- range.end = comma + 1;
-}
+            range.end = comma + 1;
+        }
         Some(comma) => splices.push((comma..comma + 1, String::new())),
         None => {}
     }

@@ -32,7 +32,11 @@ pub(super) trait Editor {
             return Ok(());
         }
         let Value::Object(members) = new else {
-            return if new.is_null() { self.cut(keys).map(drop) } else { self.set_plain(keys, new) };
+            return if new.is_null() {
+                self.cut(keys).map(drop)
+            } else {
+                self.set_plain(keys, new)
+            };
         };
         if !old.is_object() {
             self.cut(keys)?;

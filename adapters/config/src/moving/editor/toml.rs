@@ -186,11 +186,7 @@ fn to_toml(value: &Value) -> toml_edit::Value {
         Value::Object(members) => {
             members.iter().map(|(key, value)| (Key::new(key), to_toml(value))).collect()
         }
-        // JSON's escapes keep it on one line, so that the file's line endings can't become part of it.
-        Value::String(text) => {
-            let escaped = value.to_string().replace('\x7f', r"\u007f");
-            escaped.parse().unwrap_or_else(|_| text.into())
-        }
+        Value::String(text) => crate::edit::on_one_line(text),
         Value::Null => "".into(),
     }
 }

@@ -12,7 +12,8 @@ use crate::{Ran, Scratch};
 /// Each finding's kind, server and host.
 fn findings(ran: &Ran) -> Vec<String> {
     let rows = ran.json();
-    let row = |row: &serde_json::Value| format!("{} {} {}", row["kind"], row["server"], row["host"]);
+    let row =
+        |row: &serde_json::Value| format!("{} {} {}", row["kind"], row["server"], row["host"]);
     rows.as_array().unwrap().iter().map(|it| row(it).replace('"', "")).collect()
 }
 

@@ -21,7 +21,12 @@ fn an_entry_that_would_mean_something_else_stays_and_is_named() {
         ("cursor", CURSOR, json!({"command": "${workspaceFolder}/a"}), "${workspaceFolder}"),
         ("cursor", CURSOR, json!({"command": "a", "args": ["${B}"]}), "differently"),
         ("gemini", GEMINI, json!({"command": "a", "cwd": "b"}), "relative"),
-        ("gemini", GEMINI, json!({"url": "http://a", "oauth": {"tokenUrl": "b"}}), "oauth.tokenUrl"),
+        (
+            "gemini",
+            GEMINI,
+            json!({"url": "http://a", "oauth": {"tokenUrl": "b"}}),
+            "oauth.tokenUrl",
+        ),
     ] {
         let scratch = Scratch::new();
         scratch.write_servers(file, json!({"odd": entry, "plain": {"command": "p"}}));
@@ -94,7 +99,8 @@ fn claude_desktops_server_still_runs_in_the_home_folder() {
 #[test]
 fn an_overlay_is_merged_and_another_server_of_that_name_is_never_overwritten() {
     let scratch = Scratch::new();
-    let own = "[servers.a] # Mine.\ntimeout = 5\ntools = ['x', 'y']\n\n[servers.b]\ncommand = 'mine'\n";
+    let own =
+        "[servers.a] # Mine.\ntimeout = 5\ntools = ['x', 'y']\n\n[servers.b]\ncommand = 'mine'\n";
     scratch.write(OWN, own);
     let a = json!({"command": "a", "timeout": 9000, "includeTools": ["y", "z"]});
     scratch.write_servers(GEMINI, json!({"a": a, "b": {"command": "b"}, "B": {"command": "mine"}}));
@@ -113,13 +119,18 @@ fn the_same_server_from_two_hosts_is_one_entry_until_both_have_left() {
     for order in [["claude-code", "codex"], ["codex", "claude-code"]] {
         let scratch = Scratch::new();
         let headers = json!({"authorization": "Bearer ${T}"});
-        scratch.write_servers(CLAUDE, json!({"d": {"type": "http", "url": "http://a", "headers": headers}}));
+        scratch.write_servers(
+            CLAUDE,
+            json!({"d": {"type": "http", "url": "http://a", "headers": headers}}),
+        );
         scratch.write(CODEX, "[mcp_servers.d]\nurl = 'http://a'\nbearer_token_env_var = 'T'\ntool_timeout_sec = 4.5\ndisabled_tools = ['x']\n");
         let before = [CLAUDE, CODEX].map(|file| scratch.read(file));
         scratch.run("install claude-code --move").exits(0);
         scratch.run("install codex --move").exits(0);
         let own = scratch.read(OWN);
-        assert!(own.contains(r#"from = ["claude-code", "codex"]"#) && own.contains("timeout = 4500"));
+        assert!(
+            own.contains(r#"from = ["claude-code", "codex"]"#) && own.contains("timeout = 4500")
+        );
 
         scratch.run(&format!("uninstall {}", order[0])).exits(0);
         assert!(scratch.read(OWN).contains(&format!(r#"from = ["{}"]"#, order[1])));
@@ -137,7 +148,11 @@ fn an_edit_that_the_host_has_no_words_for_stays_in_pegboard_toml() {
     scratch.run("install codex --move").exits(0);
     scratch.replace(OWN, "\"a\"", "\"${A}\"");
     scratch.run("remove b").exits(0);
-    scratch.run("uninstall codex").exits(0).says("a stays in pegboard.toml").says("b is not put back");
+    scratch
+        .run("uninstall codex")
+        .exits(0)
+        .says("a stays in pegboard.toml")
+        .says("b is not put back");
     assert_eq!(scratch.read(CODEX).trim(), codex.trim());
     assert!(scratch.read(OWN).contains("${A}"));
 }
@@ -152,7 +167,10 @@ fn what_does_not_carry_over_is_named_and_a_projects_servers_stay() {
     });
     scratch.write(CLAUDE, user.to_string());
     scratch.write("p/.mcp.json", project.to_string());
-    scratch.write(".claude/settings.json", r#"{"hooks": {"PreToolUse": [{"matcher": "mcp__d__.*"}]}}"#);
+    scratch.write(
+        ".claude/settings.json",
+        r#"{"hooks": {"PreToolUse": [{"matcher": "mcp__d__.*"}]}}"#,
+    );
     let mut command = scratch.command("install claude-code --move --json");
     let outcome = crate::Ran::of(command.current_dir(scratch.path("p"))).exits(0).json();
     let kinds: Vec<_> = outcome["notes"].as_array().unwrap().iter().map(|it| &it["kind"]).collect();

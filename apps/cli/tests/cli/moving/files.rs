@@ -40,7 +40,10 @@ fn a_mark_line_endings_and_an_encoding_are_kept() {
 fn a_value_arrives_exactly_in_a_file_with_other_line_endings() {
     let scratch = Scratch::new();
     scratch.write(OWN, "# Mine.\r\n");
-    scratch.write(CLAUDE, r#"{"mcpServers": {"a b": {"command": "a", "args": [1.10, "x\ny\\\u007f"]}}}"#);
+    scratch.write(
+        CLAUDE,
+        r#"{"mcpServers": {"a b": {"command": "a", "args": [1.10, "x\ny\\\u007f"]}}}"#,
+    );
     scratch.run("install claude-code --move").exits(0);
     let own = scratch.read(OWN);
     assert!(own.starts_with("# Mine.\r\n") && own.contains(r#"["1.10", "x\ny\\\u007f"]"#), "{own}");
@@ -135,6 +138,9 @@ fn a_record_of_format_1_still_opens() {
     let entry = "[servers.a]\ncommand = 'a'\nfrom = ['codex']\n";
     scratch.write(OWN, format!("{entry}[policy]\ndeny = ['a/x']\n"));
     scratch.run("uninstall codex").exits(0);
-    assert_eq!(scratch.read(CODEX).trim(), "[mcp_servers.a]\ncommand = 'a'\ndisabled_tools = ['x']");
+    assert_eq!(
+        scratch.read(CODEX).trim(),
+        "[mcp_servers.a]\ncommand = 'a'\ndisabled_tools = ['x']"
+    );
     assert_eq!(scratch.read(OWN), "");
 }

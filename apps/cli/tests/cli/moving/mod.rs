@@ -115,7 +115,10 @@ fn each_host_moves_in_and_out_again() {
         assert!(scratch.read(file) == *text && !scratch.path("home").exists(), "{host}");
 
         let installed = install("");
-        assert_eq!(installed["command"].as_array().unwrap()[..4], [PROGRAM, "serve", "--host", host]);
+        assert_eq!(
+            installed["command"].as_array().unwrap()[..4],
+            [PROGRAM, "serve", "--host", host]
+        );
         let copy = installed["files"][0]["copy"].as_str().unwrap();
         assert_eq!(scratch.read(copy), *text);
         assert_eq!(install("")["files"], json!([]), "{host}");
@@ -176,7 +179,8 @@ fn a_file_that_install_made_goes_with_it() {
 fn a_host_is_told_which_variables_to_pass_on_and_how_long_to_wait() {
     let scratch = Scratch::new();
     scratch.write(OWN, "[servers.a]\nurl = 'http://127.0.0.1:1/${A}'\n");
-    scratch.write(CODEX, "[mcp_servers.b]\nurl = 'http://127.0.0.1:1'\nbearer_token_env_var = 'B'\n");
+    scratch
+        .write(CODEX, "[mcp_servers.b]\nurl = 'http://127.0.0.1:1'\nbearer_token_env_var = 'B'\n");
     scratch.write("project/.mcp.json", r#"{"mcpServers": {"c": {"command": "${C}"}}}"#);
     for host in ["codex --move", "gemini"] {
         let mut command = scratch.command(&format!("install {host}"));
