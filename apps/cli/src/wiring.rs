@@ -57,6 +57,9 @@ impl Wiring {
         if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_) }) {
             loader = loader.settling_for(SETTLING);
         }
+        if let Command::Serve(Serve { http: Some(_), .. }) = command {
+            loader = loader.without_secondary_servers();
+        }
         if let Command::Serve(Serve { host: Some(host), .. }) = command {
             loader = loader.without_servers_of(*host);
         }
