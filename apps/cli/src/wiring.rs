@@ -60,8 +60,9 @@ impl Wiring {
         if let Command::Serve(Serve { http: Some(_), .. }) = command {
             loader = loader.without_secondary_servers();
         }
-        if let Command::Serve(Serve { host: Some(host), .. }) = command {
-            loader = loader.without_servers_of(*host);
+        let host = if let Command::Serve(serve) = command { serve.host } else { None };
+        if let Some(host) = host {
+            loader = loader.without_servers_of(host);
         }
         if let Some(working_folder) = working_folder {
             loader = loader.working_in(working_folder);
@@ -69,7 +70,10 @@ impl Wiring {
         let mut config = loader.load()?;
         if let Some(output) = output {
             config.warnings.iter().for_each(|warning| output.warn(warning));
-            if discovers {
+            if host.is_some() {
+                // Having no servers may only mean that the host starts them all.
+                untrusted_files(&config).inspect(|warning| output.warn(warning));
+            } else if discovers {
                 explain(&config, output);
             }
         }

@@ -21,7 +21,7 @@ use crate::disk::Disk;
 use crate::error::Source;
 use crate::file::{File, holds_only_rules};
 use crate::layers::Layers;
-use crate::rules::{Rules, Standing};
+use crate::rules::{Rulebook, Rules, Standing};
 use crate::variables::Scope;
 use crate::{Config, ConfigError, Folders, ProjectFile, document, trust};
 
@@ -68,6 +68,17 @@ pub(crate) fn add_rules_for_moved_entries(
         disk.working_folder().map_err(|cause| ConfigError::Read { path: ".".into(), cause })?;
     let project = Project::around(&folder, folders, disk)?;
     Discovery::new(layers, disk, folders, &project, Purpose::RulesOf(clients)).run()
+}
+
+/// The rules that hold for `client` outside any project.
+pub(crate) fn rules_of(client: Client, folders: &Folders) -> Result<Rulebook, ConfigError> {
+    let disk = Arc::default();
+    let project =
+        Project::around(folders.home.as_ref().ok_or(ConfigError::NoHome)?, folders, &disk)?;
+    let mut layers = Layers::default();
+    Discovery::new(&mut layers, &disk, folders, &project, Purpose::RulesOf([client].into()))
+        .run()?;
+    Ok(layers.servers.rules)
 }
 
 /// Takes back all trust in the project around `folder`, and returns the files that had it. A file

@@ -55,6 +55,9 @@ impl<'a> Found<'a> {
         };
         // A policy for `name-client` must hold even when no clash gives the server that name.
         found.names.push(found.suffixed_name());
+        for host in &sourced.entry.from {
+            found.names.push(format!("{}-{host}", label(&sourced.entry.name)));
+        }
         found
     }
 
@@ -131,11 +134,20 @@ impl Servers {
         for variables in sourced.clients().filter_map(|client| self.variables.get(&client)) {
             added.override_with(variables);
         }
-        if added.is_empty() {
-            return Cow::Borrowed(&sourced.scope);
+        let mut scope = Cow::Borrowed(&*sourced.scope);
+        if !added.is_empty() {
+            added.override_with(&sourced.scope.added);
+            scope.to_mut().added = added;
         }
-        added.override_with(&sourced.scope.added);
-        Cow::Owned(Scope { added, ..Scope::clone(&sourced.scope) })
+        // It runs where it did before it was moved, and not in whichever repository the user is in.
+        if sourced.entry.from == [Host::ClaudeDesktop]
+            && !scope.is_project
+            && let Some(home) = std::env::home_dir()
+        {
+            scope.to_mut().workspace = home;
+            scope.to_mut().is_project = true;
+        }
+        scope
     }
 
     /// Fills the entry in, and applies the rules of its client, and of those that it was moved from.

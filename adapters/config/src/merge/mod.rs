@@ -32,7 +32,7 @@ pub(crate) struct Servers {
     untrusted: Vec<Sourced>,
     /// What a `pegboard.toml` says of a label, whichever client has the server.
     overlays: HashMap<String, Overlays>,
-    rules: Rulebook,
+    pub(crate) rules: Rulebook,
     variables: HashMap<Client, Added>,
     /// The clients with a file that can't be read, which may have had rules for a moved entry.
     unreadable: HashSet<Client>,

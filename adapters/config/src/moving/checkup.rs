@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use pegboard_core::Access;
 use serde_json::Value;
 
 use super::gateway::{self, Passing};
-use super::host_file::{HostFile, is_gateway, paths_of, scope_of};
+use super::host_file::{HostFile, is_gateway};
 use super::own_file::OwnFile;
 use super::{Finding, FindingKind};
 use crate::client::Client;
 use crate::entry::Entry;
-use crate::file::File;
+use crate::rules::{Subject, Target};
 use crate::variables::Scope;
-use crate::{Config, Exposure, Folders, Host};
+use crate::{Config, Exposure, Folders, Host, discovery};
 
 /// A broken file gives nothing here, since discovery has warned of it.
 pub(super) fn check(folders: &Folders, host: Host, config: &Config) -> Vec<Finding> {
@@ -25,7 +26,7 @@ pub(super) fn check(folders: &Folders, host: Host, config: &Config) -> Vec<Findi
     let mend = format!("Run `pegboard install {host}`.");
     let mut findings = Vec::new();
 
-    if gateway::host_flag(entry) != Some(host.as_str()) {
+    if !gateway::is_for(entry, host) {
         let names = config.servers.iter().map(|spec| spec.name());
         let is_gateway = |name| files.iter().any(|file| file.entry(name).is_some_and(is_gateway));
         for name in
@@ -35,11 +36,14 @@ pub(super) fn check(folders: &Folders, host: Host, config: &Config) -> Vec<Findi
             findings.push(Finding::new(FindingKind::Doubled, host, message).about(name));
         }
     }
-    if Path::new(program).is_absolute() && !Path::new(program).is_file() {
+    let is_a_line = entry.may_be_a_command_line && entry.value["args"].is_null();
+    if Path::new(program).is_absolute() && !Path::new(program).is_file() && !is_a_line {
         let message = format!("{host} starts Pegboard as {program}, which is gone. {mend}");
         findings.push(Finding::new(FindingKind::MissingProgram, host, message).about(&entry.name));
     }
-    findings.extend(blocked(folders, &files, program));
+    if let Some(Target::Command(command)) = entry.written_target() {
+        findings.extend(blocked(folders, file, command));
+    }
     // The others pass on much without being asked.
     if matches!(host, Host::Codex | Host::Gemini)
         && let Ok(own) = OwnFile::read(folders)
@@ -50,21 +54,20 @@ pub(super) fn check(folders: &Folders, host: Host, config: &Config) -> Vec<Findi
     findings
 }
 
-/// Whether the host's own switches and lists of servers turn its gateway off.
-pub(super) fn blocked(folders: &Folders, files: &[HostFile], _program: &str) -> Option<Finding> {
-    let host = files.first()?.host;
-    let installed = files.iter().find_map(|file| Some((file, file.gateways().next()?)));
-    let name = installed.map_or(super::host_file::GATEWAY_NAME, |(_, entry)| &entry.name);
-    let path = match installed {
-        Some((file, entry)) if entry.is_disabled() => file.saved.path.clone(),
-        _ => paths_of(folders, host).find(|path| {
-            let file = File::usual(path, scope_of(host, path)).ok().flatten();
-            file.is_some_and(|file| file.rules.disables(name))
-        })?,
-    };
+/// Whether the host's own switches and rules keep it from using the gateway that `command` starts.
+pub(super) fn blocked(folders: &Folders, file: &HostFile, command: Vec<String>) -> Option<Finding> {
+    let (host, name) = (file.host, gateway::name_in(file));
+    let rules = discovery::rules_of(host.client(), folders).unwrap_or_default();
+    let targets = vec![Target::Command(command)];
+    let subject = Subject { name, targets, is_managed: false, is_of_a_plugin: false };
+    let is_blocked = file.entry(name).is_some_and(Entry::is_disabled)
+        || rules.disables(host.client(), &subject)
+        || rules.filter(host.client(), name).access("call_tool", false) == Access::Deny;
+    if !is_blocked {
+        return None;
+    }
     let message = format!(
-        "{} keeps {host} from starting the server `{name}`. Allow it there.",
-        path.display()
+        "{host}'s settings keep it from starting the server `{name}`, or from calling its tools. Allow it there."
     );
     Some(Finding::new(FindingKind::Blocked, host, message).about(name))
 }

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::host_file::{GATEWAY_NAME, HostFile};
-use crate::Host;
 use crate::entry::Entry;
-use crate::members::strings;
+use crate::{Host, command_line};
 
 /// Pegboard's own limit for a call, so that a host doesn't give up first.
 const CALL_SECONDS: u64 = 3600;
@@ -93,23 +92,33 @@ pub(super) fn name_in(file: &HostFile) -> &str {
     file.gateways().next().map_or(GATEWAY_NAME, |entry| &entry.name)
 }
 
-/// The value of `--host`, if the entry has one.
-pub(super) fn host_flag(entry: &Entry) -> Option<&str> {
-    let mut words = strings(&entry.value["args"]).flat_map(|word| word.splitn(2, '='));
-    words.find(|word| *word == "--host")?;
-    words.next()
+fn arguments_of(gateway: &Entry) -> Vec<String> {
+    let args = gateway.members().list("args").unwrap_or_default();
+    if args.iter().any(|word| word == "serve") {
+        return args;
+    }
+    // Cursor may have them in `command`.
+    let line = command_line::words(gateway.value["command"].as_str().unwrap_or_default());
+    line.into_iter().skip(1).chain(args).collect()
+}
+
+/// Whether it leaves out the servers that `host` starts by itself.
+pub(super) fn is_for(gateway: &Entry, host: Host) -> bool {
+    let args = arguments_of(gateway);
+    let mut words = args.iter().flat_map(|word| word.splitn(2, '='));
+    words.any(|word| word == "--host") && words.next() == Some(host.as_str())
 }
 
 /// The program and its arguments. Flags that the user has added or changed stay.
 pub(super) fn command(file: &HostFile, program: &str) -> Vec<String> {
     let earlier = file.gateways().next();
     let mut args = match earlier {
-        Some(entry) => entry.members().list("args").unwrap_or_default(),
+        Some(entry) => arguments_of(entry),
         None => vec!["serve".to_owned()],
     };
     let place_of =
         |args: &[String], flag| args.iter().position(|it| it.split('=').next() == Some(flag));
-    if earlier.and_then(host_flag) != Some(file.host.as_str()) {
+    if !earlier.is_some_and(|entry| is_for(entry, file.host)) {
         if let Some(place) = place_of(&args, "--host") {
             let words = if args[place].contains('=') { 1 } else { 2 };
             args.drain(place..args.len().min(place + words));

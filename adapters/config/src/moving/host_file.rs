@@ -10,7 +10,7 @@ use super::saved_file::SavedFile;
 use crate::client::user_files;
 use crate::entry::Entry;
 use crate::error::Source;
-use crate::file::File;
+use crate::file::{File, holds_only_rules};
 use crate::variables::Scope;
 use crate::{ConfigError, Folders, Host, document};
 
@@ -28,7 +28,7 @@ impl HostFile {
     /// Those that exist, or else the one to make.
     pub(super) fn all_of(folders: &Folders, host: Host) -> Result<Vec<Self>, ConfigError> {
         let mut paths: Vec<_> =
-            paths_of(folders, host).filter(|it| holds_servers(host, it)).collect();
+            paths_of(folders, host).filter(|it| !holds_only_rules(host.client(), it)).collect();
         if paths.iter().any(|path| path.exists()) {
             paths.retain(|path| path.exists());
         } else {
@@ -43,7 +43,8 @@ impl HostFile {
     fn read(host: Host, path: &Path) -> Result<Self, ConfigError> {
         let saved = SavedFile::read(path)?;
         let document = document::parse(Source { path, text: &saved.text() })?.value;
-        let scope = scope_of(host, path);
+        let folder = path.parent().unwrap_or(path);
+        let scope = Scope::new(host.client(), folder, folder, &Arc::default());
         let (scope, entries) = match File::usual(path, scope.clone())? {
             Some(file) => (file.scope, file.layer.entries),
             None => (scope, Vec::new()),
@@ -109,17 +110,4 @@ pub(super) fn is_gateway(entry: &Entry) -> bool {
 pub(super) fn paths_of(folders: &Folders, host: Host) -> impl Iterator<Item = PathBuf> {
     let files = user_files(folders).into_iter();
     files.filter(move |(client, _)| *client == host.client()).map(|(_, path)| path)
-}
-
-pub(super) fn scope_of(host: Host, path: &Path) -> Scope {
-    let folder = path.parent().unwrap_or(path);
-    Scope::new(host.client(), folder, folder, &Arc::default())
-}
-
-fn holds_servers(host: Host, path: &Path) -> bool {
-    match host {
-        Host::ClaudeCode => path.ends_with(".claude.json"),
-        Host::Gemini => path.ends_with(".gemini/settings.json"),
-        _ => true,
-    }
 }

@@ -31,7 +31,10 @@ pub(super) fn plan(
     let mut plan = Plan::default();
 
     let mut variables: BTreeSet<_> = gateway::setting_variables().collect();
-    let blocked = checkup::blocked(folders, &files, program);
+    let blocked = files
+        .iter()
+        .filter(|file| gets_gateway(file, &files))
+        .find_map(|file| checkup::blocked(folders, file, gateway::command(file, program)));
     let mut moved = Vec::new();
     for (file, editor) in files.iter().zip(&mut editors).filter(|_| moves) {
         for entry in file.entries.iter().filter(|entry| !is_gateway(entry)) {

@@ -57,7 +57,12 @@ impl OwnFile {
         let own = self.entry(name);
         if is_whole(own) {
             let has_other_account = own["oauth"].is_object() || new["oauth"].is_object();
-            if !is_same_server(own, new) {
+            // Claude Desktop's commands run in the home folder, so `.` is another place there.
+            let runs_elsewhere = host == Host::ClaudeDesktop || is_from(own, Host::ClaudeDesktop);
+            let has_relative_path = strings(&new["args"]).any(|word| word.starts_with('.'));
+            if !is_same_server(own, new)
+                || (runs_elsewhere && has_relative_path && !is_from(own, host))
+            {
                 return Err(Obstacle::NameTaken);
             } else if has_other_account && own["oauth"] != new["oauth"] {
                 return Err(Obstacle::OtherSetting("oauth"));

@@ -30,12 +30,25 @@ impl TomlEditor {
     /// The table at `keys`, which is made if need be, and whether it is inline.
     fn table(&mut self, keys: &[&str]) -> Result<(&mut dyn TableLike, bool), ConfigError> {
         let source = Source { path: &self.path, text: "" };
+        // What ends the file stays above a table that is added there.
+        let mut last_words = String::new();
+        if keys.first().is_some_and(|key| !self.document.contains_key(key)) {
+            last_words = self.document.trailing().as_str().unwrap_or_default().to_owned();
+        }
+        let takes_last_words = last_words.contains('#');
+        if takes_last_words {
+            self.document.set_trailing("");
+        }
         let mut table: &mut dyn TableLike = self.document.as_table_mut();
         let mut is_inline = false;
         for (depth, key) in keys.iter().enumerate() {
             if !table.contains_key(key) {
                 let mut new = Table::new();
                 new.set_implicit(true);
+                if takes_last_words && depth + 1 == keys.len().min(ENTRY_DEPTH) {
+                    new.decor_mut().set_prefix(format!("{last_words}\n"));
+                    new.set_implicit(false);
+                }
                 if is_inline || depth >= ENTRY_DEPTH {
                     table.insert(key, toml_edit::value(new.into_inline_table()));
                 } else {
@@ -158,8 +171,15 @@ fn forget_positions(item: &mut Item) {
 
 /// Items that stay keep their place on the page, and their comments.
 fn update(old: &mut Array, new: &Array) {
+    let is_padded = old.get(0).is_some_and(|first| prefix(first.decor()) == " ");
     let mut wanted = new.iter().peekable();
     old.retain(|item| wanted.next_if(|next| is_same(item, next)).is_some());
+    if let Some(first) = old.get_mut(0)
+        && prefix(first.decor()) == " "
+        && !is_padded
+    {
+        first.decor_mut().set_prefix("");
+    }
     for item in wanted {
         old.push(item.clone().decorated(if old.is_empty() { "" } else { " " }, ""));
     }

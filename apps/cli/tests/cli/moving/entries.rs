@@ -79,7 +79,7 @@ fn rules_that_name_a_moved_server_still_hold() {
         (".claude/settings.json", r#"{"permissions": {"deny": ["mcp__s__work"]}}"#),
         (OWN, "policy.deny = ['s-claude-code/work']"),
     ] {
-        let scratch = with_server("");
+        let scratch = with_server(r#"reply '{"content":[]}'"#);
         scratch.write(CLAUDE, scratch.read("mcp.json"));
         scratch.write(file, rule);
         scratch.run("install claude-code --move").exits(0).says("moved to pegboard.toml: s");
@@ -90,7 +90,8 @@ fn rules_that_name_a_moved_server_still_hold() {
 #[test]
 fn claude_desktops_server_still_runs_in_the_home_folder() {
     let scratch = with_server("");
-    scratch.write(".config/Claude/claude_desktop_config.json", scratch.read("mcp.json"));
+    let servers = json!({"s": {"command": "sh", "args": ["server.sh"]}});
+    scratch.write_servers(".config/Claude/claude_desktop_config.json", servers);
     scratch.run("install claude-desktop --move").exits(0).says("moved to pegboard.toml: s");
     scratch.write("project/server.sh", "exit 1");
     crate::Ran::of(scratch.command("tools s").current_dir(scratch.path("project"))).exits(0);
