@@ -58,8 +58,7 @@ pub(super) fn check(folders: &Folders, host: Host, config: &Config) -> Vec<Findi
 pub(super) fn blocked(folders: &Folders, file: &HostFile, command: Vec<String>) -> Option<Finding> {
     let (host, name) = (file.host, gateway::name_in(file));
     let rules = discovery::rules_of(host.client(), folders).unwrap_or_default();
-    let targets = vec![Target::Command(command)];
-    let subject = Subject { name, targets, is_managed: false, is_of_a_plugin: false };
+    let subject = subject(name, Some(Target::Command(command)));
     let is_blocked = file.entry(name).is_some_and(Entry::is_disabled)
         || rules.disables(host.client(), &subject)
         || rules.filter(host.client(), name).access("call_tool", false) == Access::Deny;
@@ -70,6 +69,17 @@ pub(super) fn blocked(folders: &Folders, file: &HostFile, command: Vec<String>) 
         "{host}'s settings keep it from starting the server `{name}`, or from calling its tools. Allow it there."
     );
     Some(Finding::new(FindingKind::Blocked, host, message).about(name))
+}
+
+/// Whether `host`'s rules turn the user's server off.
+pub(super) fn is_ruled_out(folders: &Folders, host: Host, entry: &Entry) -> bool {
+    let rules = discovery::rules_of(host.client(), folders).unwrap_or_default();
+    rules.disables(host.client(), &subject(&entry.name, entry.written_target()))
+}
+
+fn subject(name: &str, target: Option<Target>) -> Subject<'_> {
+    let targets = target.into_iter().collect();
+    Subject { name, targets, is_managed: false, is_of_a_plugin: false }
 }
 
 /// Those that can be read. The gateway serves their servers too.
@@ -84,11 +94,12 @@ pub(super) fn variables_of_servers(own: &OwnFile, others: &[HostFile]) -> BTreeS
     let folder = own.saved.path.with_file_name("");
     let scope = Scope::new(Client::Pegboard, &folder, &folder, &Arc::default());
     let mut variables = BTreeSet::new();
-    for (name, value) in own.entries() {
+    for (name, value) in own.entries().filter(|(_, value)| value["disabled"] != true) {
         variables.extend(variables_of(&Entry::new(name.to_owned(), value.clone()), &scope));
     }
     for file in others {
-        for entry in file.entries.iter().filter(|entry| !is_gateway(entry)) {
+        for entry in file.entries.iter().filter(|entry| !is_gateway(entry) && !entry.is_disabled())
+        {
             variables.extend(variables_of(entry, &file.scope));
         }
     }

@@ -7,14 +7,14 @@ use serde_json::Value;
 
 use super::gateway::{self, Passing};
 use super::host_file::{GATEWAY_NAME, HostFile, at, is_gateway};
-use super::own_file::{OwnFile, is_whole};
+use super::own_file::{OwnFile, is_from, is_whole};
 use super::plan::{Plan, name_of};
 use super::record::{Original, Record};
 use super::translate::{Obstacle, Translated, is_same_server, translate};
 use super::{Finding, FindingKind, InstallError, Installer, caveats, checkup};
-use crate::Host;
 use crate::entry::Entry;
 use crate::variables::Piece;
+use crate::{Folders, Host};
 
 pub(super) fn plan(
     Installer { folders, store, .. }: &Installer<'_>,
@@ -41,7 +41,7 @@ pub(super) fn plan(
             let name = &entry.name;
             let movable = match blocked {
                 Some(_) => Err(Obstacle::GatewayBlocked),
-                None => movable(entry, file, &files, &others, &own),
+                None => movable(folders, entry, file, &files, &others, &own),
             };
             let (translated, joined) = match movable {
                 Ok(movable) => movable,
@@ -123,6 +123,7 @@ fn gets_gateway(file: &HostFile, files: &[HostFile]) -> bool {
 
 /// The entry in our keys, and what the entry of its name in `pegboard.toml` becomes.
 fn movable(
+    folders: &Folders,
     entry: &Entry,
     file: &HostFile,
     files: &[HostFile],
@@ -145,5 +146,12 @@ fn movable(
         return Err(Obstacle::SharedOverlay);
     }
     let joined = own.joined(file.host, name, &translated.entry)?;
+    // The rules of every host in `from` apply, so one's switch would turn it off for the others.
+    if is_whole(own.entry(name)) && !is_from(own.entry(name), file.host) {
+        let mut hosts = Host::ALL.iter().filter(|host| is_from(&joined, **host));
+        if hosts.any(|host| checkup::is_ruled_out(folders, *host, entry)) {
+            return Err(Obstacle::RuledOutForOne);
+        }
+    }
     Ok((translated, joined))
 }

@@ -70,6 +70,8 @@ pub(super) enum Obstacle {
     NameTaken,
     #[error("pegboard.toml has the same server with another `{0}`")]
     OtherSetting(&'static str),
+    #[error("it would share an entry in pegboard.toml that one host's rules turn off")]
+    RuledOutForOne,
     #[error("the overlay of that name in pegboard.toml is for another client's server too")]
     SharedOverlay,
     #[error("its host would not start Pegboard in its place")]

@@ -142,6 +142,18 @@ fn the_same_server_from_two_hosts_is_one_entry_until_both_have_left() {
 }
 
 #[test]
+fn one_hosts_switch_does_not_take_a_server_from_another() {
+    for order in [["gemini", "cursor"], ["cursor", "gemini"]] {
+        let scratch = Scratch::new();
+        let text = r#"{"mcp": {"excluded": ["a"]}, "mcpServers": {"a": {"command": "a"}}}"#;
+        scratch.write(GEMINI, text);
+        scratch.write_servers(CURSOR, json!({"a": {"command": "a"}}));
+        scratch.run(&format!("install {} --move", order[0])).exits(0);
+        scratch.run(&format!("install {} --move", order[1])).exits(0).says("a stays with");
+    }
+}
+
+#[test]
 fn an_edit_that_the_host_has_no_words_for_stays_in_pegboard_toml() {
     let scratch = Scratch::new();
     let codex = "[mcp_servers.a]\ncommand = 'a'\n";
