@@ -11,6 +11,7 @@ use crate::client::user_files;
 use crate::entry::Entry;
 use crate::error::Source;
 use crate::file::{File, holds_only_rules};
+use crate::members::pairs;
 use crate::variables::Scope;
 use crate::{ConfigError, Folders, Host, document};
 
@@ -86,6 +87,20 @@ impl HostFile {
         let mut keys: Vec<&str> = self.list_of(name);
         keys.push(name);
         keys
+    }
+
+    /// Codex merges a project's table into the user's, and won't start if that leaves half an entry.
+    /// Gives such a file, among the projects that Codex knows.
+    pub(super) fn project_that_builds_on(&self, name: &str) -> Option<PathBuf> {
+        if self.host != Host::Codex {
+            return None;
+        }
+        let projects = pairs(&self.document["projects"]);
+        let mut paths = projects.map(|(folder, _)| Path::new(folder).join(".codex/config.toml"));
+        paths.find(|path| {
+            let project = Self::read(self.host, path);
+            project.is_ok_and(|project| project.entry(name).is_some_and(Entry::is_partial))
+        })
     }
 
     /// The entry in its host's own keys, or null.

@@ -134,6 +134,9 @@ fn movable(
     if files.iter().filter(|file| file.entry(name).is_some()).count() > 1 {
         return Err(Obstacle::InTwoFiles);
     }
+    if let Some(path) = file.project_that_builds_on(name) {
+        return Err(Obstacle::BuiltOn(path));
+    }
     let translated = translate(entry, &file.scope)?;
     let has_another = |other: &HostFile| {
         let theirs = other.entry(name).map(|entry| translate(entry, &other.scope));

@@ -1,7 +1,7 @@
 //! From a host's entry to one for `pegboard.toml` that means just the same.
 
 use std::collections::BTreeSet;
-use std::path::{MAIN_SEPARATOR_STR, Path};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use heck::ToSnakeCase;
 use pegboard_core::{Access, TransportKind};
@@ -66,6 +66,8 @@ pub(super) enum Obstacle {
     OtherMeaning,
     #[error("two of its host's files describe it")]
     InTwoFiles,
+    #[error("{} builds on it", .0.display())]
+    BuiltOn(PathBuf),
     #[error("pegboard.toml has that name for another server")]
     NameTaken,
     #[error("pegboard.toml has the same server with another `{0}`")]

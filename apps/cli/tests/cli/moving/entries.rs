@@ -154,6 +154,15 @@ fn one_hosts_switch_does_not_take_a_server_from_another() {
 }
 
 #[test]
+fn an_entry_that_a_project_of_codex_builds_on_stays() {
+    let scratch = Scratch::new();
+    let project = format!("[projects.{:?}]\ntrust_level = 'trusted'\n", scratch.path("p"));
+    scratch.write(CODEX, format!("{project}[mcp_servers.a]\ncommand = 'a'\n"));
+    scratch.write("p/.codex/config.toml", "[mcp_servers.a]\ntool_timeout_sec = 5\n");
+    scratch.run("install codex --move").exits(0).says("p/.codex/config.toml builds on it");
+}
+
+#[test]
 fn an_edit_that_the_host_has_no_words_for_stays_in_pegboard_toml() {
     let scratch = Scratch::new();
     let codex = "[mcp_servers.a]\ncommand = 'a'\n";
