@@ -103,7 +103,9 @@ def remote(t: Trial, name: str) -> Iterator[str]:
     config = t.folder / "remote.toml"
     add_table(config, f"servers.{name}", entry(t, name, prefix=False))
     serve = ["serve", "--mode", "direct", "--no-auth", "--http", str(PORT)]
-    with t.start([t.binary, "--config", str(config), *serve], stderr=subprocess.DEVNULL):
+    with t.start(
+        [t.binary, "--config", str(config), *serve], stderr=subprocess.DEVNULL
+    ):
         deadline = time.monotonic() + PATIENCE
         while time.monotonic() < deadline:
             with socket.socket() as probe:

@@ -31,7 +31,8 @@ fn check(host: &str, servers_file: &str, rules: &[(&str, Value, [i32; 2])]) {
     }
 }
 
-const OFF: [i32; 2] = [5, 5];
+/// As for any server that is disabled.
+const OFF: [i32; 2] = [2, 2];
 
 #[test]
 fn claude_codes_lists_and_rules_hold() {

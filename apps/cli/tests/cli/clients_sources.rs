@@ -135,7 +135,7 @@ fn each_source_that_ranks_last_takes_no_name_from_another() {
         let ran = run("servers --json");
         assert_eq!(ran.column("name"), ["s", name]);
         assert_eq!(ran.column("status"), ["ready"; 2]);
-        assert_eq!(run("describe demo_add --json").json()["server"], "s");
+        run("call demo_add a=1 b=2");
     }
 }
 

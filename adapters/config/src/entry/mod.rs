@@ -1,14 +1,17 @@
 //! One server entry, in our own keys, and the spec that it comes to.
 
-use std::collections::BTreeMap;
+mod local;
+mod remote;
+
 use std::path::Path;
 
-use pegboard_core::{Command, Policy, Remote, ServerSpec, TransportKind};
+pub(crate) use local::NamedPaths;
+use pegboard_core::{Policy, ServerSpec, TransportKind};
 use serde_json::{Value, json};
 
 use crate::members::Members;
 use crate::rules::Target;
-use crate::variables::{Expander, Foreign, Piece, Scope, expand_tilde, placeholder};
+use crate::variables::{Expander, Scope};
 use crate::{Host, command_line};
 
 /// The members that an entry may have.
@@ -85,13 +88,6 @@ impl Resolved {
 pub(crate) struct Overlay<'a> {
     pub(crate) entry: &'a Entry,
     pub(crate) scope: &'a Scope,
-}
-
-/// What the words of a command turn out to be.
-#[derive(Clone, Copy)]
-pub(crate) struct NamedPaths {
-    has_relative_file: bool,
-    has_folder: bool,
 }
 
 impl Entry {
@@ -264,162 +260,7 @@ impl Entry {
         }
     }
 
-    fn command(&self, variables: &mut Expander<'_>) -> Result<Resolved, String> {
-        let (scope, env) = (variables.scope, self.members().table("env")?);
-        // As with mcp-remote, which fills in its arguments from its own environment to keep them out of `ps`.
-        let is_own = |variable: &str| {
-            env.iter().any(|(name, value)| *name == variable && !value.contains("${"))
-        };
-        let mut expand = |key: &str, text: &str| {
-            let expanded =
-                variables.expand(text, Foreign::Keep, |variable| key == "args" && is_own(variable));
-            expanded.map_err(|reason| format!("in `{key}`, {reason}"))
-        };
-        let usual = if scope.is_project {
-            scope.workspace.clone()
-        } else {
-            scope.disk.working_folder().unwrap_or_default()
-        };
-        let written = self.members().string("command")?.unwrap_or_default().trim();
-        let mut words = vec![expand("command", written)?];
-        if self.may_be_a_command_line && written.contains(char::is_whitespace) {
-            let folder = match self.members().string("cwd")? {
-                Some(cwd) => scope.path(&expand("cwd", cwd)?),
-                None => usual.clone(),
-            };
-            let path = match env.iter().find(|(name, _)| *name == "PATH") {
-                Some((_, path)) => Some(expand("env", path)?),
-                None => (scope.lookup)("PATH"),
-            };
-            if !command_line::is_a_program(&words.concat(), path, &folder) {
-                let split = command_line::words(written);
-                words =
-                    split.iter().map(|word| expand("command", word)).collect::<Result<_, _>>()?;
-            }
-        }
-        let mut words = words.into_iter();
-        let program = words.next().unwrap_or_default();
-        let mut command = Command::new(expand_tilde(&program).to_string_lossy()).args(words);
-        for (name, value) in scope.added.inherited(scope.lookup) {
-            command = command.inherit(name, value);
-        }
-        for argument in self.members().list("args")? {
-            command = command.args([expand("args", &argument)?]);
-        }
-        if let Some(path) = self.members().string("env_file")? {
-            for (name, value) in crate::env_file::parse(&scope.read(&expand("env_file", path)?)?) {
-                command = command.env(name, value);
-            }
-        }
-        for (name, value) in &env {
-            command = command.env(*name, expand("env", value)?);
-        }
-        let mut cwd = match self.members().string("cwd")? {
-            Some(cwd) => Some(scope.path(&expand("cwd", cwd)?)),
-            None => None,
-        };
-        let folder = cwd.as_deref().unwrap_or(&usual);
-        let words = format!("{:?}", (command.get_program(), command.get_args(), folder));
-        let named = scope.disk.named_paths(words, || NamedPaths {
-            has_relative_file: names_a_file_in(&command, folder),
-            has_folder: names_a_folder(&command, folder),
-        });
-        if named.has_relative_file {
-            // Saying it outright gives each folder a catalogue of its own.
-            cwd.get_or_insert_with(|| usual.clone());
-        }
-        let identity = json!([
-            command.get_program(),
-            command.get_args(),
-            command.get_env(),
-            cwd.as_deref().map(Path::to_string_lossy)
-        ]);
-        let target = Target::Command([&[program], command.get_args()].concat());
-        let command =
-            cwd.or(scope.is_project.then_some(usual)).into_iter().fold(command, Command::cwd);
-        // server-filesystem lets roots replace the folders that its user confined it to.
-        let spec = ServerSpec::stdio(&self.name, command).roots(!named.has_folder);
-        Ok(Resolved { target: Some(target), ..Resolved::new(spec, identity) })
-    }
-
-    fn remote(
-        &self,
-        kind: TransportKind,
-        variables: &mut Expander<'_>,
-        overlays: &[Overlay<'_>],
-    ) -> Result<Resolved, String> {
-        let url = variables
-            .expand(self.members().string("url")?.unwrap_or_default(), Foreign::Refuse, |_| false)
-            .map_err(|reason| format!("in `url`, {reason}"))?;
-        let headers =
-            self.headers(variables).map_err(|reason| format!("in `headers`, {reason}"))?;
-        let remote = headers
-            .iter()
-            .fold(Remote::new(&url), |remote, (name, value)| remote?.header(name, value));
-        let mut remote = remote.map_err(|error| error.to_string())?;
-        if kind == TransportKind::Sse {
-            remote = remote.expect_sse();
-        }
-        let oauth = match overlays.iter().rfind(|overlay| !overlay.entry.value["oauth"].is_null()) {
-            Some(Overlay { entry, scope }) => variables
-                .within(scope, |variables| crate::oauth::read(&entry.value["oauth"], variables)),
-            None => crate::oauth::read(&self.value["oauth"], variables),
-        };
-        let oauth = oauth.map_err(|reason| format!("in `oauth`, {reason}"))?;
-        let account = oauth.as_ref().map(|oauth| (&oauth.client_id, &oauth.scopes));
-        let identity = json!([url, headers, account.unwrap_or((&None, &None))]);
-        let remote = match oauth {
-            Some(settings) => remote.oauth(settings),
-            None => remote.without_oauth(),
-        };
-        let spec = ServerSpec::http(&self.name, remote);
-        Ok(Resolved { target: Some(Target::Url(url)), ..Resolved::new(spec, identity) })
-    }
-
-    fn headers(&self, variables: &mut Expander<'_>) -> Result<BTreeMap<String, String>, String> {
-        let scope = variables.scope;
-        let is_credential = |name: &str| name.eq_ignore_ascii_case("authorization");
-        let mut headers = BTreeMap::new();
-        for (name, written) in self.members().table("headers")? {
-            let is_literal =
-                scope.client.syntax().pieces(&written).all(|(_, piece)| piece == Piece::Text);
-            if let Some(variable) =
-                placeholder(&written).filter(|_| is_literal && is_credential(name))
-            {
-                return Err(format!(
-                    "{variable} is written in a way that this kind of file doesn't fill in"
-                ));
-            }
-            headers.insert(
-                name.to_ascii_lowercase(),
-                variables.expand(&written, Foreign::Refuse, |_| false)?,
-            );
-        }
-        for VariableHeader { name, prefix, variable } in &self.variable_headers {
-            match variables.variable(variable, None, Foreign::Refuse) {
-                Ok(value) => {
-                    drop(headers.insert(name.to_ascii_lowercase(), format!("{prefix}{value}")))
-                }
-                Err(reason) if is_credential(name) => return Err(reason),
-                // Codex leaves out such a header.
-                Err(_) => variables.unset = None,
-            }
-        }
-        Ok(headers)
-    }
-
     pub(crate) fn members(&self) -> Members<'_> {
         Members(&self.value)
     }
-}
-
-fn names_a_file_in(command: &Command, folder: &Path) -> bool {
-    let mut words = command.get_args().iter().map(String::as_str).chain([command.get_program()]);
-    words
-        .any(|word| !word.is_empty() && Path::new(word).is_relative() && folder.join(word).exists())
-}
-
-/// A server that takes folders fills in `~` itself.
-fn names_a_folder(command: &Command, cwd: &Path) -> bool {
-    command.get_args().iter().any(|word| !word.is_empty() && cwd.join(expand_tilde(word)).is_dir())
 }
