@@ -77,8 +77,8 @@ def compare(
 
     t.pegboard("trust", "--yes")
     for name, tool in tools:
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with t.start([t.binary, "call", f"{name}/{tool}"], **quiet) as process:
+        call, nowhere = [t.binary, "call", f"{name}/{tool}"], subprocess.DEVNULL
+        with t.start(call, stdout=nowhere, stderr=nowhere) as process:
             process.wait(PATIENCE)
     ours = take_record(t)
 

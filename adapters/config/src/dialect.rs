@@ -140,6 +140,8 @@ fn reason_to_skip(written: &Value) -> Option<&'static str> {
         Some("it is meant to run in VS Code's sandbox, and Pegboard has none")
     } else if has("headersHelper") {
         Some("its headers come from a `headersHelper` command, which Pegboard doesn't run")
+    } else if has("http_headers_helper") {
+        Some("its headers come from an `http_headers_helper` command, which Pegboard doesn't run")
     } else if has("authProviderType") && written["authProviderType"] != "dynamic_discovery" {
         Some("it signs in with Google credentials that only Gemini CLI can use")
     } else if written["auth"] == "chatgpt" {

@@ -83,7 +83,9 @@ pub enum Error {
         reason: String,
     },
     /// The server is switched off.
-    #[error("{server} is disabled. Remove `disabled` from its entry to use it.")]
+    #[error(
+        "{server} is disabled. Remove `disabled` from its entry to use it, or the rule of its client that forbids it."
+    )]
     #[non_exhaustive]
     Disabled {
         /// The server's label.

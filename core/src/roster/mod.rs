@@ -71,8 +71,10 @@ struct Derived {
     by_own_name: OnceLock<HashMap<String, Vec<ToolDefinition>>>,
     index: async_lock::OnceCell<Arc<dyn Index>>,
     /// Those of the rankers that searches have chosen instead of the engine's own.
-    other_indexes: async_lock::Mutex<Vec<(Arc<dyn Ranker>, Arc<dyn Index>)>>,
+    other_indexes: async_lock::Mutex<Vec<RankerIndex>>,
 }
+
+type RankerIndex = (Arc<dyn Ranker>, Arc<dyn Index>);
 
 impl Roster {
     /// Gathers the lists that are in memory.

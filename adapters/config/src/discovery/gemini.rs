@@ -24,7 +24,7 @@ impl Discovery<'_> {
         if !self.layers.servers.has_any_of(Gemini) {
             return;
         }
-        match self.read(&folder.join("mcp-server-enablement.json")) {
+        match self.read_strictly(&folder.join("mcp-server-enablement.json")) {
             Ok(None) => {}
             Ok(Some(switches)) => {
                 self.add_gemini_rules(Standing::User, Rules::of_enablement(&switches))
@@ -64,6 +64,19 @@ impl Discovery<'_> {
                 self.policy_paths.push((standing, self.project.current.join(expand_tilde(path))));
             }
         }
+    }
+
+    /// Gemini takes such a file for broken if it is empty, or has a comment.
+    fn read_strictly(&self, path: &Path) -> Result<Option<Value>, ConfigError> {
+        self.disk.read_if_there(path, |text| match serde_json::from_str::<Value>(&text) {
+            Ok(document) if document.is_object() => Ok(document),
+            parsed => Err(ConfigError::Invalid {
+                path: path.to_owned(),
+                line: parsed.as_ref().err().map_or(1, |error| error.line().max(1)),
+                column: parsed.err().map_or(1, |error| error.column().max(1)),
+                message: "the file must hold one object, in strict JSON".to_owned(),
+            }),
+        })
     }
 
     fn add_gemini_rules(&mut self, standing: Standing, rules: Rules) {
@@ -171,7 +184,13 @@ impl Discovery<'_> {
             };
             let path = root.join("gemini-extension.json");
             let mut manifest = self.read_or_warn(&path);
-            let Some(name) = manifest["name"].as_str() else { continue };
+            let Some(name) = manifest["name"].as_str() else {
+                if manifest.is_object() {
+                    let warning = format!("{}: it has no `name`. {LEFT_OUT}", path.display());
+                    self.layers.config.warnings.push(warning);
+                }
+                continue;
+            };
             if !is_on_in(&self.project.current, &switches[name]["overrides"]) {
                 continue;
             }

@@ -72,7 +72,7 @@ fn geminis_switches_and_policies_hold() {
         ".gemini/settings.json",
         &[
             (switches, json!({"s": {"enabled": false}}), OFF),
-            (switches, json!("{ broken"), OFF),
+            (switches, json!(""), OFF),
             (
                 policy,
                 json!(
