@@ -66,9 +66,10 @@ impl OwnFile {
                 return Err(Obstacle::NameTaken);
             } else if has_other_account && own["oauth"] != new["oauth"] {
                 return Err(Obstacle::OtherSetting("oauth"));
-            } else if own["disabled"] != true && new["disabled"] == true {
-                return Err(Obstacle::OtherSetting("disabled"));
-            } else if own["disabled"] == true && new["disabled"] != true && !is_from(own, host) {
+            }
+            // The user may have turned it off since this host's move began.
+            let is_off = own["disabled"] == true;
+            if is_off != (new["disabled"] == true) && !(is_off && is_from(own, host)) {
                 return Err(Obstacle::OtherSetting("disabled"));
             }
         }
