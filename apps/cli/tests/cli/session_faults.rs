@@ -60,7 +60,7 @@ fn a_session_that_is_killed_in_a_call_sends_nothing_twice_and_leaves_nothing() {
     wait_until(|| is_gone(&running["pid"]));
 
     scratch.counts("", 1).says("its session had ended");
-    scratch.counts("", 2).is_quiet();
+    scratch.counts("", 2).says_nothing();
     assert_ne!(scratch.ps()[0]["sessionPid"], running["sessionPid"]);
     assert_eq!(scratch.read("log").matches(r#""name":"hang""#).count(), 1);
 }
@@ -86,7 +86,7 @@ fn ctrl_c_cancels_the_call_and_keeps_the_server() {
     kill_process(Pid::from_child(&call), Signal::INT).unwrap();
     finish(call).exits(130).says("interrupted");
     wait_until(|| scratch.read("log").contains("notifications/cancelled"));
-    scratch.counts("", 2).is_quiet();
+    scratch.counts("", 2).says_nothing();
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn twenty_commands_at_once_get_one_session_and_one_server() {
     let scratch = project();
     scratch.write(USER_FILE, format!("session.auto = true\n{ENTRY}"));
     let calls: Vec<_> = (0..20).map(|_| spawn(&scratch, "call s/count")).collect();
-    let count = |call| finish(call).exits(0).is_quiet().stdout.trim().parse().unwrap();
+    let count = |call| finish(call).exits(0).says_nothing().stdout.trim().parse().unwrap();
     let mut counts: Vec<u32> = calls.into_iter().map(count).collect();
     counts.sort_unstable();
     assert_eq!(counts, Vec::from_iter(1..=20));

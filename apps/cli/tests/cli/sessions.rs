@@ -74,7 +74,7 @@ impl Scratch {
 
 impl Ran {
     #[track_caller]
-    pub(crate) fn is_quiet(self) -> Self {
+    pub(crate) fn says_nothing(self) -> Self {
         assert_eq!(self.stderr, "", "{self:#?}");
         self
     }
@@ -83,16 +83,16 @@ impl Ran {
 #[test]
 fn state_lasts_from_start_to_stop_and_its_loss_is_told() {
     let scratch = project();
-    scratch.counts("", 1).is_quiet();
+    scratch.counts("", 1).says_nothing();
     scratch.counts("", 1).says("state from the last command is gone").says("`pegboard start`");
     assert!(scratch.ps().is_empty());
 
     let session = scratch.run("start --json").exits(0).json()["sessionPid"].clone();
     assert_eq!(scratch.run("start --json").json()["sessionPid"], session);
-    scratch.counts("", 1).is_quiet();
-    scratch.counts("", 2).is_quiet();
+    scratch.counts("", 1).says_nothing();
+    scratch.counts("", 2).says_nothing();
     scratch.counts(" --no-session", 1);
-    scratch.counts("", 3).is_quiet();
+    scratch.counts("", 3).says_nothing();
     let row = &scratch.ps()[0];
     let folder = scratch.path("").canonicalize().unwrap();
     assert_eq!((&row["server"], &row["session"]), (&json!("s"), &Value::Null));
@@ -106,7 +106,7 @@ fn state_lasts_from_start_to_stop_and_its_loss_is_told() {
     {
         scratch.run(command).exits(0);
         scratch.counts("", 1).says(cause).says(GONE);
-        scratch.counts("", 2).is_quiet();
+        scratch.counts("", 2).says_nothing();
     }
     scratch.run("call s/crash").exits(6);
     scratch.counts("", 1).says("exited with status 7").says(GONE);
@@ -210,7 +210,7 @@ fn other_variables_or_another_token_run_the_server_alone() {
         )
     };
     let harmless = [("PWD", "/"), ("SSH_TTY", "x"), ("CI_JOB", "7"), ("TOKEN", "overridden")];
-    assert!(call(&harmless).is_quiet().stdout.starts_with("prod none"));
+    assert!(call(&harmless).says_nothing().stdout.starts_with("prod none"));
     let ran = call(&[("PROFILE", "dev")]).says("s runs alone").says("PROFILE");
     assert!(ran.stdout.starts_with("dev none") && !ran.stderr.contains("prod"), "{ran:?}");
     let ran = call(&[("PEGBOARD_SECRET", "mine")]).says("s runs alone").says("another entry");
@@ -227,7 +227,7 @@ fn a_subfolder_joins_the_repositorys_session_with_its_own_policy() {
     let run =
         |folder: &str, line: &str| Ran::of(scratch.command(line).current_dir(root.join(folder)));
     run("src", "start").exits(0);
-    let ran = run("src", "call s/env").is_quiet();
+    let ran = run("src", "call s/env").says_nothing();
     assert!(ran.stdout.ends_with("/repo\n"), "{ran:?}");
     run("src", "call s/count").exits(5);
     assert!(!run("src", "search count").stdout.contains("count"));
@@ -282,7 +282,7 @@ fn the_config_and_trust_are_followed_before_the_next_command() {
     let scratch = started();
     scratch.counts("", 1);
     scratch.write(USER_FILE, format!("{ENTRY}[servers.other]\ncommand = 'true'\n"));
-    scratch.counts("", 2).is_quiet();
+    scratch.counts("", 2).says_nothing();
     scratch.write(USER_FILE, format!("{ENTRY}env.NEW = '1'\n"));
     scratch.counts("", 1).says("its entry in the config changed");
     scratch.write(USER_FILE, "[servers");
@@ -302,7 +302,7 @@ fn edited_code_is_run_and_edited_data_restarts_nothing() {
     let scratch = started();
     scratch.counts("", 1);
     scratch.write("notes.json", r#"{"more": true}"#);
-    scratch.counts("", 2).is_quiet();
+    scratch.counts("", 2).says_nothing();
     scratch.write("server.sh", SERVER.replace("count + 1", "count + 10"));
     scratch.counts("", 10).says("source file changed");
 }
@@ -317,7 +317,7 @@ fn a_data_file_that_the_server_makes_keeps_it_in_its_session() {
     run("start").exits(0);
     run("call s/count").prints("1\n");
     scratch.write("work/notes.json", "{}");
-    run("call s/count").prints("2\n").is_quiet();
+    run("call s/count").prints("2\n").says_nothing();
 }
 
 #[test]
