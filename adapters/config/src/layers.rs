@@ -1,5 +1,6 @@
 //! Putting files and variables together.
 
+use std::collections::HashMap;
 use std::mem;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,10 +14,11 @@ use serde::Deserialize;
 use crate::client::Client;
 use crate::disk::Disk;
 use crate::file::File;
-use crate::merge::Servers;
+use crate::merge::{Facts, Servers};
+use crate::rules::Standing;
 use crate::toml_file::{Layer, SearchTable};
 use crate::variables::Scope;
-use crate::{ConfigError, Folders, ProjectFile};
+use crate::{ConfigError, Folders, Host, ProjectFile};
 
 /// Servers, policy and settings, ready for a toolkit.
 #[derive(Debug, Clone, Default)]
@@ -46,6 +48,8 @@ pub struct Config {
     pub searched: Vec<PathBuf>,
     /// The keys of `limits` that a file or a variable sets.
     limits_set: Vec<String>,
+    /// By each server's name.
+    facts: HashMap<String, Facts>,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,7 +68,8 @@ impl Config {
     }
 
     /// Loads what the command line does with `--config`: servers come only from `files`, while the
-    /// user's policy and settings and `PEGBOARD_*` variables still apply.
+    /// user's policy and settings and `PEGBOARD_*` variables still apply. So do the rules of the
+    /// hosts that an entry names in `from`.
     pub fn with_files(folders: &Folders, files: &[PathBuf]) -> Result<Self, ConfigError> {
         Self::with_files_on(&Arc::default(), folders, files)
     }
@@ -81,12 +86,34 @@ impl Config {
             layers.add_settings(&mut file.layer);
         }
         files.iter().try_for_each(|path| layers.add_named(path, disk))?;
+        crate::discovery::add_rules_for_moved_entries(&mut layers, disk, folders)?;
         layers.with_environment().finish()
     }
 
     /// Whether a file or a variable sets `limits.KEY`. A program can give the others defaults of its own.
     pub fn sets_limit(&self, key: &str) -> bool {
         self.limits_set.iter().any(|set| set == key)
+    }
+
+    /// The hosts that start the server of this [name](ServerSpec::name) by themselves: it is in their
+    /// own files, and they haven't switched it off. Only discovery finds any, and only for trusted entries.
+    pub fn started_by(&self, server: &str) -> &[Host] {
+        self.facts.get(server).map_or(&[], |facts| &facts.started_by)
+    }
+
+    /// The variable that keeps the server of this [name](ServerSpec::name) from starting, since it
+    /// is not set, or is empty where it can't be.
+    pub fn unset_variable(&self, server: &str) -> Option<&str> {
+        self.facts.get(server)?.unset_variable.as_deref()
+    }
+
+    /// Whether the entry of this [name](ServerSpec::name) starts `pegboard serve`, which discovery skips.
+    pub fn is_own_gateway(&self, server: &str) -> bool {
+        self.facts.get(server).is_some_and(|facts| facts.is_own_gateway)
+    }
+
+    pub(crate) fn leave_out(&mut self, is_unwanted: impl Fn(&Facts) -> bool) {
+        self.servers.retain(|spec| !self.facts.get(spec.name()).is_some_and(&is_unwanted));
     }
 }
 
@@ -102,12 +129,12 @@ impl Layers {
         Self { servers: Servers::of_many_clients(), ..Self::default() }
     }
 
-    pub(crate) fn add(&mut self, mut file: File) {
+    pub(crate) fn add(&mut self, mut file: File, standing: Standing) {
         self.add_policy(&mut file.layer);
         self.add_settings(&mut file.layer);
         self.config.skill_dirs.append(&mut file.layer.skill_dirs);
         self.config.diagnostics.override_with(mem::take(&mut file.layer.diagnostics));
-        self.servers.add(file);
+        self.servers.add(file, standing);
     }
 
     /// A policy can only tighten, so it needs no trust.
@@ -119,7 +146,7 @@ impl Layers {
     fn add_named(&mut self, path: &Path, disk: &Arc<Disk>) -> Result<(), ConfigError> {
         let file = File::named(path, disk)?;
         let local_part = file.part_for(&[&file.scope.workspace]);
-        [file].into_iter().chain(local_part).for_each(|file| self.add(file));
+        [file].into_iter().chain(local_part).for_each(|file| self.add(file, Standing::User));
         Ok(())
     }
 
@@ -153,13 +180,17 @@ impl Layers {
             ))
         })?;
         let limits_set: Dict = self.settings.extract_inner("limits").unwrap_or_default();
+        let mut config = self.config;
+        for (spec, facts) in self.servers.list() {
+            config.facts.insert(spec.name().to_owned(), facts);
+            config.servers.push(spec);
+        }
         Ok(Config {
             limits_set: limits_set.into_keys().collect(),
-            servers: self.servers.into_specs(),
             limits,
             ranker: search.ranker,
             model_dir: search.model_dir,
-            ..self.config
+            ..config
         })
     }
 }

@@ -4,7 +4,9 @@
 //! and replaces arrays, and both would be wrong: a server entry is replaced whole, so that a new
 //! `url` never inherits an old `Authorization` header, and a policy only ever tightens.
 
+mod claude_state;
 mod client;
+mod command_line;
 mod diagnostics;
 mod dialect;
 mod discovery;
@@ -17,11 +19,15 @@ mod error;
 mod file;
 mod filters;
 mod folders;
+mod habits;
+mod host;
 mod layers;
 mod loader;
 mod members;
 mod merge;
+mod moving;
 mod oauth;
+mod rules;
 mod session;
 mod stamp;
 mod text;
@@ -34,8 +40,10 @@ pub use discovery::revoke_trust;
 pub use edit::{NewServer, add_server, remove_server};
 pub use error::ConfigError;
 pub use folders::Folders;
+pub use host::Host;
 pub use layers::Config;
 pub use loader::Loader;
+pub use moving::{ChangedFile, Finding, FindingKind, InstallError, Installer, Outcome};
 pub use session::SessionSettings;
 pub use text::{read_text, read_text_file};
 pub use trust::{Exposure, ProjectFile};

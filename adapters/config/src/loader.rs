@@ -8,7 +8,7 @@ use std::time::Duration;
 use pegboard_core::ports::RecordStore;
 
 use crate::disk::Disk;
-use crate::{Config, ConfigError, Folders};
+use crate::{Config, ConfigError, Folders, Host};
 
 /// Loads a [`Config`] as often as it changes, for a program that keeps running.
 ///
@@ -31,6 +31,9 @@ pub struct Loader {
     files: Files,
     disk: Arc<Disk>,
     is_loaded: bool,
+    /// Its own servers are left out.
+    host: Option<Host>,
+    keeps_secondary_servers: bool,
 }
 
 enum Files {
@@ -54,7 +57,14 @@ impl Loader {
     }
 
     fn new(folders: &Folders, files: Files) -> Self {
-        Self { folders: folders.clone(), files, disk: Arc::default(), is_loaded: false }
+        Self {
+            folders: folders.clone(),
+            files,
+            disk: Arc::default(),
+            is_loaded: false,
+            host: None,
+            keeps_secondary_servers: true,
+        }
     }
 
     /// Makes loads after the first one safe while someone is editing. A file is taken only once
@@ -70,6 +80,20 @@ impl Loader {
     #[must_use]
     pub fn working_in(self, folder: impl Into<PathBuf>) -> Self {
         Self { disk: Arc::new(self.disk.working_in(folder.into())), is_loaded: false, ..self }
+    }
+
+    /// Leaves out the servers that `host` [starts by itself](Config::started_by), so that a gateway
+    /// doesn't give it each of them twice. The others keep their names.
+    #[must_use]
+    pub fn without_servers_of(self, host: Host) -> Self {
+        Self { host: Some(host), is_loaded: false, ..self }
+    }
+
+    /// Leaves out the [secondary](pegboard_core::ServerSpec::secondary) servers, such as those of
+    /// plugins, unless an overlay names them. A gateway that others call gives only what its owner chose.
+    #[must_use]
+    pub fn without_secondary_servers(self) -> Self {
+        Self { keeps_secondary_servers: false, is_loaded: false, ..self }
     }
 
     /// Whether another load may give another result. It is `true` until a load has succeeded.
@@ -95,6 +119,12 @@ impl Loader {
         self.is_loaded = loaded.is_ok();
         let (mut config, warnings) = loaded?;
         config.warnings.extend(warnings);
+        if !self.keeps_secondary_servers {
+            config.leave_out(|facts| facts.is_unasked_for);
+        }
+        if let Some(host) = self.host {
+            config.leave_out(|facts| facts.started_by.contains(&host));
+        }
         Ok(config)
     }
 }
@@ -106,7 +136,7 @@ impl fmt::Debug for Loader {
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use std::fs;
 
     use pegboard_core::Access;
@@ -117,7 +147,7 @@ mod tests {
 
     const DENY: &str = "policy.deny = ['s/*']";
 
-    struct NoTrust;
+    pub(crate) struct NoTrust;
 
     impl RecordStore for NoTrust {
         fn get(&self, _: &RecordKey) -> std::io::Result<Option<Vec<u8>>> {
@@ -187,6 +217,15 @@ mod tests {
             ("project/pegboard.toml", DENY, true),
             ("project/src/.mcp.json", "{}", true),
             ("project/notes.txt", "", false),
+            (".gemini/policies/a.toml", "", false),
+            (".gemini/settings.json", r#"{"mcpServers": {"g": {"command": "g"}}}"#, true),
+            (".gemini/policies/b.toml", "", true),
+            (".gemini/policies/a.toml", "rule = []", true),
+            (".gemini/mcp-server-enablement.json", "{}", true),
+            (".gemini/.env", "A=1", true),
+            (".gemini/extensions/kit/gemini-extension.json", "{}", true),
+            ("project/.opencode/opencode.json", "{}", true),
+            (".claude/plugins/installed_plugins.json", "{}", false),
         ] {
             home.write(name, text);
             assert_eq!(loader.has_changed(), counts, "{name}");

@@ -8,7 +8,7 @@ use pegboard::config::{Config, Folders, Loader, SessionSettings};
 use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
 
-use crate::args::{Cli, Command, Global};
+use crate::args::{Cli, Command, Global, Serve};
 use crate::error::CliError;
 use crate::follow::{Follower, SETTLING};
 use crate::output::Output;
@@ -57,13 +57,23 @@ impl Wiring {
         if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_) }) {
             loader = loader.settling_for(SETTLING);
         }
+        if let Command::Serve(Serve { http: Some(_), .. }) = command {
+            loader = loader.without_secondary_servers();
+        }
+        let host = if let Command::Serve(serve) = command { serve.host } else { None };
+        if let Some(host) = host {
+            loader = loader.without_servers_of(host);
+        }
         if let Some(working_folder) = working_folder {
             loader = loader.working_in(working_folder);
         }
         let mut config = loader.load()?;
         if let Some(output) = output {
             config.warnings.iter().for_each(|warning| output.warn(warning));
-            if discovers {
+            if host.is_some() {
+                // Having no servers may only mean that the host starts them all.
+                untrusted_files(&config).inspect(|warning| output.warn(warning));
+            } else if discovers {
                 explain(&config, output);
             }
         }
@@ -100,6 +110,10 @@ impl Wiring {
         let session = config.session.clone();
         let loaded = Loaded { loader, config, is_via: global.via.is_some() };
         Ok(Self { builder, folders, model, limits, ranker, session, loaded })
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.loaded.config
     }
 
     pub(crate) fn into_follower(self) -> Follower {

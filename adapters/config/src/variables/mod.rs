@@ -1,11 +1,13 @@
 //! Filling in variables.
 
+mod added;
 mod syntax;
 
 use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use added::Added;
 use heck::ToShoutySnakeCase;
 pub(crate) use syntax::{Piece, Syntax, placeholder};
 
@@ -26,7 +28,8 @@ pub(crate) struct Scope {
     pub(crate) is_project: bool,
     /// The defaults of VS Code's `inputs`.
     pub(crate) inputs: BTreeMap<String, String>,
-    pub(crate) lookup: fn(&str) -> Option<String>,
+    pub(crate) lookup: added::Lookup,
+    pub(crate) added: Added,
     /// The only files that may be read, as they were when their digest was checked.
     pub(crate) pinned: Option<Contents>,
     /// Every file is read through this.
@@ -52,9 +55,14 @@ impl Scope {
             is_project: false,
             inputs: BTreeMap::new(),
             lookup: |name| std::env::var(name).ok(),
+            added: Added::default(),
             pinned: None,
             disk: Arc::clone(disk),
         }
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.added.get(name, self.lookup)
     }
 
     pub(crate) fn path(&self, written: &str) -> PathBuf {
@@ -99,11 +107,26 @@ pub(crate) enum Foreign {
 pub(crate) struct Expander<'a> {
     pub(crate) scope: &'a Scope,
     pub(crate) used: Vec<(String, String)>,
+    /// The variable that last failed for want of a value.
+    pub(crate) unset: Option<String>,
 }
 
 impl<'a> Expander<'a> {
     pub(crate) fn new(scope: &'a Scope) -> Self {
-        Self { scope, used: Vec::new() }
+        Self { scope, used: Vec::new(), unset: None }
+    }
+
+    /// For a part of the entry that another file wrote.
+    pub(crate) fn within<T>(
+        &mut self,
+        scope: &Scope,
+        fill: impl FnOnce(&mut Expander<'_>) -> T,
+    ) -> T {
+        let mut inner = Expander::new(scope);
+        let filled = fill(&mut inner);
+        self.used.append(&mut inner.used);
+        self.unset = inner.unset;
+        filled
     }
 
     /// A `${VAR}` that `is_left_to_the_child` accepts stays as written.
@@ -114,7 +137,7 @@ impl<'a> Expander<'a> {
         is_left_to_the_child: impl Fn(&str) -> bool,
     ) -> Result<String, String> {
         let scope = self.scope;
-        let is_unset = |name: &str| foreign == Foreign::Keep && (scope.lookup)(name).is_none();
+        let is_unset = |name: &str| foreign == Foreign::Keep && scope.variable(name).is_none();
         let shown = |path: &Path| path.display().to_string();
         let fill = |(written, piece): (&str, Piece<'_>)| {
             Ok(match piece {
@@ -165,10 +188,11 @@ impl<'a> Expander<'a> {
         foreign: Foreign,
     ) -> Result<String, String> {
         match (
-            (self.scope.lookup)(name).filter(|value| default.is_none() || !value.is_empty()),
+            self.scope.variable(name).filter(|value| default.is_none() || !value.is_empty()),
             default,
         ) {
             (Some(value), _) if value.is_empty() && foreign == Foreign::Refuse => {
+                self.unset = Some(name.to_owned());
                 Err(format!("the variable {name} is empty. Give it a value"))
             }
             (Some(value), _) => {
@@ -176,7 +200,10 @@ impl<'a> Expander<'a> {
                 Ok(value)
             }
             (None, Some(default)) => Ok(default.to_owned()),
-            (None, None) => Err(format!("the variable {name} is not set. Export it")),
+            (None, None) => {
+                self.unset = Some(name.to_owned());
+                Err(format!("the variable {name} is not set. Export it"))
+            }
         }
     }
 }
