@@ -57,6 +57,8 @@ mod stored;
 mod terminal;
 #[cfg(unix)]
 mod trust;
+#[cfg(unix)]
+mod tutorial;
 
 use std::fs;
 use std::path::PathBuf;

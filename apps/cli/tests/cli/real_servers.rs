@@ -12,7 +12,7 @@ use crate::gateway::Serving;
 use crate::nginx::Nginx;
 use crate::{Ran, Scratch};
 
-fn installed(path: &str) -> PathBuf {
+pub(crate) fn installed(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("REAL_SERVERS").expect("REAL_SERVERS is set by .ci/run"))
         .join(path)
 }
