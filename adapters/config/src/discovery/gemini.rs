@@ -46,7 +46,7 @@ impl Discovery<'_> {
         let is_replaced = named.iter().any(|(standing, _)| *standing == Standing::User);
         self.add_policies(
             &folder.join("policies"),
-            if is_replaced { Standing::Untrusted } else { Standing::User },
+            if is_replaced { Standing::TighteningOnly } else { Standing::User },
         );
         for (standing, path) in named {
             self.add_policies(&path, standing);
@@ -55,7 +55,7 @@ impl Discovery<'_> {
     }
 
     pub(super) fn note_policy_paths(&mut self, file: &File, standing: Standing) {
-        if file.scope.client != Gemini || standing == Standing::Untrusted {
+        if file.scope.client != Gemini || standing == Standing::TighteningOnly {
             return;
         }
         for (key, standing) in [("policyPaths", standing), ("adminPolicyPaths", Standing::Managed)]
@@ -132,7 +132,7 @@ impl Discovery<'_> {
     }
 
     fn doubt_gemini(&mut self, error: &ConfigError) {
-        self.add_gemini_rules(Standing::Untrusted, Rules::unknown());
+        self.add_gemini_rules(Standing::TighteningOnly, Rules::unknown());
         self.warn(error, "Until it is mended, calls to Gemini CLI's servers need approval.");
     }
 
@@ -194,8 +194,8 @@ impl Discovery<'_> {
             if !is_on_in(&self.project.current, &switches[name]["overrides"]) {
                 continue;
             }
-            self.add_gemini_rules(Standing::Untrusted, Rules::excluding(&manifest["excludeTools"]));
-            self.add_policies(&root.join("policies"), Standing::Untrusted);
+            self.add_gemini_rules(Standing::TighteningOnly, Rules::excluding(&manifest["excludeTools"]));
+            self.add_policies(&root.join("policies"), Standing::TighteningOnly);
             if self.wants_servers() && manifest["mcpServers"].is_object() {
                 let (root, workspace) =
                     (root.to_string_lossy(), self.project.top.to_string_lossy());

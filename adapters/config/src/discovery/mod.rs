@@ -246,7 +246,7 @@ impl<'a> Discovery<'a> {
 
     fn add_reviewed(&mut self, mut file: File) {
         let Purpose::Everything(trust) = self.purpose else {
-            return self.add(file, Standing::Untrusted);
+            return self.add(file, Standing::TighteningOnly);
         };
         let mut reviewed = ProjectFile::review(&mut file, trust);
         for server in reviewed.iter_mut().flat_map(|reviewed| &mut reviewed.servers) {
@@ -255,7 +255,7 @@ impl<'a> Discovery<'a> {
         if reviewed.as_ref().is_some_and(|reviewed| reviewed.is_trusted) {
             self.add(file, Standing::Project);
         } else {
-            self.plugins.note(&file, Standing::Untrusted);
+            self.plugins.note(&file, Standing::TighteningOnly);
             self.layers.add_untrusted(file);
         }
         self.layers.config.project.extend(reviewed);
@@ -271,7 +271,7 @@ impl<'a> Discovery<'a> {
             Ok(file) => return Ok(file),
             Err(error) if client == Client::Pegboard => return Err(error),
             Err(error) if holds_only_rules(client, path) => {
-                self.layers.servers.add_rules(client, Standing::Untrusted, Rules::unknown());
+                self.layers.servers.add_rules(client, Standing::TighteningOnly, Rules::unknown());
                 self.warn(
                     &error,
                     "Until it is mended, calls to Claude Code's servers need approval.",

@@ -211,7 +211,7 @@ impl Servers {
 
     /// Its servers are only listed. Its off switches, filters and rules still hold.
     pub(crate) fn add_untrusted(&mut self, mut file: File) {
-        for new in Sourced::all_of(&mut file, Standing::Untrusted) {
+        for new in Sourced::all_of(&mut file, Standing::TighteningOnly) {
             self.restrict_namesakes(&new);
             if new.is_overlay() {
                 let overlays = self.overlays.entry(label(&new.entry.name)).or_default();
@@ -222,7 +222,7 @@ impl Servers {
                 self.untrusted.push(new);
             }
         }
-        self.add_rules(file.scope.client, Standing::Untrusted, file.rules);
+        self.add_rules(file.scope.client, Standing::TighteningOnly, file.rules);
     }
 
     /// Takes all of a file but its servers.
@@ -230,7 +230,7 @@ impl Servers {
         for new in Sourced::all_of(&mut file, standing) {
             self.restrict_namesakes(&new);
         }
-        if standing != Standing::Untrusted {
+        if standing != Standing::TighteningOnly {
             self.add_variables(file.scope.client, &file.variables);
         }
         self.add_rules(file.scope.client, standing, file.rules);

@@ -34,6 +34,8 @@ const ACCOUNTED_FOR: &[&str] = &[
     "trust",
     "version",
 ];
+/// No list names it, so it gets what a filter says of all other tools.
+const UNNAMED_TOOL: &str = "\0";
 const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
 pub(super) struct Translated {
@@ -171,7 +173,7 @@ fn with_filter(entry: &Entry, mut ours: Value) -> Result<Translated, Obstacle> {
             Err(Obstacle::Approvals)
         }
     };
-    let others = access("\0")?;
+    let others = access(UNNAMED_TOOL)?;
     let (mut allowed, mut deny, mut ask) = (Vec::new(), Vec::new(), Vec::new());
     for tool in named {
         if tool.contains(['{', '[']) || tool.trim().is_empty() || tool.ends_with('/') {

@@ -12,8 +12,8 @@ use crate::client::Client;
 /// Whose word a file is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Standing {
-    /// It can only tighten.
-    Untrusted,
+    /// An untrusted project's, an extension's, or a stand-in for a file that can't be read.
+    TighteningOnly,
     Project,
     User,
     /// An administrator's.
@@ -99,7 +99,7 @@ impl OfClient {
             lists = lists_of(&[Standing::Project, Standing::User, Standing::Managed]);
             // An untrusted list may make one where there was none, but not lengthen one.
             if lists.is_empty() {
-                lists = lists_of(&[Standing::Untrusted]);
+                lists = lists_of(&[Standing::TighteningOnly]);
             }
         }
         lists.is_empty() || super::server_list::admit(&lists, server)
