@@ -183,6 +183,15 @@ pub(crate) fn holds_only_rules(client: Client, path: &Path) -> bool {
     client == Client::ClaudeCode && (name.contains("settings.") || is_dropped_in)
 }
 
+/// Whether it can have switches or rules for a server that another of its client's files describes.
+pub(crate) fn may_restrict_other_files(client: Client, path: &Path) -> bool {
+    match client {
+        Client::ClaudeCode => path.ends_with(".claude.json"),
+        Client::Codex | Client::Copilot | Client::Gemini | Client::Opencode => true,
+        _ => false,
+    }
+}
+
 fn parse_what_is_needed(source: Source<'_>, workspace: &Path) -> Result<Document, ConfigError> {
     if source.path.ends_with(".claude.json")
         && let Some(text) = claude_state::pruned(source.text, workspace)

@@ -112,6 +112,11 @@ impl Config {
         self.facts.get(server).is_some_and(|facts| facts.is_own_gateway)
     }
 
+    /// By each server's name.
+    pub(crate) fn facts(&self) -> &HashMap<String, Facts> {
+        &self.facts
+    }
+
     pub(crate) fn leave_out(&mut self, is_unwanted: impl Fn(&Facts) -> bool) {
         self.servers.retain(|spec| !self.facts.get(spec.name()).is_some_and(&is_unwanted));
     }

@@ -20,7 +20,7 @@ use crate::client::{
 };
 use crate::disk::Disk;
 use crate::error::Source;
-use crate::file::{File, holds_only_rules};
+use crate::file::{File, holds_only_rules, may_restrict_other_files};
 use crate::layers::Layers;
 use crate::rules::{Rulebook, Rules, Standing};
 use crate::variables::Scope;
@@ -250,7 +250,7 @@ impl<'a> Discovery<'a> {
         };
         let mut reviewed = ProjectFile::review(&mut file, trust);
         for server in reviewed.iter_mut().flat_map(|reviewed| &mut reviewed.servers) {
-            server.overrides = self.layers.servers.has(file.scope.client, &server.name);
+            server.overrides = self.layers.servers.has_or_moved(file.scope.client, &server.name);
         }
         if reviewed.as_ref().is_some_and(|reviewed| reviewed.is_trusted) {
             self.add(file, Standing::Project);
@@ -276,6 +276,11 @@ impl<'a> Discovery<'a> {
                     &error,
                     "Until it is mended, calls to Claude Code's servers need approval.",
                 );
+            }
+            Err(error) if may_restrict_other_files(client, path) => {
+                self.layers.servers.add_rules(client, Standing::TighteningOnly, Rules::unknown());
+                let client = client.suffix();
+                self.warn(&error, &format!("This file is left out. Until it is mended, calls to {client}'s other servers need approval."));
             }
             Err(error) if self.layers.servers.moved_from().contains(&client) => {
                 self.layers.servers.note_unreadable(client);

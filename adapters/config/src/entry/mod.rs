@@ -14,6 +14,8 @@ use crate::rules::Target;
 use crate::variables::{Expander, Scope};
 use crate::{Host, command_line};
 
+pub(crate) const GATEWAY_NAME: &str = "pegboard";
+
 /// The members that an entry may have.
 pub(crate) const KEYS: &[&str] = &[
     "args",
@@ -153,6 +155,13 @@ impl Entry {
         }
         let has = |word: &str| args.iter().any(|argument| argument.split('=').next() == Some(word));
         starts_pegboard && has("serve") && !["--config", "--demo", "--via"].into_iter().any(has)
+    }
+
+    /// Whether it has the name and the arguments that `install` gives the gateway.
+    pub(crate) fn is_as_installed(&self) -> bool {
+        let args = self.members().list("args").unwrap_or_default();
+        self.name == GATEWAY_NAME
+            && matches!(&args[..], [serve, flag, ..] if serve == "serve" && flag == "--host")
     }
 
     /// An entry with a mistake gives a spec that reports it.

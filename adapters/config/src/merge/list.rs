@@ -11,6 +11,7 @@ use pegboard_core::{Access, Policy, ServerSpec};
 use super::names::{Names, label};
 use super::{Servers, Sourced, tighten};
 use crate::Host;
+use crate::client::Client;
 use crate::entry::{Overlay, Resolved};
 use crate::rules::{Standing, Subject};
 use crate::variables::{Added, Scope};
@@ -23,6 +24,9 @@ pub(crate) struct Facts {
     /// It is secondary, and no overlay names it.
     pub(crate) is_unasked_for: bool,
     pub(crate) is_own_gateway: bool,
+    pub(crate) is_disabled: bool,
+    /// The client and name of each entry that describes it.
+    pub(crate) entries: Vec<(Client, String)>,
 }
 
 pub(super) struct Found<'a> {
@@ -31,6 +35,8 @@ pub(super) struct Found<'a> {
     pub(super) name: String,
     /// All that a policy may know it by.
     pub(super) names: Vec<String>,
+    rank: Client,
+    entries: Vec<(Client, String)>,
     sources: Vec<&'a str>,
     filter: Policy,
     is_disabled: bool,
@@ -46,6 +52,8 @@ impl<'a> Found<'a> {
             resolved,
             name: sourced.entry.name.clone(),
             names: vec![sourced.entry.name.clone()],
+            rank: sourced.rank(),
+            entries: vec![(sourced.scope.client, sourced.entry.name.clone())],
             sources: vec![&sourced.source],
             filter: Policy::new(),
             is_disabled: false,
@@ -62,10 +70,15 @@ impl<'a> Found<'a> {
     }
 
     pub(super) fn suffixed_name(&self) -> String {
-        format!("{}-{}", label(&self.sourced.entry.name), self.sourced.scope.client.suffix())
+        format!("{}-{}", label(&self.name), self.rank.suffix())
     }
 
     fn absorb(&mut self, same: Self) {
+        // A moved entry's settings count first, but the label stays what it was before the move.
+        if same.rank < self.rank && !same.is_secondary {
+            (self.rank, self.name) = (same.rank, same.name);
+        }
+        self.entries.extend(same.entries);
         // The source is part of a saved catalogue's name, which a secondary copy must not change.
         if self.is_secondary || !same.is_secondary {
             self.sources.extend(same.sources);
@@ -89,6 +102,7 @@ impl<'a> Found<'a> {
         }
         self.started_by.sort();
         self.started_by.dedup();
+        self.sources.dedup();
         (
             spec.source(self.sources.join(", "))
                 .filter(self.filter)
@@ -96,6 +110,8 @@ impl<'a> Found<'a> {
                 .secondary(self.is_secondary),
             Facts {
                 is_own_gateway: self.sourced.entry.is_own_gateway(),
+                is_disabled: self.is_disabled,
+                entries: self.entries,
                 started_by: self.started_by,
                 unset_variable: self.resolved.unset_variable,
                 is_unasked_for: self.is_secondary && !self.has_overlay,
@@ -106,7 +122,8 @@ impl<'a> Found<'a> {
 
 impl Servers {
     pub(crate) fn list(&self) -> Vec<(ServerSpec, Facts)> {
-        let mut servers: Vec<_> = self.trusted.iter().map(|sourced| self.find(sourced)).collect();
+        let listed = self.trusted.iter().filter(|sourced| self.is_listed(sourced));
+        let mut servers: Vec<_> = listed.map(|sourced| self.find(sourced)).collect();
         let mut untrusted: Vec<_> = self.untrusted.iter().map(only_listed).collect();
         if self.has_many_clients {
             servers = without_repeats(servers);
@@ -126,6 +143,12 @@ impl Servers {
         servers.extend(untrusted);
         drop_amendments_of_known_servers(&mut servers);
         servers.into_iter().map(Found::finish).collect()
+    }
+
+    /// A row for the entry that `install` wrote would look like a failure.
+    fn is_listed(&self, sourced: &Sourced) -> bool {
+        let is_our_own = self.has_many_clients && sourced.entry.is_own_gateway() && sourced.entry.is_as_installed();
+        !sourced.is_replaced && !is_our_own
     }
 
     /// The entry's scope, with the variables that its clients add.
@@ -233,16 +256,17 @@ fn drop_amendments_of_known_servers(servers: &mut Vec<Found<'_>>) {
         .retain(|found| !found.sourced.only_amends() || !described.contains(&label(&found.name)));
 }
 
-/// One client's two entries for the same command are meant as two.
+/// One client's two entries for the same command are meant as two, also once they are moved.
 fn without_repeats(mut servers: Vec<Found<'_>>) -> Vec<Found<'_>> {
-    servers.sort_by_key(|found| (found.is_secondary, found.sourced.scope.client));
+    let author = |found: &Found<'_>| (found.sourced.scope.client, found.sourced.rank());
+    servers.sort_by_key(|found| (found.is_secondary, author(found)));
     let mut kept = Vec::<Found<'_>>::new();
     let mut places = HashMap::new();
     for found in servers {
         let place = *places.entry(found.resolved.identity.to_string()).or_insert(kept.len());
         match kept.get_mut(place) {
             Some(earlier)
-                if earlier.sourced.scope.client != found.sourced.scope.client
+                if author(earlier) != author(&found)
                     && !found.sourced.only_amends() =>
             {
                 earlier.absorb(found);
@@ -250,5 +274,6 @@ fn without_repeats(mut servers: Vec<Found<'_>>) -> Vec<Found<'_>> {
             _ => kept.push(found),
         }
     }
+    kept.sort_by_key(|found| (found.sourced.entry.is_secondary, found.rank));
     kept
 }

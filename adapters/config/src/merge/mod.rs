@@ -47,6 +47,8 @@ struct Sourced {
     standing: Standing,
     filter: Policy,
     is_disabled: bool,
+    /// It was moved, and a project has its own in its place.
+    is_replaced: bool,
 }
 
 #[derive(Default)]
@@ -63,6 +65,7 @@ impl Sourced {
         let source = file.path.display().to_string();
         let sourced = |entry: Entry| Self {
             is_disabled: entry.is_disabled(),
+            is_replaced: false,
             filter: Policy::new(),
             scope: Arc::clone(&scope),
             source: source.clone(),
@@ -75,6 +78,16 @@ impl Sourced {
     /// Those whose rules and variables apply to it.
     fn clients(&self) -> impl Iterator<Item = Client> {
         self.entry.from.iter().map(|host| host.client()).chain([self.scope.client])
+    }
+
+    /// Its place in a clash of names. A move doesn't change that, since a label carries permissions.
+    fn rank(&self) -> Client {
+        self.entry.from.iter().map(|host| host.client()).min().unwrap_or(self.scope.client)
+    }
+
+    /// Claude Desktop's scope is a project's only in that its commands run in one folder.
+    fn is_a_projects_server(&self) -> bool {
+        self.scope.is_project && self.scope.client != Client::ClaudeDesktop && !self.entry.is_partial()
     }
 
     fn restrict(&mut self, by: &Entry) {
@@ -118,6 +131,9 @@ impl Servers {
         for mut new in Sourced::all_of(&mut file, standing) {
             new.entry.is_secondary &= self.has_many_clients;
             self.note_overlay(&new);
+            if self.has_many_clients && new.is_a_projects_server() {
+                self.replace_moved(&mut new);
+            }
             if !self.amend_moved(&new) {
                 self.place(new);
             }
@@ -161,6 +177,25 @@ impl Servers {
             overlays.trusted.push(new.clone());
         } else if new.scope.client == Client::Pegboard {
             self.overlays.remove(&label(&new.entry.name));
+        }
+    }
+
+    /// A project's entry replaces a moved one, as it did the original. Other hosts keep theirs.
+    fn replace_moved(&mut self, new: &mut Sourced) {
+        let client = new.scope.client;
+        let place = self.moved.remove(&(client, new.entry.name.clone()));
+        let Some(moved) = place.and_then(|place| self.trusted.get_mut(place)) else { return };
+        // A project's `pegboard.toml` may have taken its place already.
+        if moved.entry.from.is_empty() {
+            return;
+        }
+        moved.entry.from.retain(|host| host.client() != client);
+        moved.is_replaced = moved.entry.from.is_empty();
+        // Its `tools` may have been an overlay's, which holds for any server of the name.
+        tighten(&mut new.filter, moved.entry.filter.clone().and(moved.filter.clone()));
+        // Codex merges the two tables, and so keeps the switch.
+        if client == Client::Codex && !new.entry.value["disabled"].is_boolean() {
+            new.is_disabled = moved.is_disabled;
         }
     }
 
@@ -269,7 +304,12 @@ impl Servers {
         entries.any(|sourced| sourced.clients().any(|own| own == client))
     }
 
-    pub(crate) fn has(&self, client: Client, name: &str) -> bool {
+    /// Whether a project's entry of this name would replace one of the user's.
+    pub(crate) fn has_or_moved(&self, client: Client, name: &str) -> bool {
+        self.has(client, name) || self.moved.contains_key(&(client, name.to_owned()))
+    }
+
+    fn has(&self, client: Client, name: &str) -> bool {
         self.places.contains_key(&(Some(client), name.to_owned()))
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::host_file::{GATEWAY_NAME, HostFile};
-use crate::entry::Entry;
+use super::host_file::HostFile;
+use crate::entry::{Entry, GATEWAY_NAME};
 use crate::{Host, command_line};
 
 /// Pegboard's own limit for a call, so that a host doesn't give up first.

@@ -15,8 +15,6 @@ use crate::members::pairs;
 use crate::variables::Scope;
 use crate::{ConfigError, Folders, Host, document};
 
-pub(super) const GATEWAY_NAME: &str = "pegboard";
-
 pub(super) struct HostFile {
     pub(super) host: Host,
     pub(super) saved: SavedFile,
@@ -115,10 +113,7 @@ pub(super) fn at<'a>(document: &'a Value, keys: &[&str]) -> &'a Value {
 
 /// The program may have been given another name than `pegboard`.
 pub(super) fn is_gateway(entry: &Entry) -> bool {
-    let args = entry.members().list("args").unwrap_or_default();
-    let is_installed =
-        matches!(&args[..], [serve, flag, ..] if serve == "serve" && flag == "--host");
-    entry.is_own_gateway() || (entry.name == GATEWAY_NAME && is_installed)
+    entry.is_own_gateway() || entry.is_as_installed()
 }
 
 /// With the files that hold only its rules.

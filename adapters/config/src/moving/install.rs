@@ -6,13 +6,13 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::gateway::{self, Passing};
-use super::host_file::{GATEWAY_NAME, HostFile, at, is_gateway};
+use super::host_file::{HostFile, at, is_gateway};
 use super::own_file::{OwnFile, is_from, is_whole};
 use super::plan::{Plan, name_of};
 use super::record::{Original, Record};
 use super::translate::{Obstacle, Translated, is_same_server, translate};
 use super::{Finding, FindingKind, InstallError, Installer, caveats, checkup};
-use crate::entry::Entry;
+use crate::entry::{Entry, GATEWAY_NAME};
 use crate::variables::Piece;
 use crate::{Folders, Host};
 
