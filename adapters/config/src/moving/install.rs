@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::gateway::{self, Passing};
 use super::host_file::{HostFile, at, is_gateway};
 use super::own_file::{OwnFile, is_from, is_whole};
-use super::plan::{Plan, name_of};
+use super::plan::{Plan, Write, name_of};
 use super::record::{Original, Record};
+use super::served::Served;
 use super::translate::{Obstacle, Translated, is_same_server, translate};
-use super::{Finding, FindingKind, InstallError, Installer, caveats, checkup};
+use super::{Finding, FindingKind, InstallError, Installer, caveats, checkup, local_rules, privacy};
 use crate::entry::{Entry, GATEWAY_NAME};
 use crate::variables::Piece;
 use crate::{Folders, Host};
@@ -36,12 +37,14 @@ pub(super) fn plan(
         .filter(|file| gets_gateway(file, &files))
         .find_map(|file| checkup::blocked(folders, file, gateway::command(file, program)));
     let mut moved = Vec::new();
-    for (file, editor) in files.iter().zip(&mut editors).filter(|_| moves) {
+    let served = moves.then(|| Served::read(folders, *store)).transpose()?;
+    for (file, editor) in files.iter().zip(&mut editors) {
+        let Some(served) = &served else { break };
         for entry in file.entries.iter().filter(|entry| !is_gateway(entry)) {
             let name = &entry.name;
             let movable = match blocked {
                 Some(_) => Err(Obstacle::GatewayBlocked),
-                None => movable(folders, entry, file, &files, &others, &own),
+                None => movable(folders, entry, file, &files, &others, &own, served),
             };
             let (translated, joined) = match movable {
                 Ok(movable) => movable,
@@ -70,7 +73,11 @@ pub(super) fn plan(
         }
     }
     plan.outcome.notes.extend(blocked);
-    plan.outcome.notes.extend(caveats::of_moving(folders, &files, &own.saved, &moved));
+    plan.outcome.notes.extend(caveats::of_moving(folders, &files, &moved));
+    if moved.iter().any(|original| privacy::has_more_readers(&own.saved.path, &original.file)) {
+        plan.writes.push(Write::Private(own.saved.path.clone()));
+        plan.outcome.notes.push(caveats::of_making_private(host, &own.saved.path));
+    }
     plan.outcome.servers = moved.into_iter().map(|original| original.name).collect();
     plan.edit(folders, &mut record, &own.saved, &own.text()?)?;
 
@@ -85,11 +92,16 @@ pub(super) fn plan(
             if !written.is_null() && file.gateways().next().is_none() {
                 return Err(InstallError::NameTaken { path: file.saved.path.clone() });
             }
+            let is_first_install = !record.files.contains_key(&name_of(&file.saved));
             if at(&file.document, &file.list_of(name)).is_null() {
                 record.files.entry(name_of(&file.saved)).or_default().made_list = true;
             }
             let command = gateway::command(file, program);
             let entry = gateway::entry(file, &command, &variables);
+            if is_first_install && !written.is_null() && *written != entry {
+                let history = record.files.entry(name_of(&file.saved)).or_default();
+                history.earlier_gateways.insert(name.to_owned(), written.clone());
+            }
             editor.change(&file.keys_of(name), written, &entry)?;
             if Passing::of(host) == Passing::Never {
                 plan.outcome.notes.extend(checkup::not_passed(host, &entry, &variables));
@@ -129,6 +141,7 @@ fn movable(
     files: &[HostFile],
     others: &[HostFile],
     own: &OwnFile,
+    served: &Served,
 ) -> Result<(Translated, Value), Obstacle> {
     let name = &entry.name;
     if files.iter().filter(|file| file.entry(name).is_some()).count() > 1 {
@@ -136,6 +149,13 @@ fn movable(
     }
     if let Some(path) = file.project_that_builds_on(name) {
         return Err(Obstacle::BuiltOn(path));
+    }
+    if let Some(section) = files.iter().find_map(|file| local_rules::section_naming(file, name)) {
+        return Err(Obstacle::LocalRule(section));
+    }
+    // opencode keeps no list of its projects, so any of them may have the switch.
+    if file.host == Host::Opencode && entry.is_disabled() {
+        return Err(Obstacle::OffUntilAProjectAsks);
     }
     let translated = translate(entry, &file.scope)?;
     let has_another = |other: &HostFile| {
@@ -152,9 +172,13 @@ fn movable(
     // The rules of every host in `from` apply, so one's switch would turn it off for the others.
     if is_whole(own.entry(name)) && !is_from(own.entry(name), file.host) {
         let mut hosts = Host::ALL.iter().filter(|host| is_from(&joined, **host));
-        if hosts.any(|host| checkup::is_ruled_out(folders, *host, entry)) {
+        let mut their_files = files.iter().chain(others).filter(|it| is_from(&joined, it.host));
+        if hosts.any(|host| checkup::is_ruled_out(folders, *host, entry))
+            || their_files.any(|file| local_rules::is_off_in_a_project(file, name))
+        {
             return Err(Obstacle::RuledOutForOne);
         }
     }
+    served.check(file.host, name, own.entry(name))?;
     Ok((translated, joined))
 }

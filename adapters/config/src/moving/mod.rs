@@ -9,11 +9,14 @@ mod editor;
 mod gateway;
 mod host_file;
 mod install;
+mod local_rules;
 mod outcome;
 mod own_file;
 mod plan;
+mod privacy;
 mod record;
 pub(crate) mod saved_file;
+mod served;
 #[cfg(test)]
 mod tests;
 mod translate;

@@ -57,7 +57,7 @@ pub enum FindingKind {
     Hooks,
     /// The host keeps its sign-in to a moved server.
     SignIn,
-    /// Values moved to a file that more users can read.
+    /// `pegboard.toml` is made private, since entries moved to it from a file that fewer users can read.
     Permissions,
     /// The host doesn't pass on a variable.
     UnsetVariable,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use pegboard_core::ports::RecordStore;
 use serde_json::Value;
 
+use super::privacy::make_private;
 use super::record::{Record, digest};
 use super::saved_file::{SavedFile, stage};
 use super::{ChangedFile, InstallError, Outcome};
@@ -21,6 +22,7 @@ pub(super) struct Plan {
 pub(super) enum Write {
     Copy { path: PathBuf, bytes: Vec<u8> },
     Record(Record),
+    Private(PathBuf),
     File { file: SavedFile, bytes: Option<Vec<u8>> },
 }
 
@@ -32,6 +34,7 @@ impl Write {
                 saved.map_err(|cause| InstallError::unwritable(path, cause))
             }
             Self::Record(record) => record.save(store).map_err(InstallError::Record),
+            Self::Private(path) => make_private(path).map_err(|cause| InstallError::unwritable(path, cause)),
             Self::File { file, bytes } => file.replace(bytes.as_deref()),
         }
     }

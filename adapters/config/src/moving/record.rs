@@ -57,6 +57,9 @@ pub(super) struct History {
     pub(super) written: Vec<String>,
     /// It had no list of servers until we made one.
     pub(super) made_list: bool,
+    /// The user's own entries for the gateway, by name, as they were before we updated them.
+    #[serde(default)]
+    pub(super) earlier_gateways: BTreeMap<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]

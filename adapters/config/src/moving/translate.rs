@@ -78,6 +78,16 @@ pub(super) enum Obstacle {
     RuledOutForOne,
     #[error("the overlay of that name in pegboard.toml is for another client's server too")]
     SharedOverlay,
+    #[error("another client's different server has that name too, and a policy or a token may go by it")]
+    LabelTaken,
+    #[error("pegboard.toml has an entry with the same text, which gets other values for its variables")]
+    OtherValues,
+    #[error("pegboard.toml turns it off, and its host would lose it")]
+    OffInPegboard,
+    #[error("it is off, and a project could no longer turn it on")]
+    OffUntilAProjectAsks,
+    #[error("its host's `{0}` has a rule for it, which Pegboard can't apply")]
+    LocalRule(&'static str),
     #[error("its host would not start Pegboard in its place")]
     GatewayBlocked,
 }

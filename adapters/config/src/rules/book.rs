@@ -107,7 +107,7 @@ impl OfClient {
 }
 
 /// A server's name within a tool's flat name.
-pub(super) fn underscored(server: &str, kept: &str) -> String {
+pub(crate) fn underscored(server: &str, kept: &str) -> String {
     let unit = |unit: u16| match char::from_u32(unit.into()) {
         Some(character) if character.is_ascii_alphanumeric() || kept.contains(character) => {
             character

@@ -11,7 +11,7 @@ mod tool_rules;
 
 use std::collections::BTreeSet;
 
-pub(crate) use book::{Rulebook, Standing, Subject};
+pub(crate) use book::{Rulebook, Standing, Subject, underscored};
 use pegboard_core::Access;
 pub(crate) use server_list::Target;
 
