@@ -6,7 +6,7 @@ use pegboard_core::toolkit::label_for;
 use serde_json::{Value, json};
 
 use super::editor::{self, Editor};
-use super::record::{MovedEntry, Record};
+use super::record::{MovedEntry, Original, Record};
 use super::saved_file::SavedFile;
 use super::translate::{CONNECTION_KEYS, Obstacle, Translated, is_same_server};
 use crate::error::Source;
@@ -131,13 +131,21 @@ impl OwnFile {
     pub(super) fn release(
         &mut self,
         host: Host,
-        name: &str,
-        moved: &MovedEntry,
+        original: &Original,
+        record: &mut Record,
     ) -> Result<bool, ConfigError> {
+        let name = original.name.as_str();
+        let moved = record.entries.entry(name.to_owned()).or_default();
         let mut own = self.entry(name).clone();
         let others: Vec<_> = strings(&own["from"]).filter(|it| *it != host.as_str()).collect();
         if !others.is_empty() {
+            let staying: Vec<_> = others
+                .iter()
+                .filter_map(|other| record.originals.get(*other)?.iter().find(|it| it.name == name))
+                .map(|original| &original.entry)
+                .collect();
             own["from"] = json!(others);
+            withdraw_settings(&mut own, moved, &original.entry, &staying);
             return self.set(["servers", name], own).map(|()| false);
         }
         let mut rest = moved.before.clone();
@@ -159,7 +167,7 @@ impl OwnFile {
         Ok(leaves_overlay)
     }
 
-    fn drop_policy(&mut self, moved: &MovedEntry) -> Result<(), ConfigError> {
+    pub(super) fn drop_policy(&mut self, moved: &MovedEntry) -> Result<(), ConfigError> {
         for (list, added) in &moved.policy {
             let mut globs = self.policy(list);
             globs.retain(|glob| !added.contains(glob));
@@ -180,6 +188,26 @@ impl OwnFile {
         self.editor.change(&[table, key], &self.document[table][key], &new)?;
         self.document[table][key] = new;
         Ok(())
+    }
+}
+
+/// Gives each setting that the `leaving` entry brought, and that no one has edited since, the value
+/// that it would have without it.
+fn withdraw_settings(own: &mut Value, moved: &mut MovedEntry, leaving: &Value, staying: &[&Value]) {
+    for (key, _) in pairs(leaving) {
+        let is_shared = CONNECTION_KEYS.contains(&key) || matches!(key, "disabled" | "oauth" | "type");
+        if is_shared || own[key] != moved.after[key] {
+            continue;
+        }
+        let entries = [&moved.before].into_iter().chain(staying.iter().copied());
+        let mut values = entries.map(|entry| &entry[key]).filter(|value| !value.is_null());
+        let mut value = values.next().cloned().unwrap_or_default();
+        if key == "tools" {
+            let all = values.try_fold(value, |so_far, tools| allowed_by_both(&so_far, tools));
+            value = all.unwrap_or_else(|_| own[key].clone());
+        }
+        moved.after[key] = value.clone();
+        own[key] = value;
     }
 }
 

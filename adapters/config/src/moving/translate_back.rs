@@ -29,6 +29,9 @@ pub(super) fn with_edits(host: Host, written: &Value, moved: &Value, edited: &Va
             theirs[their_key] = converted(key);
         }
     }
+    if moved["url"].is_null() != edited["url"].is_null() {
+        theirs["type"] = json!(type_of(host, written, edited));
+    }
     let env = if host == Host::Opencode { "environment" } else { "env" };
     let headers = if host == Host::Codex { "http_headers" } else { "headers" };
     for (key, their_key) in [("env", env), ("headers", headers)] {
@@ -46,6 +49,19 @@ pub(super) fn with_edits(host: Host, written: &Value, moved: &Value, edited: &Va
         theirs["enabled"] = Value::Null;
     }
     theirs
+}
+
+/// Claude Code and VS Code take an entry with no `type` for a command.
+fn type_of(host: Host, written: &Value, edited: &Value) -> Option<&'static str> {
+    let is_remote = !edited["url"].is_null();
+    if host == Host::Opencode {
+        return Some(if is_remote { "remote" } else { "local" });
+    }
+    if is_remote && edited["type"] == "sse" {
+        return Some("sse");
+    }
+    let needs_one = matches!(host, Host::ClaudeCode | Host::VsCode) || !written["type"].is_null();
+    needs_one.then_some(if is_remote { "http" } else { "stdio" })
 }
 
 fn convert(host: Host, value: &Value) -> Value {

@@ -9,8 +9,8 @@ use super::plan::{Plan, Write, name_of};
 use super::record::{Original, Record};
 use super::translate::{is_same_server, translate};
 use super::translate_back::with_edits;
-use super::{Finding, FindingKind, InstallError, Installer};
-use crate::entry::Entry;
+use super::{Finding, FindingKind, InstallError, Installer, gateway};
+use crate::entry::{Entry, GATEWAY_NAME};
 use crate::error::Source;
 use crate::members::pairs;
 use crate::{ConfigError, Host, dialect, document};
@@ -48,11 +48,9 @@ pub(super) fn plan(
         }
         let mut editor = file.editor()?;
         for original in returning {
-            put_back(file, &mut *editor, &mut own, &record, original, &mut plan)?;
+            put_back(file, &mut *editor, &mut own, &mut record, original, &mut plan)?;
         }
-        for gateway in file.gateways() {
-            editor.cut(&file.keys_of(&gateway.name))?;
-        }
+        take_out_gateways(file, &mut *editor, &record, &mut plan)?;
         let root = host.client().root_key();
         if record.files.get(&name_of(&file.saved)).is_some_and(|history| history.made_list)
             && pairs(&parse(file, &*editor)?[root]).next().is_none()
@@ -73,11 +71,43 @@ pub(super) fn plan(
     Ok(plan)
 }
 
+/// An entry that the user wrote stays, without what `install` added to it.
+fn take_out_gateways(
+    file: &HostFile,
+    editor: &mut dyn Editor,
+    record: &Record,
+    plan: &mut Plan,
+) -> Result<(), ConfigError> {
+    let (host, history) = (file.host, record.files.get(&name_of(&file.saved)));
+    for entry in file.gateways() {
+        let (name, keys) = (&entry.name, file.keys_of(&entry.name));
+        let mut note = |message| {
+            plan.outcome.notes.push(Finding::new(FindingKind::Stays, host, message).about(name));
+        };
+        let earlier = history.and_then(|history| history.earlier_gateways.get(name));
+        let is_ours = gateway::is_for(entry, host) || (history.is_some() && name == GATEWAY_NAME);
+        if earlier.is_some() || !is_ours {
+            if let Some(earlier) = earlier {
+                editor.change(&keys, file.written(name), earlier)?;
+            }
+            note(format!("{host} still starts Pegboard as `{name}`, by the entry that you wrote."));
+            continue;
+        }
+        editor.cut(&keys)?;
+        if history.is_none() {
+            note(format!(
+                "there is no record of an install in {host}, so no server is put back. If you moved any with another PEGBOARD_HOME or XDG_STATE_HOME, run this again with that."
+            ));
+        }
+    }
+    Ok(())
+}
+
 fn put_back(
     file: &HostFile,
     editor: &mut dyn Editor,
     own: &mut OwnFile,
-    record: &Record,
+    record: &mut Record,
     original: &Original,
     plan: &mut Plan,
 ) -> Result<(), ConfigError> {
@@ -98,7 +128,7 @@ fn put_back(
                 FindingKind::Edited,
                 format!("{name} is not put back, since it was removed from pegboard.toml."),
             );
-            return Ok(());
+            return record.entries.get(name).map_or(Ok(()), |moved| own.drop_policy(moved));
         }
         None => {
             let keys: Vec<_> = original.list.iter().map(String::as_str).chain([name]).collect();
@@ -124,7 +154,7 @@ fn put_back(
             "{name} stays in pegboard.toml as it is now, since {host}'s entry of that name differs. `pegboard remove` takes it out."
         );
         note(FindingKind::Edited, message);
-    } else if own.release(host, name, &record.entries.get(name).cloned().unwrap_or_default())? {
+    } else if own.release(host, original, record)? {
         let message = format!(
             "what you have set for {name} stays in pegboard.toml, as an overlay. It holds for Pegboard, and not for {host}."
         );

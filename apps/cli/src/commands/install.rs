@@ -53,11 +53,11 @@ pub(super) fn uninstall(
     let store = FsStore::new(&folders.state);
     let outcome = Installer::new(folders, &store).dry_run(is_dry_run).uninstall(host)?;
     let summary = if outcome.files.is_empty() {
-        format!("nothing to change: Pegboard is not in {host}'s config.")
+        format!("nothing to change: {host}'s config has nothing that `install` wrote.")
     } else if is_dry_run {
         format!("Pegboard would be taken out of {host}. Nothing was changed.")
     } else {
-        format!("restart {host}, and it no longer starts Pegboard.")
+        format!("restart {host} for this to take effect.")
     };
     tell(output, &outcome, if is_dry_run { "would put back" } else { "put back" }, is_dry_run);
     output.done(summary, &as_json(host, &outcome, is_dry_run))
