@@ -194,7 +194,10 @@ impl Discovery<'_> {
             if !is_on_in(&self.project.current, &switches[name]["overrides"]) {
                 continue;
             }
-            self.add_gemini_rules(Standing::TighteningOnly, Rules::excluding(&manifest["excludeTools"]));
+            self.add_gemini_rules(
+                Standing::TighteningOnly,
+                Rules::excluding(&manifest["excludeTools"]),
+            );
             self.add_policies(&root.join("policies"), Standing::TighteningOnly);
             if self.wants_servers() && manifest["mcpServers"].is_object() {
                 let (root, workspace) =

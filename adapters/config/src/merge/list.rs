@@ -147,7 +147,9 @@ impl Servers {
 
     /// A row for the entry that `install` wrote would look like a failure.
     fn is_listed(&self, sourced: &Sourced) -> bool {
-        let is_our_own = self.has_many_clients && sourced.entry.is_own_gateway() && sourced.entry.is_as_installed();
+        let is_our_own = self.has_many_clients
+            && sourced.entry.is_own_gateway()
+            && sourced.entry.is_as_installed();
         !sourced.is_replaced && !is_our_own
     }
 
@@ -265,10 +267,7 @@ fn without_repeats(mut servers: Vec<Found<'_>>) -> Vec<Found<'_>> {
     for found in servers {
         let place = *places.entry(found.resolved.identity.to_string()).or_insert(kept.len());
         match kept.get_mut(place) {
-            Some(earlier)
-                if author(earlier) != author(&found)
-                    && !found.sourced.only_amends() =>
-            {
+            Some(earlier) if author(earlier) != author(&found) && !found.sourced.only_amends() => {
                 earlier.absorb(found);
             }
             _ => kept.push(found),

@@ -87,7 +87,9 @@ impl Sourced {
 
     /// Claude Desktop's scope is a project's only in that its commands run in one folder.
     fn is_a_projects_server(&self) -> bool {
-        self.scope.is_project && self.scope.client != Client::ClaudeDesktop && !self.entry.is_partial()
+        self.scope.is_project
+            && self.scope.client != Client::ClaudeDesktop
+            && !self.entry.is_partial()
     }
 
     fn restrict(&mut self, by: &Entry) {

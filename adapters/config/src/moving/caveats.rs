@@ -12,11 +12,7 @@ use crate::error::Source;
 use crate::members::pairs;
 use crate::{Folders, Host, document};
 
-pub(super) fn of_moving(
-    folders: &Folders,
-    files: &[HostFile],
-    moved: &[Original],
-) -> Vec<Finding> {
+pub(super) fn of_moving(folders: &Folders, files: &[HostFile], moved: &[Original]) -> Vec<Finding> {
     let Some(host) = files.first().map(|file| file.host) else { return Vec::new() };
     let mut notes = Vec::new();
     if moved.is_empty() {
@@ -58,7 +54,8 @@ pub(super) fn of_moving(
 
 pub(super) fn of_making_private(host: Host, own: &Path) -> Finding {
     let target = target_of(own);
-    let link = if target == own { String::new() } else { format!(", a link to {},", target.display()) };
+    let link =
+        if target == own { String::new() } else { format!(", a link to {},", target.display()) };
     let message = format!(
         "{}{link} gets the mode 600, since entries that may hold secrets move to it from a private file. Check them before you share or commit it.",
         own.display()

@@ -12,7 +12,9 @@ use super::plan::{Plan, Write, name_of};
 use super::record::{Original, Record};
 use super::served::Served;
 use super::translate::{Obstacle, Translated, is_same_server, translate};
-use super::{Finding, FindingKind, InstallError, Installer, caveats, checkup, local_rules, privacy};
+use super::{
+    Finding, FindingKind, InstallError, Installer, caveats, checkup, local_rules, privacy,
+};
 use crate::entry::{Entry, GATEWAY_NAME};
 use crate::variables::Piece;
 use crate::{Folders, Host};

@@ -195,7 +195,8 @@ impl OwnFile {
 /// that it would have without it.
 fn withdraw_settings(own: &mut Value, moved: &mut MovedEntry, leaving: &Value, staying: &[&Value]) {
     for (key, _) in pairs(leaving) {
-        let is_shared = CONNECTION_KEYS.contains(&key) || matches!(key, "disabled" | "oauth" | "type");
+        let is_shared =
+            CONNECTION_KEYS.contains(&key) || matches!(key, "disabled" | "oauth" | "type");
         if is_shared || own[key] != moved.after[key] {
             continue;
         }

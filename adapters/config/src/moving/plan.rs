@@ -34,7 +34,9 @@ impl Write {
                 saved.map_err(|cause| InstallError::unwritable(path, cause))
             }
             Self::Record(record) => record.save(store).map_err(InstallError::Record),
-            Self::Private(path) => make_private(path).map_err(|cause| InstallError::unwritable(path, cause)),
+            Self::Private(path) => {
+                make_private(path).map_err(|cause| InstallError::unwritable(path, cause))
+            }
             Self::File { file, bytes } => file.replace(bytes.as_deref()),
         }
     }

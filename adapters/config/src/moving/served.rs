@@ -44,9 +44,16 @@ impl Served {
             // Two entries that both lack a variable here can't be told apart by their values.
             let may_be_the_same = server.unset_variable.is_some() && other.unset_variable.is_some();
             if is_namesake(label) && !may_be_the_same {
-                return Err(if is_whole(own) { Obstacle::OtherValues } else { Obstacle::LabelTaken });
+                return Err(if is_whole(own) {
+                    Obstacle::OtherValues
+                } else {
+                    Obstacle::LabelTaken
+                });
             }
-            if lowers_rank && !is_namesake(label) && other.entries.iter().any(|(_, it)| is_namesake(it)) {
+            if lowers_rank
+                && !is_namesake(label)
+                && other.entries.iter().any(|(_, it)| is_namesake(it))
+            {
                 return Err(Obstacle::LabelTaken);
             }
         }

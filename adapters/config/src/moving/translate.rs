@@ -78,9 +78,13 @@ pub(super) enum Obstacle {
     RuledOutForOne,
     #[error("the overlay of that name in pegboard.toml is for another client's server too")]
     SharedOverlay,
-    #[error("another client's different server has that name too, and a policy or a token may go by it")]
+    #[error(
+        "another client's different server has that name too, and a policy or a token may go by it"
+    )]
     LabelTaken,
-    #[error("pegboard.toml has an entry with the same text, which gets other values for its variables")]
+    #[error(
+        "pegboard.toml has an entry with the same text, which gets other values for its variables"
+    )]
     OtherValues,
     #[error("pegboard.toml turns it off, and its host would lose it")]
     OffInPegboard,

@@ -69,13 +69,19 @@ fn a_link_stays_a_link_and_permissions_stay() {
 }
 
 #[test]
-fn a_value_that_moves_to_a_more_open_file_is_named() {
+fn a_private_files_entries_make_pegboard_toml_private() {
     let scratch = Scratch::new();
-    scratch.write(CLAUDE, PLAIN);
-    scratch.write(OWN, "");
+    scratch.write(CLAUDE, r#"{"mcpServers": {"a": {"command": "a", "args": ["SECRET"]}}}"#);
+    scratch.write("dotfiles/own.toml", "");
+    fs::create_dir(scratch.path("home")).unwrap();
+    symlink(scratch.path("dotfiles/own.toml"), scratch.path(OWN)).unwrap();
     set_mode(&scratch, CLAUDE, 0o600);
     set_mode(&scratch, OWN, 0o644);
-    scratch.run("install claude-code --move").exits(0).says("chmod 600").never_shows("literal");
+    for (flag, expected) in [(" --dry-run", 0o644), ("", 0o600)] {
+        let ran = scratch.run(&format!("install claude-code --move{flag}")).exits(0);
+        ran.says("mode 600").says("dotfiles/own.toml").never_shows("SECRET");
+        assert_eq!(mode(&scratch, OWN), expected);
+    }
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod doctor;
 mod entries;
 mod files;
+mod leaving;
+mod unchanged;
 
 use std::process::Command;
 
