@@ -34,6 +34,8 @@ const ACCOUNTED_FOR: &[&str] = &[
     "trust",
     "version",
 ];
+/// No list names it, so it gets what a filter says of all other tools.
+const UNNAMED_TOOL: &str = "\0";
 const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
 pub(super) struct Translated {
@@ -76,6 +78,20 @@ pub(super) enum Obstacle {
     RuledOutForOne,
     #[error("the overlay of that name in pegboard.toml is for another client's server too")]
     SharedOverlay,
+    #[error(
+        "another client's different server has that name too, and a policy or a token may go by it"
+    )]
+    LabelTaken,
+    #[error(
+        "pegboard.toml has an entry with the same text, which gets other values for its variables"
+    )]
+    OtherValues,
+    #[error("pegboard.toml turns it off, and its host would lose it")]
+    OffInPegboard,
+    #[error("it is off, and a project could no longer turn it on")]
+    OffUntilAProjectAsks,
+    #[error("its host's `{0}` has a rule for it, which Pegboard can't apply")]
+    LocalRule(&'static str),
     #[error("its host would not start Pegboard in its place")]
     GatewayBlocked,
 }
@@ -171,7 +187,7 @@ fn with_filter(entry: &Entry, mut ours: Value) -> Result<Translated, Obstacle> {
             Err(Obstacle::Approvals)
         }
     };
-    let others = access("\0")?;
+    let others = access(UNNAMED_TOOL)?;
     let (mut allowed, mut deny, mut ask) = (Vec::new(), Vec::new(), Vec::new());
     for tool in named {
         if tool.contains(['{', '[']) || tool.trim().is_empty() || tool.ends_with('/') {
