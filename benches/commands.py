@@ -50,7 +50,7 @@ def write_servers(home: Path, tools_file: Path) -> Json:
 
 
 def milliseconds(command: list[str], env: dict[str, str]) -> float:
-    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
     began = time.perf_counter()
     _, status = os.waitpid(os.posix_spawn(command[0], command, env, file_actions=quiet), 0)
     elapsed = time.perf_counter() - began

@@ -29,12 +29,26 @@ impl Bm25f {
 
 struct Postings {
     vocabulary: Vocabulary,
-    by_word: Vec<Vec<Posting>>,
+    by_word: ByWord,
     /// How many words each document's name has.
     name_lengths: Vec<f32>,
 }
 
-#[derive(Clone)]
+/// All postings in one allocation, word after word. A session keeps them for hours.
+struct ByWord {
+    postings: Vec<Posting>,
+    /// Where each word's begin, and last where they all end.
+    starts: Vec<usize>,
+}
+
+impl ByWord {
+    fn of(&self, word: u32) -> &[Posting] {
+        &self.postings[self.starts[word as usize]..self.starts[word as usize + 1]]
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed)]
 struct Posting {
     position: u32,
     /// Weighted by field, and by the field's length.
@@ -71,17 +85,14 @@ impl Ranker for Bm25f {
         }
         let name_lengths =
             documents.iter().map(|document| tokens(document.name).count().max(1) as f32).collect();
-        let by_word = weigh(occurrences, &lengths, vocabulary.len());
+        vocabulary.finish();
+        let by_word = weigh(&occurrences, &lengths, vocabulary.len());
         Ok(Box::new(NamesFirst::new(documents, Postings { vocabulary, by_word, name_lengths })))
     }
 }
 
 /// `occurrences` are in document order, and `lengths` says how many each field of each has.
-fn weigh(
-    occurrences: Vec<(u32, Field)>,
-    lengths: &[[u32; FIELDS]],
-    words: usize,
-) -> Vec<Vec<Posting>> {
+fn weigh(occurrences: &[(u32, Field)], lengths: &[[u32; FIELDS]], words: usize) -> ByWord {
     // Over the documents that have the field, so that it isn't penalised for being rare.
     let average: [f32; FIELDS] = std::array::from_fn(|field| {
         let present =
@@ -89,24 +100,49 @@ fn weigh(
         (present.clone().sum::<f64>() / present.count().max(1) as f64) as f32
     });
     let weights: [f32; FIELDS] = std::array::from_fn(|field| Field::ALL[field].weight());
-    let mut by_word = vec![Vec::<Posting>::new(); words];
-    let mut occurrences = occurrences.into_iter();
+    let starts = starts_of_postings(occurrences, lengths, words);
+    let mut postings = vec![Posting::default(); starts[words]];
+    let mut ends = starts.clone();
+    let mut occurrences = occurrences.iter();
     for (position, lengths) in (0..).zip(lengths) {
         let worth: [f32; FIELDS] = std::array::from_fn(|field| {
             weights[field] / (1.0 - B + B * lengths[field] as f32 / average[field])
         });
-        for (word, field) in occurrences.by_ref().take(lengths.iter().sum::<u32>() as usize) {
-            let (postings, count) = (&mut by_word[word as usize], worth[field as usize]);
-            match postings.last_mut() {
-                Some(last) if last.position == position => last.count += count,
+        for &(word, field) in occurrences.by_ref().take(lengths.iter().sum::<u32>() as usize) {
+            let (word, count) = (word as usize, worth[field as usize]);
+            let end = ends[word];
+            if end > starts[word] && postings[end - 1].position == position {
+                postings[end - 1].count += count;
+            } else {
                 // A document's name comes before its other fields.
-                _ => postings.push(Posting { position, count, is_in_name: field == Field::Name }),
+                postings[end] = Posting { position, count, is_in_name: field == Field::Name };
+                ends[word] += 1;
             }
         }
     }
-    // A session keeps them for hours.
-    by_word.iter_mut().for_each(Vec::shrink_to_fit);
-    by_word
+    ByWord { postings, starts }
+}
+
+/// Gives each word room for one posting for each document that has it.
+fn starts_of_postings(
+    occurrences: &[(u32, Field)],
+    lengths: &[[u32; FIELDS]],
+    words: usize,
+) -> Vec<usize> {
+    let mut starts = vec![0; words + 1];
+    let mut last_seen_in = vec![usize::MAX; words];
+    let mut occurrences = occurrences.iter();
+    for (position, lengths) in lengths.iter().enumerate() {
+        for &(word, _) in occurrences.by_ref().take(lengths.iter().sum::<u32>() as usize) {
+            if std::mem::replace(&mut last_seen_in[word as usize], position) != position {
+                starts[word as usize + 1] += 1;
+            }
+        }
+    }
+    for word in 0..words {
+        starts[word + 1] += starts[word];
+    }
+    starts
 }
 
 impl Index for Postings {
@@ -119,8 +155,8 @@ impl Index for Postings {
         let (mut tallies, mut containing) =
             (vec![Tally::default(); self.name_lengths.len()], Vec::new());
         for term in query_terms(query) {
-            for &word in self.vocabulary.matching(&term.text, term.is_stem) {
-                for posting in &self.by_word[word as usize] {
+            for word in self.vocabulary.matching(&term.text, term.is_stem) {
+                for posting in self.by_word.of(word) {
                     let tally = &mut tallies[posting.position as usize];
                     if tally.count == 0.0 {
                         containing.push(posting.position as usize);

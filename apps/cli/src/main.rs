@@ -34,6 +34,7 @@ fn main() -> io::Result<ExitCode> {
     };
     if matches!(cli.command, Command::SessionProcess { .. }) {
         session::process::detach();
+        session::process::use_one_heap();
     }
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if !matches!(cli.command, Command::Serve(_)) {

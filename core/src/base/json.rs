@@ -180,12 +180,12 @@ impl<'de> Visitor<'de> for Text<'de> {
 }
 
 pub(crate) fn text(raw: &RawValue) -> Option<String> {
-    borrowed_text(raw).map(Cow::into_owned)
+    text_in(raw.get()).map(Cow::into_owned)
 }
 
 /// Like [`text`], without a copy unless the string has escapes.
-pub(crate) fn borrowed_text(raw: &RawValue) -> Option<Cow<'_, str>> {
-    serde_json::from_str::<Text<'_>>(raw.get()).ok().map(|text| text.0)
+pub(crate) fn text_in(json: &str) -> Option<Cow<'_, str>> {
+    serde_json::from_str::<Text<'_>>(json).ok().map(|text| text.0)
 }
 
 pub(crate) fn array(raw: &RawValue) -> Option<Vec<&RawValue>> {

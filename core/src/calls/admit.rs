@@ -18,6 +18,8 @@ pub(crate) struct Admitted {
     tool: ToolDefinition,
     arguments: Box<RawValue>,
     needs_approval: bool,
+    /// The session that runs the server is to check the arguments against the schema.
+    pub(super) is_left_to_session: bool,
 }
 
 impl Admitted {
@@ -43,6 +45,8 @@ impl Admitted {
 pub(super) struct Checks<'a> {
     /// Whether the arguments must fit the tool's schema.
     pub(super) validate: bool,
+    /// Whether a session may check that. It has the schema compiled, which a command would have to do.
+    pub(super) may_leave_to_session: bool,
     /// The front's own check, which comes before the arguments'.
     pub(super) inspect: &'a dyn Fn(&ToolDefinition) -> Result<(), Error>,
 }
@@ -69,17 +73,32 @@ pub(super) fn admit(
             limit,
         });
     }
-    if checks.validate {
+    let needs_approval = upstream.access(tool.name(), tool.is_read_only()) == Access::Ask;
+    // No one is asked to approve a call that would then be refused.
+    let is_left_to_session = checks.validate
+        && checks.may_leave_to_session
+        && !needs_approval
+        && instance.client.is_running_in_session();
+    if checks.validate && !is_left_to_session {
         validate(&tool, &arguments, &instance.client.context)?;
     }
-    let needs_approval = upstream.access(tool.name(), tool.is_read_only()) == Access::Ask;
-    Ok(Admitted { instance, tool, arguments, needs_approval })
+    Ok(Admitted { instance, tool, arguments, needs_approval, is_left_to_session })
+}
+
+/// Whether validating would give neither an error nor a warning.
+pub(crate) fn fits_cleanly(tool: &ToolDefinition, arguments: &Arguments) -> bool {
+    let Ok(arguments) = arguments.clone().build(tool.schema()) else { return false };
+    misspellings(tool, &arguments).is_empty()
+        && matches!(tool.schema().check(&arguments), Verdict::Fits)
+}
+
+fn misspellings(tool: &ToolDefinition, arguments: &RawValue) -> Vec<String> {
+    let given = Object::parse(arguments).unwrap_or_default();
+    misspelt_names(given.members().map(|(name, _)| name), &tool.schema().only_names())
 }
 
 fn validate(tool: &ToolDefinition, arguments: &RawValue, context: &Context) -> Result<(), Error> {
-    let given = Object::parse(arguments).unwrap_or_default();
-    let mut reasons =
-        misspelt_names(given.members().map(|(name, _)| name), &tool.schema().only_names());
+    let mut reasons = misspellings(tool, arguments);
     match tool.schema().check(arguments) {
         Verdict::Fits => {}
         Verdict::Refused(more) => reasons.extend(more),

@@ -230,7 +230,11 @@ async fn prepare_tool_call(
     let demand = Demand::named(need);
     let target = engine.locate(roster, caller, name, demand).await?;
     let prepared = engine.list_target(caller, &target, demand).await.and_then(|roster| {
-        let checks = Checks { validate: job.validate, inspect: &|tool| front.inspect(tool) };
+        let checks = Checks {
+            validate: job.validate,
+            may_leave_to_session: !job.validates_here && front.relay().is_none(),
+            inspect: &|tool| front.inspect(tool),
+        };
         let call = admit(&roster, caller, &target, job.take_arguments(), &checks)?;
         job.note_admitted(&call);
         let server = Arc::clone(call.instance());
@@ -244,7 +248,7 @@ async fn prepare_tool_call(
     prepared
 }
 
-/// `None` if a session runs the server, and has sent nothing. See [`hand_over`].
+/// `None` if it was meant for a session, and nothing was sent. See [`hand_over`].
 async fn send(
     server: &Instance,
     call: Option<&Admitted>,
@@ -254,8 +258,21 @@ async fn send(
     let on_notice = |notification: &Notification| front.notify(notification);
     let session = server.client.session().await?;
     server.client.note_use();
+    let is_left_to_session = call.is_some_and(|call| call.is_left_to_session);
     if let Some(session) = session {
-        return Box::pin(hand_over(server, &session, job, front.relay(), &on_notice)).await;
+        return Box::pin(hand_over(
+            server,
+            &session,
+            job,
+            is_left_to_session,
+            front.relay(),
+            &on_notice,
+        ))
+        .await;
+    }
+    if is_left_to_session {
+        job.validates_here = true;
+        return Ok(None);
     }
     if job.is_parked() && !job.is_parked_here() {
         return Err(NO_LONGER_HELD);

@@ -24,6 +24,8 @@ pub(crate) struct HandOver {
     /// A [`Job`] as JSON text, which keeps its arguments as they are.
     pub(crate) job: String,
     pub(crate) timeouts: Timeouts,
+    /// The session is to send the call only if its arguments plainly fit.
+    pub(crate) needs_check: bool,
     /// Which of a gateway's callers it is for.
     pub(crate) caller: Option<String>,
     /// No one is there to answer, so a parked request is to wait for a later command.
@@ -47,17 +49,20 @@ pub(crate) enum Progressed {
     Asks(Round),
     Failed(PackedFailure),
     NeedsApproval,
+    /// There is something to say about the arguments, which our own check will.
+    NeedsValidation,
     Denied,
     NoLongerHeld,
     /// The session has a new config, in which the server is another.
     EntryChanged,
 }
 
-/// `None` if nothing was sent, and the job has to begin again: with an approval, or somewhere else.
+/// `None` if nothing was sent, and the job has to begin again: with an approval, with our own check, or somewhere else.
 pub(super) async fn hand_over(
     server: &Instance,
     session: &Connection,
     job: &mut Job,
+    needs_check: bool,
     relay: Option<&Relay>,
     on_notice: &OnNotice<'_>,
 ) -> Result<Option<Step>, Error> {
@@ -66,6 +71,7 @@ pub(super) async fn hand_over(
     let request = to_raw(&HandOver {
         job: to_raw(job).get().to_owned(),
         timeouts: server.client.timeouts(),
+        needs_check,
         caller: relay.map(|relay| relay.caller.identity().to_owned()),
         may_outlive_us,
     });
@@ -103,6 +109,10 @@ pub(super) async fn hand_over(
         Progressed::Failed(failure) => Err(blame(failure.into())),
         Progressed::NeedsApproval => {
             job.session_wants_approval = true;
+            Ok(None)
+        }
+        Progressed::NeedsValidation => {
+            job.validates_here = true;
             Ok(None)
         }
         Progressed::Denied => {

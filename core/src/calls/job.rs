@@ -68,6 +68,9 @@ pub(crate) struct Job {
     /// The policy of the session that runs the server asks for an approval, though ours doesn't.
     #[serde(skip)]
     pub(super) session_wants_approval: bool,
+    /// Its arguments are not to be left to a session to check.
+    #[serde(skip)]
+    pub(super) validates_here: bool,
     /// Those of the command that handed it to this session.
     #[serde(skip)]
     pub(crate) timeouts: Option<Timeouts>,
@@ -109,6 +112,7 @@ impl Job {
             spent: Duration::ZERO,
             fingerprint: None,
             session_wants_approval: false,
+            validates_here: false,
             timeouts: None,
         }
     }

@@ -16,7 +16,7 @@ mod waiting;
 
 use std::sync::Arc;
 
-pub(crate) use admit::Admitted;
+pub(crate) use admit::{Admitted, fits_cleanly};
 pub(crate) use approvals::{Approvals, Binding};
 pub(crate) use drive::{Driven, Finished, Front, Stop, drive};
 pub(crate) use hand_over::{HandOver, Progressed, Report};

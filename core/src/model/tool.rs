@@ -43,6 +43,7 @@ struct Inner {
     server: Arc<Origin>,
     raw: Box<RawValue>,
     name: Excerpt,
+    /// As JSON.
     description: Excerpt,
     input_schema: Excerpt,
     read_only: bool,
@@ -52,6 +53,7 @@ struct Inner {
 /// What is worked out only for a tool that is shown or called.
 #[derive(Debug, Default)]
 struct Derived {
+    description: OnceLock<String>,
     input_schema: OnceLock<Box<RawValue>>,
     schema: OnceLock<Box<Schema>>,
     plain_schema: OnceLock<Box<RawValue>>,
@@ -86,7 +88,12 @@ impl ToolDefinition {
 
     /// What it does. This may be empty.
     pub fn description(&self) -> &str {
-        self.0.description.of(self.raw().get())
+        self.derived().description.get_or_init(|| self.scan_description().into_owned())
+    }
+
+    /// Like [`Self::description`], but it takes a scan each time, and keeps nothing.
+    pub(crate) fn scan_description(&self) -> Cow<'_, str> {
+        json::text_in(self.0.description.of(self.raw().get())).unwrap_or_default()
     }
 
     /// The JSON Schema of its arguments, or one that takes any object if the server gave none.
@@ -178,13 +185,14 @@ impl Listed for ToolDefinition {
             Some(schema) if schema.get().starts_with('{') => schema.get(),
             _ => r#"{"type":"object"}"#,
         };
-        let text = |key| Some(Excerpt::new(raw.get(), &json::borrowed_text(tool.get(key)?)?));
-        let name = text("name").filter(|name| !name.of(raw.get()).is_empty());
+        let name = tool.get("name").and_then(|name| json::text_in(name.get()));
+        let name = name.filter(|name| !name.is_empty()).ok_or("has no name")?;
+        let description = tool.get("description").map_or("", RawValue::get);
         Ok(Self(Arc::new(Inner {
             server: Arc::clone(server),
             raw: raw.to_owned(),
-            name: name.ok_or("has no name")?,
-            description: text("description").unwrap_or(Excerpt::Copy("".into())),
+            name: Excerpt::new(raw.get(), &name),
+            description: Excerpt::new(raw.get(), description),
             input_schema: Excerpt::new(raw.get(), input_schema),
             read_only: tool
                 .object("annotations")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Registry, Roster, View};
 use crate::base::limits::Limits;
-use crate::model::{Error, RankError};
+use crate::model::{Error, RankError, ToolDefinition};
 use crate::ports::{Document, Index, Ranker, blocking};
 use crate::search::Hit;
 
@@ -107,15 +107,16 @@ impl Registry {
 }
 
 fn build_index(ranker: &dyn Ranker, roster: &Roster) -> Result<Arc<dyn Index>, RankError> {
-    let documents: Vec<_> = roster
-        .permitted()
-        .iter()
-        .map(|tool| Document {
+    let tools = roster.permitted();
+    let descriptions: Vec<_> = tools.iter().map(ToolDefinition::scan_description).collect();
+    let mut documents = Vec::with_capacity(tools.len());
+    for (tool, description) in tools.iter().zip(&descriptions) {
+        documents.push(Document {
             server_description: tool.server_description(),
             input_schema: Some(tool.scan_input_schema()),
-            ..Document::new(tool.server(), tool.name(), tool.description())
-        })
-        .collect();
+            ..Document::new(tool.server(), tool.name(), description)
+        });
+    }
     ranker.index(&documents).map(Arc::from)
 }
 

@@ -36,34 +36,38 @@ const LONGEST_PLAIN_WORD: usize = 6;
 /// ```
 pub struct NamesFirst<I> {
     inner: I,
-    /// Each document's name, by its position.
-    full_names: Vec<FullName>,
+    full_names: FullNames,
     /// Two spellings of each name, with and without its server's, by their length in bytes.
-    spellings: HashMap<usize, Vec<Spelling>>,
+    spellings: HashMap<usize, Spellings>,
 }
 
-/// `server/name`, as written.
-struct FullName {
+/// Each document's `server/name`, as written, one after another.
+#[derive(Default)]
+struct FullNames {
     text: String,
-    name_start: usize,
+    /// Where each begins, where its tool's own name does, and where it ends.
+    bounds: Vec<[usize; 3]>,
 }
 
-impl FullName {
-    fn new(document: &Document<'_>) -> Self {
-        let text = [document.server, "/", document.name].concat();
-        Self { text, name_start: document.server.len() + 1 }
+impl FullNames {
+    fn push(&mut self, document: &Document<'_>) {
+        let start = self.text.len();
+        self.text.extend([document.server, "/", document.name]);
+        self.bounds.push([start, start + document.server.len() + 1, self.text.len()]);
     }
 
-    /// Whether `query` is exactly this name, with or without its server.
-    fn is(&self, query: &str) -> bool {
-        query == self.text || query == &self.text[self.name_start..]
+    /// Whether `query` is exactly the name at `position`, with or without its server.
+    fn has_at(&self, position: usize, query: &str) -> bool {
+        let [start, name_start, end] = self.bounds[position];
+        query == &self.text[start..end] || query == &self.text[name_start..end]
     }
 }
 
-/// The [`letters`] of the name of the document at `position`.
-struct Spelling {
-    letters: Box<str>,
-    position: usize,
+/// The [`letters`] of names that are equally long, one after another, and their documents' positions.
+#[derive(Default)]
+struct Spellings {
+    letters: String,
+    positions: Vec<usize>,
 }
 
 /// How well a query names a tool; greater is better.
@@ -85,28 +89,41 @@ impl Likeness {
 impl<I: Index> NamesFirst<I> {
     /// `inner` must have been built from `documents`.
     pub fn new(documents: &[Document<'_>], inner: I) -> Self {
-        let mut spellings = HashMap::<_, Vec<_>>::new();
+        let mut full_names = FullNames::default();
+        let mut spellings = HashMap::<_, Spellings>::new();
         for (position, document) in documents.iter().enumerate() {
+            full_names.push(document);
             let name = letters(document.name);
             for letters in [letters(document.server) + &name, name] {
                 let same_length = spellings.entry(letters.len()).or_default();
-                same_length.push(Spelling { letters: letters.into(), position });
+                same_length.letters.push_str(&letters);
+                same_length.positions.push(position);
             }
         }
-        Self { inner, full_names: documents.iter().map(FullName::new).collect(), spellings }
+        for same_length in spellings.values_mut() {
+            same_length.letters.shrink_to_fit();
+            same_length.positions.shrink_to_fit();
+        }
+        Self { inner, full_names, spellings }
     }
 
-    fn spellings_of_length(&self, length: usize) -> &[Spelling] {
-        self.spellings.get(&length).map_or(&[], Vec::as_slice)
+    /// Each spelling that has `length` bytes, with its document's position.
+    fn spellings_of_length(&self, length: usize) -> impl Iterator<Item = (&str, usize)> {
+        self.spellings.get(&length).into_iter().flat_map(move |all| {
+            let numbered = all.positions.iter().enumerate();
+            numbered.map(move |(number, position)| {
+                (&all.letters[number * length..][..length], *position)
+            })
+        })
     }
 
     /// The positions of the tools that `query` names, and how well it names each.
     fn named_by(&self, query: &str, admit: &dyn Fn(usize) -> bool) -> HashMap<usize, Likeness> {
         let mut named = HashMap::new();
         for paraphrase in paraphrases(query) {
-            for spelling in self.spellings_of_length(paraphrase.len()) {
-                if *spelling.letters == paraphrase && admit(spelling.position) {
-                    named.insert(spelling.position, Likeness::Paraphrase);
+            for (letters, position) in self.spellings_of_length(paraphrase.len()) {
+                if letters == paraphrase && admit(position) {
+                    named.insert(position, Likeness::Paraphrase);
                 }
             }
         }
@@ -116,9 +133,9 @@ impl<I: Index> NamesFirst<I> {
         // A typo changes the length by one character, which takes up to four bytes.
         let slack = if typed.is_ascii() { 1 } else { 4 };
         for length in typed.len().saturating_sub(slack)..=typed.len() + slack {
-            for Spelling { letters, position } in self.spellings_of_length(length) {
-                let is_same = **letters == typed;
-                let likeness = if is_same && self.full_names[*position].is(query) {
+            for (letters, position) in self.spellings_of_length(length) {
+                let is_same = letters == typed;
+                let likeness = if is_same && self.full_names.has_at(position, query) {
                     Likeness::Exact
                 } else if is_same && !typed.is_empty() {
                     Likeness::SameLetters
@@ -127,8 +144,8 @@ impl<I: Index> NamesFirst<I> {
                 } else {
                     continue;
                 };
-                if admit(*position) {
-                    let best = named.entry(*position).or_insert(likeness);
+                if admit(position) {
+                    let best = named.entry(position).or_insert(likeness);
                     *best = likeness.max(*best);
                 }
             }

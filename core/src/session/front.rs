@@ -4,7 +4,9 @@ use serde_json::value::RawValue;
 
 use super::guest::{Guest, as_failure};
 use crate::base::sync::lock;
-use crate::calls::{Driven, Front, HandOver, Job, Progressed, Report, Stop, drive};
+use crate::calls::{
+    Driven, Front, Goal, HandOver, Job, Progressed, Report, Stop, drive, fits_cleanly,
+};
 use crate::client::{PackedFailure, Relay, Round};
 use crate::model::{Caller, Error};
 use crate::ports::Watch;
@@ -24,7 +26,16 @@ impl Guest {
     pub(super) async fn run(&self, inbound: &Inbound) -> Result<Report, RpcError> {
         let (request, mut job) =
             read(&inbound.params).map_err(|error| RpcError::invalid_params(error.to_string()))?;
-        // The guest has checked the arguments against the same list, unless it was told not to.
+        // This comes first, since the guest will hand the same job over again.
+        if request.needs_check && !self.has_clean_arguments(&job).await {
+            let progressed = Progressed::NeedsValidation;
+            return Ok(Report {
+                progressed,
+                spent: job.spent,
+                challenges: job.challenges,
+                notice: None,
+            });
+        }
         job.validate = false;
         job.timeouts = Some(request.timeouts);
         job.fingerprint = Some(self.fingerprint.clone());
@@ -52,6 +63,12 @@ impl Guest {
         };
         let notice = engine.registry.take_notice(&self.label, &self.caller, ());
         Ok(Report { progressed, spent: job.spent, challenges: job.challenges, notice })
+    }
+
+    async fn has_clean_arguments(&self, job: &Job) -> bool {
+        let Goal::Tool { name, arguments, .. } = &job.goal else { return false };
+        let Some((_, own_name)) = name.split_once('/') else { return false };
+        self.current_tool(own_name).await.is_some_and(|tool| fits_cleanly(&tool, arguments))
     }
 
     /// If the job's request is parked here, this puts the job's answers into that round.

@@ -11,7 +11,7 @@ use super::Session;
 use crate::base::sync::lock;
 use crate::calls::CancelGuard;
 use crate::client::{ListHints, WholeList, pack};
-use crate::model::{Caller, Error, Failure, Listed};
+use crate::model::{Caller, Error, Failure, Listed, ToolDefinition};
 use crate::roster::{Demand, Instance, Need};
 use crate::server::{Inbound, Outcome, Service};
 use crate::wire::{RpcError, method};
@@ -83,10 +83,13 @@ impl Guest {
     }
 
     /// One tool, if that takes no listing.
-    async fn tool(&self, inbound: &Inbound) -> Option<Box<RawValue>> {
-        let name = inbound.params().text("name")?;
-        let tools = self.server().ok()?.current_tools().await?;
-        Some(tools.items.iter().find(|tool| tool.name() == name)?.as_sent().to_owned())
+    pub(super) async fn current_tool(&self, name: &str) -> Option<ToolDefinition> {
+        let server = self.server().ok()?;
+        // Its list is about to be another.
+        if server.client.has_old_code() {
+            return None;
+        }
+        server.current_tools().await?.items.iter().find(|tool| tool.name() == name).cloned()
     }
 
     /// Sends on a request that changes nothing, such as one for a page of prompts.
@@ -102,7 +105,10 @@ impl Guest {
     async fn dispatch(&self, inbound: &Inbound) -> Outcome {
         match &*inbound.method {
             method::SESSION_RUN => Ok(pack(Ok(self.run(inbound).await?))),
-            method::SESSION_TOOL => Ok(pack(Ok(self.tool(inbound).await))),
+            method::SESSION_TOOL => {
+                let name = inbound.required("name")?;
+                Ok(pack(Ok(self.current_tool(&name).await)))
+            }
             method::SESSION_RELEASE => self.release(inbound),
             method::DISCOVER => Ok(pack(self.greet().await)),
             method::LIST_TOOLS => Ok(self

@@ -183,7 +183,8 @@ impl<'a> Discovery<'a> {
     }
 
     fn add_project_files(&mut self, user_files: &[(Client, PathBuf)]) -> Result<(), ConfigError> {
-        let real = |path: &Path| path.canonicalize().ok();
+        // Most of these files are missing, which one call shows.
+        let real = |path: &Path| if path.exists() { path.canonicalize().ok() } else { None };
         let mut own: Option<Vec<PathBuf>> = None;
         for (client, root, path) in self.project.files() {
             if let Some(path) = real(&path) {

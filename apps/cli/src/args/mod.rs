@@ -406,6 +406,9 @@ fn configs_before_the_command(kept: &[PathBuf]) -> Vec<PathBuf> {
         #[command(flatten)]
         global: Global,
     }
+    if kept.is_empty() {
+        return Vec::new();
+    }
     Before::try_parse()
         .map(|before| before.global.config)
         .ok()

@@ -154,6 +154,19 @@ fn a_command_prints_the_same_in_a_session_as_alone() {
 }
 
 #[test]
+fn a_running_servers_arguments_are_checked_as_they_are_alone() {
+    let scratch = started();
+    let strict = r#"{"name":"count","inputSchema":{"properties":{"dryRun":{"type":"boolean"}},"additionalProperties":false}}"#;
+    scratch.write("server.sh", SERVER.replace(r#"{"name":"count"}"#, strict));
+    scratch.counts(" dryRun=true", 1);
+    for line in ["call s/count other=1 --json", "call s/count dry_run=true --json"] {
+        let alone = scratch.run(&format!("{line} --no-session")).exits(2);
+        scratch.run(line).exits(2).prints(&alone.stdout);
+    }
+    scratch.counts(" other=1 --no-validate", 2);
+}
+
+#[test]
 fn only_a_call_leaves_its_server_running() {
     let scratch = started();
     for line in ["search count", "servers", "tools --refresh", "prompts"] {

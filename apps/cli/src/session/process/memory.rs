@@ -9,5 +9,17 @@ pub(super) fn release_freed() {
     unsafe { nix::libc::malloc_trim(0) };
 }
 
+/// Call it before any thread is started. [`release_freed`] can't shrink the heaps that glibc would
+/// otherwise give to each.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[allow(unsafe_code, reason = "no safe wrapper has `mallopt`")]
+pub(crate) fn use_one_heap() {
+    // SAFETY: it takes no pointer, and there is no other thread yet.
+    unsafe { nix::libc::mallopt(nix::libc::M_ARENA_MAX, 1) };
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub(crate) fn use_one_heap() {}
+
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub(super) fn release_freed() {}

@@ -15,6 +15,7 @@ use pegboard::text::one_line;
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::detach::detach;
+pub(crate) use self::memory::use_one_heap;
 use super::launch::{LIFE_LOCK, READY, lock};
 use super::messages::{Channel, Greeting, this_build};
 use super::searches::Searches;
