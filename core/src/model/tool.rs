@@ -1,5 +1,6 @@
 //! A tool, as its server describes it.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Serialize, Serializer};

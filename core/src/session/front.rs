@@ -27,7 +27,7 @@ impl Guest {
         let (request, mut job) =
             read(&inbound.params).map_err(|error| RpcError::invalid_params(error.to_string()))?;
         // This comes first, since the guest will hand the same job over again.
-        if request.needs_check && !self.has_clean_arguments(&job).await {
+        if request.needs_check && !self.has_clean_arguments(&job.goal).await {
             let progressed = Progressed::NeedsValidation;
             return Ok(Report {
                 progressed,
@@ -65,8 +65,8 @@ impl Guest {
         Ok(Report { progressed, spent: job.spent, challenges: job.challenges, notice })
     }
 
-    async fn has_clean_arguments(&self, job: &Job) -> bool {
-        let Goal::Tool { name, arguments, .. } = &job.goal else { return false };
+    async fn has_clean_arguments(&self, goal: &Goal) -> bool {
+        let Goal::Tool { name, arguments, .. } = goal else { return false };
         let Some((_, own_name)) = name.split_once('/') else { return false };
         self.current_tool(own_name).await.is_some_and(|tool| fits_cleanly(&tool, arguments))
     }
