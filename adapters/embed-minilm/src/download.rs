@@ -131,6 +131,7 @@ impl Fetch<'_> {
 fn save(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     std::fs::create_dir_all(folder)?;
+    #[cfg_attr(not(unix), allow(unused_mut))]
     let mut builder = tempfile::Builder::new();
     // The model is public, and a folder of it may be shared among users.
     #[cfg(unix)]
