@@ -52,7 +52,9 @@ def write_servers(home: Path, tools_file: Path) -> Json:
 def milliseconds(command: list[str], env: dict[str, str]) -> float:
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
     began = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(command[0], command, env, file_actions=quiet), 0)
+    _, status = os.waitpid(
+        os.posix_spawn(command[0], command, env, file_actions=quiet), 0
+    )
     elapsed = time.perf_counter() - began
     assert status == 0, command
     return elapsed * 1000
@@ -108,17 +110,28 @@ def measure(args: argparse.Namespace, home: Path) -> None:
         }
         report(commands, env, args.rounds)
         time.sleep(5)
-        print(f"the idle session's anonymous memory: {anonymous_mebibytes(session):.1f} MiB")
+        print(
+            f"the idle session's anonymous memory: {anonymous_mebibytes(session):.1f} MiB"
+        )
         if args.model:
             report({**version, "search, hybrid": [*search, "hybrid"]}, env, args.rounds)
     finally:
         run(pegboard, "stop")
     alone = {
-        "call, with no session": [pegboard, "--no-session", "call", "s0/echo", "text=hi"],
+        "call, with no session": [
+            pegboard,
+            "--no-session",
+            "call",
+            "s0/echo",
+            "text=hi",
+        ],
         "search, bm25f, with no session": [*search, "bm25f"],
     }
     if args.mcporter:
-        kept = {name: {**entry, "lifecycle": "keep-alive"} for name, entry in entries.items()}
+        kept = {
+            name: {**entry, "lifecycle": "keep-alive"}
+            for name, entry in entries.items()
+        }
         config = home / "mcporter.json"
         config.write_text(json.dumps({"mcpServers": kept, "imports": []}))
         mcporter = [str(args.mcporter), "--config", str(config)]
