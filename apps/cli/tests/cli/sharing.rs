@@ -130,6 +130,28 @@ fn a_command_with_other_variables_starts_no_shared_server() {
 }
 
 #[test]
+fn the_sessions_policy_applies_to_a_guest_that_has_none() {
+    let scratch = project();
+    scratch.write("shared.toml", format!("{ENTRY}share = true\n"));
+    scratch.write("strict.toml", "policy = { deny = ['s/env'], ask = ['s/count'] }");
+    let serve = |more: &str| {
+        LiveHost::start(
+            &mut scratch.command(&format!("serve --mode direct --config shared.toml{more}")),
+        )
+    };
+    serve(" --config strict.toml").call("s_odd");
+    let mut lax = serve("");
+    lax.call("s_env");
+    let waiting = lax.call("s_count");
+    let id = waiting["result"]["_meta"]["pegboard/pending"]["id"].as_str().unwrap();
+    assert_eq!(scratch.read("log").matches("tools/call").count(), 1);
+
+    scratch.run_typing(&format!("approve {id}"), "yes\n").exits(0);
+    assert_eq!(texts(&lax.call("s_count")), ["1"]);
+    assert_eq!(scratch.read("log").matches("tools/call").count(), 2);
+}
+
+#[test]
 fn a_server_that_is_not_shared_runs_once_for_each_host() {
     let scratch = project();
     scratch.run("start").exits(0);
