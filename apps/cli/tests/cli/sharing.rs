@@ -139,7 +139,7 @@ fn the_sessions_policy_applies_to_a_guest_that_has_none() {
             &mut scratch.command(&format!("serve --mode direct --config shared.toml{more}")),
         )
     };
-    serve(" --config strict.toml").call("s_odd");
+    serve(" --config strict.toml").call("s_grow");
     let mut lax = serve("");
     lax.call("s_env");
     let waiting = lax.call("s_count");
