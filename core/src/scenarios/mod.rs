@@ -13,6 +13,7 @@ mod hybrid;
 mod lists;
 mod models;
 mod names_and_lists;
+mod network;
 mod own_tools;
 mod pending;
 mod processes;

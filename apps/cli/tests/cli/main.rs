@@ -20,6 +20,8 @@ mod demo;
 #[cfg(unix)]
 mod diagnostics;
 #[cfg(unix)]
+mod field;
+#[cfg(unix)]
 mod following;
 #[cfg(unix)]
 mod gateway;
@@ -67,6 +69,14 @@ use std::process::{Command, Output};
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// `TEST_PEGBOARD` names another build to test, such as one that still has a fault.
+fn binary() -> PathBuf {
+    match std::env::var_os("TEST_PEGBOARD") {
+        Some(path) => path.into(),
+        None => env!("CARGO_BIN_EXE_pegboard").into(),
+    }
+}
+
 /// A home and working directory that no other test shares.
 struct Scratch(TempDir);
 
@@ -90,7 +100,7 @@ impl Scratch {
 
     /// `line` is split at spaces.
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pegboard"));
+        let mut command = Command::new(binary());
         command.args(line.split(' ')).current_dir(self.0.path()).env_clear();
         command
             .env("PATH", std::env::var_os("PATH").unwrap())

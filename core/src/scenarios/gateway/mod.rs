@@ -7,6 +7,7 @@ mod edits;
 mod failures;
 mod gate;
 mod life;
+mod load;
 mod long_calls;
 mod long_results;
 mod mending;

@@ -1,0 +1,1 @@
+//! Servers that are slow to read, or say too much.

@@ -1,0 +1,1 @@
+//! Issuers that bend the rules.

@@ -1,0 +1,1 @@
+//! Shells, terminals and disks.

@@ -1,0 +1,1 @@
+//! HTTP servers, and what stands before them.

@@ -1,0 +1,1 @@
+//! Callers that are many, slow or gone.

@@ -1,0 +1,1 @@
+//! HTTP servers that bend the rules, and what stands before them.
