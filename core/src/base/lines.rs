@@ -25,6 +25,10 @@ impl Lines {
         Self { reader: BufReader::with_capacity(64 << 10, reader), limit, count: 0 }
     }
 
+    pub(crate) fn limit(&self) -> usize {
+        self.limit
+    }
+
     /// `None` at the end of the stream. A pipe that can't be read has ended.
     pub(crate) async fn next(&mut self) -> Option<Line> {
         self.count = (self.count + 1) % LINES_PER_TURN;

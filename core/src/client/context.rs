@@ -1,5 +1,6 @@
 //! What every part of one server's client shares.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
@@ -19,8 +20,10 @@ use crate::ports::{
 };
 use crate::wire::RpcError;
 
-/// How long a message that nobody waits for, such as a cancellation, may take to go out.
+/// How long the end of a connection waits for a last message, such as a cancellation.
 pub(super) const FAREWELL: Duration = Duration::from_secs(2);
+/// How long a busy server has to take such a message, while the connection lasts.
+const LATE_FAREWELL: Duration = Duration::from_secs(60);
 
 /// The adapters that a client runs on.
 #[derive(Clone)]
@@ -238,12 +241,16 @@ impl Context {
         failure.attributed(&self.label, phase, &self.secrets)
     }
 
-    /// Runs `work` in the background, but before the transports close.
+    /// Runs `work` in the background. The transports wait a moment for it before they close.
     pub(super) fn farewell(&self, work: impl Future<Output = ()> + Send + 'static) {
         let (runtime, pending) = (Arc::clone(&self.ports.runtime), self.farewells.try_read_arc());
         let task = async move {
-            within(&*runtime, FAREWELL, work).await;
+            let mut work = pin!(work);
+            let is_done = within(&*runtime, FAREWELL, &mut work).await.is_some();
             drop(pending);
+            if !is_done {
+                within(&*runtime, LATE_FAREWELL, work).await;
+            }
         };
         self.runtime().spawn(task.boxed());
     }

@@ -11,7 +11,7 @@ use super::context::{Busy, Context};
 use super::link::{Link, Role, Router};
 use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
 use crate::model::{Caller, Checked, Failure, FailureKind, LogLevel};
-use crate::ports::{Messages, Outgoing, within};
+use crate::ports::{Departure, Messages, Outgoing, within};
 use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, method};
 
 /// What a frame adds around its method and parameters, at most.
@@ -123,11 +123,12 @@ pub(super) enum Reply {
     Asked(Request),
 }
 
-/// A request that has been sent. Dropping it before its response cancels it.
+/// A request on its way. Dropping it before its response withdraws it, or cancels it if it has left.
 pub(super) struct Exchange {
     link: Arc<Link>,
     id: u64,
     messages: Messages,
+    departure: Departure,
     cancel_on_drop: bool,
     /// A question of the server's that a gateway's caller has yet to answer.
     open_form: Option<Id>,
@@ -155,6 +156,7 @@ impl Exchange {
             link: Arc::clone(link),
             id,
             messages: stream::empty().boxed(),
+            departure: Departure::default(),
             cancel_on_drop: false,
             open_form: None,
             busy: if method == method::LISTEN { None } else { Some(context.busy()) },
@@ -188,6 +190,7 @@ impl Exchange {
             version,
             param_headers,
             caller: relay.map(|relay| relay.caller.clone()),
+            departure: exchange.departure.clone(),
         });
         exchange.messages = stream::select(replies, inbox).boxed();
         // A handshake is never cancelled: a legacy server must hear nothing else before it ends.
@@ -226,7 +229,8 @@ impl Exchange {
         let mut last_progress = runtime.now();
         loop {
             let silent_for = runtime.now().saturating_sub(last_progress);
-            match deadline.wait_for(&router, silent_for, self.next()).await?? {
+            let next = deadline.wait_for(&router, silent_for, self.next()).await.flatten();
+            match next.map_err(|failure| self.give_up(failure))? {
                 Message::Response(response) => {
                     let result = response.outcome?;
                     check_result(&result)?;
@@ -254,6 +258,23 @@ impl Exchange {
         }
     }
 
+    /// Withdraws the request if it hasn't left, and has `failure` say so.
+    fn give_up(&mut self, failure: Failure) -> Failure {
+        if self.withdraw() { failure.withdrawn() } else { failure }
+    }
+
+    /// Takes back a request that is still waiting to be sent, and says whether it was.
+    fn withdraw(&mut self) -> bool {
+        if !self.cancel_on_drop || !self.departure.is_held() {
+            return false;
+        }
+        self.messages = stream::empty().boxed();
+        // It may have left just before its stream was dropped.
+        let is_withdrawn = self.departure.is_held();
+        self.cancel_on_drop = !is_withdrawn;
+        is_withdrawn
+    }
+
     /// Waits for the response to a request that should ask nothing. Any question is declined.
     pub(super) async fn result(
         &mut self,
@@ -277,7 +298,7 @@ impl Exchange {
             Ok(message) => matches!(message, Message::Response(_)),
             // A refusal leaves nothing running. A broken legacy stream may, since the server doesn't
             // take that for a cancellation.
-            Err(failure) => !failure.may_have_run(),
+            Err(failure) => !failure.may_have_run() || failure.skipped().is_some(),
         };
         if is_over {
             self.cancel_on_drop = false;
@@ -323,6 +344,7 @@ fn check_result(result: &RawValue) -> Result<(), Failure> {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
+        self.withdraw();
         let router = &self.link.board;
         let may_be_running = self.cancel_on_drop;
         router.unregister(self.id, may_be_running);

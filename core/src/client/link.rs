@@ -182,15 +182,19 @@ impl Router {
     }
 
     /// Answers a request of the server's that no caller will see: a ping succeeds, and a question
-    /// is declined. The answer goes out in the background.
+    /// is declined.
     pub(super) fn answer_unattended(&self, request: Request) {
-        let Some(permit) = self.answers.try_acquire_arc() else { return };
         let outcome = match request.method.as_str() {
             method::PING => Ok(to_raw(&Object::default())),
             method::ELICIT => Ok(Checked::bare("decline").result),
             _ => Err(RpcError::no_such_method()),
         };
-        let sent = self.answer(request.id, outcome);
+        self.answer_in_background(request.id, outcome);
+    }
+
+    fn answer_in_background(&self, id: Id, outcome: Result<Box<RawValue>, RpcError>) {
+        let Some(permit) = self.answers.try_acquire_arc() else { return };
+        let sent = self.answer(id, outcome);
         self.context.farewell(async move {
             sent.await.ok();
             drop(permit);
@@ -222,7 +226,10 @@ impl Router {
         let mut failure = loop {
             match incoming.next().await {
                 Some(Ok(message)) => self.route(message),
-                Some(Err(failure)) => break failure,
+                Some(Err(failure)) => match failure.skipped() {
+                    Some(messages) => self.report_skipped(messages, &failure),
+                    None => break failure,
+                },
                 None => break Failure::transport("the server closed the connection"),
             }
         };
@@ -240,6 +247,26 @@ impl Router {
             waiter.inbox.try_send(Err(failure.clone())).ok();
         }
         state.closed = Some(failure);
+    }
+
+    /// Tells whoever waits for `messages`, or for an answer to them, that they were too large.
+    fn report_skipped(&self, messages: &[Message], failure: &Failure) {
+        for message in messages {
+            match message {
+                Message::Response(Response { id: Some(id), .. }) => {
+                    if let Some(id) = id.as_number() {
+                        lock(&self.state).finish(id, Err(failure.clone()));
+                    }
+                }
+                Message::Request(request) => {
+                    let error = RpcError::new(RpcError::INVALID_REQUEST, failure.message());
+                    self.answer_in_background(request.id.clone(), Err(error));
+                }
+                Message::Response(_) | Message::Notification(_) => {
+                    tracing::warn!("{}: {}; it was skipped", self.context.label, failure.message());
+                }
+            }
+        }
     }
 
     fn route(self: &Arc<Self>, message: Message) {
@@ -262,7 +289,7 @@ impl Router {
         match message {
             Message::Response(response) => {
                 if let Some(id) = owner {
-                    state.deliver_response(id, response);
+                    state.finish(id, Ok(Message::Response(response)));
                 }
             }
             Message::Request(request) => {
@@ -305,9 +332,9 @@ impl Router {
 
 impl State {
     /// A response ends its request, so it is delivered however full the inbox is.
-    fn deliver_response(&mut self, id: u64, response: Response) {
+    fn finish(&mut self, id: u64, response: Result<Message, Failure>) {
         if let Some(waiter) = self.waiting.remove(&id) {
-            waiter.inbox.try_send(Ok(Message::Response(response))).ok();
+            waiter.inbox.try_send(response).ok();
         } else {
             self.abandoned.remove(id);
         }

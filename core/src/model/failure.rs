@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::{AuthError, Challenge, Exit};
 use crate::base::secrets::Secrets;
 use crate::base::text::one_line;
-use crate::wire::RpcError;
+use crate::wire::{Message, RpcError};
 
 /// What kind of thing went wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -94,6 +94,8 @@ struct Details {
     is_explained: bool,
     /// It happened behind a gateway, which keeps the server's stderr to itself.
     is_at_gateway: bool,
+    /// The messages that were too large to keep, without their payloads.
+    skipped: Vec<Message>,
 }
 
 /// A reason, read from HTTP, for which the server turned a request away before dispatch.
@@ -120,6 +122,7 @@ impl Failure {
             lacks_program: false,
             is_explained: false,
             is_at_gateway: false,
+            skipped: Vec::new(),
         }))
     }
 
@@ -205,6 +208,22 @@ impl Failure {
         Self::malformed(format!(
             "a message is over the limit of {limit} bytes (limits.message_bytes)"
         ))
+    }
+
+    /// Records that only `messages` are lost. Their stream goes on, unless there are none.
+    pub(crate) fn skipping(mut self, messages: Vec<Message>) -> Self {
+        self.0.skipped = messages;
+        self
+    }
+
+    pub(crate) fn skipped(&self) -> Option<&[Message]> {
+        if self.0.skipped.is_empty() { None } else { Some(&self.0.skipped) }
+    }
+
+    /// Records that the request was taken back while it still waited to be sent.
+    pub(crate) fn withdrawn(mut self) -> Self {
+        self.0.message += ". The request was still waiting to be sent, and has been withdrawn";
+        self.not_run()
     }
 
     /// Records that part of the request reached the server earlier, whatever this step says.

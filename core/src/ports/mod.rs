@@ -36,6 +36,7 @@ pub use runtime::Runtime;
 pub use sessions::{ServerEntry, Sessions, Streams};
 pub use skill_source::SkillSource;
 pub use skill_store::{FolderListing, SkillStore};
+pub(crate) use transport::Departure;
 pub use transport::{Messages, Outgoing, Transport};
 
 pub(crate) use observation::{Watch, Watcher};

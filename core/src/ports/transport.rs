@@ -1,6 +1,7 @@
 //! Carrying JSON-RPC messages to one server and back.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::future::{self, BoxFuture, FutureExt};
 use futures::stream::{self, BoxStream, StreamExt};
@@ -114,11 +115,35 @@ pub struct Outgoing {
     pub param_headers: HeaderMap,
     /// Who a gateway sends it for. Only a server in this process is told.
     pub(crate) caller: Option<Caller>,
+    pub(crate) departure: Departure,
 }
 
 impl Outgoing {
     /// A message with no parameter headers.
     pub fn new(message: Message, version: Option<ProtocolVersion>) -> Self {
-        Self { message, version, param_headers: HeaderMap::new(), caller: None }
+        let departure = Departure::default();
+        Self { message, version, param_headers: HeaderMap::new(), caller: None, departure }
+    }
+}
+
+/// How a transport tells a message's sender that no byte of it has left yet. With a transport that
+/// says nothing, the message counts as sent.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Departure {
+    is_held: Arc<AtomicBool>,
+}
+
+impl Departure {
+    pub(crate) fn hold(&self) {
+        self.is_held.store(true, Ordering::Release);
+    }
+
+    pub(crate) fn release(&self) {
+        self.is_held.store(false, Ordering::Release);
+    }
+
+    /// This is final once the stream that [`Transport::send`] gave has been dropped.
+    pub(crate) fn is_held(&self) -> bool {
+        self.is_held.load(Ordering::Acquire)
     }
 }

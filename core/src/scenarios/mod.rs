@@ -1,5 +1,6 @@
 //! The toolkit against scripted servers, on a manual clock: no runtime, socket, process or sleep.
 
+mod busy_servers;
 mod call_timeout;
 mod catalogue;
 mod declarations;
@@ -13,6 +14,7 @@ mod hybrid;
 mod lists;
 mod models;
 mod names_and_lists;
+mod narrow_pipe;
 mod network;
 mod own_tools;
 mod pending;

@@ -7,17 +7,19 @@ mod body;
 mod headers;
 mod message;
 pub(crate) mod meta;
+mod outline;
 mod server_info;
 mod version;
 
 pub use body::parse_body;
-pub(crate) use body::{Event, EventDecoder};
+pub(crate) use body::{Event, EventDecoder, TooLarge};
 pub(crate) use headers::{
     LAST_EVENT_ID, METHOD, NAME, PARAM_PREFIX, PROTOCOL_VERSION, SESSION_ID, header_value,
     is_reserved, name_in, single_header,
 };
 pub use headers::{decode_header, encode_header};
 pub use message::{Id, Message, Notification, Request, Response, RpcError};
+pub(crate) use outline::Outline;
 pub use server_info::{ServerInfo, server_info};
 pub use version::ProtocolVersion;
 

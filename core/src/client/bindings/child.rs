@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use async_channel::Receiver;
 use futures::future::{self, Either, select};
-use futures::io::{AsyncWrite, AsyncWriteExt};
+use futures::io::AsyncWrite;
 
+use super::outbox::Outbox;
 use crate::base::lines::Lines;
 use crate::base::sync::lock;
 use crate::client::context::Context;
@@ -16,7 +17,7 @@ use crate::ports::{Exit, Process, within};
 
 /// How long a child gets to end after its stdin closes, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
-/// How long the lines that are still queued get to be written, once the child is to stop.
+/// How long the last cancellations get to be written, once the child is to stop.
 const FLUSH: Duration = Duration::from_millis(100);
 const POLL: Duration = Duration::from_millis(10);
 /// A stack trace can come after the line that says what is wrong.
@@ -60,11 +61,11 @@ impl StderrTail {
     }
 }
 
-/// Owns a child. It is the only writer to its stdin, so a cancelled call never leaves half a line.
+/// Owns a child, and writes to its stdin.
 pub(super) struct Supervisor {
     pub(super) context: Arc<Context>,
     pub(super) process: Box<dyn Process>,
-    pub(super) lines: Receiver<String>,
+    pub(super) outbox: Outbox,
     /// Closed to ask for the end.
     pub(super) stop: Receiver<()>,
 }
@@ -84,13 +85,7 @@ impl Supervisor {
 
     /// Writes queued lines until the child fails or is asked to stop. Returning closes `stdin`.
     async fn feed(&mut self, mut stdin: Box<dyn AsyncWrite + Send + Unpin>) {
-        let mut write = pin!(async {
-            while let Ok(line) = self.lines.recv().await {
-                stdin.write_all(line.as_bytes()).await?;
-                stdin.flush().await?;
-            }
-            std::io::Result::Ok(())
-        });
+        let mut write = pin!(self.outbox.write_to(&mut *stdin));
         let crashed = pin!(async {
             // A launcher may exit well and leave the real server on the pipes.
             if matches!(self.process.wait().await, Ok(Exit::Code(0))) {
@@ -99,9 +94,8 @@ impl Supervisor {
         });
         let stopped = pin!(self.stop.recv());
         let first = select(&mut write, select(crashed, stopped)).await;
-        self.lines.close();
+        self.outbox.close();
         if let Either::Right((_, write)) = first {
-            // A last cancellation may still be queued.
             within(self.context.runtime(), FLUSH, write).await;
         }
     }

@@ -9,7 +9,7 @@ use super::http_peer::HttpPeer;
 use crate::base::sync::yield_now;
 use crate::model::Failure;
 use crate::ports::Body;
-use crate::wire::{Event, EventDecoder, Message};
+use crate::wire::{Event, EventDecoder, Message, Outline, TooLarge};
 
 pub(super) enum StreamItem {
     Message(Message),
@@ -17,7 +17,7 @@ pub(super) enum StreamItem {
     Endpoint(String),
     /// The stream ended or broke. It may be possible to resume it.
     Closed(Failure),
-    /// The stream can't be read any further.
+    /// An event is too large. The stream can be read further only if this says whose it was.
     Unreadable(Failure),
 }
 
@@ -28,6 +28,10 @@ pub(super) struct Events {
     has_read: bool,
     chunk: Bytes,
     parsed: VecDeque<Message>,
+    /// The line that is being read, on a stream that all requests share.
+    line: Option<Outline>,
+    /// The limit that this line has passed.
+    passed_limit: Option<usize>,
 }
 
 impl Events {
@@ -38,12 +42,20 @@ impl Events {
             has_read: false,
             chunk: Bytes::new(),
             parsed: VecDeque::new(),
+            line: None,
+            passed_limit: None,
         }
+    }
+
+    /// For a stream that all requests share, where one large event must not cost them all.
+    pub(super) fn shared(body: Body, limit: usize) -> Self {
+        Self { line: Some(Outline::default()), ..Self::new(body, limit) }
     }
 
     /// Goes on with the body of a new connection.
     pub(super) fn resume(&mut self, body: Body) {
         self.decoder.reconnect();
+        self.passed_limit = None;
         self.body = Some(body);
     }
 
@@ -52,16 +64,23 @@ impl Events {
             if let Some(message) = self.parsed.pop_front() {
                 return StreamItem::Message(message);
             }
+            if let Some(failure) = self.skip_long_line() {
+                return StreamItem::Unreadable(failure);
+            }
             let has_ended = self.body.is_none();
             let last_whole_id =
                 if has_ended { self.decoder.last_event_id().map(str::to_owned) } else { None };
-            match self.decoder.next(&mut self.chunk) {
+            match self.decode() {
                 Some(Ok(Event::Messages(messages))) if !messages.is_empty() => {
                     self.parsed.extend(messages);
                     continue;
                 }
                 Some(Ok(Event::Messages(_))) if !has_ended => continue,
                 Some(Ok(Event::Endpoint(url))) => return StreamItem::Endpoint(url),
+                Some(Err(event)) if self.line.is_some() => {
+                    self.passed_limit = Some(event.limit);
+                    continue;
+                }
                 Some(Err(event)) => return StreamItem::Unreadable(Failure::too_large(event.limit)),
                 Some(Ok(Event::Messages(_))) | None => {}
             }
@@ -91,4 +110,38 @@ impl Events {
             }
         }
     }
+
+    /// The next event in the chunk. The decoder forgets an event that turns out too large, so the
+    /// unfinished line is outlined beside it.
+    fn decode(&mut self) -> Option<Result<Event, TooLarge>> {
+        let before = self.chunk.clone();
+        let event = self.decoder.next(&mut self.chunk);
+        if let Some(line) = &mut self.line {
+            let mut read = &before[..before.len() - self.chunk.len()];
+            if let Some(end) = read.iter().rposition(is_line_end) {
+                *line = Outline::default();
+                read = &read[end + 1..];
+            }
+            line.add(read);
+        }
+        event
+    }
+
+    /// Reads on in a line that is past the limit, and gives its failure once it has ended.
+    fn skip_long_line(&mut self) -> Option<Failure> {
+        let limit = self.passed_limit?;
+        let line = self.line.as_mut()?;
+        let end = self.chunk.iter().position(is_line_end);
+        // The decoder is waiting for the line's end, and needs nothing before it.
+        line.add(&self.chunk.split_to(end.unwrap_or(self.chunk.len())));
+        if end.is_none() && !line.is_hopeless() {
+            return None;
+        }
+        self.passed_limit = None;
+        Some(Failure::too_large(limit).skipping(line.messages()))
+    }
+}
+
+fn is_line_end(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
 }

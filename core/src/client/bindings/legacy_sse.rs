@@ -43,7 +43,7 @@ impl LegacySse {
 /// Opens the GET stream, sends the endpoint that it names to `announce`, and gives its messages.
 async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Messages, Failure> {
     let body = peer.get_events(&peer.remote.url, HeaderMap::new()).await?;
-    let mut events = Events::new(body, peer.context.limits().message_bytes);
+    let mut events = Events::shared(body, peer.context.limits().message_bytes);
     let endpoint = loop {
         match events.next(&peer).await {
             StreamItem::Endpoint(endpoint) => {

@@ -4,6 +4,7 @@ mod child;
 mod events;
 mod http_peer;
 mod legacy_sse;
+mod outbox;
 mod socket;
 mod stdio;
 mod streamable_http;

@@ -2,41 +2,35 @@
 
 use std::sync::Mutex;
 
-use async_channel::{Receiver, Sender};
-use futures::future::{BoxFuture, FutureExt, ready};
+use futures::future::{BoxFuture, FutureExt, TryFutureExt, ready};
 use futures::io::{AsyncWrite, AsyncWriteExt};
 use futures::{StreamExt, stream};
 
 use super::delivery;
+use super::outbox::Outbox;
 use crate::base::lines::Lines;
 use crate::base::sync::lock;
 use crate::model::Failure;
 use crate::ports::{Messages, Outgoing, Runtime, Streams, Transport};
 use crate::wire::Message;
 
-const QUEUED_LINES: usize = 16;
-
 pub(in crate::client) struct Socket {
-    lines: Sender<String>,
+    outbox: Outbox,
     reader: Mutex<Option<Lines>>,
 }
 
 impl Socket {
     pub(in crate::client) fn new(runtime: &dyn Runtime, streams: Streams) -> Self {
-        let (lines, queued) = async_channel::bounded(QUEUED_LINES);
-        runtime.spawn(write_lines(queued, streams.writer).boxed());
+        let outbox = Outbox::default();
+        runtime.spawn(write_lines(outbox.clone(), streams.writer).boxed());
         // The session has held what it passes on to its own limits.
-        Self { lines, reader: Mutex::new(Some(Lines::new(streams.reader, usize::MAX))) }
+        Self { outbox, reader: Mutex::new(Some(Lines::new(streams.reader, usize::MAX))) }
     }
 }
 
-/// The only writer, so that a cancelled call never leaves half a line.
-async fn write_lines(queued: Receiver<String>, mut writer: Box<dyn AsyncWrite + Send + Unpin>) {
-    while let Ok(line) = queued.recv().await {
-        if writer.write_all(line.as_bytes()).await.is_err() {
-            return;
-        }
-    }
+async fn write_lines(outbox: Outbox, mut writer: Box<dyn AsyncWrite + Send + Unpin>) {
+    outbox.write_to(&mut *writer).await.ok();
+    outbox.close();
     writer.close().await.ok();
 }
 
@@ -46,11 +40,7 @@ fn session_ended() -> Failure {
 
 impl Transport for Socket {
     fn send(&self, outgoing: Outgoing) -> Messages {
-        let lines = self.lines.clone();
-        delivery(async move {
-            let sent = lines.send(outgoing.message.to_line() + "\n").await;
-            sent.map_err(|_| session_ended().not_run())
-        })
+        delivery(self.outbox.send(outgoing).map_err(|_| session_ended().not_run()))
     }
 
     fn incoming(&self) -> Messages {
@@ -64,7 +54,13 @@ impl Transport for Socket {
 
     /// The session then cancels whatever it was still doing for us.
     fn close(&self) -> BoxFuture<'_, ()> {
-        self.lines.close();
+        self.outbox.close();
         ready(()).boxed()
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.outbox.close();
     }
 }

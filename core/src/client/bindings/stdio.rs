@@ -13,16 +13,16 @@ use futures::{StreamExt, stream};
 
 use super::child::{StderrTail, Supervisor};
 use super::delivery;
-use crate::base::lines::Lines;
+use super::outbox::Outbox;
+use crate::base::lines::{Line, Lines};
 use crate::base::sync::lock;
 use crate::client::context::Context;
 use crate::model::Failure;
 use crate::ports::{Command, Exit, Messages, Outgoing, Transport, within};
-use crate::wire::{Message, Response};
+use crate::wire::{Message, Outline, Response};
 
 /// How long a pipe is still read after the child has ended.
 const DRAIN: Duration = Duration::from_millis(250);
-const QUEUED_LINES: usize = 16;
 const STDERR_LINE_BYTES: usize = 16 << 10;
 
 /// Completes when the child's tree is gone and its stderr has been read.
@@ -30,7 +30,7 @@ type Ended = Shared<BoxFuture<'static, Option<Exit>>>;
 
 pub(in crate::client) struct Stdio {
     process_id: Option<u32>,
-    lines: Sender<String>,
+    outbox: Outbox,
     stop: Sender<()>,
     ended: Ended,
     tail: StderrTail,
@@ -49,7 +49,7 @@ impl Stdio {
         };
         let child = launcher.launch(command).map_err(|error| launch_failure(command, &error))?;
         let process_id = child.process.id();
-        let (lines, queued) = async_channel::bounded(QUEUED_LINES);
+        let outbox = Outbox::default();
         let (stop, stopped) = async_channel::bounded(1);
         let (done, ended) = oneshot::channel();
         let tail = StderrTail::default();
@@ -58,7 +58,7 @@ impl Stdio {
         let supervisor = Supervisor {
             context: Arc::clone(context),
             process: child.process,
-            lines: queued,
+            outbox: outbox.clone(),
             stop: stopped,
         };
         let runtime = Arc::clone(&context.ports.runtime);
@@ -83,17 +83,17 @@ impl Stdio {
             ended: ended.clone(),
             tail: tail.clone(),
         };
-        Ok(Self { process_id, lines, stop, ended, tail, reader: Mutex::new(Some(reader)) })
+        Ok(Self { process_id, outbox, stop, ended, tail, reader: Mutex::new(Some(reader)) })
     }
 }
 
 impl Transport for Stdio {
     fn send(&self, outgoing: Outgoing) -> Messages {
-        let lines = self.lines.clone();
+        let sent = self.outbox.send(outgoing);
         let ended = self.ended.clone();
         let tail = self.tail.clone();
         delivery(async move {
-            match lines.send(outgoing.message.to_line() + "\n").await {
+            match sent.await {
                 Ok(()) => Ok(()),
                 Err(_) => Err(exit_failure(ended.await, &tail).not_run()),
             }
@@ -105,7 +105,8 @@ impl Transport for Stdio {
             let mut reader = reader?;
             match reader.next().await {
                 Ok(message) => Some((Ok(message), Some(reader))),
-                // A failure is the stream's last item.
+                Err(failure) if failure.skipped().is_some() => Some((Err(failure), Some(reader))),
+                // Any other failure is the stream's last item.
                 Err(failure) => Some((Err(failure), None)),
             }
         })
@@ -148,21 +149,12 @@ impl Reader {
             if let Some(message) = self.parsed.pop_front() {
                 return Ok(message);
             }
-            let line = match select(pin!(self.stdout.next()), &mut self.ended.clone()).await {
-                Either::Left((line, _)) => line,
-                // What the child wrote before it died still counts, but the pipe may never close.
-                Either::Right((_, line)) => {
-                    within(self.context.runtime(), DRAIN, line).await.flatten()
-                }
-            };
-            let Some(line) = line else {
+            let Some(line) = self.next_line().await else {
                 self.stop.close();
                 return Err(exit_failure(self.ended.clone().await, &self.tail));
             };
             if line.is_cut {
-                // The line's id is unknown, so no request can be sure of its reply any more.
-                self.stop.close();
-                return Err(Failure::too_large(self.context.limits().message_bytes));
+                return Err(self.skip_long_line(line).await);
             }
             self.parsed.extend(Message::parse(&line.text));
             if matches!(
@@ -172,6 +164,34 @@ impl Reader {
                 self.note_stray(line.text.trim());
             }
         }
+    }
+
+    async fn next_line(&mut self) -> Option<Line> {
+        match select(pin!(self.stdout.next()), &mut self.ended.clone()).await {
+            Either::Left((line, _)) => line,
+            // What the child wrote before it died still counts, but the pipe may never close.
+            Either::Right((_, line)) => within(self.context.runtime(), DRAIN, line).await.flatten(),
+        }
+    }
+
+    /// Reads on from the first piece of a line that is past the limit, to learn whose it was.
+    async fn skip_long_line(&mut self, mut piece: Line) -> Failure {
+        let mut outline = Outline::default();
+        loop {
+            outline.add(piece.text.as_bytes());
+            if !piece.is_cut || outline.is_hopeless() {
+                break;
+            }
+            drop(piece);
+            let Some(next) = self.next_line().await else { break };
+            piece = next;
+        }
+        let failure = Failure::too_large(self.stdout.limit()).skipping(outline.messages());
+        if failure.skipped().is_none() {
+            // The line's id is unknown, so no request can be sure of its reply any more.
+            self.stop.close();
+        }
+        failure
     }
 
     /// Logs a line that answers nothing. If it was meant as a reply, its request must hear of that.

@@ -103,9 +103,8 @@ impl Transport for StreamableHttp {
 
     fn incoming(&self) -> Messages {
         let listener = Listener { shared: Arc::clone(&self.0), events: None, failures: 0 };
-        let messages = stream::unfold(listener, async |mut listener| {
-            Some((Ok(listener.next().await?), listener))
-        });
+        let messages =
+            stream::unfold(listener, async |mut listener| Some((listener.next().await?, listener)));
         // A server without this stream still answers requests.
         messages.chain(stream::pending()).boxed()
     }
@@ -307,7 +306,7 @@ struct Listener {
 
 impl Listener {
     /// `None` if the server offers no such stream.
-    async fn next(&mut self) -> Option<Message> {
+    async fn next(&mut self) -> Option<Result<Message, Failure>> {
         let context = &self.shared.peer.context;
         self.shared.initialized.wait().await;
         loop {
@@ -315,7 +314,10 @@ impl Listener {
                 match events.next(&self.shared.peer).await {
                     StreamItem::Message(message) => {
                         self.failures = 0;
-                        return Some(message);
+                        return Some(Ok(message));
+                    }
+                    StreamItem::Unreadable(failure) if failure.skipped().is_some() => {
+                        return Some(Err(failure));
                     }
                     StreamItem::Endpoint(_) | StreamItem::Unreadable(_) => return None,
                     StreamItem::Closed(_) => {}
@@ -334,7 +336,7 @@ impl Listener {
                     context.invalidate_lists();
                 }
                 (Ok(body), None) => {
-                    self.events = Some(Events::new(body, context.limits().message_bytes))
+                    self.events = Some(Events::shared(body, context.limits().message_bytes))
                 }
                 (Err(failure), Some(_)) if is_transient(&failure) => {}
                 (Err(_), _) => return None,
