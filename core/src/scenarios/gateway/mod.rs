@@ -5,6 +5,7 @@ mod approvals;
 mod apps;
 mod edits;
 mod failures;
+mod faults;
 mod gate;
 mod life;
 mod load;
