@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::base::sync::lock;
 use crate::ports::Runtime;
 use crate::testing::ManualRuntime;
 
@@ -38,7 +39,7 @@ impl Ledger {
     }
 
     pub(super) fn note<T>(&self, call: &str, note: impl FnOnce(&mut Record) -> T) -> T {
-        note(self.calls.lock().unwrap().entry(call.to_owned()).or_default())
+        note(lock(&self.calls).entry(call.to_owned()).or_default())
     }
 
     /// `message` is leaving Pegboard.
@@ -57,7 +58,7 @@ impl Ledger {
 
     #[track_caller]
     pub(super) fn check(&self) {
-        for (call, record) in self.calls.lock().unwrap().iter() {
+        for (call, record) in lock(&self.calls).iter() {
             assert!(record.runs <= 1 && record.continuations <= 1, "{call} ran twice: {record:?}");
             if let (Some(sent), Some(given_up)) = (record.last_sent_at, record.given_up_at) {
                 assert!(sent <= given_up, "{call} was sent after it was given up: {record:?}");

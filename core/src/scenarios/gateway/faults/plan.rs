@@ -78,7 +78,7 @@ fn millis() -> impl Strategy<Value = u64> {
 }
 
 fn work() -> impl Strategy<Value = Work> {
-    let flags = (any::<bool>(), prop::bool::weighted(0.25), prop::bool::weighted(0.25));
+    let flags = (any::<bool>(), prop::bool::weighted(0.4), prop::bool::weighted(0.4));
     (prop::option::weighted(0.8, millis()), flags).prop_map(
         |(millis, (reports_progress, asks, is_stubborn))| Work {
             millis,
@@ -94,7 +94,7 @@ fn call(server: Binding) -> impl Strategy<Value = Call> {
     let leaving = select(vec![Leaving::Cancels, Leaving::HangsUp]);
     let leaves = prop::option::weighted(0.4, (millis(), leaving));
     let tool = select(vec!["work", "work", "work", "extra"]);
-    (front, select(vec!["*", "**"]), tool, select(vec![0, 3000]), work(), leaves).prop_map(
+    (front, select(vec!["*", "**"]), tool, select(vec![0, 3000, 3000]), work(), leaves).prop_map(
         move |(front, token, tool, padding, work, leaves)| Call {
             front,
             token,
@@ -111,7 +111,7 @@ fn step(server: Binding) -> impl Strategy<Value = Step> {
     let entry = select(vec![Entry::Plain, Entry::Edited, Entry::Isolated, Entry::Removed]);
     prop_oneof![
         24 => call(server).prop_map(Step::Call),
-        3 => (1..20_000_u64).prop_map(move |millis| Step::Stall(server, millis)),
+        4 => (1..20_000_u64).prop_map(move |millis| Step::Stall(server, millis)),
         2 => Just(Step::Crash(server)),
         1 => Just(Step::ChangeList(server)),
         1 => select(vec![Step::Stop(server), Step::Restart(server)]),
@@ -121,7 +121,9 @@ fn step(server: Binding) -> impl Strategy<Value = Step> {
 
 /// A plan keeps to two servers, so that its steps get in each other's way.
 pub(super) fn plan() -> impl Strategy<Value = Plan> {
-    let server = || select(Binding::ALL.to_vec());
+    // Most can go wrong on a pipe that all calls share.
+    let pipes = [Binding::ModernStdio, Binding::LegacyStdio];
+    let server = || select([&Binding::ALL[..], &pipes].concat());
     let steps = (server(), server()).prop_flat_map(|(first, second)| {
         let pause = prop_oneof![Just(0), 0..50_u64, 0..2000_u64];
         prop::collection::vec((pause, prop_oneof![3 => step(first), 1 => step(second)]), 1..40)

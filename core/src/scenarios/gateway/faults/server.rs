@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use async_channel::Sender;
 use futures::channel::oneshot;
-use futures::future::{AbortHandle, FutureExt, abortable};
+use futures::future::{AbortHandle, BoxFuture, FutureExt, abortable};
 use serde_json::{Value, json};
 
 use super::ledger::Ledger;
 use super::plan::Work;
-use crate::ports::Runtime;
+use crate::ports::{Runtime, within};
 use crate::scenarios::{World, error, legacy, method, modern, progress, result, text, tools};
 
 /// There is one server for each way to reach one.
@@ -64,7 +64,7 @@ impl Server {
     }
 
     /// Completes when the present stall is over.
-    pub(super) fn is_reading(&self) -> futures::future::BoxFuture<'static, ()> {
+    pub(super) fn is_reading(&self) -> BoxFuture<'static, ()> {
         let until = self.state.lock().unwrap().stalled_until;
         self.world.runtime.sleep(until.saturating_sub(self.world.runtime.now()))
     }
@@ -147,6 +147,9 @@ impl Server {
                 return call.ask_by_result();
             }
             if let Some(answer) = answer {
+                // By then its caller may have gone, and another's call may be the one in flight.
+                let delay = Duration::from_millis(work.millis.unwrap_or_default());
+                call.world.runtime.sleep(delay).await;
                 call.ask_by_request(answer).await;
             }
             call.finish(&work).await;
@@ -234,7 +237,7 @@ impl RunningCall {
     /// Goes on unanswered after a minute, as the SDKs do.
     async fn ask_by_request(&self, answer: oneshot::Receiver<()>) {
         self.say(self.question());
-        crate::ports::within(&self.world.runtime, Duration::from_secs(60), answer).await;
+        within(&self.world.runtime, Duration::from_secs(60), answer).await;
     }
 
     async fn finish(&self, work: &Work) {
