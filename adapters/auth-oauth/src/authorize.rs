@@ -1,13 +1,15 @@
 //! The trip through the browser: the URL that starts it, and checking what comes back.
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use pegboard_core::OAuthSettings;
 use pegboard_core::ports::{AuthError, SignIn};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
+use crate::advice;
 use crate::discovery::{Issuer, lists};
-use crate::token::Authority;
+use crate::token::{Authority, Refusal, TokenError, TokenErrorKind};
 use crate::web::Web;
 
 /// A sign-in that has been started.
@@ -21,42 +23,68 @@ pub(crate) struct Attempt {
 }
 
 /// Where `issuer` signs people in, if it does so safely.
-pub(crate) fn endpoint(web: &Web, issuer: &Issuer) -> Result<Url, AuthError> {
-    let lacks = |what| {
-        AuthError::new(format!(
-            "the issuer {} doesn't offer {what}, which a sign-in needs",
-            issuer.issuer
-        ))
-    };
-    if !lists(&issuer.code_challenge_methods_supported, "S256") {
-        return Err(lacks("PKCE with S256"));
+pub(crate) fn endpoint(
+    web: &Web,
+    settings: &OAuthSettings,
+    issuer: &Issuer,
+) -> Result<Url, AuthError> {
+    let name = &issuer.issuer;
+    if !settings.assume_pkce && !lists(&issuer.code_challenge_methods_supported, "S256") {
+        return Err(AuthError::new(format!(
+            "the issuer {name} doesn't list PKCE with S256, which a sign-in needs. If it has that all the same, as Entra ID and Cognito do, set `oauth.assume_pkce = true`"
+        )));
     }
     web.endpoint(&issuer.token_endpoint)?;
-    web.endpoint(
-        issuer.authorization_endpoint.as_ref().ok_or_else(|| lacks("an authorization endpoint"))?,
-    )
+    let Some(endpoint) = &issuer.authorization_endpoint else {
+        return Err(AuthError::new(format!(
+            "the issuer {name} doesn't offer an authorization endpoint, which a sign-in needs"
+        )));
+    };
+    web.endpoint(endpoint)
 }
 
-pub(crate) fn begin(web: &Web, issuer: &Issuer, authority: Authority) -> Result<SignIn, AuthError> {
-    let (mut url, verifier, state) = (endpoint(web, issuer)?, web.nonce()?, web.nonce()?);
+/// OpenID Connect ignores `offline_access` without `prompt=consent`.
+fn has_our_prompt(authority: &Authority, settings: &OAuthSettings) -> bool {
+    authority.scopes.iter().any(|scope| scope == "offline_access")
+        && !settings.authorize_params.contains_key("prompt")
+}
+
+pub(crate) fn begin(
+    web: &Web,
+    settings: &OAuthSettings,
+    issuer: &Issuer,
+    authority: Authority,
+) -> Result<SignIn, AuthError> {
+    let endpoint = endpoint(web, settings, issuer)?;
+    let (verifier, state) = (web.nonce()?, web.nonce()?);
+    let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier));
     let redirect_uri = authority.client.redirect_uri.clone();
+    let scope = authority.scopes.join(" ");
+    let mut ours = vec![
+        ("response_type", "code"),
+        ("client_id", &authority.client.id),
+        ("redirect_uri", &redirect_uri),
+        ("code_challenge", &challenge),
+        ("code_challenge_method", "S256"),
+        ("state", &state),
+    ];
+    if settings.resource {
+        ours.push(("resource", &authority.resource));
+    }
+    if !scope.is_empty() {
+        ours.push(("scope", &scope));
+    }
+    if has_our_prompt(&authority, settings) {
+        ours.push(("prompt", "consent"));
+    }
+    // No parameter may come twice, and the endpoint's address may have some of its own.
+    let added = &settings.authorize_params;
+    let mut url = endpoint.clone();
     url.query_pairs_mut()
-        .append_pair("response_type", "code")
-        .append_pair("client_id", &authority.client.id)
-        .append_pair("redirect_uri", &redirect_uri)
-        .append_pair("code_challenge", &BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)))
-        .append_pair("code_challenge_method", "S256")
-        .append_pair("state", &state)
-        .append_pair("resource", &authority.resource)
-        .extend_pairs((!authority.scopes.is_empty()).then(|| ("scope", authority.scopes.join(" "))))
-        // OpenID Connect ignores `offline_access` without this.
-        .extend_pairs(
-            authority
-                .scopes
-                .iter()
-                .any(|scope| scope == "offline_access")
-                .then_some(("prompt", "consent")),
-        );
+        .clear()
+        .extend_pairs(endpoint.query_pairs().filter(|(name, _)| !added.contains_key(&**name)))
+        .extend_pairs(ours.into_iter().filter(|(name, _)| !added.contains_key(*name)))
+        .extend_pairs(added.iter().filter(|(_, value)| !value.is_empty()));
     let expects_iss = issuer.authorization_response_iss_parameter_supported == Some(true);
     let attempt = serde_json::to_string(&Attempt { authority, verifier, state, expects_iss });
     Ok(SignIn::new(
@@ -68,7 +96,11 @@ pub(crate) fn begin(web: &Web, issuer: &Issuer, authority: Authority) -> Result<
 
 impl Attempt {
     /// The code in the URL that the person came back with, if it answers this attempt.
-    pub(crate) fn code_in(&self, redirect: &str) -> Result<String, AuthError> {
+    pub(crate) fn code_in(
+        &self,
+        redirect: &str,
+        settings: &OAuthSettings,
+    ) -> Result<String, TokenError> {
         let pasted = redirect.trim().trim_matches(['"', '\'', '<', '>']);
         let query =
             pasted.split_once('?').and_then(|(_, rest)| rest.split('#').next()).unwrap_or_default();
@@ -81,10 +113,29 @@ impl Attempt {
             (None, None) => format!("that address has no `code`. Give the whole one that the browser ends at, which starts {}", self.authority.client.redirect_uri),
             _ if value("state") != Some(&self.state) => "the redirect has the wrong `state`, so it belongs to another sign-in. Sign in again".to_owned(),
             _ if value("iss").map_or(self.expects_iss, |named| named != issuer) => format!("the redirect's `iss` is missing or is not {issuer}, so it may come from another issuer"),
-            (_, Some("access_denied")) => return Err(AuthError::declined(format!("{issuer} says access_denied"))),
-            (_, Some(error)) => format!("{issuer} refused ({error}{})", value("error_description").map_or(String::new(), |why| format!(": {why}"))),
+            (_, Some(error)) => return Err(self.refused(&Refusal::in_redirect(error, value("error_description")), settings)),
             (Some(code), None) => return Ok(code.to_owned()),
         };
-        Err(AuthError::new(mistake))
+        Err(AuthError::new(mistake).into())
+    }
+
+    fn refused(&self, refusal: &Refusal, settings: &OAuthSettings) -> TokenError {
+        let issuer = &self.authority.issuer;
+        let is_declined = refusal.is(&["access_denied"]);
+        let mut message = if is_declined {
+            format!("{issuer} says access_denied")
+        } else {
+            format!("{issuer} refused ({refusal})")
+        };
+        let has_our_prompt = has_our_prompt(&self.authority, settings);
+        for sentence in advice::for_redirect(refusal, settings, has_our_prompt) {
+            message = format!("{message}. {sentence}");
+        }
+        let error =
+            if is_declined { AuthError::declined(message) } else { AuthError::new(message) };
+        if refusal.is_about_the_client() && self.authority.client.registration.is_some() {
+            return TokenError { error, kind: TokenErrorKind::DeadRegistration };
+        }
+        error.into()
     }
 }

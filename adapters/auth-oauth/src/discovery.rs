@@ -2,9 +2,14 @@
 
 use pegboard_core::ports::AuthError;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use url::Url;
 
-use crate::web::{Web, origin};
+use crate::web::{Document, Web, WebError, is_same_origin, origin};
+
+const PIN_IT: &str = "If you trust that one, set `oauth.issuer` to it";
+/// A server may list any number of addresses, and each costs several requests.
+const MAX_ALIASES: usize = 4;
 
 /// The MCP server, as OAuth knows it.
 pub(crate) struct Resource {
@@ -14,6 +19,8 @@ pub(crate) struct Resource {
     pub(crate) metadata_url: Option<String>,
     pub(crate) issuers: Vec<String>,
     pub(crate) scopes: Vec<String>,
+    /// Set if it may have metadata that could not be fetched.
+    failure: Option<AuthError>,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +57,40 @@ pub(crate) fn is_same_issuer(left: &str, right: &str) -> bool {
     left == right || without_slash(left, right) || without_slash(right, left)
 }
 
+/// The outcome of looking for a document in several places.
+enum Search<T> {
+    Found {
+        place: String,
+        document: Document<T>,
+    },
+    Missing,
+    /// No place has it, but this one may: it failed to answer.
+    Failed {
+        place: String,
+        error: AuthError,
+    },
+}
+
+/// A place that fails doesn't end the search, since a proxy may fail on any path that it doesn't route.
+async fn search<T: DeserializeOwned>(
+    web: &Web,
+    mut places: Vec<String>,
+) -> Result<Search<T>, AuthError> {
+    places.dedup();
+    let mut outcome = Search::Missing;
+    for place in places {
+        match web.document(&place).await {
+            Ok(Some(document)) => return Ok(Search::Found { place, document }),
+            Err(WebError::Busy(error)) => return Err(error),
+            Err(WebError::Failed(error)) if matches!(outcome, Search::Missing) => {
+                outcome = Search::Failed { place, error };
+            }
+            Ok(None) | Err(WebError::Failed(_)) => {}
+        }
+    }
+    Ok(outcome)
+}
+
 impl Resource {
     pub(crate) async fn discover(web: &Web, advertised: Option<&str>) -> Result<Self, AuthError> {
         let server = web.server()?;
@@ -58,30 +99,52 @@ impl Resource {
         places.extend(
             [path, ""].map(|path| format!("{root}/.well-known/oauth-protected-resource{path}")),
         );
-        places.dedup();
-        for place in places {
-            let Some(metadata) = web.document::<ResourceMetadata>(&place).await? else { continue };
-            // Otherwise a server could collect tokens that are meant for another.
-            if !Url::parse(&metadata.resource).is_ok_and(|resource| covers(&resource, &server)) {
-                return Err(AuthError::new(format!(
-                    "its OAuth metadata is for {}, which is another server. Check its `url`",
-                    metadata.resource
-                )));
+        let failure = match search(web, places).await? {
+            Search::Found { place, document } => {
+                return Self::described_by(document.content, place, &server);
             }
-            return Ok(Self {
-                name: metadata.resource,
-                metadata_url: Some(place),
-                issuers: metadata.authorization_servers,
-                scopes: metadata.scopes_supported.unwrap_or_default(),
-            });
-        }
+            // The server says that it has metadata, so it is not one of those that have none.
+            Search::Failed { place, error } if advertised == Some(&place) => return Err(error),
+            Search::Failed { error, .. } => Some(error),
+            Search::Missing => None,
+        };
         let name = if path.is_empty() { root.clone() } else { format!("{root}{}", server.path()) };
-        Ok(Self { name, metadata_url: None, issuers: vec![root], scopes: Vec::new() })
+        Ok(Self { name, metadata_url: None, issuers: vec![root], scopes: Vec::new(), failure })
     }
 
-    pub(crate) fn accepts(&self, issuer: &str) -> bool {
+    fn described_by(
+        metadata: ResourceMetadata,
+        place: String,
+        server: &Url,
+    ) -> Result<Self, AuthError> {
+        // Otherwise a server could collect tokens that are meant for another.
+        if !Url::parse(&metadata.resource).is_ok_and(|resource| covers(&resource, server)) {
+            return Err(AuthError::new(format!(
+                "its OAuth metadata is for {}, which is another server. Check its `url`",
+                metadata.resource
+            )));
+        }
+        Ok(Self {
+            name: metadata.resource,
+            metadata_url: Some(place),
+            issuers: metadata.authorization_servers,
+            scopes: metadata.scopes_supported.unwrap_or_default(),
+            failure: None,
+        })
+    }
+
+    /// Whether it takes tokens from `issuer`. `pinned` is the entry's `oauth.issuer`.
+    pub(crate) fn accepts(&self, issuer: &str, pinned: Option<&str>) -> bool {
         self.metadata_url.is_none()
             || self.issuers.iter().any(|listed| is_same_issuer(listed, issuer))
+            || pinned.is_some_and(|pinned| self.aliases_of(pinned).next().is_some())
+    }
+
+    /// The other addresses that it lists on the origin of `pinned`, which may stand for that issuer.
+    fn aliases_of<'a>(&'a self, pinned: &'a str) -> impl Iterator<Item = &'a str> {
+        let listed = self.issuers.iter().map(String::as_str);
+        listed
+            .filter(move |listed| is_same_origin(listed, pinned) && !is_same_issuer(listed, pinned))
     }
 }
 
@@ -98,44 +161,114 @@ impl Issuer {
         pinned: Option<&str>,
         previous: Option<&str>,
     ) -> Result<Self, AuthError> {
-        if let Some(pinned) = pinned.filter(|pinned| !resource.accepts(pinned)) {
-            return Err(AuthError::new(format!(
-                "it takes tokens from {}, and `oauth.issuer` is {pinned}",
-                resource.issuers.join(" or ")
-            )));
+        if let Some(pinned) = pinned {
+            return Self::pinned(web, resource, pinned).await;
         }
-        let previous = previous
-            .filter(|previous| resource.metadata_url.is_some() && resource.accepts(previous));
-        let name = pinned.or(previous).or(resource.issuers.first().map(String::as_str));
+        if resource.metadata_url.is_none() {
+            return Self::on_the_server(web, resource).await;
+        }
+        let previous = previous.filter(|previous| resource.accepts(previous, None));
+        let name = previous.or(resource.issuers.first().map(String::as_str));
         let name =
             name.ok_or_else(|| AuthError::new("its OAuth metadata names no authorization server"))?;
-        let url = web.endpoint(name)?;
+        Self::named(web, name).await
+    }
+
+    async fn pinned(web: &Web, resource: &Resource, pinned: &str) -> Result<Self, AuthError> {
+        let mut first_error = None;
+        if resource.accepts(pinned, None) {
+            match Self::named(web, pinned).await {
+                Ok(found) => return Ok(found),
+                Err(error) => first_error = Some(error),
+            }
+        }
+        for alias in resource.aliases_of(pinned).take(MAX_ALIASES) {
+            match Self::under_alias(web, alias, pinned).await {
+                Ok(found) => return Ok(found),
+                Err(error) => first_error = first_error.or(Some(error)),
+            }
+        }
+        Err(first_error.unwrap_or_else(|| {
+            AuthError::new(format!(
+                "it takes tokens from {}, and `oauth.issuer` is {pinned}",
+                resource.issuers.join(" or ")
+            ))
+        }))
+    }
+
+    /// The issuer whose metadata is at its own address, as the specification has it.
+    async fn named(web: &Web, name: &str) -> Result<Self, AuthError> {
+        let found = Self::published_at(web, name).await?.content;
+        if is_same_issuer(&found.issuer, name) {
+            return Ok(found);
+        }
+        let advice = if is_same_origin(&found.issuer, name) {
+            PIN_IT
+        } else {
+            "That is another origin, so no setting lets it be used"
+        };
+        Err(found.is_not(name, advice))
+    }
+
+    /// The server chose `alias`, so nothing that is found there may lead off the issuer's origin.
+    async fn under_alias(web: &Web, alias: &str, pinned: &str) -> Result<Self, AuthError> {
+        let Document { content: found, url } = Self::published_at(web, alias).await?;
+        if !is_same_issuer(&found.issuer, pinned) {
+            return Err(found.is_not(alias, &format!("`oauth.issuer` is {pinned}")));
+        }
+        let addresses =
+            [Some(url.as_str()), Some(&found.token_endpoint), found.revocation_endpoint.as_deref()];
+        if !addresses.into_iter().flatten().all(|address| is_same_origin(address, pinned)) {
+            return Err(AuthError::new(format!(
+                "the metadata at {alias} leads away from the origin of `oauth.issuer`, {pinned}"
+            )));
+        }
+        Ok(found)
+    }
+
+    /// In 2025-03-26 the server's origin says where the document is, and there need be none.
+    async fn on_the_server(web: &Web, resource: &Resource) -> Result<Self, AuthError> {
+        let root = origin(&web.server()?);
+        match (Self::look_up(web, &root).await?, &resource.failure) {
+            (Search::Found { document: Document { content: found, .. }, .. }, _) => {
+                if !is_same_origin(&found.issuer, &root) {
+                    return Err(found.is_not(&root, PIN_IT));
+                }
+                Ok(found)
+            }
+            // An outage is no reason to guess.
+            (_, Some(error)) => Err(error.clone()),
+            (Search::Failed { error, .. }, None) => Err(error),
+            (Search::Missing, None) => Ok(Self::at_default_paths(root)),
+        }
+    }
+
+    async fn published_at(web: &Web, address: &str) -> Result<Document<Self>, AuthError> {
+        match Self::look_up(web, address).await? {
+            Search::Found { document, .. } => Ok(document),
+            Search::Failed { error, .. } => Err(error),
+            Search::Missing => {
+                Err(AuthError::new(format!("the issuer {address} publishes no OAuth metadata")))
+            }
+        }
+    }
+
+    async fn look_up(web: &Web, address: &str) -> Result<Search<Self>, AuthError> {
+        let url = web.endpoint(address)?;
         let (root, path) = (origin(&url), url.path().trim_end_matches('/'));
-        let mut places = vec![
+        let places = vec![
             format!("{root}/.well-known/oauth-authorization-server{path}"),
             format!("{root}/.well-known/openid-configuration{path}"),
             format!("{root}{path}/.well-known/openid-configuration"),
         ];
-        places.dedup();
-        let is_guessed = resource.metadata_url.is_none() && pinned.is_none();
-        for place in places {
-            let Some(found) = web.document::<Self>(&place).await? else { continue };
-            // In 2025-03-26 the server's origin only says where the document is.
-            let is_on_the_server =
-                || Url::parse(&found.issuer).is_ok_and(|issuer| issuer.origin() == url.origin());
-            if is_same_issuer(&found.issuer, name) || (is_guessed && is_on_the_server()) {
-                return Ok(found);
-            }
-            let advice =
-                if is_guessed { ". If you trust that one, set `oauth.issuer` to it" } else { "" };
-            return Err(AuthError::new(format!(
-                "the metadata of the issuer {name} says that it is {}{advice}",
-                found.issuer
-            )));
-        }
-        is_guessed
-            .then(|| Self::at_default_paths(root))
-            .ok_or_else(|| AuthError::new(format!("the issuer {name} publishes no OAuth metadata")))
+        search(web, places).await
+    }
+
+    fn is_not(&self, address: &str, advice: &str) -> AuthError {
+        AuthError::new(format!(
+            "the metadata of the issuer {address} says that it is {}. {advice}",
+            self.issuer
+        ))
     }
 
     fn at_default_paths(root: String) -> Self {

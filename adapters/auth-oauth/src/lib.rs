@@ -4,6 +4,7 @@
 //! token is stored with the endpoint that issued it, and is refreshed and revoked only there: what
 //! a server says later can lead to a new sign-in, but can't redirect a credential.
 
+mod advice;
 mod assertion;
 mod authorize;
 mod challenge;
@@ -11,6 +12,7 @@ mod client;
 mod discovery;
 mod loopback;
 mod session;
+mod sign_in;
 mod token;
 mod vault;
 mod web;
@@ -18,6 +20,7 @@ mod web;
 use std::fmt;
 use std::sync::Arc;
 
+use http::HeaderMap;
 pub use loopback::Loopback;
 use pegboard_core::OAuthSettings;
 use pegboard_core::ports::{Auth, AuthProvider, HttpClient, RecordKey, RecordStore, Runtime};
@@ -43,6 +46,16 @@ impl OAuth {
 
 impl AuthProvider for OAuth {
     fn auth_for(&self, name: &str, url: &str, settings: &OAuthSettings) -> Arc<dyn Auth> {
+        self.auth_with_headers(name, url, settings, &HeaderMap::new())
+    }
+
+    fn auth_with_headers(
+        &self,
+        name: &str,
+        url: &str,
+        settings: &OAuthSettings,
+        headers: &HeaderMap,
+    ) -> Arc<dyn Auth> {
         let key =
             RecordKey::new("oauth", [name, url, settings.client_id.as_deref().unwrap_or_default()]);
         let vault = vault::Vault::new(
@@ -51,7 +64,7 @@ impl AuthProvider for OAuth {
             key,
             settings.clone(),
         );
-        let web = web::Web::new(Arc::clone(&self.http), Arc::clone(&self.runtime), url);
+        let web = web::Web::new(Arc::clone(&self.http), Arc::clone(&self.runtime), url, headers);
         Arc::new(session::Session::new(web, vault, settings.clone()))
     }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use url::form_urlencoded;
 
+use crate::advice;
 use crate::client::Client;
 use crate::discovery::is_same_issuer;
 use crate::web::Web;
@@ -50,29 +51,45 @@ impl Tokens {
     }
 }
 
-pub(crate) enum TokenError {
-    /// The issuer said that this grant or this client will never work.
-    Final(Refusal, AuthError),
+pub(crate) struct TokenError {
+    pub(crate) error: AuthError,
+    pub(crate) kind: TokenErrorKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TokenErrorKind {
+    /// This code or refresh token will never work.
+    DeadGrant,
+    /// The issuer no longer knows the client that Pegboard registered.
+    DeadRegistration,
+    /// It may work with other parameters.
+    BadParameter,
     /// It may work later.
-    Other(AuthError),
+    Other,
+}
+
+impl TokenError {
+    pub(crate) fn is_final(&self) -> bool {
+        matches!(self.kind, TokenErrorKind::DeadGrant | TokenErrorKind::DeadRegistration)
+    }
 }
 
 impl From<AuthError> for TokenError {
     fn from(error: AuthError) -> Self {
-        Self::Other(error)
+        Self { error, kind: TokenErrorKind::Other }
     }
 }
 
 impl From<TokenError> for AuthError {
-    fn from((TokenError::Final(_, error) | TokenError::Other(error)): TokenError) -> Self {
-        error
+    fn from(failure: TokenError) -> Self {
+        failure.error
     }
 }
 
 /// An issuer's error.
 pub(crate) struct Refusal {
     status: StatusCode,
-    pub(crate) code: Option<String>,
+    code: Option<String>,
     description: Option<String>,
 }
 
@@ -84,6 +101,29 @@ impl Refusal {
             code: text(&members, "error"),
             description: text(&members, "error_description"),
         }
+    }
+
+    /// One that came back through the browser.
+    pub(crate) fn in_redirect(code: &str, description: Option<&str>) -> Self {
+        Self {
+            status: StatusCode::FOUND,
+            code: Some(code.to_owned()),
+            description: description.map(str::to_owned),
+        }
+    }
+
+    /// Whether its code is one of these. What a failing server says doesn't count.
+    pub(crate) fn is(&self, codes: &[&str]) -> bool {
+        !self.status.is_server_error()
+            && self.code.as_deref().is_some_and(|code| codes.contains(&code))
+    }
+
+    pub(crate) fn is_about_the_client(&self) -> bool {
+        self.is(&["invalid_client", "unauthorized_client"])
+    }
+
+    pub(crate) fn mentions(&self, words: &str) -> bool {
+        self.description.as_ref().is_some_and(|text| text.to_lowercase().contains(words))
     }
 }
 
@@ -97,6 +137,14 @@ impl fmt::Display for Refusal {
     }
 }
 
+pub(crate) fn sends_resource(settings: &OAuthSettings, is_refresh: bool) -> bool {
+    settings.resource && (settings.resource_on_refresh || !is_refresh)
+}
+
+fn is_refresh(form: &[(&str, &str)]) -> bool {
+    form.contains(&("grant_type", "refresh_token"))
+}
+
 impl Authority {
     /// Whether the entry still wants tokens from here, and for this.
     pub(crate) fn suits(&self, settings: &OAuthSettings) -> bool {
@@ -104,19 +152,66 @@ impl Authority {
             && settings.issuer.as_ref().is_none_or(|pinned| is_same_issuer(pinned, &self.issuer))
     }
 
+    /// Names the scope again, since Entra ID refuses a refresh without it.
+    pub(crate) async fn refresh(
+        &self,
+        web: &Web,
+        settings: &OAuthSettings,
+        token: &str,
+    ) -> Result<Tokens, TokenError> {
+        let form = [("grant_type", "refresh_token"), ("refresh_token", token)];
+        let first = match self.request_with_scope(web, settings, &form).await {
+            Err(error) if error.kind == TokenErrorKind::BadParameter && !self.scopes.is_empty() => {
+                error
+            }
+            outcome => return outcome,
+        };
+        // Others refuse any `scope` here, or one that is more than the person granted.
+        let second = self.request(web, settings, &form).await;
+        second.map_err(|second| if second.is_final() { second } else { first })
+    }
+
+    /// Tokens for the client itself, with no person.
+    pub(crate) async fn as_machine(
+        &self,
+        web: &Web,
+        settings: &OAuthSettings,
+    ) -> Result<Tokens, TokenError> {
+        self.request_with_scope(web, settings, &[("grant_type", "client_credentials")]).await
+    }
+
+    async fn request_with_scope(
+        &self,
+        web: &Web,
+        settings: &OAuthSettings,
+        form: &[(&str, &str)],
+    ) -> Result<Tokens, TokenError> {
+        let scope = self.scopes.join(" ");
+        let mut form = form.to_vec();
+        if !scope.is_empty() {
+            form.push(("scope", &scope));
+        }
+        self.request(web, settings, &form).await
+    }
+
+    /// Adds the resource and the client's credentials to `form`.
     pub(crate) async fn request(
         &self,
         web: &Web,
         settings: &OAuthSettings,
         form: &[(&str, &str)],
     ) -> Result<Tokens, TokenError> {
+        let mut form = form.to_vec();
+        if sends_resource(settings, is_refresh(&form)) {
+            form.push(("resource", &self.resource));
+        }
         let asked_at = web.now();
-        let response = self.post(web, settings, &self.token_endpoint, form).await?;
+        let response = self.post(web, settings, &self.token_endpoint, &form).await?;
         let members = members(response.body());
         let Some(access) =
             text(&members, "access_token").filter(|_| response.status().is_success())
         else {
-            return Err(self.refused(settings, form, Refusal::of(&response)));
+            return Err(self.refused(settings, &form, &Refusal::of(&response)));
         };
         // Some issuers write the number as a string, and 0 for "never".
         let life = text(&members, "expires_in")
@@ -149,7 +244,7 @@ impl Authority {
             let response = self.post(web, settings, endpoint, &form).await?;
             // An access token often can't be revoked, and ends soon by itself.
             if !response.status().is_success() && hint == "refresh_token" {
-                return Err(self.refused(settings, &form, Refusal::of(&response)).into());
+                return Err(self.refused(settings, &form, &Refusal::of(&response)).into());
             }
         }
         Ok(())
@@ -205,14 +300,14 @@ impl Authority {
             (None, None) => form.push(id),
         }
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        web.send(&web.endpoint(endpoint)?, request, body.into()).await
+        Ok(web.send(&web.endpoint(endpoint)?, request, body.into()).await?)
     }
 
     fn refused(
         &self,
         settings: &OAuthSettings,
         form: &[(&str, &str)],
-        refusal: Refusal,
+        refusal: &Refusal,
     ) -> TokenError {
         // Issuers quote what they refuse.
         let secrets = form.iter().filter(|(name, _)| {
@@ -224,30 +319,29 @@ impl Authority {
             .filter(|secret| !secret.is_empty());
         let said =
             secrets.fold(refusal.to_string(), |said, secret| said.replace(secret, "[redacted]"));
-        let is_refresh = form.contains(&("grant_type", "refresh_token"));
-        let (is_final, advice) = match refusal
-            .code
-            .as_deref()
-            .filter(|_| !refusal.status.is_server_error())
-        {
-            Some("invalid_grant" | "bad_refresh_token") => (true, "Sign in again"),
-            // A mistyped secret is no reason to throw a sign-in away.
-            Some("invalid_client" | "unauthorized_client") => (
-                self.client.registration.is_some(),
-                "Check the client under `oauth` in this server's entry",
-            ),
-            Some("invalid_target" | "invalid_request")
-                if is_refresh && settings.resource_on_refresh =>
-            {
-                (
-                    false,
-                    "If it refuses `resource` on a refresh, set `oauth.resource_on_refresh = false`",
-                )
-            }
-            _ => (false, "Try again, or sign in again"),
+        let has = |wanted| form.iter().any(|(name, _)| *name == wanted);
+        let blames_our_scope = has("scope") && refusal.mentions("scope");
+        let (kind, usual_advice) =
+            if refusal.is(&["invalid_grant", "bad_refresh_token"]) && !blames_our_scope {
+                (TokenErrorKind::DeadGrant, "Sign in again")
+            } else if refusal.is_about_the_client() && self.client.registration.is_some() {
+                (TokenErrorKind::DeadRegistration, "Sign in again, which registers Pegboard anew")
+            } else if refusal.is_about_the_client() {
+                // A mistyped secret is no reason to throw a sign-in away.
+                (TokenErrorKind::Other, "Check the client under `oauth` in this server's entry")
+            } else if matches!(refusal.status.as_u16(), 200 | 400 | 422) {
+                // Issuers have codes of their own for this, and some answer any error with 200.
+                (TokenErrorKind::BadParameter, "Try again, or sign in again")
+            } else {
+                (TokenErrorKind::Other, "Try again, or sign in again")
+            };
+        // A revocation has neither a resource nor a scope.
+        let advice = match advice::for_token(refusal, settings, is_refresh(form)) {
+            Some(advice) if has("grant_type") => advice,
+            _ => usual_advice,
         };
         let error = AuthError::new(format!("{} refused ({said}). {advice}", self.issuer));
-        if is_final { TokenError::Final(refusal, error) } else { TokenError::Other(error) }
+        TokenError { error, kind }
     }
 }
 

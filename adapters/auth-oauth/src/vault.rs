@@ -9,6 +9,7 @@ use pegboard_core::OAuthSettings;
 use pegboard_core::ports::{AuthError, RecordKey, RecordStore, Runtime, blocking};
 use serde::{Deserialize, Serialize};
 
+use crate::sign_in::Unfinished;
 use crate::token::{Authority, Tokens};
 
 const FORMAT: u32 = 1;
@@ -24,11 +25,13 @@ pub(crate) struct Record {
     pub(crate) account: String,
     /// Without them the record still says which issuer the client belongs to.
     pub(crate) tokens: Option<Tokens>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unfinished: Option<Unfinished>,
 }
 
 impl Record {
     pub(crate) fn new(authority: Authority, account: String, tokens: Option<Tokens>) -> Self {
-        Self { format: FORMAT, authority, account, tokens }
+        Self { format: FORMAT, authority, account, tokens, unfinished: None }
     }
 }
 

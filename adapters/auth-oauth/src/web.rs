@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::Bytes;
 use futures::TryStreamExt;
 use http::header::{ACCEPT, LOCATION, USER_AGENT};
-use http::{Request, Response, StatusCode};
+use http::{HeaderMap, Request, Response, StatusCode};
 use pegboard_core::ports::{AuthError, HttpClient, Runtime, within};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
@@ -21,11 +21,38 @@ pub(crate) struct Web {
     http: Arc<dyn HttpClient>,
     pub(crate) runtime: Arc<dyn Runtime>,
     server: String,
+    /// Those of the server's entry. They go only to its own origin.
+    headers: HeaderMap,
+}
+
+/// Why a request came to nothing.
+pub(crate) enum WebError {
+    /// The trouble may be with that one address, as when a proxy has no route for it.
+    Failed(AuthError),
+    /// It timed out or was told to slow down, so asking for more would only make things worse.
+    Busy(AuthError),
+}
+
+impl From<WebError> for AuthError {
+    fn from((WebError::Failed(error) | WebError::Busy(error)): WebError) -> Self {
+        error
+    }
+}
+
+pub(crate) struct Document<T> {
+    pub(crate) content: T,
+    /// Where it was found, after any redirects.
+    pub(crate) url: Url,
 }
 
 impl Web {
-    pub(crate) fn new(http: Arc<dyn HttpClient>, runtime: Arc<dyn Runtime>, server: &str) -> Self {
-        Self { http, runtime, server: server.to_owned() }
+    pub(crate) fn new(
+        http: Arc<dyn HttpClient>,
+        runtime: Arc<dyn Runtime>,
+        server: &str,
+        headers: &HeaderMap,
+    ) -> Self {
+        Self { http, runtime, server: server.to_owned(), headers: headers.clone() }
     }
 
     /// The MCP server, if it is fit to send a token to.
@@ -53,8 +80,8 @@ impl Web {
     pub(crate) async fn document<T: DeserializeOwned>(
         &self,
         url: &str,
-    ) -> Result<Option<T>, AuthError> {
-        let mut url = self.endpoint(url)?;
+    ) -> Result<Option<Document<T>>, WebError> {
+        let mut url = self.endpoint(url).map_err(WebError::Failed)?;
         for _ in 0..=REDIRECTS {
             let response = self.send(&url, Request::builder(), Bytes::new()).await?;
             let location =
@@ -65,15 +92,20 @@ impl Web {
                     Err(_) => break,
                 },
                 (status, _) if status.is_success() => {
-                    return Ok(serde_json::from_slice(response.body()).ok());
+                    let content = serde_json::from_slice(response.body()).ok();
+                    return Ok(content.map(|content| Document { content, url }));
                 }
                 (status, _)
                     if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS =>
                 {
-                    return Err(AuthError::new(format!(
+                    let error = AuthError::new(format!(
                         "{} answered HTTP {status} for its OAuth metadata. Try again later",
                         origin(&url)
-                    )));
+                    ));
+                    if status.is_server_error() {
+                        return Err(WebError::Failed(error));
+                    }
+                    return Err(WebError::Busy(error));
                 }
                 _ => break,
             }
@@ -87,13 +119,16 @@ impl Web {
         url: &Url,
         request: http::request::Builder,
         body: Bytes,
-    ) -> Result<Response<Vec<u8>>, AuthError> {
+    ) -> Result<Response<Vec<u8>>, WebError> {
         let exchange = async {
             let request = request
                 .uri(url.as_str())
                 .header(ACCEPT, "application/json")
                 .header(USER_AGENT, concat!("pegboard/", env!("CARGO_PKG_VERSION")));
-            let request = request.body(body).map_err(|error| error.to_string())?;
+            let mut request = request.body(body).map_err(|error| error.to_string())?;
+            if is_same_origin(&self.server, url.as_str()) {
+                request.headers_mut().extend(self.headers.clone());
+            }
             let (head, mut chunks) =
                 self.http.send(request).await.map_err(|error| error.to_string())?.into_parts();
             let mut body = Vec::new();
@@ -105,12 +140,12 @@ impl Web {
             }
             Ok(Response::from_parts(head, body))
         };
-        let outcome = within(&*self.runtime, TIMEOUT, exchange).await;
-        let outcome =
-            outcome.unwrap_or_else(|| Err(format!("no answer in {} s", TIMEOUT.as_secs())));
-        outcome.map_err(|cause| {
-            AuthError::new(format!("can't reach {} for OAuth: {cause}", origin(url)))
-        })
+        let unreached =
+            |cause| AuthError::new(format!("can't reach {} for OAuth: {cause}", origin(url)));
+        match within(&*self.runtime, TIMEOUT, exchange).await {
+            Some(outcome) => outcome.map_err(|cause| WebError::Failed(unreached(cause))),
+            None => Err(WebError::Busy(unreached(format!("no answer in {} s", TIMEOUT.as_secs())))),
+        }
     }
 
     /// Seconds since the Unix epoch.
@@ -138,6 +173,13 @@ impl Web {
 
 pub(crate) fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
+}
+
+pub(crate) fn is_same_origin(left: &str, right: &str) -> bool {
+    match (Url::parse(left), Url::parse(right)) {
+        (Ok(left), Ok(right)) => left.origin() == right.origin(),
+        _ => false,
+    }
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {

@@ -4,10 +4,13 @@ use heck::ToSnakeCase;
 use pegboard_core::{Grant, OAuthSettings};
 use serde_json::Value;
 
+use crate::client::Client;
 use crate::members::Members;
 use crate::variables::{Expander, Foreign};
 
 pub(crate) const KEYS: &[&str] = &[
+    "assume_pkce",
+    "authorize_params",
     "callback_port",
     "client_id",
     "client_metadata_url",
@@ -16,6 +19,7 @@ pub(crate) const KEYS: &[&str] = &[
     "issuer",
     "private_key_file",
     "redirect_uri",
+    "resource",
     "resource_on_refresh",
     "scopes",
     "signing_algorithm",
@@ -24,7 +28,6 @@ pub(crate) const KEYS: &[&str] = &[
 /// `None` if OAuth is switched off.
 pub(crate) fn read(
     table: &Value,
-
     variables: &mut Expander<'_>,
 ) -> Result<Option<OAuthSettings>, String> {
     let mut settings = OAuthSettings::default();
@@ -69,6 +72,17 @@ pub(crate) fn read(
     };
     settings.scopes = Some(scopes).filter(|scopes| !scopes.is_empty());
     settings.resource_on_refresh = table.flag("resource_on_refresh")?.unwrap_or(true);
+    settings.resource = match table.flag("resource") {
+        // Other clients write the resource's address there. We always discover that.
+        Err(_) if scope.client != Client::Pegboard => true,
+        flag => flag?.unwrap_or(true),
+    };
+    settings.assume_pkce = table.flag("assume_pkce")?.unwrap_or(false);
+    for (name, written) in table.table("authorize_params")? {
+        let value = variables.expand(&written, Foreign::Refuse, |_| false)?;
+        settings.authorize_params.insert(name.to_owned(), value);
+    }
+    settings.check().map_err(|error| error.to_string())?;
     if settings.client_id.is_none()
         && (settings.client_secret.is_some() || settings.grant == Grant::ClientCredentials)
     {

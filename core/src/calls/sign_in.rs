@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::{Driven, Finished, Front, Job, OpenQuestion, Purpose, Stop};
+use super::{Driven, Finished, Front, Goal, Job, OpenQuestion, Purpose, Stop};
 use crate::base::text::digest;
 use crate::client::CHALLENGES;
 use crate::client::Ending;
-use crate::model::{AuthError, Error, Failure, FailureKind, Phase, Question};
+use crate::model::{AuthError, Error, Failure, FailureKind, Phase, Question, QuestionKind};
 use crate::ports::{Auth, Renewal};
 use crate::roster::{Demand, Instance, Need};
 
@@ -70,7 +70,14 @@ impl Instance {
             return Ok(None);
         }
         let account = self.account().await?;
-        let sign_in = auth.begin_sign_in(challenge).await.map_err(|error| self.blame(error))?;
+        let is_attended = matches!(job.goal, Goal::Login { .. })
+            || self.client.context.ports.answering(QuestionKind::SignIn).is_some();
+        let begun = if is_attended {
+            auth.begin_attended_sign_in(challenge)
+        } else {
+            auth.begin_sign_in(challenge)
+        };
+        let sign_in = begun.await.map_err(|error| self.blame(error))?;
         Ok(sign_in.map(|sign_in| OpenQuestion {
             question: Question::sign_in(self.label(), &sign_in.url, &sign_in.redirect_uri),
             purpose: Purpose::SignIn { state: sign_in.state, account },

@@ -139,7 +139,9 @@ impl Remote {
         if let Some(settings) = &self.oauth
             && !self.headers.contains_key(AUTHORIZATION)
         {
-            self.auth.get_or_insert_with(|| provider.auth_for(name, self.url.as_str(), settings));
+            self.auth.get_or_insert_with(|| {
+                provider.auth_with_headers(name, self.url.as_str(), settings, &self.headers)
+            });
         }
     }
 

@@ -1,8 +1,24 @@
 //! What a server's entry says about signing in to it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
+
+use super::AuthError;
+
+/// The parameters that make a sign-in safe. The last two would stand in for all the others.
+const RESERVED_PARAMS: &[&str] = &[
+    "client_id",
+    "code_challenge",
+    "code_challenge_method",
+    "code_verifier",
+    "redirect_uri",
+    "response_type",
+    "state",
+    "request",
+    "request_uri",
+];
 
 /// How to get a token for one server. With none of it set, Pegboard registers itself and sends a
 /// person to sign in.
@@ -33,7 +49,7 @@ pub struct OAuthSettings {
     pub signing_algorithm: Option<String>,
     /// The HTTPS URL of a client metadata document, for issuers that accept those.
     pub client_metadata_url: Option<String>,
-    /// The only issuer to use.
+    /// The only issuer to use. The server may list it under another address on the same origin.
     pub issuer: Option<String>,
     /// The scopes to ask for, instead of those that the server suggests.
     pub scopes: Option<Vec<String>>,
@@ -41,6 +57,42 @@ pub struct OAuthSettings {
     pub redirect_uri: Option<String>,
     /// Whether a refresh names the resource, as it should. Some issuers refuse that.
     pub resource_on_refresh: bool,
+    // Saved catalogues and pending requests are bound to a digest of this struct. The fields below
+    // are left out at their defaults, so that an entry that doesn't use them keeps its digest.
+    /// Whether any request names the resource, as all should. Some issuers refuse that.
+    #[serde(skip_serializing_if = "is_true")]
+    pub resource: bool,
+    /// Uses PKCE with S256 though the issuer's metadata doesn't list it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub assume_pkce: bool,
+    /// Added to the authorization request. One replaces Pegboard's own of that name, and an empty
+    /// value only removes it. [`check`](Self::check) says which can't be set.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub authorize_params: BTreeMap<String, String>,
+}
+
+fn is_true(flag: &bool) -> bool {
+    *flag
+}
+
+impl OAuthSettings {
+    /// Checks that these settings leave a sign-in safe. None is started otherwise.
+    ///
+    /// # Errors
+    /// If `authorize_params` has `state`, `redirect_uri`, `client_id`, `response_type`, a parameter
+    /// of PKCE, `request` or `request_uri`.
+    pub fn check(&self) -> Result<(), AuthError> {
+        for name in self.authorize_params.keys() {
+            // Some issuers ignore a name's case.
+            let name = name.trim().to_ascii_lowercase();
+            if RESERVED_PARAMS.contains(&name.as_str()) {
+                return Err(AuthError::new(format!(
+                    "`authorize_params` can't have `{name}`, which keeps the sign-in safe"
+                )));
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Who a token is for.
@@ -68,6 +120,9 @@ impl Default for OAuthSettings {
             scopes: None,
             redirect_uri: None,
             resource_on_refresh: true,
+            resource: true,
+            assume_pkce: false,
+            authorize_params: BTreeMap::new(),
         }
     }
 }
@@ -76,5 +131,23 @@ impl Default for OAuthSettings {
 impl fmt::Debug for OAuthSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("OAuthSettings").field("grant", &self.grant).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_without_the_later_keys_keeps_its_digest() {
+        let released = concat!(
+            r#"{"grant":"authorization_code","client_id":null,"client_secret":null,"#,
+            r#""private_key":null,"signing_algorithm":null,"client_metadata_url":null,"#,
+            r#""issuer":null,"scopes":null,"redirect_uri":null,"resource_on_refresh":true}"#,
+        );
+        let mut settings = OAuthSettings::default();
+        assert_eq!(serde_json::to_string(&settings).unwrap(), released);
+        settings.resource = false;
+        assert_ne!(serde_json::to_string(&settings).unwrap(), released);
     }
 }

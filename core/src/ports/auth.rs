@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures::future::{self, BoxFuture, FutureExt};
-use http::HeaderValue;
+use http::{HeaderMap, HeaderValue};
 
 use crate::model::{AuthError, Challenge, OAuthSettings};
 
@@ -64,6 +64,17 @@ pub trait Auth: Send + Sync + 'static {
         future::err(AuthError::no_sign_in()).boxed()
     }
 
+    /// Like [`begin_sign_in`](Self::begin_sign_in), when a person is about to be sent there.
+    ///
+    /// Any other sign-in becomes a pending request, which no one may ever see. So only if this one
+    /// is never finished is that a sign that something is wrong at the issuer.
+    fn begin_attended_sign_in<'a>(
+        &'a self,
+        challenge: Option<&'a Challenge>,
+    ) -> BoxFuture<'a, Result<Option<SignIn>, AuthError>> {
+        self.begin_sign_in(challenge)
+    }
+
     /// Completes a sign-in, from its [`SignIn::state`] and the whole URL that the person was sent
     /// back to.
     ///
@@ -117,6 +128,13 @@ impl<T: Auth + ?Sized> Auth for Arc<T> {
         challenge: Option<&'a Challenge>,
     ) -> BoxFuture<'a, Result<Option<SignIn>, AuthError>> {
         (**self).begin_sign_in(challenge)
+    }
+
+    fn begin_attended_sign_in<'a>(
+        &'a self,
+        challenge: Option<&'a Challenge>,
+    ) -> BoxFuture<'a, Result<Option<SignIn>, AuthError>> {
+        (**self).begin_attended_sign_in(challenge)
     }
 
     fn finish_sign_in<'a>(
@@ -173,12 +191,37 @@ impl<T: Auth + ?Sized> Auth for Arc<T> {
 pub trait AuthProvider: Send + Sync + 'static {
     /// The `Auth` of the server at `url`. Two entries of different `name` are different accounts.
     fn auth_for(&self, name: &str, url: &str, settings: &OAuthSettings) -> Arc<dyn Auth>;
+
+    /// Like [`auth_for`](Self::auth_for), with the headers of the server's entry. This is the one
+    /// that core calls.
+    ///
+    /// A gate before the server's origin may want them on every request. They are often secret, so
+    /// send them to no other origin. The default ignores them.
+    fn auth_with_headers(
+        &self,
+        name: &str,
+        url: &str,
+        settings: &OAuthSettings,
+        _headers: &HeaderMap,
+    ) -> Arc<dyn Auth> {
+        self.auth_for(name, url, settings)
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
 impl<T: AuthProvider + ?Sized> AuthProvider for Arc<T> {
     fn auth_for(&self, name: &str, url: &str, settings: &OAuthSettings) -> Arc<dyn Auth> {
         (**self).auth_for(name, url, settings)
+    }
+
+    fn auth_with_headers(
+        &self,
+        name: &str,
+        url: &str,
+        settings: &OAuthSettings,
+        headers: &HeaderMap,
+    ) -> Arc<dyn Auth> {
+        (**self).auth_with_headers(name, url, settings, headers)
     }
 }
 

@@ -34,8 +34,10 @@ impl Entry {
             None => crate::oauth::read(&self.value["oauth"], variables),
         };
         let oauth = oauth.map_err(|reason| format!("in `oauth`, {reason}"))?;
-        let account = oauth.as_ref().map(|oauth| (&oauth.client_id, &oauth.scopes));
-        let identity = json!([url, headers, account.unwrap_or((&None, &None))]);
+        // A parameter such as `login_hint` may choose the account.
+        let account = oauth.clone().unwrap_or_default();
+        let identity =
+            json!([url, headers, account.client_id, account.scopes, account.authorize_params]);
         let remote = match oauth {
             Some(settings) => remote.oauth(settings),
             None => remote.without_oauth(),

@@ -260,11 +260,18 @@ impl Texts {
         let mut ours = Map::new();
         for (key, value) in pairs(written).filter(|(key, it)| *key != "enabled" && !is_blank(it)) {
             let own_key = key.to_snake_case();
-            if !oauth::KEYS.contains(&own_key.as_str()) || own_key == "private_key_file" {
+            let is_ours = match own_key.as_str() {
+                "private_key_file" => false,
+                // Ours is a switch, and theirs an address.
+                "resource" => value.is_boolean(),
+                other => oauth::KEYS.contains(&other),
+            };
+            if !is_ours {
                 return Err(Obstacle::UnknownKey(format!("oauth.{key}")));
             }
             let value = match value {
                 Value::String(text) if own_key != "scopes" => json!(self.text(text)?),
+                Value::Object(_) => self.table(Members(written), key)?.into(),
                 _ => value.clone(),
             };
             ours.insert(own_key, value);

@@ -43,7 +43,7 @@ impl Inner {
             caught = caught => caught,
             pasted = self.pasted(question), if takes_a_paste => pasted,
             () = tokio::time::sleep(PATIENCE) => Err(
-                "the browser didn't come back in five minutes. If it shows an error, check the client's id and redirect URI, or `pegboard logout` to register anew".to_owned()
+                "the browser didn't come back in five minutes. If it doesn't know the client, sign in again, which registers anew, or check your own client's id and redirect URI. If it refuses `resource` or `prompt`, set `oauth.resource = false` or `oauth.authorize_params = { prompt = \"\" }`".to_owned()
             ),
         };
         if takes_a_paste {

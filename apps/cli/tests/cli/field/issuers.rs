@@ -1,1 +1,0 @@
-//! Issuers that bend the rules.

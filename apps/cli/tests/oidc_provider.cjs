@@ -1,0 +1,122 @@
+// oidc-provider on loopback, and an MCP server that takes its tokens. It prints the server's origin,
+// and ends when its stdin closes. A test reads and changes the issuer's state under /test/ there.
+const { generateKeyPairSync } = require("node:crypto");
+const { once } = require("node:events");
+const { createServer } = require("node:http");
+const { json } = require("node:stream/consumers");
+const { pathToFileURL } = require("node:url");
+
+/** @typedef {import("node:http").IncomingMessage} Request */
+/** @typedef {import("node:http").ServerResponse} Response */
+/** @typedef {import("oidc-provider").Provider} Provider */
+
+const HOUR = 3600;
+
+/** @returns {Promise<[import("node:http").Server, string]>} a listener and its origin */
+async function listen() {
+  const listener = createServer().listen(0, "127.0.0.1");
+  await once(listener, "listening");
+  return [listener, `http://127.0.0.1:${listener.address().port}`];
+}
+
+/** @param {string} issuer @param {string} resource @returns {Promise<Provider>} */
+async function createProvider(issuer, resource) {
+  // `import` alone ignores NODE_PATH.
+  const { Provider, errors } = await import(pathToFileURL(require.resolve("oidc-provider")));
+  const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
+  const getResourceServerInfo = (_context, asked) => {
+    if (asked !== resource) throw new errors.InvalidTarget();
+    return { scope: "notes withheld", audience: resource, accessTokenFormat: "opaque" };
+  };
+  return new Provider(issuer, {
+    jwks: { keys: [key.export({ format: "jwk" })] },
+    cookies: { keys: ["only for tests"] },
+    scopes: ["openid", "offline_access", "notes", "withheld"],
+    ttl: { AccessToken: HOUR, Grant: HOUR, Interaction: HOUR, RefreshToken: HOUR, Session: HOUR },
+    findAccount: (_context, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
+    renderError: (context, error) => (context.body = error),
+    features: {
+      devInteractions: { enabled: false },
+      registration: { enabled: true },
+      revocation: { enabled: true, allowedPolicy: (_context, client, token) => client.clientId === token.clientId },
+      resourceIndicators: { enabled: true, getResourceServerInfo },
+    },
+  });
+}
+
+/**
+ * The person signs in, and allows every scope but `withheld`.
+ * @param {Provider} provider @param {Request} request @param {Response} response
+ */
+async function consent(provider, request, response) {
+  const { params } = await provider.interactionDetails(request, response);
+  const grant = new provider.Grant({ accountId: "ada", clientId: params.client_id });
+  grant.addOIDCScope("offline_access notes");
+  grant.rejectOIDCScope("withheld");
+  grant.addResourceScope(params.resource, "notes");
+  grant.rejectResourceScope(params.resource, "withheld");
+  const result = { login: { accountId: "ada" }, consent: { grantId: await grant.save() } };
+  await provider.interactionFinished(request, response, result);
+}
+
+/** @param {Provider} provider @returns {Record<string, () => unknown>} what each path under /test/ does */
+function controls(provider) {
+  const [events, clients, access, refresh] = [[], [], [], []];
+  provider.on("registration_create.success", (_context, client) => {
+    events.push("registered");
+    clients.push(client.clientId);
+  });
+  provider.on("grant.success", ({ oidc: { params } }) => events.push(`${params.grant_type} ${params.scope ?? ""}`.trim()));
+  provider.on("grant.error", (_context, error) => events.push(error.error));
+  provider.on("grant.revoked", () => events.push("revoked"));
+  provider.on("access_token.saved", (token) => access.push(token));
+  provider.on("refresh_token.saved", (token) => refresh.push(token));
+  const countLive = async (model, tokens) => {
+    const found = await Promise.all(tokens.map((token) => model.find(token.jti)));
+    return found.filter((token) => token?.isValid).length;
+  };
+  return {
+    events: () => events.splice(0),
+    expire: () => Promise.all(access.map((token) => token.destroy())),
+    prune: () => Promise.all(clients.map((id) => provider.Client.adapter.destroy(id))),
+    live: async () => ({
+      access: await countLive(provider.AccessToken, access),
+      refresh: await countLive(provider.RefreshToken, refresh),
+    }),
+  };
+}
+
+/** @param {string} scope @returns {Record<string, object>} the result of each MCP method */
+function results(scope) {
+  return {
+    "server/discover": { supportedVersions: ["2026-07-28"], capabilities: { tools: {} } },
+    "tools/list": { tools: [{ name: "scope", inputSchema: { type: "object" } }] },
+    "tools/call": { content: [{ type: "text", text: scope }] },
+  };
+}
+
+async function main() {
+  const [[issuerListener, issuer], [serverListener, server]] = [await listen(), await listen()];
+  const resource = `${server}/mcp`;
+  const provider = await createProvider(issuer, resource);
+  const [callback, control] = [provider.callback(), controls(provider)];
+
+  issuerListener.on("request", (request, response) =>
+    request.url.startsWith("/interaction/") ? consent(provider, request, response) : callback(request, response),
+  );
+  serverListener.on("request", async (request, response) => {
+    const send = (body) => response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(body));
+    if (request.url.startsWith("/test/")) return send(await control[request.url.slice("/test/".length)]());
+    if (request.url === "/metadata") return send({ resource, authorization_servers: [issuer], scopes_supported: ["notes"] });
+    const token = await provider.AccessToken.find(request.headers.authorization?.replace("Bearer ", ""));
+    if (token?.aud !== resource) {
+      return response.writeHead(401, { "www-authenticate": `Bearer resource_metadata="${server}/metadata"` }).end();
+    }
+    const { id, method } = await json(request);
+    return send({ jsonrpc: "2.0", id, result: results(token.scope)[method] });
+  });
+  process.stdin.on("end", () => process.exit()).resume();
+  console.log(server);
+}
+
+main();
