@@ -1,11 +1,18 @@
-//! Each port's contract, on each of its adapters. The stdio and HTTP transports are in `interop`.
+//! Each port's contract, on each of its adapters. The stdio and HTTP transports are in `interop`,
+//! `Auth` is in `oauth`, and the terminal is among the command line's own tests.
 
+use std::collections::HashMap;
+use std::io;
 use std::net::TcpListener;
+use std::sync::Mutex;
 
-use pegboard::ServerSpec;
+use futures::future::{self, BoxFuture, FutureExt};
 use pegboard::adapters::*;
-use pegboard::ports::{HttpClient, Runtime};
+use pegboard::gateway::Tokens;
+use pegboard::ports::{Authenticator, HttpClient, Interaction, Runtime};
+use pegboard::server::Caller;
 use pegboard::testing::contract;
+use pegboard::{Answer, Question, QuestionKind, ServerSpec};
 
 use crate::stack::Stack;
 
@@ -78,4 +85,66 @@ fn skill_stores_and_sources() {
     let [store, source] = ["store", "source"].map(|name| scratch.path().join(name));
     contract::skill_store(&FsSkillStore::new(&store), write_in(store));
     contract::skill_source(&SkillFolders::new([&source]), write_in(source));
+}
+
+/// Checks what `wrap` makes of a gateway's stored tokens.
+async fn check_tokens<A: Authenticator>(wrap: impl Fn(Tokens) -> A) {
+    let (runtime, folder) = (TokioRuntime::current().unwrap(), tempfile::tempdir().unwrap());
+    let open = || Tokens::new(FsStore::new(folder.path()), runtime.clone());
+    let mut issued = Vec::new();
+    for caller in [Caller::new("ci", ["tools/files/*"]), Caller::new("admin", ["*"])] {
+        issued.push((open().create(caller.name(), &caller.grants(), None).await.unwrap(), caller));
+    }
+    let revoke = async |token: &str| {
+        let (_, caller) = issued.iter().find(|(secret, _)| secret == token).unwrap();
+        open().revoke(caller.name()).await.unwrap();
+    };
+    contract::authenticator(&runtime, &wrap(open()), &issued, None, revoke).await;
+}
+
+#[tokio::test]
+async fn authenticators() {
+    check_tokens(|tokens| tokens).await;
+
+    let (runtime, fixed) = (TokioRuntime::current().unwrap(), Caller::new("ci", ["tools/*"]));
+    let issued = [("any token".to_owned(), fixed.clone())];
+    contract::authenticator(&runtime, &fixed, &issued, Some(&fixed), async |_| {}).await;
+}
+
+#[tokio::test]
+#[should_panic(expected = "a revoked token is refused at once")]
+async fn an_authenticator_that_remembers_tokens_breaks_the_contract() {
+    struct Cached(Tokens, Mutex<HashMap<Option<String>, Option<Caller>>>);
+
+    impl Authenticator for Cached {
+        fn authenticate<'a>(
+            &'a self,
+            token: Option<&'a str>,
+        ) -> BoxFuture<'a, io::Result<Option<Caller>>> {
+            let first_answer = move |caller| {
+                self.1.lock().unwrap().entry(token.map(str::to_owned)).or_insert(caller).clone()
+            };
+            self.0.authenticate(token).map(move |caller| caller.map(first_answer)).boxed()
+        }
+    }
+
+    check_tokens(|tokens| Cached(tokens, Mutex::default())).await;
+}
+
+#[tokio::test]
+#[should_panic(expected = "only the person says yes")]
+async fn an_interaction_that_approves_unasked_breaks_the_contract() {
+    struct Hasty;
+
+    impl Interaction for Hasty {
+        fn can_answer(&self, kind: QuestionKind) -> bool {
+            kind == QuestionKind::Approval
+        }
+
+        fn ask(&self, _: &Question) -> BoxFuture<'_, Answer> {
+            future::ready(Answer::accept(())).boxed()
+        }
+    }
+
+    contract::interaction(&TokioRuntime::current().unwrap(), &Hasty, |_, _| {}).await;
 }

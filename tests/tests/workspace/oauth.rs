@@ -5,11 +5,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures::future::{BoxFuture, FutureExt, join_all};
 use futures::{StreamExt, stream};
-use pegboard::adapters::FsStore;
+use pegboard::adapters::{FsStore, OAuth, TokioRuntime};
 use pegboard::bytes::Bytes;
-use pegboard::http::{Request, Response};
-use pegboard::ports::{Body, HttpClient, HttpError};
-use pegboard::{Answer, Error, OAuthSettings, Remote, Resumed, ServerSpec, Toolkit, json};
+use pegboard::http::{HeaderValue, Request, Response};
+use pegboard::ports::{
+    Auth, AuthError, AuthProvider, Body, Challenge, HttpClient, HttpError, Renewal, SignIn,
+};
+use pegboard::testing::contract;
+use pegboard::{Answer, Error, Grant, OAuthSettings, Remote, Resumed, ServerSpec, Toolkit, json};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -25,6 +28,8 @@ struct State {
     metadata: Value,
     other_issuer: Option<&'static str>,
     token_status: Option<u16>,
+    /// A request for this path loses its connection.
+    unrouted: Option<&'static str>,
     token_requests: Vec<HashMap<String, String>>,
     hosts: Vec<String>,
 }
@@ -36,6 +41,13 @@ fn pairs(query: &[u8]) -> HashMap<String, String> {
     url::form_urlencoded::parse(query).into_owned().collect()
 }
 
+/// Where a visit to `url` ends, if the issuer answers with `query`. There `STATE` is the right one.
+fn redirect(url: &str, query: &str) -> String {
+    let asked = pairs(url.split_once('?').unwrap().1.as_bytes());
+    assert_eq!(asked["resource"], SERVER, "a bare origin gets no slash");
+    format!("{}?{}", asked["redirect_uri"], query.replace("STATE", &asked["state"]))
+}
+
 impl State {
     fn answer(&mut self, request: &Request<Bytes>) -> (u16, String) {
         let host = request.uri().host().unwrap();
@@ -45,7 +57,10 @@ impl State {
             ("mcp.test", "/.well-known/oauth-protected-resource") => {
                 json!({ "resource": SERVER, "authorization_servers": [self.other_issuer.unwrap_or(ISSUER)] })
             }
-            (_, "/.well-known/oauth-authorization-server") => {
+            (
+                _,
+                "/.well-known/oauth-authorization-server" | "/.well-known/openid-configuration",
+            ) => {
                 let at = |path| format!("https://{host}{path}");
                 let mut metadata = json!({
                     "issuer": at(""), "authorization_endpoint": at("/authorize"), "token_endpoint": at("/token"),
@@ -79,11 +94,12 @@ impl State {
         (200, format!("access_token=access-{0}&refresh_token=refresh-{0}", self.generation))
     }
 
+    fn accepts(&self, credential: &HeaderValue) -> bool {
+        !self.is_expired && *credential == format!("Bearer access-{}", self.generation)
+    }
+
     fn serve(&self, request: &Request<Bytes>) -> (u16, String) {
-        let valid = format!("Bearer access-{}", self.generation);
-        if self.is_expired
-            || request.headers().get("authorization").is_none_or(|sent| *sent != valid)
-        {
+        if !request.headers().get("authorization").is_some_and(|sent| self.accepts(sent)) {
             return (401, String::new());
         }
         let id = &serde_json::from_slice::<Value>(request.body()).unwrap()["id"];
@@ -94,6 +110,9 @@ impl State {
 
 impl HttpClient for Network {
     fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Response<Body>, HttpError>> {
+        if self.state().unrouted == Some(request.uri().path()) {
+            return futures::future::err(HttpError::lost(&std::io::Error::other("reset"))).boxed();
+        }
         let (status, body) = self.state().answer(&request);
         let response = Response::builder()
             .status(status)
@@ -124,15 +143,12 @@ impl Network {
             .unwrap()
     }
 
-    /// Comes back with `query`, in which `STATE` is the right one.
     async fn sign_in(&self, settings: &OAuthSettings, query: &str) -> Result<Resumed, Error> {
         let pending = match self.process(settings).login("s").await.unwrap_err() {
             Error::Pending(pending) => pending,
             error => return Err(error),
         };
-        let asked = pairs(pending.question().url().unwrap().split_once('?').unwrap().1.as_bytes());
-        assert_eq!(asked["resource"], SERVER, "a bare origin gets no slash");
-        let url = format!("{}?{}", asked["redirect_uri"], query.replace("STATE", &asked["state"]));
+        let url = redirect(&pending.question().url().unwrap(), query);
         self.process(settings).resume(pending.id(), Answer::accept(json!({ "url": url }))).await
     }
 
@@ -245,4 +261,77 @@ async fn changing_the_scopes_in_the_entry_ends_the_sign_in() {
         network.process(&settings).call("s/work", ()).await.unwrap_err().kind(),
         "auth-pending"
     );
+}
+
+#[tokio::test]
+async fn a_program_cannot_set_the_parameters_that_keep_a_sign_in_safe() {
+    let (mut settings, network) = (OAuthSettings::default(), Network::new());
+    settings.authorize_params.insert("code_challenge_method".to_owned(), "plain".to_owned());
+    let error = network.process(&settings).login("s").await.unwrap_err();
+    assert!(error.to_string().contains("can't have `code_challenge_method`"), "{error}");
+    assert!(network.state().hosts.iter().all(|host| host == "mcp.test"));
+}
+
+#[tokio::test]
+async fn discovery_goes_on_past_a_lost_connection() {
+    let network = Network::new();
+    network.state().unrouted = Some("/.well-known/oauth-authorization-server");
+    network.sign_in(&OAuthSettings::default(), "code=c&state=STATE").await.unwrap();
+}
+
+/// Checks what `wrap` makes of the OAuth adapter.
+async fn check_contract<A: Auth>(settings: &OAuthSettings, wrap: impl Fn(Arc<dyn Auth>) -> A) {
+    let (network, runtime) = (Network::new(), TokioRuntime::current().unwrap());
+    let store = Arc::new(FsStore::new(network.1.path()));
+    let oauth = OAuth::new(Arc::new(network.clone()), store, Arc::new(runtime.clone()));
+    contract::auth(
+        &runtime,
+        || wrap(oauth.auth_for("s", SERVER, settings)),
+        |credential| network.state().accepts(credential),
+        async |url| redirect(url, "code=c&state=STATE"),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn the_contract_holds_for_a_person_and_for_a_machine() {
+    let mut settings = OAuthSettings::default();
+    check_contract(&settings, |auth| auth).await;
+    settings.grant = Grant::ClientCredentials;
+    settings.client_id = Some("machine".to_owned());
+    settings.client_secret = Some("secret".to_owned());
+    check_contract(&settings, |auth| auth).await;
+}
+
+#[tokio::test]
+#[should_panic(expected = "`Done` means a new credential")]
+async fn an_auth_that_only_claims_to_renew_breaks_the_contract() {
+    struct Idle(Arc<dyn Auth>);
+
+    impl Auth for Idle {
+        fn credential(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, AuthError>> {
+            self.0.credential()
+        }
+
+        fn renew(&self, _: &Challenge) -> BoxFuture<'_, Result<Renewal, AuthError>> {
+            futures::future::ok(Renewal::Done).boxed()
+        }
+
+        fn begin_sign_in<'a>(
+            &'a self,
+            challenge: Option<&'a Challenge>,
+        ) -> BoxFuture<'a, Result<Option<SignIn>, AuthError>> {
+            self.0.begin_sign_in(challenge)
+        }
+
+        fn finish_sign_in<'a>(
+            &'a self,
+            state: &'a str,
+            redirect: &'a str,
+        ) -> BoxFuture<'a, Result<(), AuthError>> {
+            self.0.finish_sign_in(state, redirect)
+        }
+    }
+
+    check_contract(&OAuthSettings::default(), Idle).await;
 }

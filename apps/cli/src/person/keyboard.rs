@@ -6,22 +6,50 @@ use std::sync::Arc;
 use pegboard::text::printable;
 use tokio::sync::{Mutex, oneshot};
 
-/// A read can't be cancelled, so one that is given up stays here and serves the next prompt.
-#[derive(Clone, Default)]
-pub(super) struct Keyboard(Arc<Mutex<Option<oneshot::Receiver<Option<String>>>>>);
+/// Where prompts are shown, and lines are typed.
+pub(super) trait Terminal: Send + Sync {
+    fn show(&self, text: &str);
+
+    /// Blocks. `None` at the end of input.
+    fn read_line(&self) -> Option<String>;
+}
+
+pub(super) struct Stdio;
+
+impl Terminal for Stdio {
+    fn show(&self, text: &str) {
+        io::stderr().write_all(text.as_bytes()).ok();
+    }
+
+    fn read_line(&self) -> Option<String> {
+        io::stdin().lines().next()?.ok()
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Keyboard {
+    terminal: Arc<dyn Terminal>,
+    /// A read can't be cancelled, so one that is given up stays here and serves the next prompt.
+    reading: Arc<Mutex<Option<oneshot::Receiver<Option<String>>>>>,
+}
 
 impl Keyboard {
+    pub(super) fn new(terminal: impl Terminal + 'static) -> Self {
+        Self { terminal: Arc::new(terminal), reading: Arc::default() }
+    }
+
     pub(super) fn say(&self, text: &str) {
-        writeln!(io::stderr(), "{}", printable(text)).ok();
+        self.terminal.show(&format!("{}\n", printable(text)));
     }
 
     /// `None` at the end of input.
     pub(super) async fn line(&self, prompt: &str) -> Option<String> {
-        write!(io::stderr(), "{} ", printable(prompt)).ok();
-        let mut reading = self.0.lock().await;
+        self.terminal.show(&format!("{} ", printable(prompt)));
+        let mut reading = self.reading.lock().await;
         let line = reading.get_or_insert_with(|| {
             let (typed, line) = oneshot::channel();
-            std::thread::spawn(|| typed.send(io::stdin().lines().next().and_then(Result::ok)));
+            let terminal = Arc::clone(&self.terminal);
+            std::thread::spawn(move || typed.send(terminal.read_line()));
             line
         });
         let line = line.await.ok().flatten();

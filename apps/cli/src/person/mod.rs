@@ -3,6 +3,8 @@
 mod form;
 mod keyboard;
 mod sign_in;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
@@ -52,7 +54,7 @@ impl Person {
         };
         let may_be_asked = command.may_ask();
         Self(Arc::new(Inner {
-            keyboard: Keyboard::default(),
+            keyboard: Keyboard::new(keyboard::Stdio),
             spinner,
             is_present: may_be_asked && io::stdin().is_terminal() && io::stderr().is_terminal(),
             may_be_asked,

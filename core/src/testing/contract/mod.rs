@@ -16,8 +16,11 @@
     reason = "a broken promise fails the test"
 )]
 
+mod auth;
+mod authenticator;
 mod embedder;
 mod http_client;
+mod interaction;
 mod launcher;
 mod ranker;
 mod record_store;
@@ -27,8 +30,11 @@ mod transport;
 
 use std::time::Duration;
 
+pub use auth::auth;
+pub use authenticator::authenticator;
 pub use embedder::embedder;
 pub use http_client::http_client;
+pub use interaction::interaction;
 pub use launcher::launcher;
 pub use ranker::ranker;
 pub use record_store::record_store;
