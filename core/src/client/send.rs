@@ -47,6 +47,11 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Whether it goes on from a round that its caller carried, as a gateway's callers do.
+    fn has_answers(&self) -> bool {
+        ["inputResponses", "requestState"].iter().any(|key| self.params.present(key).is_some())
+    }
+
     fn param_headers(&self) -> HeaderMap {
         if let Some(tool) = &self.tool
             && let Ok(annotated) = tool.param_headers()
@@ -82,7 +87,7 @@ impl Client {
     ) -> Result<Step, Failure> {
         let mut deadline = self.deadline_for(call);
         deadline.spend(call.spent);
-        let is_continued = round.is_some();
+        let is_continued = round.is_some() || call.has_answers();
         let mut outcome = match round {
             None => self.dispatch(call, &mut deadline).await,
             Some(round) => self.continue_round(call, round, &mut deadline).await,
