@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::future::{Either, select};
-use pegboard_core::ports::{Body, HttpClient, HttpError, Runtime};
+use pegboard_core::ports::{Body, HttpClient, HttpError, Runtime, decompressed};
 use url::Url;
 
 use crate::MiniLm;
@@ -98,7 +98,7 @@ impl Fetch<'_> {
                 .get(http::header::LOCATION)
                 .and_then(|to| url.join(to.to_str().ok()?).ok());
             match (response.status(), location) {
-                (status, _) if status.is_success() => return Ok(response.into_body()),
+                (status, _) if status.is_success() => return Ok(decompressed(response).into_body()),
                 (status, Some(location)) if status.is_redirection() => url = location,
                 (status, _) => {
                     return Err(self.unavailable(format!(

@@ -3,6 +3,8 @@
 //! reqwest's retries and redirects are switched off, because only core knows whether a request is
 //! safe to send twice.
 
+use std::error::Error;
+use std::io;
 use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::task::{Context, Poll};
@@ -12,6 +14,9 @@ use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use pegboard_core::ports::{Body, BoxFuture, HttpClient, HttpError};
 use reqwest::{Certificate, Client, redirect, retry};
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use tokio::runtime::Handle;
 
 /// Node and uvicorn close an idle connection after five seconds. A request that meets the close
@@ -19,10 +24,10 @@ use tokio::runtime::Handle;
 const IDLE: Duration = Duration::from_secs(4);
 
 /// An HTTP/1.1 and HTTP/2 client that trusts the platform's certificates and honours its proxy
-/// settings, except on loopback.
+/// settings, HTTP or SOCKS, except on loopback.
 ///
 /// Its connections live on the tokio runtime that it was made in, or else on the caller's.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct ReqwestClient {
     runtime: Option<Handle>,
     extra_roots: Vec<Certificate>,
@@ -47,14 +52,19 @@ impl ReqwestClient {
         }
     }
 
-    /// Also trusts the certificate authorities in `pem`.
+    /// Also trusts the certificate authorities in `pem`. Any that can't be read is skipped, as it is
+    /// among the platform's.
+    ///
+    /// # Errors
+    /// If that leaves none.
     pub fn trust(mut self, pem: &[u8]) -> Result<Self, HttpError> {
-        let roots =
-            Certificate::from_pem_bundle(pem).map_err(|error| HttpError::not_sent(&error))?;
+        let roots: Vec<_> = CertificateDer::pem_slice_iter(pem)
+            .flatten()
+            .filter(|root| RootCertStore::empty().add(root.clone()).is_ok())
+            .flat_map(|root| Certificate::from_der(&root))
+            .collect();
         if roots.is_empty() {
-            return Err(HttpError::not_sent(&std::io::Error::other(
-                "the PEM holds no certificate",
-            )));
+            return Err(HttpError::not_sent(&io::Error::other("the PEM holds no certificate")));
         }
         self.extra_roots.extend(roots);
         Ok(Self { clients: Default::default(), ..self })
@@ -136,7 +146,21 @@ fn classify(error: reqwest::Error) -> HttpError {
     let error = error.without_url();
     if error.is_connect() || error.is_builder() {
         HttpError::not_sent(&error)
+    } else if is_unprocessed(&error) {
+        HttpError::unprocessed(&error)
     } else {
         HttpError::lost(&error)
     }
+}
+
+/// Whether an HTTP/2 server has said that it never began this stream (RFC 9113, section 8.7).
+fn is_unprocessed(error: &(dyn Error + 'static)) -> bool {
+    let Some(error) = error.downcast_ref::<h2::Error>() else {
+        return error.source().is_some_and(is_unprocessed);
+    };
+    // h2 gives an orderly `GOAWAY` only to the streams after the last one that it names. An earlier
+    // stream gets its response, or an I/O error.
+    let came_too_late = error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR);
+    let was_refused = error.is_reset() && error.reason() == Some(h2::Reason::REFUSED_STREAM);
+    error.is_remote() && (came_too_late || was_refused)
 }

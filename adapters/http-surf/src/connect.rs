@@ -1,6 +1,7 @@
 //! Opening a connection, with TLS where the URL asks for it.
 
 use std::io;
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 
 use async_std::net::TcpStream;
@@ -37,8 +38,9 @@ impl Connector {
 
     pub(crate) async fn connect(&self, url: &Url) -> io::Result<Box<dyn Socket>> {
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let port = url.port_or_known_default().unwrap_or_default();
         let tcp =
-            TcpStream::connect((host, url.port_or_known_default().unwrap_or_default())).await?;
+            TcpStream::connect((host, port)).await.map_err(|error| unreachable(host, error))?;
         tcp.set_nodelay(true)?;
         if url.scheme() != "https" {
             return Ok(Box::new(tcp));
@@ -63,4 +65,13 @@ impl Connector {
                 .with_no_client_auth(),
         ))
     }
+}
+
+/// On a network that has a proxy, a direct connection fails with no hint of why.
+fn unreachable(host: &str, error: io::Error) -> io::Error {
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        return error;
+    }
+    let advice = "surf uses no proxy. If this network needs one, use the `reqwest` feature";
+    io::Error::new(error.kind(), format!("{error}. {advice}"))
 }

@@ -7,6 +7,8 @@ use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 
+use super::certificate_advice::advice_for;
+
 /// A response body, chunk by chunk as it arrives. Dropping it closes the response.
 pub type Body = BoxStream<'static, Result<Bytes, HttpError>>;
 
@@ -40,8 +42,9 @@ pub trait HttpClient: Send + Sync + 'static {
     /// Any status is `Ok`.
     ///
     /// # Errors
-    /// [`HttpError::not_sent`] if it is certain that nothing left, and otherwise
-    /// [`HttpError::lost`]. Core goes by this to decide whether the call may have run.
+    /// [`HttpError::not_sent`] if it is certain that nothing left, [`HttpError::unprocessed`] if the
+    /// server says that it never began, and otherwise [`HttpError::lost`]. Core goes by this to
+    /// decide whether the call may have run.
     fn send(
         &self,
         request: http::Request<Bytes>,
@@ -65,23 +68,53 @@ impl<T: HttpClient + ?Sized> HttpClient for Arc<T> {
 #[error("{message}")]
 pub struct HttpError {
     message: String,
-    may_have_arrived: bool,
+    cause: Cause,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    NotSent,
+    Certificate,
+    Unprocessed,
+    Lost,
 }
 
 impl HttpError {
-    /// No byte of the request left: the name, the connection or TLS failed.
+    /// No byte of the request left: the name, the connection or TLS failed. For a certificate that
+    /// rustls refused, the message also says what to do.
     pub fn not_sent(cause: &dyn Error) -> Self {
-        Self { message: root_cause(cause), may_have_arrived: false }
+        let message = root_cause(cause);
+        match advice_for(&message) {
+            Some(advice) => {
+                Self { message: format!("{message}. {advice}"), cause: Cause::Certificate }
+            }
+            None => Self { message, cause: Cause::NotSent },
+        }
+    }
+
+    /// The server has said that it never began the request, as HTTP/2 does with `REFUSED_STREAM`,
+    /// or with a `GOAWAY` that names an earlier stream. Core sends such a request again.
+    pub fn unprocessed(cause: &dyn Error) -> Self {
+        Self { message: root_cause(cause), cause: Cause::Unprocessed }
     }
 
     /// The server may have received the request. When in doubt, use this.
     pub fn lost(cause: &dyn Error) -> Self {
-        Self { message: root_cause(cause), may_have_arrived: true }
+        Self { message: root_cause(cause), cause: Cause::Lost }
     }
 
     /// Whether the server may have received the request.
     pub fn may_have_arrived(&self) -> bool {
-        self.may_have_arrived
+        self.cause == Cause::Lost
+    }
+
+    pub(crate) fn is_unprocessed(&self) -> bool {
+        self.cause == Cause::Unprocessed
+    }
+
+    /// Whether the message says what to do.
+    pub(crate) fn is_explained(&self) -> bool {
+        self.cause == Cause::Certificate
     }
 }
 

@@ -5,6 +5,8 @@
 
 mod auth;
 mod authenticator;
+mod certificate_advice;
+mod compression;
 mod embedder;
 mod http_client;
 mod interaction;
@@ -22,6 +24,7 @@ mod transport;
 
 pub use auth::{Auth, AuthProvider, Renewal, SignIn};
 pub use authenticator::Authenticator;
+pub use compression::decompressed;
 pub use embedder::Embedder;
 pub use futures::future::BoxFuture;
 pub use futures::stream::BoxStream;
