@@ -94,8 +94,8 @@ impl Web {
                 .header(ACCEPT, "application/json")
                 .header(USER_AGENT, concat!("pegboard/", env!("CARGO_PKG_VERSION")));
             let request = request.body(body).map_err(|error| error.to_string())?;
-            let (head, mut chunks) =
-                self.http.send(request).await.map_err(|error| error.to_string())?.into_parts();
+            let response = self.http.send(request).await.map_err(|error| error.to_string())?;
+            let (head, mut chunks) = pegboard_core::ports::decompressed(response).into_parts();
             let mut body = Vec::new();
             while let Some(chunk) = chunks.try_next().await.map_err(|error| error.to_string())? {
                 body.extend(chunk);
