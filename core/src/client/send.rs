@@ -237,7 +237,7 @@ impl Client {
                 Ok(step) => return Ok(step),
                 Err(failure) => failure,
             };
-            let resend = self.recover(&connection, failure.clone(), &mut budget).await;
+            let resend = self.recover(&connection, failure.clone(), &mut budget, deadline).await;
             call.challenges = budget.challenges;
             if resend? == Resend::WithFreshHeaders {
                 let Some(old) = call.tool.take() else { return Err(failure) };
