@@ -42,6 +42,8 @@ pub(crate) struct Connection {
     /// The task that listens for changes to a modern server's lists, or tells a legacy one of new roots.
     pub(super) watcher: Option<Task>,
     pub(crate) capabilities: Vec<&'static str>,
+    /// It declared no list at all, so [`Self::capabilities`] has each on the chance that it exists.
+    pub(super) lists_are_guessed: bool,
     /// For each topic, whether the server says when that list changes.
     announces: [bool; Topic::ALL.len()],
     /// It is a gateway with the very entries that we have.
@@ -64,6 +66,12 @@ impl Connection {
         let result = Object::parse(greeting).unwrap_or_default();
         let declared = result.object("capabilities").unwrap_or_default();
         let is_ourselves = has_signature(&result, &link.board.context.signature());
+        let mut capabilities = capability_names(&declared);
+        let lists = Topic::ALL.map(Topic::capability);
+        let lists_are_guessed = lists.iter().all(|list| declared.present(list).is_none());
+        if lists_are_guessed {
+            capabilities.extend(lists);
+        }
         Self {
             link,
             version,
@@ -77,7 +85,8 @@ impl Connection {
             is_ourselves,
             code: Code::default(),
             is_logging: AtomicBool::new(false),
-            capabilities: capability_names(&declared),
+            capabilities,
+            lists_are_guessed,
             announces: Topic::ALL.map(|topic| {
                 declared.object(topic.capability()).is_some_and(|list| list.is_true("listChanged"))
             }),

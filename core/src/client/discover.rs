@@ -18,9 +18,12 @@ pub enum DiscoverOutcome {
     Legacy(ProtocolVersion),
     /// It doesn't know the request: send `initialize`.
     Fallback,
-    /// It answered 5xx, as some legacy servers do to an unknown method: send `initialize`, but
+    /// It answered 408 or 5xx, as some legacy servers do to an unknown method: send `initialize`, but
     /// don't remember the era, since this may be a passing fault.
     FallbackForNow,
+    /// It refused the credential without asking for a sign-in, as a filter that knows only the older
+    /// methods does: send `initialize`, but don't remember the era. If that fails too, report this.
+    FallbackOrReport(Failure),
     /// It can't be used.
     Failed(Failure),
 }
@@ -66,9 +69,18 @@ fn outcome_of_failure(failure: Failure) -> DiscoverOutcome {
     if failure.kind() == FailureKind::MalformedBody {
         return DiscoverOutcome::Fallback;
     }
+    if failure.asks_for_a_sign_in() || failure.asks_for_a_wait() {
+        return DiscoverOutcome::Failed(failure);
+    }
+    if failure.is_bare_401() {
+        return DiscoverOutcome::FallbackOrReport(failure);
+    }
     match failure.status().map(|status| status.as_u16()) {
-        Some(400 | 404 | 405 | 406 | 415) => DiscoverOutcome::Fallback,
-        Some(500..) => DiscoverOutcome::FallbackForNow,
+        Some(403) => DiscoverOutcome::FallbackOrReport(failure),
+        // 407 is a proxy's way to ask for a sign-in.
+        Some(401 | 407) => DiscoverOutcome::Failed(failure),
+        Some(408 | 500..) => DiscoverOutcome::FallbackForNow,
+        Some(400..) => DiscoverOutcome::Fallback,
         _ => DiscoverOutcome::Failed(failure),
     }
 }
@@ -134,6 +146,10 @@ mod tests {
             (Err(Failure::malformed("")), "Fallback."),
             (status(400), "Fallback."),
             (status(415), "Fallback."),
+            (status(422), "Fallback."),
+            (status(403), "FallbackOrReport"),
+            (status(407), "Failed"),
+            (status(408), "FallbackForNow"),
             (status(500), "FallbackForNow"),
             (status(401), "Failed"),
             (status(429), "Failed"),

@@ -37,6 +37,8 @@ enum FailedStep {
         failure: Failure,
         /// False if the probe before it met what may be a passing fault.
         remember_era: bool,
+        /// How the probe before it was refused, if that was for its credential.
+        refused_probe: Option<Failure>,
     },
 }
 
@@ -44,6 +46,19 @@ impl FailedStep {
     fn failure(&self) -> &Failure {
         match self {
             Self::Probe(failure) | Self::Initialize { failure, .. } => failure,
+        }
+    }
+
+    /// What to report when the attempts end in `last`. A refused credential explains more than what
+    /// followed it, unless that says how to go on.
+    fn report(&self, last: &Failure) -> Failure {
+        match self {
+            Self::Initialize { refused_probe: Some(refusal), .. }
+                if !last.asks_for_a_sign_in() && !last.asks_for_a_wait() =>
+            {
+                refusal.clone()
+            }
+            _ => last.clone(),
         }
     }
 }
@@ -76,7 +91,7 @@ impl Handshake<'_> {
         link.board.transport.close().await;
 
         let Some(LastResort { era, remember_era }) = self.last_resort(&failed) else {
-            return Err(failed.failure().clone());
+            return Err(failed.report(failed.failure()));
         };
         let last_failure = match known_era_failure {
             // That era has just been tried.
@@ -90,17 +105,18 @@ impl Handshake<'_> {
         if era == Era::LegacySse
             && last_failure.status().is_some()
             && last_failure.kind() != FailureKind::Auth
+            && !last_failure.asks_for_a_wait()
         {
-            return Err(failed.failure().clone());
+            return Err(failed.report(failed.failure()));
         }
-        Err(last_failure)
+        Err(failed.report(&last_failure))
     }
 
     fn last_resort(&self, failed: &FailedStep) -> Option<LastResort> {
         if self.was_harmed_by_probe(failed.failure()) {
             return Some(LastResort { era: Era::Legacy, remember_era: true });
         }
-        if let FailedStep::Initialize { failure, remember_era } = failed
+        if let FailedStep::Initialize { failure, remember_era, .. } = failed
             && self.is_http()
             && self.may_be_the_wrong_era(failure)
         {
@@ -154,7 +170,8 @@ impl Handshake<'_> {
         }
         let initialize =
             pin!(self.initialize(link, Era::Legacy, ProtocolVersion::V2025_11_25, remaining()));
-        let initialize_failed = |failure| FailedStep::Initialize { failure, remember_era: true };
+        let initialize_failed =
+            |failure| FailedStep::Initialize { failure, remember_era: true, refused_probe: None };
         match select(probe, initialize).await {
             Either::Left((DiscoverOutcome::Modern(greeting), initialize)) => {
                 match within(runtime, silence, initialize).await {
@@ -182,17 +199,22 @@ impl Handshake<'_> {
     ) -> Result<Connection, FailedStep> {
         let remember_era =
             matches!(outcome, DiscoverOutcome::Legacy(_) | DiscoverOutcome::Fallback);
+        let mut refused_probe = None;
         let version = match outcome {
             DiscoverOutcome::Modern(greeting) => return Ok(modern(link, &greeting)),
             DiscoverOutcome::Failed(failure) => return Err(FailedStep::Probe(failure)),
             DiscoverOutcome::Legacy(version) => version,
+            DiscoverOutcome::FallbackOrReport(refusal) => {
+                refused_probe = Some(refusal);
+                ProtocolVersion::V2025_11_25
+            }
             DiscoverOutcome::Fallback
             | DiscoverOutcome::FallbackForNow
             | DiscoverOutcome::AskAgain => ProtocolVersion::V2025_11_25,
         };
         match self.initialize(link, Era::Legacy, version, deadline).await {
             Ok(connection) => Ok(connection.remembered_as(remember_era.then_some(Era::Legacy))),
-            Err(failure) => Err(FailedStep::Initialize { failure, remember_era }),
+            Err(failure) => Err(FailedStep::Initialize { failure, remember_era, refused_probe }),
         }
     }
 
@@ -264,7 +286,8 @@ impl Handshake<'_> {
 
     fn may_be_the_wrong_era(&self, failure: &Failure) -> bool {
         match failure.status().map(|status| status.as_u16()) {
-            Some(status) => matches!(status, 400 | 404 | 405 | 406 | 415 | 500..),
+            Some(401 | 403 | 407) => false,
+            Some(status) => status >= 400 && !failure.asks_for_a_wait(),
             None => {
                 matches!(failure.kind(), FailureKind::RpcError | FailureKind::MalformedBody)
                     || self.was_harmed_by_probe(failure)

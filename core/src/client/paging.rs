@@ -11,10 +11,13 @@ use super::exchange::Deadline;
 use super::{Client, Context, WholeList};
 use crate::base::json::{self, Object};
 use crate::model::{Failure, Listed, Phase, Topic};
+use crate::ports::within;
 use crate::wire::{RpcError, meta, method};
 
 /// More warnings than this about one list would bury everything else.
 const MAX_WARNINGS: usize = 10;
+/// A server that declares no list most likely has only tools, and may ignore any other request.
+const GUESSED_LIST_WAIT: Duration = Duration::from_secs(3);
 
 /// One of the protocol's lists.
 #[derive(Clone, Copy)]
@@ -128,7 +131,16 @@ impl Client {
             if self.context.is_behind_gateway {
                 params = params.with("_meta", &Object::default().with(meta::LIST_HINTS, &hints));
             }
-            match self.ask(list.method, params, &mut deadline).await {
+            let page = self.ask(list.method, params, &mut deadline);
+            let page = if connection.lists_are_guessed && cursor.is_none() {
+                let Some(page) = self.unless_missing(list, page).await else {
+                    return Ok(reader.pages);
+                };
+                page
+            } else {
+                page.await
+            };
+            match page {
                 Ok(page) => cursor = reader.add_page(&page)?,
                 Err(failure) if means_no_more(list, cursor.as_deref(), &failure) => cursor = None,
                 Err(failure)
@@ -145,6 +157,23 @@ impl Client {
             }
         }
         Err(over_limit(list, limits.list_pages, "list_pages"))
+    }
+
+    /// The first page of a list that the server didn't declare. `None` if it has no such list.
+    async fn unless_missing(
+        &self,
+        list: List,
+        page: impl Future<Output = Result<Box<RawValue>, Failure>>,
+    ) -> Option<Result<Box<RawValue>, Failure>> {
+        let page = if list.method == List::TOOLS.method {
+            page.await
+        } else {
+            within(self.context.runtime(), GUESSED_LIST_WAIT, page).await?
+        };
+        match page {
+            Err(failure) if is_turned_down(&failure) => None,
+            page => Some(page),
+        }
     }
 }
 
@@ -226,6 +255,12 @@ impl<'a, T: Listed> PageReader<'a, T> {
 
 fn over_limit(list: List, limit: usize, setting: &str) -> Failure {
     Failure::malformed(format!("{} is over the limit of {limit} (limits.{setting})", list.method))
+}
+
+/// Servers say in many ways that they don't know a method.
+fn is_turned_down(failure: &Failure) -> bool {
+    failure.rpc_answer().is_some()
+        || failure.status().is_some_and(|status| matches!(status.as_u16(), 400 | 404 | 405 | 501))
 }
 
 fn is_unknown_method(failure: &Failure) -> bool {

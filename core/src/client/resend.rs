@@ -2,17 +2,50 @@
 //!
 //! It does only if the server refused it before dispatch. After a lost connection, a timeout, a
 //! 5xx or an unreadable reply the server may have run it, and the failure goes to the caller.
+//! A request that runs nothing, such as a listing, also goes again after a wait that was asked for.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use bytes::Bytes;
+use http::{Request, Response, StatusCode};
+
+use super::exchange::{Deadline, Extras};
 use super::{Address, Client, Connection, Ending, Era};
+use crate::base::json::Object;
 use crate::client::{no_shared_version, offered_versions};
 use crate::model::{Failure, Phase, Refusal};
-use crate::ports::Renewal;
+use crate::ports::{Body, HttpClient, HttpError, Renewal, Runtime};
 use crate::wire::{ProtocolVersion, RpcError, method};
 
 /// How often one request may go out again with a new credential.
 pub(crate) const CHALLENGES: u8 = 3;
+
+/// How often an HTTP request goes out again that the server says it never began.
+const UNPROCESSED: u32 = 20;
+/// The pause before each of those is longer by this much. The first has none.
+const UNPROCESSED_PAUSE: Duration = Duration::from_millis(5);
+
+/// The shortest wait after a `Retry-After`. It doubles each time, so that `0` causes no flood.
+const SHORTEST_WAIT: Duration = Duration::from_millis(125);
+
+/// Sends an HTTP request, and again while the server says that it never began it. Every message of
+/// both HTTP bindings comes this way, since a notification or an answer can meet a `GOAWAY` too.
+pub(super) async fn until_processed(
+    http: &dyn HttpClient,
+    runtime: &dyn Runtime,
+    request: &Request<Bytes>,
+) -> Result<Response<Body>, HttpError> {
+    let mut resends = 0;
+    loop {
+        match http.send(request.clone()).await {
+            Err(error) if error.is_unprocessed() && resends < UNPROCESSED => {}
+            outcome => return outcome,
+        }
+        runtime.sleep(UNPROCESSED_PAUSE * resends).await;
+        resends += 1;
+    }
+}
 
 /// The re-sends that one request has left.
 pub(super) struct ResendBudget {
@@ -22,6 +55,9 @@ pub(super) struct ResendBudget {
     wrong_version: OneResend,
     expired_session: OneResend,
     stale_headers: OneResend,
+    /// How long it has waited because the server asked for that, and how often.
+    waited: Duration,
+    waits: u32,
 }
 
 impl ResendBudget {
@@ -36,7 +72,22 @@ impl ResendBudget {
             wrong_version: OneResend::default(),
             expired_session: OneResend::default(),
             stale_headers: OneResend::default(),
+            waited: Duration::ZERO,
+            waits: 0,
         }
+    }
+
+    /// How long to wait before the request goes again. `None` if `failure` asks for no wait, if the
+    /// request is a call, or if its waits would add up to `timeout`.
+    fn next_wait(&mut self, failure: &Failure, timeout: Duration) -> Option<Duration> {
+        if self.runs_something {
+            return None;
+        }
+        let shortest = SHORTEST_WAIT.saturating_mul(2_u32.saturating_pow(self.waits));
+        let wait = failure.retry_after()?.max(shortest);
+        self.waited = self.waited.saturating_add(wait);
+        self.waits += 1;
+        (self.waited < timeout).then_some(wait)
     }
 }
 
@@ -70,13 +121,14 @@ impl Client {
     pub(crate) async fn connect(&self) -> Result<Arc<Connection>, Failure> {
         let mut budget = ResendBudget::for_handshake();
         loop {
-            match self.connection().await {
+            let failure = match self.connection().await {
                 Ok(connection) => return Ok(connection),
-                Err(failure) => {
-                    if let Err(failure) = self.meet_challenge(failure, &mut budget).await {
-                        return Err(self.context.blame(Phase::Start, failure));
-                    }
-                }
+                Err(failure) => failure,
+            };
+            if let Some(wait) = budget.next_wait(&failure, self.context.limits().timeout) {
+                self.context.runtime().sleep(wait).await;
+            } else if let Err(failure) = self.meet_challenge(failure, &mut budget).await {
+                return Err(self.context.blame(Phase::Start, failure));
             }
         }
     }
@@ -87,7 +139,21 @@ impl Client {
         connection: &Connection,
         failure: Failure,
         budget: &mut ResendBudget,
+        deadline: &mut Deadline,
     ) -> Result<Resend, Failure> {
+        if let Some(wait) = budget.next_wait(&failure, self.context.limits().timeout) {
+            let pause = self.context.runtime().sleep(wait);
+            let waited = deadline.wait_for(&connection.link.board, Duration::ZERO, pause).await;
+            return waited.map(|()| Resend::AsItWas).map_err(|_| failure);
+        }
+        if failure.is_bare_401() && self.replace_lost_session(connection, deadline).await {
+            // The 401 may still have been a tool's own.
+            if budget.runs_something {
+                return Err(session_was_lost(&failure));
+            }
+            budget.expired_session.spend(failure)?;
+            return Ok(Resend::AsItWas);
+        }
         let error = failure.rpc_answer();
         if let Some(Refusal::SessionExpired) = failure.refusal() {
             connection.retire(Ending::SessionExpired);
@@ -110,6 +176,19 @@ impl Client {
         }
         self.meet_challenge(failure, budget).await?;
         Ok(Resend::AsItWas)
+    }
+
+    /// Some servers answer an unknown session id with a bare 401. A ping tells that from a 401 about
+    /// one request, after which the session must be kept. Gives true if a new session does better.
+    async fn replace_lost_session(&self, connection: &Connection, deadline: &mut Deadline) -> bool {
+        if !connection.has_session() || !refuses_ping(connection, deadline).await {
+            return false;
+        }
+        connection.retire(Ending::SessionExpired);
+        match self.connect().await {
+            Ok(fresh) => !refuses_ping(&fresh, deadline).await,
+            Err(_) => false,
+        }
     }
 
     /// Has the next request make a new handshake, unless `connection` already speaks the best of
@@ -138,7 +217,7 @@ impl Client {
         if budget.challenges == 0 {
             return Err(failure);
         }
-        let is_bare = challenge.header.is_empty();
+        let is_bare = failure.is_bare_401();
         // With no `WWW-Authenticate` to say otherwise, the 401 is about the entry's own key.
         if is_bare && self.has_own_headers() {
             return Err(failure);
@@ -161,6 +240,21 @@ impl Client {
     }
 }
 
+async fn refuses_ping(connection: &Connection, deadline: &mut Deadline) -> bool {
+    let Ok(mut ping) = connection.begin(method::PING, Object::default(), Extras::default()) else {
+        return true;
+    };
+    ping.result(deadline).await.is_err_and(|failure| failure.refusal().is_some())
+}
+
+fn session_was_lost(refusal: &Failure) -> Failure {
+    let message = format!(
+        "{}. It had ended our session, and a new one has begun, so try again",
+        refusal.message()
+    );
+    Failure::transport(message).with_status(StatusCode::UNAUTHORIZED).not_run().explained()
+}
+
 /// Whether the URL may now lead to a server that wants another handshake.
 fn looks_like_another_era(failure: &Failure) -> bool {
     let about_this_request = failure.rpc_answer().is_some_and(|error| {
@@ -170,5 +264,5 @@ fn looks_like_another_era(failure: &Failure) -> bool {
         )
     });
     !about_this_request
-        && failure.status().is_some_and(|status| matches!(status.as_u16(), 400 | 404 | 405))
+        && failure.status().is_some_and(|status| matches!(status.as_u16(), 400 | 404 | 405 | 422))
 }

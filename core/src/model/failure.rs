@@ -1,6 +1,7 @@
 //! How a request to one server goes wrong.
 
 use std::fmt;
+use std::time::Duration;
 
 use http::StatusCode;
 use serde_json::value::RawValue;
@@ -87,6 +88,8 @@ struct Details {
     exit: Option<Exit>,
     stderr: Vec<String>,
     refusal: Option<Refusal>,
+    /// How long the server has asked us to wait.
+    retry_after: Option<Duration>,
     /// A challenge that only a sign-in can meet.
     login: Option<Challenge>,
     lacks_program: bool,
@@ -116,6 +119,7 @@ impl Failure {
             exit: None,
             stderr: Vec::new(),
             refusal: None,
+            retry_after: None,
             login: None,
             lacks_program: false,
             is_explained: false,
@@ -254,6 +258,30 @@ impl Failure {
     pub(crate) fn refused(mut self, refusal: Refusal) -> Self {
         self.0.refusal = Some(refusal);
         self.not_run()
+    }
+
+    pub(crate) fn with_retry_after(mut self, wait: Option<Duration>) -> Self {
+        self.0.retry_after = wait;
+        self
+    }
+
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after
+    }
+
+    /// Whether the server, or a proxy before it, asks for a wait.
+    pub(crate) fn asks_for_a_wait(&self) -> bool {
+        self.retry_after().is_some() || self.status() == Some(StatusCode::TOO_MANY_REQUESTS)
+    }
+
+    /// Whether this is a 401 or a 403 that says in `WWW-Authenticate` what it wants.
+    pub(crate) fn asks_for_a_sign_in(&self) -> bool {
+        matches!(self.refusal(), Some(Refusal::Challenge(challenge)) if !challenge.header.is_empty())
+    }
+
+    /// Whether this is a 401 with no `WWW-Authenticate`, which servers send for many reasons.
+    pub(crate) fn is_bare_401(&self) -> bool {
+        matches!(self.refusal(), Some(Refusal::Challenge(challenge)) if challenge.header.is_empty())
     }
 
     pub(crate) fn wanting_login(mut self, challenge: Challenge) -> Self {

@@ -94,7 +94,7 @@ fn a_refused_probe_falls_back_and_only_a_5xx_is_probed_again() {
 fn some_replies_to_the_probe_end_the_start() {
     let refusal = |code, data| error(&json!({ "id": 1 }), code, data).to_string();
     for (status, body, kind, says) in [
-        (401, String::new(), FailureKind::Auth, "401"),
+        (407, String::new(), FailureKind::HttpStatus, "407"),
         (429, refusal(-32000, Value::Null), FailureKind::HttpStatus, "429"),
         (400, refusal(-32020, Value::Null), FailureKind::RpcError, "-32020"),
         (

@@ -1,33 +1,43 @@
-//! One HTTP request to a server: its credential on the way out, and its status on the way back.
+//! One HTTP request to a server: its credential and cookies on the way out, and its status on the way back.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures::StreamExt;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION, USER_AGENT, WWW_AUTHENTICATE};
+use http::header::{
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, COOKIE, LOCATION, RETRY_AFTER,
+    USER_AGENT, WWW_AUTHENTICATE,
+};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 use url::Url;
 
+use super::cookies::CookieJar;
 use crate::base::secrets::Secrets;
-use crate::client::Remote;
+use crate::base::sync::lock;
 use crate::client::context::Context;
+use crate::client::{Remote, resend};
 use crate::model::{Failure, FailureKind, Refusal};
-use crate::ports::{Body, Challenge, HttpClient, HttpError};
-use crate::wire::{Message, RpcError, parse_body};
+use crate::ports::{Body, Challenge, HttpClient, HttpError, decompressed};
+use crate::wire::{Message, RpcError, method, parse_body};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const ERROR_BODY_BYTES: usize = 1 << 20;
+/// How many redirects one request follows.
+const REDIRECTS: usize = 5;
 const AGENT: &str = concat!("pegboard/", env!("CARGO_PKG_VERSION"));
 
 pub(super) struct HttpPeer {
     pub(super) context: Arc<Context>,
     pub(super) remote: Remote,
     http: Arc<dyn HttpClient>,
+    /// The HTTP client serves every server and caller, so it can keep none itself.
+    cookies: Mutex<CookieJar>,
 }
 
 /// A response with a status other than 2xx.
 pub(super) enum Rejected {
-    /// A 307 or 308 that stays on this server.
+    /// A redirect that stays on this server, and keeps the request's method.
     Moved(Url, Failure),
     /// A JSON-RPC error with the request's id, so something read the request and may have run it.
     Answered(Failure),
@@ -55,32 +65,63 @@ impl HttpPeer {
         let Some(http) = context.ports.http.clone() else {
             return Err(Failure::transport("this program was built with no HTTP client"));
         };
-        Ok(Self { context: Arc::clone(context), remote: remote.clone(), http })
+        Ok(Self {
+            context: Arc::clone(context),
+            remote: remote.clone(),
+            http,
+            cookies: Mutex::default(),
+        })
     }
 
+    /// Posts `message`. Only a handshake follows a redirect, since it runs nothing. `url` is then
+    /// changed to where it led: many Python servers redirect `/mcp` to `/mcp/`.
     pub(super) async fn post(
         &self,
-        url: &Url,
+        url: &mut Url,
         mut headers: HeaderMap,
         message: &Message,
     ) -> Result<Response<Body>, Rejected> {
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        self.request(Method::POST, url, headers, message.to_line().into()).await
+        let body = message.to_line().into();
+        if is_handshake(message) {
+            self.follow(Method::POST, url, headers, body).await
+        } else {
+            self.request(Method::POST, url, headers, body).await
+        }
     }
 
+    /// Opens an event stream. `url` is changed to where any redirect led.
     pub(super) async fn get_events(
         &self,
-        url: &Url,
+        url: &mut Url,
         mut headers: HeaderMap,
     ) -> Result<Body, Failure> {
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-        let response = self.request(Method::GET, url, headers, Bytes::new()).await?;
+        let response = self.follow(Method::GET, url, headers, Bytes::new()).await?;
         if !is_event_stream(&response) {
             let message = format!("{} gave no event stream", self.remote.origin());
             return Err(Failure::malformed(message).with_status(response.status()));
         }
         Ok(response.into_body())
+    }
+
+    /// Makes a request that runs nothing, and follows its redirects on this server.
+    async fn follow(
+        &self,
+        method: Method,
+        url: &mut Url,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<Body>, Rejected> {
+        let mut followed = 0;
+        loop {
+            match self.request(method.clone(), url, headers.clone(), body.clone()).await {
+                Err(Rejected::Moved(to, _)) if followed < REDIRECTS => *url = to,
+                outcome => return outcome,
+            }
+            followed += 1;
+        }
     }
 
     pub(super) async fn request(
@@ -98,6 +139,8 @@ impl HttpPeer {
             .map_err(|error| Failure::transport(format!("bad URL: {error}")).not_run())?;
         let sent = request.headers_mut();
         sent.insert(USER_AGENT, HeaderValue::from_static(AGENT));
+        // A proxy that compresses an event stream may hold its events back.
+        sent.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         sent.extend(self.remote.headers.clone());
         sent.extend(headers);
         if let Some(auth) = &self.remote.auth
@@ -106,12 +149,16 @@ impl HttpPeer {
             credential.set_sensitive(true);
             sent.insert(AUTHORIZATION, credential);
         }
-        let credential = sent.get(AUTHORIZATION).cloned();
-        let response = self.http.send(request).await.map_err(|error| self.broken(&error))?;
+        let runtime = self.context.runtime();
+        lock(&self.cookies).add_to(sent, url.path(), runtime.wall_time());
+
+        let response = resend::until_processed(&*self.http, runtime, &request).await;
+        let response = decompressed(response.map_err(|error| self.broken(&error))?);
+        lock(&self.cookies).store(response.headers(), runtime.wall_time());
         if response.status().is_success() {
             Ok(response)
         } else {
-            Err(self.rejected(url, response, credential).await)
+            Err(self.rejected(url, &request, response).await)
         }
     }
 
@@ -119,10 +166,10 @@ impl HttpPeer {
     pub(super) fn broken(&self, error: &HttpError) -> Failure {
         let origin = self.remote.origin();
         if error.may_have_arrived() {
-            Failure::transport(format!("the connection to {origin} broke: {error}"))
-        } else {
-            Failure::transport(format!("can't reach {origin}: {error}")).not_run()
+            return Failure::transport(format!("the connection to {origin} broke: {error}"));
         }
+        let failure = Failure::transport(format!("can't reach {origin}: {error}")).not_run();
+        if error.is_explained() { failure.explained() } else { failure }
     }
 
     pub(super) async fn read_body(&self, mut body: Body, limit: usize) -> Result<Vec<u8>, Failure> {
@@ -142,12 +189,12 @@ impl HttpPeer {
         base.join(location).ok().filter(|url| url.origin() == self.remote.url.origin())
     }
 
-    /// Reads a response that is not 2xx. `credential` is what the request carried.
+    /// Reads a response that is not 2xx.
     async fn rejected(
         &self,
         url: &Url,
+        request: &Request<Bytes>,
         response: Response<Body>,
-        credential: Option<HeaderValue>,
     ) -> Rejected {
         let (head, body) = response.into_parts();
         let status = head.status;
@@ -161,22 +208,28 @@ impl HttpPeer {
 
         let reason = status.canonical_reason().map_or(String::new(), |reason| format!(" {reason}"));
         let detail = error_detail(url, &head.headers, &body, rpc_error.as_ref());
-        let message =
+        let mut message =
             format!("{} answered HTTP {}{reason}{detail}", self.remote.origin(), status.as_u16());
+        let wait = retry_after(status, &head.headers, self.context.runtime().wall_time());
+        if let Some(wait) = wait {
+            message += &format!(" (it asks for a wait of {} s)", wait.as_secs());
+        }
         let failure = if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let failure = Failure::new(FailureKind::Auth, message).with_rpc_error(rpc_error);
-            challenged(failure, &head.headers, status, credential.as_ref())
+            challenged(failure, &head.headers, status, request.headers().get(AUTHORIZATION))
         } else {
             status_failure(status, message, rpc_error)
         };
 
-        // The server may have quoted the credential back.
+        // The server may have quoted these back.
         let mut secrets = Secrets::default();
-        let sent = credential.as_ref().and_then(|value| value.to_str().ok());
-        secrets.add(AUTHORIZATION.as_str(), sent.unwrap_or_default());
-        let failure = failure.with_status(status).redacted(&secrets);
+        for name in [AUTHORIZATION, COOKIE] {
+            let sent = header_text(request.headers(), name.clone());
+            secrets.add(name.as_str(), sent.unwrap_or_default());
+        }
+        let failure = failure.with_status(status).with_retry_after(wait).redacted(&secrets);
 
-        if matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
+        if keeps_method(status, request.method())
             && let Some(location) = header_text(&head.headers, LOCATION)
             && let Some(to) = self.on_this_server(url, location)
         {
@@ -187,6 +240,32 @@ impl HttpPeer {
             Rejected::Failed(failure)
         }
     }
+}
+
+pub(super) fn is_handshake(message: &Message) -> bool {
+    matches!(message.method(), Some(method::DISCOVER | method::INITIALIZE))
+}
+
+/// Whether `status` is a redirect that asks for the same request at another address.
+fn keeps_method(status: StatusCode, method: &Method) -> bool {
+    match status.as_u16() {
+        307 | 308 => true,
+        301..=303 => method == Method::GET,
+        _ => false,
+    }
+}
+
+/// The wait that a busy server asks for, in seconds or until a date. Some limit rates with 403.
+fn retry_after(status: StatusCode, headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    if !matches!(status.as_u16(), 403 | 429 | 503) {
+        return None;
+    }
+    let text = header_text(headers, RETRY_AFTER)?.trim();
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = httpdate::parse_http_date(text).ok()?;
+    Some(date.duration_since(now).unwrap_or_default())
 }
 
 /// The most helpful thing that an error response says, worded to follow its status. It may be empty.

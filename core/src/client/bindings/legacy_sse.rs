@@ -10,7 +10,7 @@ use url::Url;
 
 use super::delivery;
 use super::events::{Events, StreamItem};
-use super::http_peer::HttpPeer;
+use super::http_peer::{HttpPeer, is_handshake};
 use crate::base::sync::lock;
 use crate::client::context::Context;
 use crate::client::{Remote, request_headers};
@@ -21,6 +21,8 @@ pub(in crate::client) struct LegacySse {
     peer: Arc<HttpPeer>,
     /// Where to POST, once the stream has said so.
     endpoint: Shared<oneshot::Receiver<Url>>,
+    /// Where the handshake's POST ended up, which a redirect may have changed.
+    final_endpoint: Arc<Mutex<Option<Url>>>,
     incoming: Mutex<Option<Messages>>,
     abort_stream: AbortHandle,
 }
@@ -34,6 +36,7 @@ impl LegacySse {
         Ok(Self {
             peer,
             endpoint: endpoint.shared(),
+            final_endpoint: Arc::default(),
             incoming: Mutex::new(Some(incoming.boxed())),
             abort_stream,
         })
@@ -42,12 +45,13 @@ impl LegacySse {
 
 /// Opens the GET stream, sends the endpoint that it names to `announce`, and gives its messages.
 async fn open(peer: Arc<HttpPeer>, announce: oneshot::Sender<Url>) -> Result<Messages, Failure> {
-    let body = peer.get_events(&peer.remote.url, HeaderMap::new()).await?;
+    let mut url = peer.remote.url.clone();
+    let body = peer.get_events(&mut url, HeaderMap::new()).await?;
     let mut events = Events::new(body, peer.context.limits().message_bytes);
     let endpoint = loop {
         match events.next(&peer).await {
             StreamItem::Endpoint(endpoint) => {
-                break peer.on_this_server(&peer.remote.url, endpoint.trim());
+                break peer.on_this_server(&url, endpoint.trim());
             }
             StreamItem::Message(_) => {}
             StreamItem::Closed(failure) | StreamItem::Unreadable(failure) => return Err(failure),
@@ -75,10 +79,15 @@ impl Transport for LegacySse {
     fn send(&self, outgoing: Outgoing) -> Messages {
         let peer = Arc::clone(&self.peer);
         let endpoint = self.endpoint.clone();
+        let final_endpoint = Arc::clone(&self.final_endpoint);
         delivery(async move {
             // If the stream never opened, its own failure is the one that the request gets.
             let Ok(endpoint) = endpoint.await else { return Ok(()) };
-            let sent = peer.post(&endpoint, request_headers(&outgoing), &outgoing.message).await;
+            let mut url = lock(&final_endpoint).clone().unwrap_or(endpoint);
+            let sent = peer.post(&mut url, request_headers(&outgoing), &outgoing.message).await;
+            if is_handshake(&outgoing.message) {
+                *lock(&final_endpoint) = Some(url);
+            }
             match sent.map_err(Failure::from) {
                 Ok(_) => Ok(()),
                 Err(failure) if failure.status() == Some(StatusCode::NOT_FOUND) => {

@@ -1,6 +1,7 @@
 //! The transports that core builds from its lower ports.
 
 mod child;
+mod cookies;
 mod events;
 mod http_peer;
 mod legacy_sse;

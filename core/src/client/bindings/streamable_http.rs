@@ -15,7 +15,7 @@ use url::Url;
 
 use super::delivery;
 use super::events::{Events, StreamItem};
-use super::http_peer::{HttpPeer, Rejected, is_event_stream};
+use super::http_peer::{HttpPeer, Rejected, is_event_stream, is_handshake};
 use crate::base::sync::lock;
 use crate::client::context::{Context, FAREWELL};
 use crate::client::watch::backoff;
@@ -32,6 +32,8 @@ const RESUMES: u8 = 3;
 /// when they have something to send, so the handshake waits no longer than this.
 const FIRST_GET: Duration = Duration::from_millis(250);
 const DEFAULT_RETRY: Duration = Duration::from_millis(250);
+/// The most of a `Retry-After` that a GET stream waits out.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 const SHORTEST_RETRY: Duration = Duration::from_millis(10);
 
 pub(in crate::client) struct StreamableHttp(Arc<Shared>);
@@ -132,26 +134,21 @@ impl Shared {
     }
 
     async fn post(&self, outgoing: &Outgoing) -> Result<Response<Body>, Failure> {
-        let Session { url, mut headers } = self.session();
+        let Session { mut url, mut headers } = self.session();
         let has_session = headers.contains_key(SESSION_ID);
         headers.remove(PROTOCOL_VERSION);
         headers.extend(request_headers(outgoing));
-        let method = outgoing.message.method();
-        let response = match self.peer.post(&url, headers.clone(), &outgoing.message).await {
-            // Many Python servers redirect `/mcp` to `/mcp/`. A handshake runs nothing, so it may
-            // follow.
-            Err(Rejected::Moved(to, _))
-                if matches!(method, Some(method::DISCOVER | method::INITIALIZE)) =>
-            {
-                lock(&self.session).url = to.clone();
-                self.peer.post(&to, headers, &outgoing.message).await?
-            }
+        let posted = self.peer.post(&mut url, headers, &outgoing.message).await;
+        if is_handshake(&outgoing.message) {
+            lock(&self.session).url = url;
+        }
+        let response = match posted {
             Err(rejected) if has_session && says_session_is_gone(&rejected) => {
                 return Err(Failure::from(rejected).refused(Refusal::SessionExpired));
             }
             response => response?,
         };
-        if method == Some(method::INITIALIZE)
+        if outgoing.message.method() == Some(method::INITIALIZE)
             && let Some(id) = response.headers().get(SESSION_ID)
         {
             let mut id = id.clone();
@@ -205,13 +202,19 @@ impl Shared {
 
     /// Opens a GET stream: a new one, or the one that broke off after the event `last_id`.
     async fn get(&self, last_id: Option<&str>) -> Result<Body, Failure> {
-        let Session { url, mut headers } = self.session();
+        let Session { mut url, mut headers } = self.session();
         if let Some(id) = last_id
             && let Ok(id) = HeaderValue::from_str(id)
         {
             headers.insert(LAST_EVENT_ID, id);
         }
-        self.peer.get_events(&url, headers).await
+        self.peer.get_events(&mut url, headers).await
+    }
+
+    async fn wait_as_asked(&self, refused: &Failure) {
+        if let Some(wait) = refused.retry_after() {
+            self.peer.context.runtime().sleep(wait.min(LONGEST_WAIT)).await;
+        }
     }
 }
 
@@ -246,9 +249,10 @@ fn answers(response: &wire::Response, id: Option<u64>) -> bool {
     }
 }
 
-/// Whether a GET that failed like this is worth another try: it got no response, or a 5xx.
+/// Whether a GET that failed like this is worth another try: it got no response, a 5xx, or was
+/// asked to wait.
 fn is_transient(failure: &Failure) -> bool {
-    failure.status().is_none_or(|status| status.is_server_error())
+    failure.asks_for_a_wait() || failure.status().is_none_or(|status| status.is_server_error())
 }
 
 /// The event stream that answers one request.
@@ -292,7 +296,7 @@ impl ReplyStream {
                 Ok(body) => self.events.resume(body),
                 // Whatever this GET met, the request itself was dispatched.
                 Err(refused) if !is_transient(&refused) => return Err(failure),
-                Err(_) => {}
+                Err(refused) => self.shared.wait_as_asked(&refused).await,
             }
         }
     }
@@ -336,7 +340,15 @@ impl Listener {
                 (Ok(body), None) => {
                     self.events = Some(Events::new(body, context.limits().message_bytes))
                 }
-                (Err(failure), Some(_)) if is_transient(&failure) => {}
+                (Err(failure), Some(_)) if is_transient(&failure) => {
+                    self.shared.wait_as_asked(&failure).await;
+                }
+                // Going on as after a stream that closed at once gives the same pauses.
+                (Err(failure), None) if failure.asks_for_a_wait() => {
+                    self.shared.wait_as_asked(&failure).await;
+                    let closed = stream::empty().boxed();
+                    self.events = Some(Events::new(closed, context.limits().message_bytes));
+                }
                 (Err(_), _) => return None,
             }
         }
