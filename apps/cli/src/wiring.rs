@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
-use pegboard::adapters::{FsStore, TokioRuntime};
+use pegboard::adapters::{FsStore, ReqwestClient, TokioRuntime};
 use pegboard::config::{Config, Folders, Loader, SessionSettings};
 use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
@@ -12,6 +13,10 @@ use crate::args::{Cli, Command, Global, Serve};
 use crate::error::CliError;
 use crate::follow::{Follower, SETTLING};
 use crate::output::Output;
+
+/// These name a file of certificate authorities for Node, Python, curl and OpenSSL.
+const AUTHORITY_VARIABLES: [&str; 4] =
+    ["NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"];
 
 pub(crate) struct Wiring {
     pub(crate) builder: Builder,
@@ -85,7 +90,8 @@ impl Wiring {
             &folders,
             TokioRuntime::new(tokio::runtime::Handle::current()),
         );
-        let mut builder = pegboard::builder().config(config.clone()).folders(&folders);
+        let mut builder =
+            pegboard::builder().config(config.clone()).folders(&folders).http(http_client(output));
         if let Some(diagnostics) =
             diagnostics.map_err(|error| CliError::Usage(error.to_string()))?
         {
@@ -120,6 +126,32 @@ impl Wiring {
         let Loaded { loader, config, is_via } = self.loaded;
         Follower::new(loader, &config, &self.builder, is_via)
     }
+}
+
+/// A client that also trusts the authorities that this process's own variables name. No config file
+/// can add one. A file that can't be used is skipped, with a warning if there is an `output`.
+pub(crate) fn http_client(output: Option<&Output>) -> ReqwestClient {
+    let mut client = ReqwestClient::new();
+    for name in AUTHORITY_VARIABLES {
+        let Some(path) = std::env::var_os(name).filter(|path| !path.is_empty()) else { continue };
+        let path = Path::new(&path);
+        match (also_trusting(&client, path), output) {
+            (Ok(trusting), _) => client = trusting,
+            (Err(reason), Some(output)) => {
+                output.warn(format_args!("{name} is not used: {}: {reason}", shown(path)));
+            }
+            (Err(_), None) => {}
+        }
+    }
+    client
+}
+
+fn also_trusting(client: &ReqwestClient, path: &Path) -> io::Result<ReqwestClient> {
+    // Reading a pipe or a device might never end.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a file"));
+    }
+    client.clone().trust(&fs::read(path)?).map_err(io::Error::other)
 }
 
 /// Where the command line's default for a limit is not the library's.

@@ -32,6 +32,9 @@ const SETTING_VARIABLES: &[&str] = &[
     "https_proxy",
     "http_proxy",
     "no_proxy",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
     "SSL_CERT_DIR",
     "SSL_CERT_FILE",
 ];

@@ -1,12 +1,13 @@
 //! `model pull`.
 
 use pegboard::adapters::minilm::HUB;
-use pegboard::adapters::{MiniLm, ReqwestClient, TokioRuntime};
+use pegboard::adapters::{MiniLm, TokioRuntime};
 use pegboard::text::printable;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::error::{CliError, Exit};
+use crate::wiring;
 
 pub(crate) async fn pull(context: &Context<'_>) -> Result<Exit, CliError> {
     // Hugging Face's own tools take a mirror from this variable.
@@ -16,7 +17,7 @@ pub(crate) async fn pull(context: &Context<'_>) -> Result<Exit, CliError> {
         .unwrap_or_else(|| HUB.to_owned());
     let (model, http, runtime) = (
         MiniLm::new(&context.model),
-        ReqwestClient::new(),
+        wiring::http_client(None),
         TokioRuntime::new(tokio::runtime::Handle::current()),
     );
     let count = context.output.spinner.counter("kB");
