@@ -5,12 +5,16 @@
 #![expect(clippy::unwrap_used, reason = "a fixture that can't start should fail its test")]
 
 mod counting;
+mod http2;
 mod listener;
+mod quirky;
 mod rmcp_server;
 mod tls;
 
 pub use counting::{CountingServer, Fault};
+pub use http2::{Http2Fault, Http2Server};
 pub use listener::Listener;
+pub use quirky::{Binding, Quirk, QuirkyServer};
 pub use rmcp_server::{Era, RmcpServer};
 pub use tls::TestCa;
 

@@ -33,6 +33,11 @@ impl Listener {
         Self { address, scheme: "http", _stop: stop }
     }
 
+    /// Its host and port.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     /// The URL of its MCP endpoint.
     pub fn url(&self) -> String {
         format!("{}://{}/mcp", self.scheme, self.address)

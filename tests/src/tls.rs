@@ -16,23 +16,39 @@ use crate::Listener;
 pub struct TestCa {
     /// Its own certificate.
     pub pem: String,
-    config: Arc<ServerConfig>,
+    /// The certificate that it signed, and the key of that, for a server of another make.
+    pub server_pem: String,
+    config: ServerConfig,
 }
 
 impl TestCa {
     /// An authority with a new key.
     #[expect(clippy::new_without_default, reason = "no two are alike")]
     pub fn new() -> Self {
+        Self::signing(|_| {})
+    }
+
+    /// One whose certificate for the server ended long ago.
+    pub fn with_expired_server() -> Self {
+        Self::signing(|server| server.not_after = rcgen::date_time_ymd(2001, 1, 1))
+    }
+
+    /// One whose certificate for the server is itself an authority's, as `openssl req -x509` makes them.
+    pub fn with_authority_as_server() -> Self {
+        Self::signing(|server| server.is_ca = IsCa::Ca(BasicConstraints::Unconstrained))
+    }
+
+    fn signing(adjust: impl FnOnce(&mut CertificateParams)) -> Self {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "Pegboard test authority");
         let authority =
             CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
-        let leaf = CertificateParams::new(["127.0.0.1".to_owned()])
-            .unwrap()
-            .signed_by(&key, &authority)
-            .unwrap();
+        let mut leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+        adjust(&mut leaf);
+        let leaf = leaf.signed_by(&key, &authority).unwrap();
+        let server_pem = leaf.pem() + &key.serialize_pem();
         let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
         let provider = Arc::new(aws_lc_rs::default_provider());
         let config = ServerConfig::builder_with_provider(provider)
@@ -40,12 +56,20 @@ impl TestCa {
             .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![leaf.der().clone()], key);
-        Self { pem: authority.pem(), config: Arc::new(config.unwrap()) }
+        Self { pem: authority.pem(), server_pem, config: config.unwrap() }
+    }
+
+    /// Has [`front`](Self::front) agree on HTTP/2.
+    #[must_use]
+    pub fn for_http2(mut self) -> Self {
+        self.config.alpn_protocols = vec![b"h2".to_vec()];
+        self
     }
 
     /// Ends TLS in front of `upstream`, one connection for each.
     pub fn front(&self, upstream: &Listener) -> Listener {
-        let (acceptor, upstream) = (TlsAcceptor::from(Arc::clone(&self.config)), upstream.address);
+        let (acceptor, upstream) =
+            (TlsAcceptor::from(Arc::new(self.config.clone())), upstream.address);
         let mut front = Listener::start(async move |socket| {
             while let Ok((stream, _)) = socket.accept().await {
                 let accepted = acceptor.accept(stream);

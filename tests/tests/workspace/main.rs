@@ -7,6 +7,7 @@ mod at_most_once;
 mod contracts;
 mod floors;
 mod interop;
+mod network;
 mod oauth;
 #[cfg(unix)]
 mod process_tree;

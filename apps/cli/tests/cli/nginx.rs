@@ -13,12 +13,25 @@ pub(crate) struct Nginx {
 impl Nginx {
     /// Its access log is `access.log` in `scratch`.
     pub(crate) fn start(scratch: &Scratch, upstreams: &str, locations: &str) -> Self {
+        Self::listening(scratch, "", upstreams, locations)
+    }
+
+    /// Serves HTTP/2 over TLS. `pem` holds a certificate and its key.
+    pub(crate) fn with_http2(scratch: &Scratch, pem: &str, locations: &str) -> Self {
+        scratch.write("nginx.pem", pem);
+        let keys = "ssl_certificate nginx.pem; ssl_certificate_key nginx.pem;";
+        let mut nginx = Self::listening(scratch, "ssl http2", keys, locations);
+        nginx.origin = nginx.origin.replace("http:", "https:");
+        nginx
+    }
+
+    fn listening(scratch: &Scratch, options: &str, settings: &str, locations: &str) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).unwrap();
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|kind| format!("{kind}_temp_path temp;"))
             .concat();
         let http = format!(
-            "{temporary} access_log access.log combined; {upstreams} server {{ listen {address}; {locations} }}"
+            "{temporary} access_log access.log combined; {settings} server {{ listen {address} {options}; {locations} }}"
         );
         scratch.write(
             "nginx.conf",
