@@ -42,7 +42,7 @@ pub enum Quirk {
     RefusesProbe(u16),
     /// Compresses every reply.
     Gzips,
-    /// Answers a call with a compressed message that never ends.
+    /// Answers a call with under 200 KB, which decompress to 60 MB.
     SendsBomb,
     /// Sets a cookie as a session begins, and fails a request that has another session's, or none.
     Balances,
@@ -182,7 +182,7 @@ impl State {
             member.write_all("data: ".repeat(10_000).as_bytes()).unwrap();
             let members = stream::repeat(Ok::<_, Infallible>(member.finish().unwrap()));
             let headers = [("content-type", kind), ("content-encoding", "gzip")];
-            (headers, Body::from_stream(members)).into_response()
+            (headers, Body::from_stream(members.take(1000))).into_response()
         } else if is_json {
             self.body(kind, stream::iter([answer.to_string()]))
         } else {
