@@ -129,8 +129,8 @@ impl Web {
             if is_same_origin(&self.server, url.as_str()) {
                 request.headers_mut().extend(self.headers.clone());
             }
-            let (head, mut chunks) =
-                self.http.send(request).await.map_err(|error| error.to_string())?.into_parts();
+            let response = self.http.send(request).await.map_err(|error| error.to_string())?;
+            let (head, mut chunks) = pegboard_core::ports::decompressed(response).into_parts();
             let mut body = Vec::new();
             while let Some(chunk) = chunks.try_next().await.map_err(|error| error.to_string())? {
                 body.extend(chunk);
