@@ -15,7 +15,7 @@ use super::{Address, Client, Connection, Ending, Era};
 use crate::base::json::Object;
 use crate::client::{no_shared_version, offered_versions};
 use crate::model::{Failure, Phase, Refusal};
-use crate::ports::{Body, HttpClient, HttpError, Renewal, Runtime};
+use crate::ports::{Body, Departure, HttpClient, HttpError, Renewal, Runtime};
 use crate::wire::{ProtocolVersion, RpcError, method};
 
 /// How often one request may go out again with a new credential.
@@ -35,11 +35,13 @@ pub(super) async fn until_processed(
     http: &dyn HttpClient,
     runtime: &dyn Runtime,
     request: &Request<Bytes>,
+    departure: &Departure,
 ) -> Result<Response<Body>, HttpError> {
     let mut resends = 0;
     loop {
+        departure.release();
         match http.send(request.clone()).await {
-            Err(error) if error.is_unprocessed() && resends < UNPROCESSED => {}
+            Err(error) if error.is_unprocessed() && resends < UNPROCESSED => departure.hold(),
             outcome => return outcome,
         }
         runtime.sleep(UNPROCESSED_PAUSE * resends).await;

@@ -1,4 +1,4 @@
-//! Servers on a shared stream that are slow to read it, or put too much on it.
+//! Servers that are too busy to take a request, or put too much on a shared stream.
 
 use bytes::Bytes;
 use futures::future::{FutureExt, join, join_all};
@@ -8,7 +8,7 @@ use super::fake_child::Program;
 use super::fake_http::{Site, data, events, reply, with_header};
 use super::narrow_pipe::narrow;
 use super::*;
-use crate::ports::{Child, Launcher};
+use crate::ports::{Child, HttpError, Launcher};
 use crate::{FailureKind, Remote};
 
 /// Its children read nothing from the first second until the hundredth.
@@ -175,5 +175,21 @@ fn an_event_past_the_limit_does_not_end_the_listening() {
         toolkit.call("s/work", ()).into_future().map(Result::unwrap).await;
         world.pass(1).await;
         assert_eq!(site.log.count("response"), 1);
+    });
+}
+
+#[test]
+fn a_call_that_times_out_between_two_refusals_has_not_run() {
+    World::run(async |world| {
+        let site = Site::new(world, |seen| match &*seen.what {
+            "tools/call" => Err(HttpError::unprocessed(&io::Error::other("refused"))),
+            _ => seen.as_in(legacy),
+        });
+        let toolkit = site.toolkit();
+        let failure = failure(toolkit.call("s/work", ()).timeout(Duration::from_millis(40)).await);
+        assert!(!failure.may_have_run() && failure.message().contains("withdrawn"), "{failure}");
+        site.log.take();
+        world.pass(10).await;
+        assert_eq!(site.log.all(), [""; 0]);
     });
 }

@@ -18,7 +18,7 @@ use crate::base::sync::lock;
 use crate::client::context::Context;
 use crate::client::{Remote, resend};
 use crate::model::{Failure, FailureKind, Refusal};
-use crate::ports::{Body, Challenge, HttpClient, HttpError, decompressed};
+use crate::ports::{Body, Challenge, Departure, HttpClient, HttpError, Outgoing, decompressed};
 use crate::wire::{Message, RpcError, method, parse_body};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -73,21 +73,22 @@ impl HttpPeer {
         })
     }
 
-    /// Posts `message`. Only a handshake follows a redirect, since it runs nothing. `url` is then
+    /// Posts a message. Only a handshake follows a redirect, since it runs nothing. `url` is then
     /// changed to where it led: many Python servers redirect `/mcp` to `/mcp/`.
     pub(super) async fn post(
         &self,
         url: &mut Url,
         mut headers: HeaderMap,
-        message: &Message,
+        outgoing: &Outgoing,
     ) -> Result<Response<Body>, Rejected> {
+        let Outgoing { message, departure, .. } = outgoing;
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let body = message.to_line().into();
         if is_handshake(message) {
             self.follow(Method::POST, url, headers, body).await
         } else {
-            self.request(Method::POST, url, headers, body).await
+            self.send(Method::POST, url, headers, body, departure).await
         }
     }
 
@@ -131,6 +132,19 @@ impl HttpPeer {
         headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response<Body>, Rejected> {
+        self.send(method, url, headers, body, &Departure::default()).await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        headers: HeaderMap,
+        body: Bytes,
+        departure: &Departure,
+    ) -> Result<Response<Body>, Rejected> {
+        // Getting a credential can take long.
+        departure.hold();
         let mut request = Request::new(body);
         *request.method_mut() = method;
         *request.uri_mut() = url
@@ -152,7 +166,7 @@ impl HttpPeer {
         let runtime = self.context.runtime();
         lock(&self.cookies).add_to(sent, url.path(), runtime.wall_time());
 
-        let response = resend::until_processed(&*self.http, runtime, &request).await;
+        let response = resend::until_processed(&*self.http, runtime, &request, departure).await;
         let response = decompressed(response.map_err(|error| self.broken(&error))?);
         lock(&self.cookies).store(response.headers(), runtime.wall_time());
         if response.status().is_success() {

@@ -84,7 +84,7 @@ impl Transport for LegacySse {
             // If the stream never opened, its own failure is the one that the request gets.
             let Ok(endpoint) = endpoint.await else { return Ok(()) };
             let mut url = lock(&final_endpoint).clone().unwrap_or(endpoint);
-            let sent = peer.post(&mut url, request_headers(&outgoing), &outgoing.message).await;
+            let sent = peer.post(&mut url, request_headers(&outgoing), &outgoing).await;
             if is_handshake(&outgoing.message) {
                 *lock(&final_endpoint) = Some(url);
             }

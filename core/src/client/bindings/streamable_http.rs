@@ -137,7 +137,7 @@ impl Shared {
         let has_session = headers.contains_key(SESSION_ID);
         headers.remove(PROTOCOL_VERSION);
         headers.extend(request_headers(outgoing));
-        let posted = self.peer.post(&mut url, headers, &outgoing.message).await;
+        let posted = self.peer.post(&mut url, headers, outgoing).await;
         if is_handshake(&outgoing.message) {
             lock(&self.session).url = url;
         }
@@ -349,7 +349,7 @@ impl Listener {
                 (Err(failure), None) if failure.asks_for_a_wait() => {
                     self.shared.wait_as_asked(&failure).await;
                     let closed = stream::empty().boxed();
-                    self.events = Some(Events::new(closed, context.limits().message_bytes));
+                    self.events = Some(Events::shared(closed, context.limits().message_bytes));
                 }
                 (Err(_), _) => return None,
             }

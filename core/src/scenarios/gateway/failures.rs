@@ -23,6 +23,26 @@ fn a_failure_says_whether_the_call_may_have_run() {
 }
 
 #[test]
+fn a_call_that_has_asked_something_may_have_run_whatever_becomes_of_the_answer() {
+    World::run(async |world| {
+        // It ends after its question, and never starts again.
+        let program = Program::new(world, async |pipes| {
+            if pipes.log.count("launch") == 1 {
+                let call = pipes.serve_until("tools/call", modern).await;
+                pipes.print(crate::scenarios::questions::asks_for_a_name(&call).unwrap());
+            }
+            1
+        });
+        let host = host(world, &program, Mode::Direct, |_| {}).await;
+        let asked = host.call("s_work", json!({})).await;
+        world.pass(5).await;
+        let answer = json!({ "name": "s_work", "arguments": {}, "requestState": asked["requestState"], "inputResponses": { "who": { "action": "decline" } } });
+        let result = host.ask("tools/call", answer).await;
+        assert_eq!(result["_meta"]["pegboard/failure"]["mayHaveRun"], true, "{result}");
+    });
+}
+
+#[test]
 fn a_tool_that_fails_with_method_not_found_is_no_404() {
     World::run(async |world| {
         let program = Program::answering(world, |request| match method(request) {
