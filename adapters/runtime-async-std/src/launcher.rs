@@ -24,7 +24,7 @@ impl Launcher for AsyncStdRuntime {
         let mut process = std::process::Command::new(program.map_err(|_| io::ErrorKind::NotFound)?);
         process.args(command.get_args()).current_dir(cwd).env_clear().envs(environment);
         #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut process, 0);
+        platform::start_in_new_session(&mut process);
         let mut process = async_process::Command::from(process);
         let child =
             process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
@@ -104,7 +104,16 @@ impl Drop for Tree {
 
 #[cfg(unix)]
 mod platform {
-    use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Pid, Signal, kill_process_group, setsid, test_kill_process_group};
+
+    /// The child then leads a process group, and has no terminal whose job control could stop it.
+    #[allow(unsafe_code, reason = "std has no stable way to call `setsid` in a child")]
+    pub(super) fn start_in_new_session(process: &mut std::process::Command) {
+        // SAFETY: `setsid` is async-signal-safe, and the closure neither allocates nor locks.
+        unsafe { process.pre_exec(|| Ok(setsid().map(drop)?)) };
+    }
 
     fn group(leader: u32) -> Option<Pid> {
         Pid::from_raw(leader.try_into().ok()?)

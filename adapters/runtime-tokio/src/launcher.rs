@@ -29,8 +29,10 @@ impl Launcher for TokioRuntime {
                 process.args(command.get_args()).current_dir(&cwd).env_clear().envs(&environment);
                 process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             });
+        // A session is also a group. In a mere group the child would share our terminal, and job
+        // control would stop it for touching that, as `bash -i` does.
         #[cfg(unix)]
-        tree.wrap(process_wrap::tokio::ProcessGroup::leader());
+        tree.wrap(process_wrap::tokio::ProcessSession);
         #[cfg(windows)]
         tree.wrap(process_wrap::tokio::KillOnDrop).wrap(process_wrap::tokio::JobObject);
         let _entered = self.handle.enter();

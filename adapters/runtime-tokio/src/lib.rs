@@ -15,6 +15,9 @@ use pegboard_core::ports::{BoxFuture, Runtime};
 use tokio::runtime::Handle;
 
 /// Timers, tasks and child processes on a tokio runtime, which must have I/O and time enabled.
+///
+/// On Windows each running stdio server keeps up to three of the runtime's blocking threads waiting
+/// on its pipes. Allow for that in `max_blocking_threads`.
 #[derive(Debug, Clone)]
 pub struct TokioRuntime {
     handle: Handle,
