@@ -13,8 +13,9 @@ use crate::scan::with_suffix;
 
 /// The old files that are kept of each log.
 pub(crate) const GENERATIONS: usize = 3;
-const ACCESS_BYTES: u64 = 16 << 20;
-const OTHER_BYTES: u64 = 1 << 20;
+const LOG_BYTES: u64 = 16 << 20;
+/// There is one such log for each server.
+const STDERR_BYTES: u64 = 1 << 20;
 /// For each log, so that a flood on one costs no line of another.
 const BUFFER_BYTES: usize = 2 << 20;
 const PAUSE: Duration = Duration::from_millis(100);
@@ -95,7 +96,8 @@ impl Shared {
         let _in_order = lock(&self.writing);
         let batches = std::mem::take(&mut lock(&self.waiting).lines);
         for (source, lines) in batches {
-            let most = if source == crate::source::ACCESS { ACCESS_BYTES } else { OTHER_BYTES };
+            let most =
+                if source.starts_with(crate::source::STDERR) { STDERR_BYTES } else { LOG_BYTES };
             if self.append(&self.path(&source), &lines, most).is_err() {
                 *lock(&self.waiting).dropped.entry(source).or_default() +=
                     memchr::memchr_iter(b'\n', &lines).count() as u64;
@@ -134,7 +136,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (journal, line) = (Journal::new(folder.path().to_owned()), "x".repeat(100_000));
         for _ in 0..80 {
-            journal.add("own", &line);
+            journal.add("stderr/s", &line);
             journal.flush();
         }
         let sizes: Vec<u64> = folder
@@ -146,14 +148,14 @@ mod tests {
             .collect();
         assert!(
             sizes.len() == GENERATIONS + 1
-                && sizes.iter().all(|size| *size <= OTHER_BYTES)
-                && journal.dropped("own") == 0,
+                && sizes.iter().all(|size| *size <= STDERR_BYTES)
+                && journal.dropped("stderr/s") == 0,
             "{sizes:?}"
         );
 
         let stuck = lock(&journal.0.writing);
-        (0..30).for_each(|_| journal.add("own", &line));
-        assert_eq!(journal.dropped("own"), 9);
+        (0..30).for_each(|_| journal.add("stderr/s", &line));
+        assert_eq!(journal.dropped("stderr/s"), 9);
         drop(stuck);
     }
 }
