@@ -93,11 +93,26 @@ fn segment_fault(segment: &str) -> Option<&'static str> {
         matches!(found, '%' | '\\' | ':' | '\n' | '\t') || is_unprintable(found)
     }) {
         Some("has a `%`, `\\`, `:` or control character")
+    } else if cfg!(windows) && is_reserved_on_windows(segment) {
+        Some("has a part that Windows reserves, such as `NUL` or `?`")
     } else if segment.len() > SEGMENT_BYTES {
         Some("has a part that is too long")
     } else {
         None
     }
+}
+
+/// Whether Windows would open a device for this name, or has no file of such a name. Elsewhere
+/// `aux.md` is an ordinary file.
+fn is_reserved_on_windows(segment: &str) -> bool {
+    // A device's name may have spaces and any extension after it.
+    let stem = segment.split('.').next().unwrap_or(segment);
+    let stem = stem.trim_end_matches(' ').to_ascii_uppercase();
+    let is_device = match stem.strip_prefix("COM").or(stem.strip_prefix("LPT")) {
+        Some(port) => matches!(port.parse(), Ok('0'..='9' | '¹' | '²' | '³')),
+        None => matches!(&*stem, "CON" | "PRN" | "AUX" | "NUL" | "CONIN$" | "CONOUT$"),
+    };
+    is_device || segment.contains(['<', '>', '"', '|', '?', '*'])
 }
 
 /// Checks that a skill's name can be a folder's. A leading dot is refused, since a store keeps its
@@ -267,6 +282,17 @@ mod tests {
         for name in ["..", "%2e%2e", "a%2fb", ".pegboard", "c:", ""] {
             let uri = format!("skill://{name}/SKILL.md");
             assert!(SkillUri::parse(&uri).is_err() && SkillRoot::of(&uri).is_err(), "{uri}");
+        }
+    }
+
+    #[test]
+    fn names_that_windows_reserves_are_refused_only_there() {
+        for name in ["NUL", "nul.txt", "Aux .tar.gz", "con.", "COM1", "lpt².md", "CONOUT$", "a?"] {
+            assert!(is_reserved_on_windows(name), "{name}");
+            assert_eq!(SkillPath::new(&format!("a/{name}/b")).is_err(), cfg!(windows), "{name}");
+        }
+        for name in ["null", "console.md", "com", "COM10", "a.nul", ".con", "common"] {
+            assert!(!is_reserved_on_windows(name), "{name}");
         }
     }
 
