@@ -3,6 +3,7 @@
 //! Every change is a rename, which the filesystem makes atomic. So processes share a store with
 //! no daemon, readers take no lock, and a crash leaves the old record or the new one.
 
+mod pruning;
 mod records;
 mod skill_folders;
 mod skill_store;

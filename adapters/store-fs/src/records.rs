@@ -1,13 +1,16 @@
 //! Records as files.
 
 use std::fs::{self, DirBuilder, File};
-use std::io;
+use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use pegboard_core::ports::{RecordKey, RecordLock, RecordStore};
-use tempfile::NamedTempFile;
 
-use crate::{if_present, write_atomically};
+use crate::{if_present, pruning, write_atomically};
+
+/// The kinds of record that core makes again when one is missing.
+const CACHES: [&str; 4] = ["catalogue", "vectors", "skill-file", "itself"];
 
 /// Records as files, at `<root>/<kind>/<id>`, that only their owner can read.
 #[derive(Debug, Clone)]
@@ -16,9 +19,29 @@ pub struct FsStore {
 }
 
 impl FsStore {
+    /// How long [`prune`](Self::prune) keeps a cached record that nothing reads or writes.
+    pub const UNUSED_FOR: Duration = pruning::DAY.saturating_mul(90);
+
     /// A store in the folder `root`, which is created on the first write.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
+    }
+
+    /// Removes day-old temporary files, and the catalogues, vectors and other cached records that
+    /// have gone [unused](Self::UNUSED_FOR). Sign-ins, tokens, trust and your own kinds always stay.
+    ///
+    /// It looks into each folder in the root, and passes over what it can't remove. Other processes
+    /// may use the store meanwhile.
+    pub fn prune(&self) {
+        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pruning::remove_temporary_files(&entry.path());
+            }
+        }
+        for kind in CACHES {
+            let is_record = |name: &str| RecordKey::from_parts(kind, name).is_some();
+            pruning::remove_old(&self.root.join(kind), Self::UNUSED_FOR, is_record);
+        }
     }
 
     fn path(&self, key: &RecordKey) -> PathBuf {
@@ -40,7 +63,12 @@ impl FsStore {
 
 impl RecordStore for FsStore {
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
-        if_present(fs::read(self.path(key)))
+        let path = self.path(key);
+        let Some(mut file) = if_present(File::open(&path))? else { return Ok(None) };
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        pruning::mark_as_used(&path, &file.metadata()?);
+        Ok(Some(bytes))
     }
 
     fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {
@@ -48,8 +76,21 @@ impl RecordStore for FsStore {
     }
 
     fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
-        let claimed = NamedTempFile::new_in(self.create_folder(key)?)?.into_temp_path();
-        if_present(fs::rename(self.path(key), &claimed))?.map(|()| fs::read(&claimed)).transpose()
+        // Reading also renews its time, so it isn't pruned while it has a temporary name.
+        let Some(bytes) = self.get(key)? else { return Ok(None) };
+        let path = self.path(key);
+        // This makes no new file, for which a full disk has no room.
+        let claimed = tempfile::Builder::new()
+            .make_in(self.root.join(key.kind()), |temporary| fs::rename(&path, temporary));
+        match if_present(claimed) {
+            // There is no room even for a name. Nobody can have replaced the record, then.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
+            {
+                Ok(if_present(fs::remove_file(&path))?.map(|()| bytes))
+            }
+            claimed => claimed?.map(|claimed| fs::read(claimed.path())).transpose(),
+        }
     }
 
     fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {

@@ -8,7 +8,7 @@ use pegboard_core::ports::{RecordLock, SkillStore};
 use pegboard_core::skills::{SkillPath, VerifiedSkill};
 use walkdir::WalkDir;
 
-use crate::{if_present, relative, write_atomically};
+use crate::{if_present, pruning, relative, write_atomically};
 
 /// Holds the receipts and the work in progress, on the same disk as the skills.
 pub(crate) const OURS: &str = ".pegboard";
@@ -83,6 +83,7 @@ impl SkillStore for FsSkillStore {
         })?;
         let file = File::create(path)?;
         file.lock()?;
+        pruning::remove_temporary_files(&self.root.join(OURS));
         self.recover().map(|()| RecordLock::new(file))
     }
 

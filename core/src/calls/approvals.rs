@@ -127,6 +127,11 @@ impl Approvals {
 
     /// Those that wait for a person.
     pub(crate) async fn waiting(&self) -> Result<Vec<Pending>, Error> {
+        // With none to read, no lock is needed, which a read-only store couldn't give.
+        let store = Arc::clone(&self.store);
+        if blocking(self.registry.runtime(), move || store.list(KIND)).await?.is_empty() {
+            return Ok(Vec::new());
+        }
         let all = self.locked(|records| Ok(records.all()?)).await?;
         Ok(all
             .iter()

@@ -110,6 +110,16 @@ fn read_all(store: &dyn RecordStore) -> io::Result<Vec<(RecordKey, Record)>> {
         .collect()
 }
 
+/// `None` if it is missing or damaged.
+fn read_signing_key(
+    store: &dyn RecordStore,
+    key: &RecordKey,
+    length: usize,
+) -> io::Result<Option<String>> {
+    let record = String::from_utf8(store.get(key)?.unwrap_or_default()).unwrap_or_default();
+    Ok(record.strip_prefix(KEY_HEADER).filter(|saved| saved.len() == length).map(str::to_owned))
+}
+
 impl Tokens {
     /// The tokens in `store`.
     pub fn new(store: impl RecordStore, runtime: impl Runtime) -> Self {
@@ -183,20 +193,19 @@ impl Tokens {
 
     /// The key that gateways on this store sign with. It is made on first use.
     pub async fn signing_key(&self) -> Result<String, TokenError> {
-        let (key, fresh) = (
-            RecordKey::new("key", ["signing"]),
-            random_id(&*self.runtime)? + &random_id(&*self.runtime)?,
-        );
+        let key = RecordKey::new("key", ["signing"]);
+        let fresh = random_id(&*self.runtime)? + &random_id(&*self.runtime)?;
         self.with(move |store| {
-            let _only_one = store.lock(&key)?;
-            match store.get(&key)?.and_then(|bytes| {
-                Some(String::from_utf8(bytes).ok()?.strip_prefix(KEY_HEADER)?.to_owned())
-            }) {
-                Some(saved) if saved.len() == fresh.len() => Ok(saved),
-                _ => {
-                    Ok(store.put(&key, [KEY_HEADER, &fresh].concat().as_bytes()).map(|()| fresh)?)
-                }
+            // A store that is read-only or full may have no lock to give.
+            if let Some(saved) = read_signing_key(store, &key, fresh.len())? {
+                return Ok(saved);
             }
+            let _only_one = store.lock(&key)?;
+            if let Some(saved) = read_signing_key(store, &key, fresh.len())? {
+                return Ok(saved);
+            }
+            store.put(&key, [KEY_HEADER, &fresh].concat().as_bytes())?;
+            Ok(fresh)
         })
         .await
     }

@@ -131,7 +131,8 @@ pub(crate) fn target_of(path: &Path) -> PathBuf {
 pub(crate) fn stage(target: &Path, bytes: &[u8]) -> io::Result<tempfile::TempPath> {
     let folder = target.with_file_name("");
     fs::create_dir_all(&folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    // The name says whose it is, should we be killed before it is renamed.
+    let mut file = tempfile::NamedTempFile::with_prefix_in(".pegboard-tmp", folder)?;
     if let Ok(old) = target.metadata() {
         #[cfg(unix)]
         {
