@@ -95,6 +95,18 @@ pub(crate) async fn drive<F: Front>(
     job: &mut Job,
     front: &F,
 ) -> Result<Driven<F::Pause>, Error> {
+    let earlier_rounds = job.rounds;
+    match make_attempts(engine, job, front).await {
+        Err(error) if job.rounds > earlier_rounds => Err(error.after_sending()),
+        outcome => outcome,
+    }
+}
+
+async fn make_attempts<F: Front>(
+    engine: &Engine,
+    job: &mut Job,
+    front: &F,
+) -> Result<Driven<F::Pause>, Error> {
     loop {
         let roster = engine.registry.roster();
         let failure = match attempt(engine, &roster, job, front).await {

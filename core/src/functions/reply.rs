@@ -48,6 +48,8 @@ impl From<Error> for ModelReply {
     }
 }
 
+const MAY_HAVE_RUN: &str = "The call may have had its effect, so check before you repeat it.";
+
 /// What went wrong, and what the model or its user can do about it. An error's own message is for a
 /// person, and may tell them to edit a file.
 fn for_a_model(error: &Error) -> String {
@@ -55,6 +57,14 @@ fn for_a_model(error: &Error) -> String {
         Error::Server(failure) => for_a_failure(failure),
         // A model must not learn the id, with which it could approve its own call.
         Error::Pending(pending) => format!("The call waits for the user, since {pending}"),
+        Error::Unfinished { cause } => {
+            // Any other cause is a change of the config, which isn't every caller's to see.
+            let why = match **cause {
+                Error::Limit { .. } | Error::Store(_) => sentence(cause),
+                _ => "its server has changed or gone".to_owned(),
+            };
+            format!("The call was sent, but can't go on: {why}. {MAY_HAVE_RUN}")
+        }
         Error::Config { server, .. } => {
             format!(
                 "{server} is unavailable. Nothing ran. Its owner can see why with `pegboard servers {server}`."
@@ -95,9 +105,7 @@ fn for_a_failure(failure: &Failure) -> String {
     let server = failure.server();
     let message = failure.message();
     if failure.may_have_run() {
-        format!(
-            "{server} failed: {message}. The call may have had its effect, so check before you repeat it."
-        )
+        format!("{server} failed: {message}. {MAY_HAVE_RUN}")
     } else if failure.needs_login() {
         format!(
             "{server} needs a sign-in, which its owner can give with `pegboard login {server}`. Nothing ran."

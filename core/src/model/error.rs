@@ -27,6 +27,17 @@ pub enum Error {
     #[error("{0}")]
     Pending(Box<Pending>),
 
+    /// The request was sent, and its server asked a question. Then something on our side kept it
+    /// from going on. Its [`kind`](Self::kind) is that of the cause.
+    #[error(
+        "the request was sent, but can't go on: {cause}\n  Part of it may have run. Check its effect before you retry."
+    )]
+    #[non_exhaustive]
+    Unfinished {
+        /// What went wrong, such as a store that can't save the question.
+        cause: Box<Error>,
+    },
+
     /// A person said no to an approval, a sign-in or a visit that the request depends on.
     #[error("{what} was declined{}", .reason.as_ref().map_or(String::new(), |why| format!(": {}", one_line(why, 500))))]
     #[non_exhaustive]
@@ -164,6 +175,7 @@ impl Error {
         match self {
             Self::Server(failure) => failure.kind().as_str(),
             Self::Pending(pending) => pending.error_kind(),
+            Self::Unfinished { cause } => cause.kind(),
             Self::Declined { .. } => "declined",
             Self::NotPending { .. } => "unknown-id",
             Self::Verification { .. } => "verification",
@@ -186,6 +198,7 @@ impl Error {
         match self {
             Self::Server(failure) => Some(failure.server()),
             Self::Pending(pending) => Some(pending.question().server()),
+            Self::Unfinished { cause } => cause.server(),
             Self::Config { server, .. }
             | Self::Declined { server, .. }
             | Self::Verification { server, .. }
@@ -207,6 +220,7 @@ impl Error {
         match self {
             Self::Server(failure) => failure.may_have_run(),
             Self::Pending(pending) => pending.has_begun(),
+            Self::Unfinished { .. } => true,
             _ => false,
         }
     }
@@ -214,6 +228,20 @@ impl Error {
     /// Whether a sign-in would help. See [`Toolkit::login`](crate::Toolkit::login).
     pub fn needs_login(&self) -> bool {
         matches!(self, Self::Server(failure) if failure.needs_login())
+    }
+
+    /// This error, for a request that has reached its server. Most would say that nothing ran.
+    pub(crate) fn after_sending(self) -> Self {
+        match self {
+            // A failure knows what became of its request, and a refusal is someone's decision.
+            Self::Server(_)
+            | Self::Pending(_)
+            | Self::Unfinished { .. }
+            | Self::Declined { .. }
+            | Self::Denied { .. }
+            | Self::Untrusted { .. } => self,
+            cause => Self::Unfinished { cause: Box::new(cause) },
+        }
     }
 }
 

@@ -133,6 +133,7 @@ impl Service for Guest {
 pub(super) fn as_failure(error: Error) -> Failure {
     match error {
         Error::Server(failure) => failure,
+        Error::Unfinished { cause } => Failure::transport(format!("its session says: {cause}")),
         other => Failure::transport(format!("its session says: {other}")).not_run().explained(),
     }
 }

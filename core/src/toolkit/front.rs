@@ -5,8 +5,11 @@ use serde_json::value::RawValue;
 use super::Toolkit;
 use super::invocation::OnProgress;
 use super::resume::pending;
+use crate::base::secrets::Secrets;
 use crate::calls::{Driven, Front, Goal, Job, OpenQuestion, Purpose, Stop, drive};
-use crate::model::{Answer, Caller, Checked, Error, Phase, Progress, Question, QuestionKind};
+use crate::model::{
+    Answer, Caller, Checked, Error, Failure, FailureKind, Phase, Progress, Question, QuestionKind,
+};
 use crate::ports::Watch;
 use crate::roster::Instance;
 use crate::wire::Notification;
@@ -41,12 +44,7 @@ impl Toolkit {
         let front = LibraryFront { caller: &self.0.owner, watch, on_progress };
         let outcome = match drive(engine, &mut job, &front).await {
             Ok(Driven::Finished(finished)) => Ok(finished.result),
-            Ok(Driven::Paused(Unanswered { open, fingerprint })) => {
-                match engine.waiting.suspend(job, open, fingerprint).await {
-                    Ok((id, ticket)) => Err(Error::Pending(Box::new(pending(id, &ticket)))),
-                    Err(error) => Err(error),
-                }
-            }
+            Ok(Driven::Paused(unanswered)) => Err(self.make_pending(job, unanswered).await),
             Err(error) => Err(error),
         };
         if let Some(watch) = &front.watch {
@@ -56,6 +54,23 @@ impl Toolkit {
             }
         }
         outcome
+    }
+
+    /// Gives [`Error::Pending`], or else why `job` can't wait.
+    async fn make_pending(&self, job: Job, Unanswered { open, fingerprint }: Unanswered) -> Error {
+        let server = open.question.server().to_owned();
+        let has_begun = job.round.is_some();
+        let was_turned_away = matches!(open.purpose, Purpose::SignIn { .. })
+            && !matches!(job.goal, Goal::Login { .. });
+        match self.0.engine.waiting.suspend(job, open, fingerprint).await {
+            Ok((id, ticket)) => Error::Pending(Box::new(pending(id, &ticket))),
+            Err(error) if has_begun => error.after_sending(),
+            Err(error) if was_turned_away => {
+                let failure = Failure::new(FailureKind::Auth, error.to_string()).explained();
+                failure.attributed(&server, Phase::SignIn, &Secrets::default()).into()
+            }
+            Err(error) => error,
+        }
     }
 }
 
