@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pegboard::config::Folders;
-use pegboard::text::one_line;
 use pegboard::{Limits, Toolkit};
 
 use crate::args::{Cli, Command};
@@ -12,6 +11,7 @@ use crate::error::CliError;
 use crate::output::Output;
 use crate::person::Person;
 use crate::session::{self, Ask, SessionClient};
+use crate::shell;
 use crate::signals::{self, Interruption};
 use crate::wiring::{self, Wiring};
 
@@ -84,7 +84,7 @@ impl<'a> Context<'a> {
     /// A command on the same servers, quoted for the shell.
     pub(crate) fn command_line(&self, words: &[impl AsRef<str>]) -> String {
         let words = self.flags.iter().map(String::as_str).chain(words.iter().map(AsRef::as_ref));
-        std::iter::once("pegboard").chain(words).map(quoted).collect::<Vec<_>>().join(" ")
+        shell::command_line(std::iter::once("pegboard").chain(words))
     }
 
     /// Waits for `work` behind a spinner. A signal cancels it.
@@ -100,15 +100,5 @@ impl<'a> Context<'a> {
         };
         self.output.spinner.clear();
         outcome
-    }
-}
-
-pub(crate) fn quoted(word: &str) -> String {
-    let is_plain =
-        |character: char| character.is_ascii_alphanumeric() || "_-./=:,@+".contains(character);
-    if word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", one_line(word, 2000).replace('\'', r"'\''"))
     }
 }

@@ -50,6 +50,7 @@ impl From<&Error> for Exit {
             }
             Error::Server(_) => Self::Unreachable,
             Error::Pending(_) => Self::Pending,
+            Error::Unfinished { .. } => Self::OutcomeUnknown,
             Error::Denied { .. }
             | Error::Declined { .. }
             | Error::Untrusted { .. }
@@ -119,6 +120,10 @@ impl CliError {
         Self::Session { place: place.to_string(), cause }
     }
 
+    pub(crate) fn no_current_folder(error: io::Error) -> Self {
+        Self::Usage(format!("can't tell which folder this is: {error}"))
+    }
+
     pub(crate) fn kind(&self) -> &str {
         match self {
             Self::Refused(refusal) => &refusal.kind,
@@ -153,15 +158,17 @@ impl CliError {
             | Self::Install(_)
             | Self::Build(_)
             | Self::Usage(_)
-            | Self::Token(_)
-            | Self::Output(_) => Exit::Usage,
+            | Self::Token(_) => Exit::Usage,
             Self::NoTerminal
             | Self::NotApproved
             | Self::NotTrusted(_)
             | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
             Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
-            Self::ResultLost(_) | Self::NoStructuredContent { .. } => Exit::OutcomeUnknown,
+            // A command prints after it has done its work.
+            Self::Output(_) | Self::ResultLost(_) | Self::NoStructuredContent { .. } => {
+                Exit::OutcomeUnknown
+            }
             Self::Interrupted(signal) => Exit::Signal(*signal),
         }
     }

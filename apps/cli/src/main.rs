@@ -12,7 +12,10 @@ mod log;
 mod output;
 mod pending;
 mod person;
+mod pruning;
+mod runtime;
 mod session;
+mod shell;
 mod signals;
 mod spinner;
 mod stderr;
@@ -36,12 +39,8 @@ fn main() -> io::Result<ExitCode> {
         session::process::detach();
         session::process::use_one_heap();
     }
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if !matches!(cli.command, Command::Serve(_)) {
-        // Servers are looked after on the worker, so that they still are while printing blocks this thread.
-        runtime.worker_threads(1).max_blocking_threads(4);
-    }
-    let runtime = runtime.enable_all().build()?;
+    let is_gateway = matches!(cli.command, Command::Serve(_));
+    let runtime = runtime::build(is_gateway)?;
     let exit = runtime.block_on(run(cli, &output)).unwrap_or_else(|error| output.fail(&error));
     log::DIAGNOSTICS.get().inspect(|diagnostics| diagnostics.flush());
     // After Ctrl-C an index may still be building, and no one wants it.
@@ -57,6 +56,7 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
         Command::Token(command) => commands::token(output, command).await,
         Command::Serve(args) => {
             stderr::never_block()?;
+            tokio::spawn(pruning::after_the_start());
             commands::serve(&cli, output, args).await
         }
         Command::Sessions(command) => commands::sessions(&cli, output, command).await,
@@ -72,6 +72,8 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
                     .unwrap_or_else(|error| output.fail(&error)),
             };
             context.toolkit.shutdown().await;
+            // By now the records that this config needs are marked as used.
+            pruning::if_due();
             Ok(exit)
         }
     }

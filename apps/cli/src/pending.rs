@@ -24,9 +24,13 @@ pub(crate) async fn offer(context: &Context<'_>, error: CliError) -> Result<Exit
             match context.wait("starting a sign-in", context.toolkit.login(failure.server())).await
             {
                 Err(CliError::Toolkit(Error::Pending(pending))) => pending,
-                outcome => {
-                    return Err(outcome.err().unwrap_or_else(|| Error::Server(failure).into()));
+                // The server has been asked, so the status must not say that nothing was sent.
+                Err(error) if error.exit() == Exit::Usage => {
+                    context.output.warn(format_args!("can't start a sign-in: {error}"));
+                    return Err(Error::Server(failure).into());
                 }
+                Err(error) => return Err(error),
+                Ok(()) => return Err(Error::Server(failure).into()),
             }
         }
         error => return Err(error),

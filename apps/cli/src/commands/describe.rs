@@ -4,10 +4,12 @@ use console::style;
 use pegboard::ToolDefinition;
 use pegboard::schema::Parameter;
 use pegboard::text::{one_line, printable};
+use pegboard::toolkit::flat_names;
 use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::error::{CliError, Exit};
+use crate::shell;
 
 const HINTS: [(&str, &str, &str); 4] = [
     ("readOnlyHint", "read-only", "may change things"),
@@ -84,31 +86,47 @@ fn indented(text: &str, indent: &str) -> String {
 /// none may be taken for a flag or a file to read.
 fn example(tool: &ToolDefinition, parameters: &[Parameter]) -> Vec<String> {
     let required = || parameters.iter().filter(|parameter| parameter.required);
-    let is_typable = |name: &str| !name.is_empty() && !name.starts_with('-') && !name.contains('=');
-    let mut words = vec!["call".to_owned(), tool.full_name()];
-    if required().all(|parameter| is_typable(&parameter.name)) {
-        words.extend(required().map(pair));
+    let mut words = vec!["call".to_owned(), name_to_paste(tool)];
+    if let Some(pairs) = required().map(pair).collect::<Option<Vec<_>>>() {
+        words.extend(pairs);
     } else {
         let object: Value =
             required().map(|parameter| (parameter.name.as_str(), sample(parameter))).collect();
-        words.extend(["--args".to_owned(), object.to_string()]);
+        words.extend(["--args".to_owned(), shell::quotable_json(&object)]);
     }
     words
 }
 
-/// `KEY=VALUE`, with a sample value.
-fn pair(parameter: &Parameter) -> String {
+fn name_to_paste(tool: &ToolDefinition) -> String {
+    let full_name = tool.full_name();
+    if shell::fits_in_quotes(&full_name) {
+        full_name
+    } else {
+        flat_names(&[(tool.server(), tool.name())]).concat()
+    }
+}
+
+/// `KEY=VALUE`, with a sample value. `None` if only `--args` would send exactly that.
+fn pair(parameter: &Parameter) -> Option<String> {
     let name = &parameter.name;
+    if name.is_empty() || name.starts_with('-') || name.contains('=') {
+        return None;
+    }
     let mut value = sample(parameter);
     // A list of one word is typed as that word.
     if parameter.type_name.starts_with("string[]") && parameter.choices.is_empty() {
         value = name.to_uppercase().into();
     }
-    match value {
+    // Where other types are allowed too, `null` or `42` would not be sent as text.
+    let may_be_json =
+        |text: &str| parameter.type_name != "string" && serde_json::from_str::<Value>(text).is_ok();
+    let pair = match value {
+        Value::String(text) if may_be_json(&text) => return None,
         Value::String(text) if text.starts_with('@') => format!("{name}=@{text}"),
         Value::String(text) => format!("{name}={text}"),
         value => format!("{name}={value}"),
-    }
+    };
+    shell::fits_in_quotes(&pair).then_some(pair)
 }
 
 fn sample(parameter: &Parameter) -> Value {

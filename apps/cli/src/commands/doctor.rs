@@ -5,16 +5,15 @@ use std::path::Path;
 use pegboard::Error;
 use pegboard::adapters::FsStore;
 use pegboard::config::{Config, Finding, FindingKind, Host, Installer};
-use pegboard::text::one_line;
+use pegboard::text::visible;
 use pegboard::toolkit::{ServerReport, ServerStatus, label_for};
 use serde::Serialize;
 
 use crate::args::Cli;
-use crate::context::quoted;
 use crate::error::{CliError, Exit};
 use crate::output::Output;
-use crate::signals;
 use crate::wiring::{self, Wiring};
+use crate::{shell, signals};
 
 #[derive(Serialize)]
 pub(super) struct Row {
@@ -53,7 +52,9 @@ pub(crate) async fn doctor(cli: &Cli, output: &Output) -> Result<Exit, CliError>
         output.note("found nothing wrong.");
     } else {
         for Row { kind, message, .. } in &rows {
-            output.print(&format!("{kind}: {}", one_line(message, 2000)))?;
+            // Spaces within a line stay as they are, since they may be in a command's quotes.
+            let lines: Vec<_> = message.lines().map(str::trim).collect();
+            output.print(&format!("{kind}: {}", visible(&lines.join(" "), 2000)))?;
         }
     }
     Ok(if rows.is_empty() { Exit::Done } else { Exit::ToolError })
@@ -78,9 +79,9 @@ async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>
             }
         }
     }
-    let mut command = vec!["pegboard".to_owned()];
-    command.extend(wiring::flags(&cli.global).iter().map(|word| quoted(word)));
-    rows.extend(reports.iter().filter_map(|report| of_server(report, config, &command.join(" "))));
+    let command =
+        shell::command_line(["pegboard".to_owned()].iter().chain(&wiring::flags(&cli.global)));
+    rows.extend(reports.iter().filter_map(|report| of_server(report, config, &command)));
     Ok(rows)
 }
 
@@ -125,7 +126,8 @@ fn of_server(report: &ServerReport, config: &Config, pegboard: &str) -> Option<R
         (_, Some(variable), _) => (
             "unset-variable",
             format!(
-                "{label} needs a value in the variable {variable}. Run `export {variable}=…`, or put that in your shell's profile."
+                "{label} needs a value in the variable {variable}. Run `export {}=…`, or put that in your shell's profile.",
+                shell::quoted(variable)
             ),
         ),
         (.., Error::Server(failure)) if failure.lacks_program() => {

@@ -9,9 +9,9 @@ use pegboard::text::one_line;
 use serde_json::{Value, json};
 
 use super::doctor::Row;
-use crate::context::quoted;
 use crate::error::{CliError, Exit};
 use crate::output::Output;
+use crate::shell;
 
 pub(super) fn install(
     output: &Output,
@@ -28,8 +28,7 @@ pub(super) fn install(
     } else {
         installer.install(host, &program)?
     };
-    let command: Vec<_> = outcome.command.iter().map(|word| quoted(word)).collect();
-    let command = command.join(" ");
+    let command = shell::command_line(&outcome.command);
     let summary = if outcome.files.is_empty() {
         format!("nothing to change: {host} already starts `{command}`.")
     } else if is_dry_run {

@@ -61,7 +61,8 @@ fn add(output: &Output, folders: &Folders, args: &Add) -> Result<Exit, CliError>
                         || (word.contains('/') && Path::new(word).exists()))
             };
             if args.command.iter().flat_map(|word| word.split('=')).any(is_here) {
-                command = command.cwd(std::env::current_dir()?);
+                command =
+                    command.cwd(std::env::current_dir().map_err(CliError::no_current_folder)?);
             }
             NewServer::stdio(&args.name, &command)
         }

@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::place::all_sessions;
 use super::{Connection, Place, SessionError, memos, socket};
+use crate::pruning::remove_old;
 
 /// What a session prints once it listens. Anything else is why it can't.
 pub(super) const READY: &str = "ready";
@@ -42,7 +43,7 @@ async fn start_once(
         outcome => return Ok(outcome),
     }
     spawn(&folder, place).await?;
-    memos::remove_old(&all_sessions(folders), |folder| !socket::exists(folder));
+    remove_old(&all_sessions(folders), memos::KEPT_FOR, |folder| !socket::exists(folder));
     Ok(Connection::open(folders, place).await)
 }
 

@@ -3,17 +3,18 @@
 //! They are in the cache, since losing one costs only a note, or a flag that must be typed.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
+use std::time::Duration;
 
 use pegboard::config::Folders;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::place::short_digest;
+use crate::pruning::{DAY, age_of, remove_old};
 
 const FORMAT: u32 = 1;
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+pub(super) const KEPT_FOR: Duration = DAY.saturating_mul(30);
 
 #[derive(Serialize, Deserialize)]
 struct Record<T> {
@@ -43,7 +44,7 @@ impl Memo {
 
     pub(super) fn write(&self, value: impl Serialize) {
         if !self.path().exists() {
-            remove_old(&self.folder, |_| true);
+            remove_old(&self.folder, KEPT_FOR, |_| true);
         }
         let write = || -> std::io::Result<()> {
             fs::create_dir_all(&self.folder)?;
@@ -65,18 +66,5 @@ impl Memo {
     /// How long ago it was written.
     pub(super) fn age(&self) -> Option<Duration> {
         age_of(&self.path())
-    }
-}
-
-fn age_of(path: &Path) -> Option<Duration> {
-    SystemTime::now().duration_since(fs::metadata(path).ok()?.modified().ok()?).ok()
-}
-
-/// Removes what hasn't changed in `folder` for a month, if it `is_unused`.
-pub(super) fn remove_old(folder: &Path, is_unused: impl Fn(&Path) -> bool) {
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if age_of(&path).is_some_and(|age| age > KEPT_FOR) && is_unused(&path) {
-            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.ok();
-        }
     }
 }

@@ -37,7 +37,12 @@ impl Place {
             project: folders.project_of(Path::new("."))?,
             name,
             shared: None,
-            files: global.config.iter().map(path::absolute).collect::<Result<_, _>>()?,
+            files: global
+                .config
+                .iter()
+                .map(path::absolute)
+                .collect::<Result<_, _>>()
+                .map_err(CliError::no_current_folder)?,
             demo: global.demo,
         })
     }
