@@ -68,6 +68,22 @@ fn a_program_is_found_as_a_shell_would_find_it() {
     });
 }
 
+/// In our session it would share our terminal, whose job control could stop it.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_child_leads_a_session_of_its_own() {
+    let tokio = tokio::runtime::Runtime::new().unwrap();
+    let launchers: [&dyn Launcher; 2] =
+        [&TokioRuntime::new(tokio.handle().clone()), &AsyncStdRuntime::new()];
+    for launcher in launchers {
+        let child = launcher.launch(&Command::new("cat")).unwrap();
+        let id = child.process.id().unwrap().to_string();
+        let status = fs::read_to_string(format!("/proc/{id}/stat")).unwrap();
+        let group_and_session: Vec<_> = status.split(' ').skip(4).take(2).collect();
+        assert_eq!(group_and_session, [&id, &id]);
+    }
+}
+
 /// The test runs itself again, as the program that is killed.
 #[test]
 fn a_busy_tree_ends_when_its_launcher_is_killed_and_not_when_a_thread_ends() {

@@ -55,7 +55,7 @@ fn a_command_drops_no_line() {
 fn an_ignored_signal_stays_ignored() {
     let scratch = with_server("reply '{}'");
     let mut nohup = std::process::Command::new("nohup");
-    nohup.args([env!("CARGO_BIN_EXE_pegboard"), "--config", "mcp.json", "serve"]);
+    nohup.arg(crate::binary()).args(["--config", "mcp.json", "serve"]);
     nohup.current_dir(scratch.path("")).env("HOME", scratch.path(""));
     let mut host = LiveHost::start(nohup.env("PEGBOARD_HOME", scratch.path("home")));
     kill_process(Pid::from_child(&host.gateway), Signal::HUP).unwrap();

@@ -1,1 +1,0 @@
-//! Shells, terminals and disks.
