@@ -80,6 +80,9 @@ impl Arguments {
             let Some(value) = schema.value_from_text(name, &texts) else {
                 return Err(format!("`{name}` is given twice, and is no array"));
             };
+            if let Some(repeated) = json::repeated_name(&value) {
+                return Err(format!("`{repeated}` is given twice"));
+            }
             object = object.with(name, &value);
         }
         let built = if self.texts.is_empty() { given } else { to_raw(&object) };

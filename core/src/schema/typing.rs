@@ -85,6 +85,17 @@ mod tests {
     use serde_json::json;
 
     use super::super::schema;
+    use crate::schema::arguments::Arguments;
+
+    #[test]
+    fn typed_json_that_repeats_a_name_is_refused() {
+        let repeats = r#"{"path": "a", "path": "b"}"#;
+        for (kind, texts) in [("object", &[repeats][..]), ("array", &["1", repeats])] {
+            let schema = schema(&json!({ "properties": { "p": { "type": kind } } }));
+            let typed = texts.iter().fold(Arguments::new(), |typed, text| typed.text("p", *text));
+            assert_eq!(typed.build(&schema).unwrap_err(), "`path` is given twice");
+        }
+    }
 
     #[test]
     fn the_schema_decides_the_type() {
