@@ -129,6 +129,23 @@ mod tests {
     }
 
     #[test]
+    fn a_member_moves_out_of_and_into_an_inline_table() {
+        for text in [
+            "s = { n =\n{ v = 1 } }",
+            "s = { n.v =\n1 }",
+            "s = {\n  n = { v = 1 } # c\n}",
+            "[s]\nn = { v = 1 } # c\n",
+        ] {
+            let member = open(Path::new("a.toml"), text).unwrap().cut(&["s", "n"]).unwrap();
+            let paste = |editor: &mut dyn Editor| {
+                editor.paste(&["s", "n"], &member.unwrap()).unwrap();
+            };
+            let pasted = ::toml::from_str::<Value>(&edited("a.toml", "s = {}", paste));
+            assert_eq!(pasted.unwrap(), json!({ "s": { "n": { "v": 1 } } }), "{text}");
+        }
+    }
+
+    #[test]
     fn json_that_no_host_would_read_is_refused() {
         for text in [r#"{"a": 1 "b": 2}"#, "{a: 1}", "{'a': 1}", "[]"] {
             assert!(open(Path::new("a.json"), text).is_err(), "{text}");

@@ -106,7 +106,7 @@ impl Editor for TomlEditor {
         if self.get(keys).is_none() {
             return Ok(None);
         }
-        let (table, _) = self.table(parents)?;
+        let (table, is_inline) = self.table(parents)?;
         let place = table.iter().position(|(name, _)| name == *key).unwrap_or_default();
         let mut comments = table.key(key).map_or("", |key| prefix(key.leaf_decor())).to_owned();
         let Some(mut item) = table.remove(key) else { return Ok(None) };
@@ -123,6 +123,7 @@ impl Editor for TomlEditor {
                 }
                 table.decor_mut().set_prefix("\n");
             }
+            Item::Value(value) if is_inline => make_portable(value),
             _ => {}
         }
         if comments.contains('#') {
@@ -138,7 +139,11 @@ impl Editor for TomlEditor {
         let mut alone = parse(Source { path: &self.path, text })?;
         let Some(mut item) = alone.remove(key) else { return Ok(()) };
         forget_positions(&mut item);
-        self.table(parents)?.0.insert(key, item);
+        let (table, is_inline) = self.table(parents)?;
+        if is_inline && let Item::Value(value) = &mut item {
+            make_portable(value);
+        }
+        table.insert(key, item);
         Ok(())
     }
 
@@ -159,6 +164,17 @@ fn parse(source: Source<'_>) -> Result<DocumentMut, ConfigError> {
 
 fn prefix(decor: &Decor) -> &str {
     decor.prefix().and_then(|raw| raw.as_str()).unwrap_or_default()
+}
+
+/// For a value that moves into or out of an inline table. A line break around it is allowed only
+/// inside one, and a comment after it would swallow the closing brace.
+fn make_portable(value: &mut toml_edit::Value) {
+    if value.to_string().contains(['\n', '#']) {
+        value.decor_mut().clear();
+        if let Some(table) = value.as_inline_table_mut() {
+            table.set_dotted(false);
+        }
+    }
 }
 
 /// A table with no position of its own is written after its neighbour.
