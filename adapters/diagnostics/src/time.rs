@@ -69,7 +69,9 @@ pub(crate) fn leading(text: &str, now: Millis) -> Option<Millis> {
         || Timestamp::from_millisecond(now).unwrap_or_default().to_zoned(zone.clone()).year();
     let mut in_year = |year| {
         parts.set_year(Some(year)).ok()?;
-        Some(zone.to_timestamp(parts.to_datetime().ok()?).ok()?.as_millisecond() + millis)
+        let time = zone.to_timestamp(parts.to_datetime().ok()?).ok()?.as_millisecond() + millis;
+        // The fraction can take it past the last time that can be shown.
+        Timestamp::from_millisecond(time).is_ok().then_some(time)
     };
     match written {
         Some(year) => in_year(year),
@@ -107,5 +109,11 @@ mod tests {
         }
         assert_eq!([1.7982e9, 1.7982e12, 1.7982e18].map(from_number), [Some(NOON); 3]);
         assert_eq!((leading("2026-13-45T00:00:00Z", 0), from_number(7.0)), (None, None));
+    }
+
+    #[test]
+    fn a_time_that_cannot_be_shown_is_not_read() {
+        assert!(leading("9999-12-30T22:00:00Z", 0).is_some());
+        assert_eq!(leading("9999-12-30T22:00:00.5Z", 0), None);
     }
 }
