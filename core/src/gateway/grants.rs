@@ -20,7 +20,7 @@ fn corrected(grant: &str) -> Option<String> {
         ("" | "tools", "") => "tools/*".to_owned(),
         ("diagnostics", "" | "*") => "diagnostics.*".to_owned(),
         ("tools", rest) => match rest.split_once('/') {
-            None if is_glob(rest) => format!("tools/{}", label(rest)),
+            None if is_glob(&label(rest)) => format!("tools/{}", label(rest)),
             None => format!("tools/{}/*", label(rest)),
             Some((server, "")) => format!("tools/{}/*", label(server)),
             Some((server, tool)) => format!("tools/{}/{tool}", label(server)),
@@ -68,6 +68,7 @@ mod tests {
             ("tools/files/", "`tools/files/*`"),
             ("resources/files/*", "`resources/files`"),
             ("tools/Brave Search/*", "`tools/brave-search/*`"),
+            ("tools/Brave Search*", "`tools/brave-search/*`"),
             ("tools/old/*,skills/*", "separate grants, `tools/old/*` `skills/*`"),
         ] {
             assert_eq!(correction(slip).as_deref(), Some(meant), "{slip}");
