@@ -55,6 +55,12 @@ mod tests {
     }
 
     #[test]
+    fn a_condition_that_looks_around_goes_whole() {
+        let schema = raw(r#"{"if":{"pattern":"^(?=a)"},"then":{"maxLength":1}}"#);
+        assert_eq!(without_lookaround(&schema).get(), r#"{"then":{"maxLength":1}}"#);
+    }
+
+    #[test]
     fn only_the_keyword_goes_and_the_rest_stays_as_written() {
         let schema = raw(
             r#"{"properties":{"z":{"items":{"anyOf":[{"pattern":"(?!a)","maximum":1.10}]}},"pattern":{"pattern":"a","default":{"pattern":"(?!a)"}},"n":{"not":{"pattern":"(?=a)"}}}}"#,

@@ -35,8 +35,8 @@ fn edit_schema(schema: &RawValue, decide: &Decide<'_>) -> Option<Box<RawValue>> 
         } else {
             return decide(keyword, value);
         };
-        // With a keyword less, `not` would forbid more than it did.
-        if keyword == "not" && edited.is_some() { Edit::Drop } else { edited.into() }
+        // With a keyword less, `not` would forbid more than it did, and `if` would apply its `then` to more.
+        if matches!(keyword, "not" | "if") && edited.is_some() { Edit::Drop } else { edited.into() }
     })
 }
 
