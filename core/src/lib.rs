@@ -14,6 +14,9 @@ mod base;
 mod calls;
 mod client;
 mod functions;
+#[cfg(pegboard_fuzz)]
+#[path = "../../fuzz/inside/core/mod.rs"]
+pub mod fuzz;
 #[cfg(feature = "gateway")]
 pub mod gateway;
 mod inventory;

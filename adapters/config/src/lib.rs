@@ -19,6 +19,9 @@ mod error;
 mod file;
 mod filters;
 mod folders;
+#[cfg(pegboard_fuzz)]
+#[path = "../../../fuzz/inside/config.rs"]
+pub mod fuzz;
 mod habits;
 mod host;
 mod layers;

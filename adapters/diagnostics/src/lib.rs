@@ -9,6 +9,9 @@
 mod backwards;
 mod describe;
 mod formats;
+#[cfg(pegboard_fuzz)]
+#[path = "../../../fuzz/inside/diagnostics.rs"]
+pub mod fuzz;
 mod histogram;
 mod journal;
 mod metrics;

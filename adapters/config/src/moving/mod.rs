@@ -6,6 +6,9 @@
 mod caveats;
 mod checkup;
 mod editor;
+#[cfg(pegboard_fuzz)]
+#[path = "../../../../fuzz/inside/editors.rs"]
+pub(crate) mod fuzz;
 mod gateway;
 mod host_file;
 mod install;
