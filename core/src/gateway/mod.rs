@@ -6,6 +6,9 @@ mod approval;
 mod apps;
 mod control;
 mod errors;
+#[cfg(pegboard_fuzz)]
+#[path = "../../../fuzz/inside/gateway.rs"]
+pub mod fuzz;
 mod grants;
 mod heartbeat;
 mod instructions;
