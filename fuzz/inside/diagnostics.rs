@@ -6,7 +6,7 @@ use std::io::Cursor;
 
 use crate::backwards::{Backwards, LINE_BYTES, Line};
 use crate::formats::{Format, Parser};
-use crate::redact::Redactor;
+use crate::redact::{Redactor, without_colour};
 use crate::time::{self, Millis};
 
 const NOW: Millis = 1_800_000_000_000;
@@ -45,7 +45,8 @@ pub fn redaction(text: &str) {
     ] {
         let line = format!("{before} {written} {after}");
         let clean = redactor.clean(&line, false);
-        assert!(!clean.contains(secret) || text.contains(secret), "{line}\nbecame\n{clean}");
+        let is_in_the_input = without_colour(text).contains(secret);
+        assert!(!clean.contains(secret) || is_in_the_input, "{line}\nbecame\n{clean}");
     }
 }
 
