@@ -17,7 +17,9 @@ mod challenge;
 mod http1;
 #[path = "../../adapters/embed-minilm/src/tokenizer.rs"]
 mod tokenizer;
-// And this one is private to a module of core.
+// And these are private to modules of core.
+#[path = "../../core/src/client/bindings/cookies.rs"]
+mod cookies;
 #[path = "../../core/src/schema/portable_pattern.rs"]
 mod portable_pattern;
 
@@ -51,6 +53,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("command-line", Text(config::command)),
     ("config-json", Text(config::json_file)),
     ("config-toml", Text(config::toml_file)),
+    ("cookies", Text(values::cookies)),
     ("dataset", Text(adapters::dataset)),
     ("edit-json", Text(config::json_editor)),
     ("edit-toml", Text(config::toml_editor)),
@@ -72,6 +75,7 @@ const TARGETS: &[(&str, Target)] = &[
     ("mend-tool", Text(gateway::mended_tool)),
     ("message", Text(values::message)),
     ("origin", Text(serving::origin)),
+    ("outline", Text(wire::outline)),
     ("param-headers", Text(wire::param_headers)),
     ("pattern", Text(values::pattern)),
     ("policy", Text(names::policy)),

@@ -1,11 +1,15 @@
-//! Messages, patterns, timestamps and saved text.
+//! Messages, cookies, patterns, timestamps and saved text.
 
+use std::time::{Duration, SystemTime};
+
+use http::header::{COOKIE, HeaderMap, HeaderValue, SET_COOKIE};
 use jiff::fmt::temporal::Pieces;
 use pegboard_config::read_text;
 use pegboard_core::fuzz::text::is_timestamp;
 use pegboard_core::wire::Message;
 use serde_json::Value;
 
+use crate::cookies::CookieJar;
 use crate::portable_pattern::is_portable;
 
 /// A message is written as one line, which is read as the same message.
@@ -29,6 +33,21 @@ pub(crate) fn message(text: &str) {
             assert_eq!(written["result"], sent["result"]);
         }
     }
+}
+
+/// Each line is a `Set-Cookie`. What is sent back is short, and never replaces the entry's own cookie.
+pub(crate) fn cookies(text: &str) {
+    let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
+    // This makes cookies that fill the jar.
+    let text = text.replacen('~', &"~".repeat(1500), 10);
+    let lines = text.lines().filter_map(|line| HeaderValue::from_str(line).ok());
+    let mut jar = CookieJar::default();
+    jar.store(&lines.map(|line| (SET_COOKIE, line)).collect(), now);
+    let mut headers = HeaderMap::from_iter([(COOKIE, HeaderValue::from_static("own=1"))]);
+    jar.add_to(&mut headers, "/mcp", now);
+    let sent = headers[COOKIE].to_str().unwrap();
+    assert!(sent.len() <= 8192);
+    assert!(sent.split("; ").filter(|pair| pair.starts_with("own=")).eq(["own=1"]));
 }
 
 /// A portable pattern is whole: it can be grouped, repeated and joined, and it opens nothing.

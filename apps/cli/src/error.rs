@@ -97,6 +97,8 @@ pub(crate) enum CliError {
     StillPending(String),
     #[error("can't write the result: {0}")]
     Output(#[from] io::Error),
+    #[error("the request may have been sent, but what came of it can't be written: {0}")]
+    OutcomeLost(io::Error),
     #[error("the tool ran, but its result can't be written: {0}")]
     ResultLost(io::Error),
     #[error("the tool ran, but gave no structuredContent for --structured to print. {whereabouts}")]
@@ -124,6 +126,14 @@ impl CliError {
         Self::Usage(format!("can't tell which folder this is: {error}"))
     }
 
+    /// This error, from a command that prints only after it has sent its request.
+    pub(crate) fn after_request(self) -> Self {
+        match self {
+            Self::Output(error) => Self::OutcomeLost(error),
+            other => other,
+        }
+    }
+
     pub(crate) fn kind(&self) -> &str {
         match self {
             Self::Refused(refusal) => &refusal.kind,
@@ -136,7 +146,10 @@ impl CliError {
             Self::NotApproved => "declined",
             Self::NotTrusted(_) => "untrusted",
             Self::NoToken | Self::StillPending(_) => "auth",
-            Self::Output(_) | Self::ResultLost(_) | Self::NoStructuredContent { .. } => "output",
+            Self::Output(_)
+            | Self::OutcomeLost(_)
+            | Self::ResultLost(_)
+            | Self::NoStructuredContent { .. } => "output",
             Self::Interrupted(_) => "interrupted",
         }
     }
@@ -158,15 +171,15 @@ impl CliError {
             | Self::Install(_)
             | Self::Build(_)
             | Self::Usage(_)
-            | Self::Token(_) => Exit::Usage,
+            | Self::Token(_)
+            | Self::Output(_) => Exit::Usage,
             Self::NoTerminal
             | Self::NotApproved
             | Self::NotTrusted(_)
             | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
             Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
-            // A command prints after it has done its work.
-            Self::Output(_) | Self::ResultLost(_) | Self::NoStructuredContent { .. } => {
+            Self::OutcomeLost(_) | Self::ResultLost(_) | Self::NoStructuredContent { .. } => {
                 Exit::OutcomeUnknown
             }
             Self::Interrupted(signal) => Exit::Signal(*signal),

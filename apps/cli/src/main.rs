@@ -65,11 +65,21 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
         }
         _ => {
             let context = Context::open(&mut cli, output).await?;
-            let exit = match dispatch(cli.command, &context).await {
+            let sends_request = matches!(
+                cli.command,
+                Command::Call { .. }
+                    | Command::Resume { .. }
+                    | Command::Read { .. }
+                    | Command::Prompt { .. }
+            );
+            let outcome = match dispatch(cli.command, &context).await {
+                Ok(exit) => Ok(exit),
+                Err(error) => pending::offer(&context, error).await,
+            };
+            let exit = match outcome {
                 Ok(exit) => exit,
-                Err(error) => pending::offer(&context, error)
-                    .await
-                    .unwrap_or_else(|error| output.fail(&error)),
+                Err(error) if sends_request => output.fail(&error.after_request()),
+                Err(error) => output.fail(&error),
             };
             context.toolkit.shutdown().await;
             // By now the records that this config needs are marked as used.

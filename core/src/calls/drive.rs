@@ -45,6 +45,11 @@ pub(crate) trait Front: Sync {
         false
     }
 
+    /// Whether that earlier round was the server's own, and not a question of ours.
+    fn carries_answers(&self) -> bool {
+        false
+    }
+
     /// Whether the call needs an approval even where the policy doesn't ask for one.
     fn demands_approval(&self, _tool: &ToolDefinition) -> bool {
         false
@@ -96,7 +101,12 @@ pub(crate) async fn drive<F: Front>(
     front: &F,
 ) -> Result<Driven<F::Pause>, Error> {
     let earlier_rounds = job.rounds;
+    let has_begun = job.round.is_some() || front.carries_answers();
     match make_attempts(engine, job, front).await {
+        // An earlier round has reached the server, whatever became of this one.
+        Err(Error::Server(failure)) if has_begun || job.rounds > earlier_rounds => {
+            Err(failure.after_dispatch().into())
+        }
         Err(error) if job.rounds > earlier_rounds => Err(error.after_sending()),
         outcome => outcome,
     }

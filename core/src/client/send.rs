@@ -47,11 +47,6 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Whether it goes on from a round that its caller carried, as a gateway's callers do.
-    fn has_answers(&self) -> bool {
-        ["inputResponses", "requestState"].iter().any(|key| self.params.present(key).is_some())
-    }
-
     fn param_headers(&self) -> HeaderMap {
         if let Some(tool) = &self.tool
             && let Ok(annotated) = tool.param_headers()
@@ -87,7 +82,7 @@ impl Client {
     ) -> Result<Step, Failure> {
         let mut deadline = self.deadline_for(call);
         deadline.spend(call.spent);
-        let is_continued = round.is_some() || call.has_answers();
+        let mut is_continued = round.is_some();
         let mut outcome = match round {
             None => self.dispatch(call, &mut deadline).await,
             Some(round) => self.continue_round(call, round, &mut deadline).await,
@@ -97,6 +92,7 @@ impl Client {
             && let Ok(Step::Asks(round)) = &mut outcome
             && let Some(question) = round.question_about_roots()
         {
+            is_continued = true;
             outcome = match round.refuse(&question) {
                 Ok(()) => Box::pin(self.continue_round(call, round, &mut deadline)).await,
                 Err(failure) => Err(failure),

@@ -133,6 +133,10 @@ impl Front for Relaying<'_> {
         self.state.as_ref().is_some_and(|state| !state.asked_for_roots)
     }
 
+    fn carries_answers(&self) -> bool {
+        self.is_continuing() && self.hosts_answer == HostsAnswer::NotAsked
+    }
+
     fn demands_approval(&self, tool: &ToolDefinition) -> bool {
         // A host forces a prompt for such a tool, but can't see which one our own tools call.
         let hides_tool = matches!(self.route, Route::CallTool | Route::CallReadTool);

@@ -8,7 +8,7 @@ use http::{HeaderMap, StatusCode};
 use crate::base::json::Object;
 use crate::base::lines::Lines;
 use crate::model::{Challenge, ParamHeaders};
-use crate::wire::{self, EventDecoder, header_value, single_header};
+use crate::wire::{self, EventDecoder, Message, Outline, header_value, single_header};
 
 /// An event stream gives the same events wherever its chunks end.
 pub fn events(bytes: &[u8]) {
@@ -49,6 +49,25 @@ pub fn lines(text: &str) {
     // A cut may fall inside a character.
     let ascii = |text: &str| text.replace(|character: char| !character.is_ascii(), "");
     assert_eq!(ascii(&joined), ascii(text));
+}
+
+/// The outline of a line has the same kinds of message as the line, with the same ids.
+pub fn outline(text: &str) {
+    let mut outline = Outline::default();
+    for piece in text.as_bytes().chunks(3) {
+        outline.add(piece);
+    }
+    let key = |message: &Message| match message {
+        Message::Request(request) => ("request", request.id.as_number()),
+        Message::Notification(_) => ("notification", None),
+        Message::Response(response) => {
+            ("response", response.id.as_ref().and_then(|id| id.as_number()))
+        }
+    };
+    let outlined: Vec<_> = outline.messages().iter().map(key).collect();
+    if super::raw(text).is_some() && !outline.is_hopeless() {
+        assert_eq!(outlined, Message::parse(text).iter().map(key).collect::<Vec<_>>());
+    }
 }
 
 /// Any text survives a header, and what a header decodes to survives another.

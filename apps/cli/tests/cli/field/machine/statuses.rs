@@ -108,15 +108,15 @@ fn a_sign_in_that_cannot_be_saved_is_the_servers_refusal() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn what_was_done_and_cannot_be_printed_is_not_wrong_usage() {
+fn what_was_sent_and_cannot_be_printed_is_not_wrong_usage() {
+    let full = || std::fs::File::options().write(true).open("/dev/full").unwrap();
     let unprinted = |scratch: &Scratch, line: &str| {
-        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
-        Ran::of(scratch.command(line).stdout(full)).exits(6).says("No space left");
+        Ran::of(scratch.command(line).stdout(full())).exits(6).says("No space left");
     };
     let scratch = asking();
     unprinted(&scratch, CALL);
     unprinted(&scratch, "--demo call demo/add a=1 b=2");
     unprinted(&scratch, "--demo read demo skill://reduce-fraction/SKILL.md");
-    unprinted(&scratch, "token create ci --grant tools/*");
     unprinted(&sessions::project(), "prompt s/hello");
+    Ran::of(scratch.command("--demo tools").stdout(full())).exits(2).says("No space left");
 }
