@@ -3,6 +3,8 @@
 //! This crate only converts bodies and accepts connections. Every rule about requests is in core,
 //! so another framework would need no more than this.
 
+mod stall;
+
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::serve::Listener;
+use futures::future::join;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -21,6 +24,8 @@ use pegboard_core::ports::HttpError;
 use pegboard_core::server::{Endpoint, ResponseBody};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+
+use crate::stall::WriteTimeout;
 
 /// Connections for each request that may be in flight. The rest are idle, or being refused.
 const CONNECTIONS_PER_REQUEST: usize = 4;
@@ -43,8 +48,10 @@ async fn handle(endpoint: Endpoint, request: Request) -> Response {
 }
 
 /// Serves HTTP/1.1 until `stop` completes, and then gives calls in flight the endpoint's `timeout` to finish.
+/// Those that are left are cancelled.
 ///
-/// Unlike `axum::serve`, it bounds the connections, and the time that a request's headers may take.
+/// Unlike `axum::serve`, it bounds the connections, the time that a request's headers may take, and
+/// the time that a caller may read nothing.
 pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Future<Output = ()>) {
     let (limits, connections, mut stop) = (endpoint.limits(), GracefulShutdown::new(), pin!(stop));
     let room = Arc::new(Semaphore::new(
@@ -59,6 +66,7 @@ pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Fut
         };
         let Ok(place) = Arc::clone(&room).try_acquire_owned() else { continue };
         stream.set_nodelay(true).ok();
+        let stream = WriteTimeout::new(stream, limits.timeout);
         let endpoint = endpoint.clone();
         let service = service_fn(move |request: Request<_>| {
             handle(endpoint.clone(), request.map(Body::new)).map(Ok::<_, Infallible>)
@@ -71,5 +79,6 @@ pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Fut
     }
     drop(listener);
     endpoint.close();
-    tokio::time::timeout(limits.timeout, connections.shutdown()).await.ok();
+    tokio::time::timeout(limits.timeout, join(connections.shutdown(), endpoint.drain())).await.ok();
+    endpoint.cancel_all().await;
 }

@@ -37,7 +37,7 @@ pub struct Limits {
     /// A server's start. It is long because a first `npx` downloads the server.
     #[serde(with = "millis")]
     pub start_timeout: Duration,
-    /// How long a request may go without progress.
+    /// How long a request may go without progress, and a caller without reading its reply.
     #[serde(with = "millis")]
     pub timeout: Duration,
     /// How long a tool call may go without progress. With `None`, `timeout` applies. A server's own
@@ -56,6 +56,9 @@ pub struct Limits {
     pub pending_timeout: Duration,
     /// The requests that a server or gateway has in flight. It keeps as many subscriptions open besides.
     pub requests: usize,
+    /// The replies that its callers have yet to read, all together. Past this, a large result waits,
+    /// and a caller who isn't reading is dropped.
+    pub reply_bytes: usize,
     /// The legacy sessions that it keeps.
     pub sessions: usize,
     /// How long a gateway keeps a server running that no one uses. Zero is for ever.
@@ -96,6 +99,7 @@ impl Default for Limits {
             pending: 1000,
             pending_timeout: Duration::from_secs(3600),
             requests: 1024,
+            reply_bytes: 64 << 20,
             sessions: 1000,
             idle_timeout: Duration::from_secs(600),
             skill_files: 512,

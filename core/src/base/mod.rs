@@ -6,6 +6,7 @@ pub(crate) mod excerpt;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lines;
+pub(crate) mod reply_budget;
 pub(crate) mod secrets;
 pub(crate) mod spelling;
 #[cfg(feature = "gateway")]

@@ -22,6 +22,7 @@ mod relayed_failure;
 mod remote;
 mod request_headers;
 mod resend;
+mod room;
 mod roots;
 mod round;
 mod run;

@@ -1,5 +1,7 @@
 //! Passing a request to its server, and its notifications and result back.
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 
 use super::errors::own_error;
@@ -54,6 +56,7 @@ impl<'a> Request<'a> {
             caller: self.caller().clone(),
             capabilities: without_tasks(&self.inbound.capabilities),
             log_level: self.inbound.notes.log_level,
+            arrival: Arc::clone(&self.inbound.arrival),
         };
         let heartbeat = Heartbeat::new(self.inbound, self.registry().runtime());
         let front = Relaying { request: self, route, relay, state, hosts_answer, heartbeat };

@@ -22,8 +22,7 @@ impl Server {
         runtime: Arc<dyn Runtime>,
         limits: &Limits,
     ) -> Arc<dyn Fn() -> Arc<dyn Transport> + Send + Sync> {
-        let host =
-            Arc::new(Host { runtime: Some(runtime), limits: limits.clone(), is_behind_gate: true });
+        let host = Host::behind_gate(Some(runtime), limits.clone());
         Arc::new(move || Arc::new(InProcess { server: self.clone(), host: Arc::clone(&host) }))
     }
 }
@@ -44,7 +43,7 @@ impl Transport for InProcess {
 /// For a transport of your own to pass messages on to. The caller is the owner.
 impl Transport for Server {
     fn send(&self, outgoing: Outgoing) -> Messages {
-        let host = Host { runtime: None, limits: Limits::default(), is_behind_gate: true };
-        InProcess { server: self.clone(), host: Arc::new(host) }.send(outgoing)
+        let host = Host::behind_gate(None, Limits::default());
+        InProcess { server: self.clone(), host }.send(outgoing)
     }
 }

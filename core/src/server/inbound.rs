@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use super::{Caller, LogLevel};
 use crate::base::json::{self, Object, to_raw};
 use crate::base::limits::Limits;
+use crate::base::reply_budget::{Charge, ReplyBudget, fits_queue};
 use crate::model::{HostRoots, QuestionKind, ToolDefinition};
 use crate::ports::{Runtime, Watch};
 use crate::wire::{Id, Message, Notification, Request, Response, RpcError, meta, method};
@@ -41,6 +42,14 @@ pub(crate) struct Host {
     pub(crate) limits: Limits,
     /// Requests come through a toolkit, which has already checked the default permissions.
     pub(crate) is_behind_gate: bool,
+    pub(crate) reply_budget: Arc<ReplyBudget>,
+}
+
+impl Host {
+    pub(super) fn behind_gate(runtime: Option<Arc<dyn Runtime>>, limits: Limits) -> Arc<Self> {
+        let reply_budget = ReplyBudget::new(&limits);
+        Arc::new(Self { runtime, limits, is_behind_gate: true, reply_budget })
+    }
 }
 
 /// A request in 2026-07-28 terms, with who sent it and the way back to them.
@@ -63,6 +72,8 @@ pub(crate) struct Inbound {
     /// Reports a tool call to the endpoint's observer, if it has one.
     pub(crate) watch: Option<Watch>,
     pub(crate) notes: Notifier,
+    /// Counts a server's result from when it arrives until it has become a reply.
+    pub(crate) arrival: Arc<Charge>,
     /// Guards that are dropped when the request ends. Only a legacy request has them, since only
     /// that stays open through all its rounds.
     pub(crate) guards: Option<Mutex<Vec<Box<dyn Send>>>>,
@@ -110,6 +121,7 @@ impl Inbound {
             method: request.method,
             caller,
             headers: None,
+            arrival: Arc::new(host.reply_budget.empty_charge()),
             host,
             watch: None,
             guards: None,
@@ -229,8 +241,10 @@ pub(crate) fn missing_capability(kind: QuestionKind) -> RpcError {
 
 impl Notifier {
     pub(crate) fn send(&self, notification: Notification) {
-        if self.sender.len() < BACKLOG {
-            self.send_past_backlog(notification);
+        let message = Message::Notification(notification);
+        let queued = self.sender.len();
+        if queued < BACKLOG && fits_queue(queued, message.payload_bytes()) {
+            self.sender.try_send(message).ok();
         }
     }
 

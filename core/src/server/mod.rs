@@ -31,6 +31,7 @@ pub use tool::{Annotations, Tool, ToolError};
 pub use typed::TypedTool;
 #[cfg(feature = "gateway")]
 pub(crate) use {
+    endpoint::Standing,
     inbound::{Inbound, Outcome, Service, can_answer, missing_capability},
     own_resources::children,
     subscription::Filter,

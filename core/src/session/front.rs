@@ -1,5 +1,7 @@
 //! What a session does when a request stops: it hands the job back to its guest.
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 
 use super::guest::{Guest, as_failure};
@@ -45,6 +47,7 @@ impl Guest {
             caller: self.caller.clone().with_credential(&request.caller.unwrap_or_default()),
             capabilities: inbound.capabilities.clone(),
             log_level: inbound.notes.log_level,
+            arrival: Arc::clone(&inbound.arrival),
         };
         let front =
             SessionFront { guest: self, inbound, relay, may_outlive_guest: request.may_outlive_us };

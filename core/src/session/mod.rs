@@ -19,12 +19,13 @@ use futures::future::join_all;
 use self::guest::Guest;
 pub use self::guest::GuestKind;
 use crate::base::limits::Limits;
+use crate::base::reply_budget::ReplyBudget;
 use crate::calls::Engine;
 use crate::functions::Mode;
 use crate::gateway::Gateway;
 use crate::ports::Streams;
 use crate::roster::{Demand, Instance, Need, Setup, TOOLS};
-use crate::server::EndpointBuilder;
+use crate::server::{EndpointBuilder, Standing};
 use crate::toolkit::Toolkit;
 
 /// One engine, with a gateway's upkeep and a toolkit's search. Cloning is cheap.
@@ -33,6 +34,8 @@ pub struct Session {
     engine: Engine,
     gateway: Gateway,
     toolkit: Toolkit,
+    /// One for all guests.
+    reply_budget: Arc<ReplyBudget>,
 }
 
 impl Session {
@@ -50,6 +53,7 @@ impl Session {
         Self {
             gateway: Gateway::on(engine.clone(), Mode::Search),
             toolkit: Toolkit::on(engine.clone()),
+            reply_budget: ReplyBudget::new(&engine.registry.roster().servers.limits),
             engine,
         }
     }
@@ -126,16 +130,23 @@ impl Hosted {
     /// Serves it to one guest, until the guest hangs up. The guest's calls are then cancelled.
     ///
     /// # Errors
-    /// If the guest can't be written to.
+    /// If the guest can't be written to, or stops reading.
     pub async fn serve(self, kind: GuestKind, streams: Streams) -> io::Result<()> {
         let runtime = Arc::clone(&self.session.engine.registry.adapters().runtime);
         let label = self.server.label().to_string();
+        let reply_budget = Arc::clone(&self.session.reply_budget);
         let guest = Guest::new(self.session, label, self.server.fingerprint.clone(), kind);
         // The guest has held what it sends to its own limits.
         let limits =
             Limits { message_bytes: usize::MAX, timeout: Duration::ZERO, ..Limits::default() };
-        let endpoint = EndpointBuilder::new(Arc::new(guest), runtime).limits(limits).build()?;
-        endpoint.serve(streams.reader, streams.writer).await
+        let builder = EndpointBuilder::new(Arc::new(guest), runtime).limits(limits);
+        let standing = match kind {
+            GuestKind::Command => Standing::OneOfMany,
+            // It stops reading while it makes room, and all its callers would go with it.
+            GuestKind::Gateway => Standing::Essential,
+        };
+        let endpoint = builder.sharing(&reply_budget).build()?;
+        endpoint.serve_one(standing, streams.reader, streams.writer).await
     }
 }
 

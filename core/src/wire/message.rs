@@ -218,6 +218,19 @@ impl Message {
         if line.contains(['\n', '\r']) { line.replace(['\n', '\r'], " ") } else { line }
     }
 
+    /// The size of its parameters, result or error, which is nearly all of a large message.
+    pub(crate) fn payload_bytes(&self) -> usize {
+        let size = |json: &Option<Box<RawValue>>| json.as_ref().map_or(0, |json| json.get().len());
+        match self {
+            Self::Request(Request { params, .. })
+            | Self::Notification(Notification { params, .. }) => size(params),
+            Self::Response(Response { outcome: Ok(result), .. }) => result.get().len(),
+            Self::Response(Response { outcome: Err(error), .. }) => {
+                error.message.len() + size(&error.data)
+            }
+        }
+    }
+
     /// The method of a request or a notification.
     pub fn method(&self) -> Option<&str> {
         match self {

@@ -41,17 +41,22 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
     let tokens = super::token::tokens(&wiring.folders);
     let builder = gateway.endpoint();
     let mode = if gateway.mode() == Mode::Search { "search" } else { "direct" };
+    let (endpoint, listener) = match &args.http {
+        Some(address) => {
+            let listener = listen(address, args.no_auth).await?;
+            (guarded(builder, tokens, args, output).await?.build()?, Some(listener))
+        }
+        None => (builder.build()?, None),
+    };
     let serving = async {
-        let Some(address) = &args.http else {
+        let Some(listener) = listener else {
             if io::stdin().is_terminal() {
                 output.note(format_args!("serving MCP on stdin and stdout, in {mode} mode. A host should start this; for a URL, add --http 8931."));
             }
-            return on_stdio(builder.build()?, first).await;
+            return on_stdio(&endpoint, first).await;
         };
-        let listener = listen(address, args.no_auth).await?;
-        let endpoint = guarded(builder, tokens, args, output).await?.build()?;
         output.note(format_args!("serving http://{}/mcp in {mode} mode", listener.local_addr()?));
-        axum::serve(listener, endpoint, first).await;
+        axum::serve(listener, endpoint.clone(), first).await;
         Ok(())
     };
     let following = async {
@@ -65,12 +70,13 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
         () = second => Ok(()),
         never = following => never,
     };
+    endpoint.cancel_all().await;
     gateway.shutdown().await;
     outcome.map(|()| Exit::Done)
 }
 
 /// A host that sends a signal has stopped reading, so nothing is waited for.
-async fn on_stdio(endpoint: Endpoint, stop: impl Future<Output = ()>) -> Result<(), CliError> {
+async fn on_stdio(endpoint: &Endpoint, stop: impl Future<Output = ()>) -> Result<(), CliError> {
     let serving = endpoint.serve(tokio::io::stdin().compat(), tokio::io::stdout().compat_write());
     match futures::future::select(serving.boxed(), std::pin::pin!(stop)).await {
         futures::future::Either::Left((Err(error), _))

@@ -251,8 +251,8 @@ fn too_large(limit: usize) -> Refused {
 }
 
 /// The HTTP status that 2026-07-28 gives an error.
-fn modern_status(error: &RpcError) -> StatusCode {
-    match error.code {
+fn modern_status(code: i64) -> StatusCode {
+    match code {
         RpcError::HEADER_MISMATCH
         | RpcError::MISSING_CAPABILITY
         | RpcError::UNSUPPORTED_VERSION => StatusCode::BAD_REQUEST,

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use async_channel::Sender;
 use futures::future::{Either, select};
-use futures::{FutureExt, StreamExt, stream};
+use futures::{FutureExt, StreamExt};
 use http::StatusCode;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 
+use super::reply::{self, Kind, Reply};
 use super::response::{Refused, Response, empty, with_header};
 use super::session::{Session, Subscription};
 use super::{Accepted, Inner, Pool, Replies, error_response};
@@ -20,9 +21,6 @@ use crate::wire::{self, Message, method, single_header};
 
 /// How soon a session ends after its token has.
 const TOKEN_CHECK: Duration = Duration::from_secs(60);
-
-/// Past this many unsent replies to one POST, its requests wait for the caller to read.
-const QUEUED_REPLIES: usize = 16;
 
 impl Inner {
     /// The session that the request names, and its id.
@@ -89,7 +87,7 @@ impl Inner {
 
         let is_batch = messages.len() > 1;
         let has_requests = messages.iter().any(|message| matches!(message, Message::Request(_)));
-        let (sender, replies) = async_channel::bounded(QUEUED_REPLIES);
+        let (sender, replies) = reply::queue();
         let mut request_id = None;
         for message in messages {
             let Message::Request(request) = message else {
@@ -103,14 +101,16 @@ impl Inner {
                 Err(refused) if is_batch => Err(refused.error),
                 Err(refused) => return Err(refused),
             };
-            let answers = match accepted {
+            match accepted {
                 Ok(accepted) => {
                     request_id = accepted.request_id;
-                    accepted.replies
+                    let run = pass_on(accepted.replies, sender.clone(), Arc::clone(&session));
+                    self.runtime.spawn(run.boxed());
                 }
-                Err(error) => stream::iter([error_response(Some(id), error)]).boxed(),
-            };
-            self.runtime.spawn(pass_on(answers, sender.clone(), Arc::clone(&session)).boxed());
+                Err(error) => {
+                    sender.try_send(self.reply(error_response(Some(id), error))).ok();
+                }
+            }
         }
         // The replies end when the last request's own sender is dropped.
         drop(sender);
@@ -119,9 +119,9 @@ impl Inner {
         let response = if !has_requests {
             empty(StatusCode::ACCEPTED)
         } else if is_batch {
-            self.events(replies.boxed(), credential)
+            self.events(replies, credential)
         } else {
-            let accepted = Accepted { request_id, replies: replies.boxed() };
+            let accepted = Accepted { request_id, replies };
             self.respond(accepted, credential, |_| StatusCode::OK).await
         };
         Ok(with_header(response, wire::SESSION_ID, &session_id))
@@ -143,8 +143,8 @@ impl Inner {
             shutdown.wait().await;
             drop(permit);
         };
-        let messages = session.read_outbox().take_until(until_shutdown);
-        Ok(self.events(messages.boxed(), head.headers.get(AUTHORIZATION).cloned()))
+        let replies = self.outbox_of(&session).take_until(until_shutdown);
+        Ok(self.events(replies.boxed(), head.headers.get(AUTHORIZATION).cloned()))
     }
 }
 
@@ -152,7 +152,7 @@ impl Inner {
 ///
 /// In these revisions a caller who disconnects hasn't cancelled, so the work goes on, unless it is
 /// waiting for their answer.
-async fn pass_on(mut answers: Replies, outbox: Sender<Message>, session: Arc<Session>) {
+async fn pass_on(mut answers: Replies, outbox: Sender<Reply>, session: Arc<Session>) {
     let mut question = None;
     loop {
         let next = match select(answers.next(), pin!(outbox.closed())).await {
@@ -161,10 +161,10 @@ async fn pass_on(mut answers: Replies, outbox: Sender<Message>, session: Arc<Ses
             Either::Right(((), next)) => next.await,
         };
         let Some(answer) = next else { return };
-        if let Message::Request(asked) = &answer {
-            question = asked.id.as_number();
+        if let Kind::Question(id) = answer.kind {
+            question = id;
         }
-        outbox.send(answer).await.ok();
+        outbox.try_send(answer).ok();
     }
 }
 

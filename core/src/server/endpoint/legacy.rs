@@ -30,16 +30,17 @@ impl Inner {
 
         let id = inbound.id.clone();
         let request_id = inbound.request_id();
+        let arrival = Arc::clone(&inbound.arrival);
         let endpoint = Arc::clone(self);
         let own_session = Arc::clone(session);
         let work = async move {
-            let outcome = endpoint.answer_legacy(&own_session, &mut inbound).await;
+            let answer = endpoint.answer_legacy(&own_session, &mut inbound);
+            let outcome = endpoint.shutdown.run(answer).await;
             inbound.conclude_with(&outcome);
-            drop(permit);
             outcome
         };
-        let replies = session.track(&id, replies(id.clone(), notes, work.boxed()));
-        Ok(Accepted { request_id, replies })
+        let replies = self.replies(replies(id.clone(), notes, work.boxed()), permit, arrival);
+        Ok(Accepted { request_id, replies: session.track(&id, replies) })
     }
 
     /// The methods that 2026-07-28 no longer has are answered here, and the rest by the service.
@@ -105,6 +106,8 @@ impl Inner {
             if fields.text("resultType").as_deref() != Some("input_required") {
                 return Ok(result);
             }
+            // No other result should wait for a person to answer.
+            inbound.arrival.clear();
             let questions = fields.object("inputRequests").unwrap_or_default();
             let questions: Vec<_> = questions.members().collect();
             let mut answers = Object::default();

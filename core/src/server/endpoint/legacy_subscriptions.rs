@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, Weak};
 
+use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use serde_json::json;
 
 use super::session::{Session, Subscription};
-use super::{Inner, Replies};
+use super::Inner;
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
 use crate::model::{Caller, Change, Topic};
@@ -48,7 +49,7 @@ impl Inner {
     }
 
     /// The service's replies to `subscriptions/listen`: an acknowledgement, and then the changes.
-    fn listen(self: &Arc<Self>, caller: &Caller, subscription: &Subscription) -> Replies {
+    fn listen(self: &Arc<Self>, caller: &Caller, subscription: &Subscription) -> BoxStream<'static, Message> {
         let filter = match subscription {
             Subscription::Lists => Filter { topics: Topic::ALL.into(), uris: Vec::new() },
             Subscription::Resource(uri) => Filter { topics: Vec::new(), uris: vec![uri.clone()] },
@@ -67,7 +68,7 @@ impl Inner {
 }
 
 /// The session owns this task, so the task holds it only weakly.
-async fn pass_on(mut changes: Replies, session: Weak<Session>) {
+async fn pass_on(mut changes: BoxStream<'static, Message>, session: Weak<Session>) {
     while let Some(Message::Notification(note)) = changes.next().await {
         if let Some(session) = session.upgrade()
             && let Some(change) = Change::read(&note)

@@ -7,6 +7,7 @@ mod legacy;
 mod legacy_results;
 mod legacy_subscriptions;
 mod modern;
+mod reply;
 mod response;
 mod roots;
 mod seal;
@@ -19,22 +20,21 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_lock::{Semaphore, SemaphoreGuardArc};
-use futures::stream::BoxStream;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use self::reply::Replies;
+pub(crate) use self::reply::Standing;
 pub use self::response::ResponseBody;
 use self::shutdown::Shutdown;
 use super::Server;
 use super::inbound::{Host, Inbound, Service};
 use crate::base::json::{self, MAX_DEPTH};
 use crate::base::limits::Limits;
+use crate::base::reply_budget::ReplyBudget;
 use crate::base::text::one_line;
 use crate::ports::{Authenticator, Observer, Runtime, Watcher, random_id};
 use crate::wire::{Id, Message, Request, Response, RpcError, method};
-
-/// The messages that answer one request. The last is its response.
-type Replies = BoxStream<'static, Message>;
 
 /// A request that was accepted. It runs as its replies are read.
 struct Accepted {
@@ -110,6 +110,8 @@ pub struct EndpointBuilder {
     service: Arc<dyn Service>,
     runtime: Arc<dyn Runtime>,
     limits: Limits,
+    /// One that is shared with other endpoints.
+    reply_budget: Option<Arc<ReplyBudget>>,
     authenticator: Option<Arc<dyn Authenticator>>,
     observer: Option<Arc<dyn Observer>>,
     signing_key: Option<Vec<u8>>,
@@ -130,6 +132,7 @@ impl EndpointBuilder {
             service,
             runtime,
             limits: Limits::default(),
+            reply_budget: None,
             authenticator: None,
             observer: None,
             signing_key: None,
@@ -151,6 +154,11 @@ impl EndpointBuilder {
     /// Replaces the limits.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    #[cfg(feature = "gateway")]
+    pub(crate) fn sharing(self, reply_budget: &Arc<ReplyBudget>) -> Self {
+        Self { reply_budget: Some(Arc::clone(reply_budget)), ..self }
     }
 
     /// Signs the state that passes through callers with `key`, which replicas must share. By default
@@ -185,7 +193,7 @@ impl EndpointBuilder {
     /// # Errors
     /// Only if no signing key was given, and the platform has no random numbers to make one.
     pub fn build(self) -> std::io::Result<Endpoint> {
-        let Self { service, runtime, limits, authenticator, observer, signing_key, hosts, pages } =
+        let Self { service, runtime, limits, reply_budget, authenticator, observer, signing_key, hosts, pages } =
             self;
         let key = match signing_key {
             Some(key) => key,
@@ -199,6 +207,7 @@ impl EndpointBuilder {
             watcher: observer.map(|observer| Watcher::new(observer, Arc::clone(&runtime))),
             host: Arc::new(Host {
                 runtime: Some(Arc::clone(&runtime)),
+                reply_budget: reply_budget.unwrap_or_else(|| ReplyBudget::new(&limits)),
                 limits,
                 is_behind_gate: false,
             }),
@@ -213,11 +222,6 @@ impl EndpointBuilder {
 }
 
 impl Endpoint {
-    /// Refuses new requests, and ends the streams that would never end. Calls in flight go on.
-    pub fn close(&self) {
-        self.0.shutdown.begin();
-    }
-
     /// Its limits.
     pub fn limits(&self) -> &Limits {
         &self.0.host.limits

@@ -43,14 +43,15 @@ impl Inner {
 
         let id = inbound.id.clone();
         let request_id = inbound.request_id();
+        let arrival = Arc::clone(&inbound.arrival);
         let endpoint = Arc::clone(self);
         let work = async move {
-            let outcome = endpoint.answer_modern(&mut inbound).await;
+            let outcome = endpoint.shutdown.run(endpoint.answer_modern(&mut inbound)).await;
             inbound.conclude_with(&outcome);
-            drop(permit);
             outcome
         };
-        Ok(Accepted { request_id, replies: replies(id, notes, work.boxed()) })
+        let replies = self.replies(replies(id, notes, work.boxed()), permit, arrival);
+        Ok(Accepted { request_id, replies })
     }
 
     /// Asks the service. `requestState` is verified on its way in, and signed on its way out.

@@ -4,27 +4,33 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_channel::Sender;
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use futures::stream::{self, BoxStream};
-use http::header::{ALLOW, CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
+use super::reply::{self, Kind, Reply, Standing};
 use super::{Accepted, Inner, Replies, error_response};
-use crate::ports::within;
-use crate::wire::{Id, Message, RpcError};
+use crate::ports::{Task, within};
+use crate::wire::{Id, RpcError};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 /// With the value `no`, this keeps nginx from holding events back.
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 /// How often a quiet stream gets a comment. It is shorter than any proxy's idle timeout.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// How many pieces of a body are ready for the connection to take.
+const READY_PIECES: usize = 8;
 
 /// The body of an [`Endpoint`](super::Endpoint)'s response.
 pub enum ResponseBody {
     /// All of it.
     Whole(Bytes),
-    /// Chunks to send as they come. Dropping the stream cancels a modern request.
+    /// Chunks to send as they come: events, or a large reply. Dropping the stream cancels a modern
+    /// request. It ends early if it isn't read for [`Limits::timeout`](crate::Limits::timeout), or
+    /// for a second while others need its [room](crate::Limits::reply_bytes).
     Stream(BoxStream<'static, Bytes>),
 }
 
@@ -48,7 +54,7 @@ impl Refused {
     }
 
     pub(super) fn into_response(self) -> Response {
-        let response = json(self.status, &error_response(self.id, self.error));
+        let response = as_json(whole(self.status, error_response(self.id, self.error).to_line()));
         match self.status {
             StatusCode::UNAUTHORIZED => with_header(response, WWW_AUTHENTICATE, "Bearer"),
             StatusCode::METHOD_NOT_ALLOWED => with_header(response, ALLOW, "POST"),
@@ -65,18 +71,22 @@ impl Inner {
         self: &Arc<Self>,
         accepted: Accepted,
         credential: Option<HeaderValue>,
-        status_of_error: fn(&RpcError) -> StatusCode,
+        status_of_error: fn(i64) -> StatusCode,
     ) -> Response {
         let Accepted { request_id, mut replies } = accepted;
-        let response = match within(&*self.runtime, KEEP_ALIVE, replies.next()).await.flatten() {
-            Some(Message::Response(response)) => {
-                let status = match &response.outcome {
-                    Ok(_) => StatusCode::OK,
-                    Err(error) => status_of_error(error),
-                };
-                json(status, &Message::Response(response))
+        let first = within(&*self.runtime, KEEP_ALIVE, replies.next()).await.flatten();
+        let status = match first.as_ref().map(|reply| reply.kind) {
+            Some(Kind::Result) => Some(StatusCode::OK),
+            Some(Kind::Error(code)) => Some(status_of_error(code)),
+            Some(Kind::Notification | Kind::Question(_)) | None => None,
+        };
+        let response = match (first, status) {
+            (Some(reply), Some(status)) => self.json_reply(status, reply),
+            (first, _) => {
+                let (queue, rest) = reply::queue();
+                self.runtime.spawn(reply::run_while_wanted(replies, queue).boxed());
+                self.events(stream::iter(first).chain(rest).boxed(), credential)
             }
-            first => self.events(stream::iter(first).chain(replies).boxed(), credential),
         };
         match request_id {
             Some(id) => with_header(response, REQUEST_ID, &id),
@@ -84,29 +94,74 @@ impl Inner {
         }
     }
 
-    /// Sends `messages` as server-sent events.
-    ///
-    /// A stream can outlast its token, so that is checked again before anything is sent on it.
+    /// A large reply goes in pieces, so that it can be taken back from a caller who doesn't read.
+    fn json_reply(self: &Arc<Self>, status: StatusCode, reply: Reply) -> Response {
+        if reply.is_small() {
+            return as_json(whole(status, reply.into_line()));
+        }
+        let length = reply.len().to_string();
+        let mut response = self.streamed(|endpoint, body| async move {
+            endpoint.write(&body, reply.into_pieces("", "")).await
+        });
+        *response.status_mut() = status;
+        with_header(as_json(response), CONTENT_LENGTH, &length)
+    }
+
+    /// Sends `replies` as server-sent events.
     pub(super) fn events(
         self: &Arc<Self>,
-        messages: Replies,
+        replies: Replies,
         credential: Option<HeaderValue>,
     ) -> Response {
-        let chunks = stream::unfold(
-            (Arc::clone(self), messages, credential),
-            async |(endpoint, mut messages, credential)| {
-                let chunk = match within(&*endpoint.runtime, KEEP_ALIVE, messages.next()).await {
-                    Some(message) => format!("data: {}\n\n", message?.to_line()),
-                    None => ":\n\n".to_owned(),
-                };
-                endpoint.authenticate(credential.as_ref()).await.ok()?;
-                Some((Bytes::from(chunk), (endpoint, messages, credential)))
-            },
-        );
-        let response = http::Response::new(ResponseBody::Stream(chunks.boxed()));
+        let response = self.streamed(|endpoint, body| async move {
+            endpoint.write_events(&body, replies, credential).await
+        });
         let response = with_header(response, CONTENT_TYPE, "text/event-stream");
         let response = with_header(response, CACHE_CONTROL, "no-store");
         with_header(response, ACCEL_BUFFERING, "no")
+    }
+
+    /// A stream can outlast its token, so that is checked again before anything is sent on it.
+    async fn write_events(
+        &self,
+        body: &Sender<Bytes>,
+        mut replies: Replies,
+        credential: Option<HeaderValue>,
+    ) -> Option<()> {
+        loop {
+            let reply = match within(&*self.runtime, KEEP_ALIVE, replies.next()).await {
+                Some(reply) => Some(reply?),
+                None => None,
+            };
+            self.authenticate(credential.as_ref()).await.ok()?;
+            match reply {
+                Some(reply) => self.write(body, reply.into_pieces("data: ", "\n\n")).await?,
+                None if body.is_empty() => body.try_send(Bytes::from_static(b":\n\n")).ok()?,
+                None => {}
+            }
+        }
+    }
+
+    /// `None` if the caller has gone, or is dropped.
+    async fn write(&self, body: &Sender<Bytes>, pieces: impl Iterator<Item = Bytes>) -> Option<()> {
+        for piece in pieces {
+            self.unless_stalled(Standing::OneOfMany, body.send(piece)).await?.ok()?;
+        }
+        Some(())
+    }
+
+    /// A response whose body `write` gives. That is a task of its own, since a connection that is
+    /// stuck no longer polls its body.
+    fn streamed<F: Future<Output = Option<()>> + Send + 'static>(
+        self: &Arc<Self>,
+        write: impl FnOnce(Arc<Self>, Sender<Bytes>) -> F,
+    ) -> Response {
+        let (body, pieces) = async_channel::bounded(READY_PIECES);
+        let writer = Task::spawn(&*self.runtime, write(Arc::clone(self), body).map(drop));
+        let pieces = stream::unfold((pieces, writer), async |(pieces, writer)| {
+            Some((pieces.recv().await.ok()?, (pieces, writer)))
+        });
+        http::Response::new(ResponseBody::Stream(pieces.boxed()))
     }
 }
 
@@ -124,8 +179,8 @@ pub(super) fn text(body: String) -> Response {
     with_header(whole(StatusCode::OK, body), CONTENT_TYPE, "text/plain; charset=utf-8")
 }
 
-pub(super) fn json(status: StatusCode, message: &Message) -> Response {
-    with_header(whole(status, message.to_line()), CONTENT_TYPE, "application/json")
+fn as_json(response: Response) -> Response {
+    with_header(response, CONTENT_TYPE, "application/json")
 }
 
 /// A `value` that no header can hold is left out.

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 
 use super::Replies;
 use crate::base::json::Object;
+use crate::base::reply_budget::fits_queue;
 use crate::base::sync::lock;
 use crate::model::LogLevel;
 use crate::ports::Task;
@@ -157,7 +158,8 @@ impl Session {
 
     /// Queues a message that belongs to no request.
     pub(super) fn post(&self, message: Message) {
-        if self.outbox.len() < BACKLOG {
+        let queued = self.outbox.len();
+        if queued < BACKLOG && fits_queue(queued, message.payload_bytes()) {
             self.outbox.try_send(message).ok();
         }
     }

@@ -1,30 +1,98 @@
-//! The signal that an endpoint is shutting down.
+//! Ending an endpoint's work: no new requests, and then none at all.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
 
 use async_channel::{Receiver, Sender};
+use async_lock::RwLock;
+use futures::future::{Either, select};
 
-/// A channel on which nothing is sent: closing it wakes all who wait. Clones share it.
+use super::Endpoint;
+use crate::ports::within;
+use crate::server::inbound::Outcome;
+use crate::wire::RpcError;
+
+/// A cancelled request ends when it is next polled. This is for one that nobody polls.
+const CANCEL_WAIT: Duration = Duration::from_secs(2);
+
+/// A channel on which nothing is sent: closing it wakes all who wait.
+#[derive(Clone)]
+struct Signal(Sender<()>, Receiver<()>);
+
+impl Signal {
+    fn new() -> Self {
+        let (sender, receiver) = async_channel::bounded(1);
+        Self(sender, receiver)
+    }
+
+    fn give(&self) {
+        self.0.close();
+    }
+
+    async fn wait(&self) {
+        self.1.recv().await.ok();
+    }
+}
+
+/// Clones share it.
 #[derive(Clone)]
 pub(super) struct Shutdown {
-    sender: Sender<()>,
-    receiver: Receiver<()>,
+    closing: Signal,
+    cancelling: Signal,
+    /// Each running request holds this for reading.
+    running: Arc<RwLock<()>>,
 }
 
 impl Shutdown {
     pub(super) fn new() -> Self {
-        let (sender, receiver) = async_channel::bounded(1);
-        Self { sender, receiver }
-    }
-
-    pub(super) fn begin(&self) {
-        self.sender.close();
+        Self { closing: Signal::new(), cancelling: Signal::new(), running: Arc::default() }
     }
 
     pub(super) fn has_begun(&self) -> bool {
-        self.sender.is_closed()
+        self.closing.0.is_closed()
     }
 
     /// Completes once the shutdown has begun.
     pub(super) async fn wait(&self) {
-        self.receiver.recv().await.ok();
+        self.closing.wait().await;
+    }
+
+    /// Runs a request's `work`, which a shutdown waits for or cancels.
+    pub(super) async fn run(&self, work: impl Future<Output = Outcome>) -> Outcome {
+        let Some(_running) = self.running.try_read() else {
+            return Err(error("The server is shutting down. Nothing ran."));
+        };
+        match select(pin!(work), pin!(self.cancelling.wait())).await {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(_) => Err(error("The server is shutting down. This may have run.")),
+        }
+    }
+}
+
+fn error(message: &str) -> RpcError {
+    RpcError::new(RpcError::INTERNAL_ERROR, message)
+}
+
+impl Endpoint {
+    /// Refuses new requests, and ends the streams that would never end. Calls in flight go on.
+    pub fn close(&self) {
+        self.0.shutdown.closing.give();
+    }
+
+    /// [Closes](Self::close) the endpoint, and waits until no request is running.
+    ///
+    /// Waiting for the connections is not enough, since a call from before 2026-07-28 goes on after
+    /// its caller has hung up. Dropping the future only ends the wait.
+    pub async fn drain(&self) {
+        self.close();
+        drop(self.0.shutdown.running.write().await);
+    }
+
+    /// [Closes](Self::close) the endpoint, and cancels the requests that are still running. Call it
+    /// before a gateway's `shutdown`, so that its servers are told.
+    pub async fn cancel_all(&self) {
+        self.0.shutdown.cancelling.give();
+        within(&*self.0.runtime, CANCEL_WAIT, self.drain()).await;
     }
 }

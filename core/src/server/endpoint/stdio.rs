@@ -5,20 +5,29 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use async_channel::Sender;
+use async_lock::Semaphore;
 use futures::future::{Either, select};
 use futures::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use futures::{FutureExt, Stream, StreamExt, stream};
 
+use super::reply::{self, Reply, Standing};
 use super::roots::RootsWatch;
 use super::session::{Session, Subscription};
 use super::{Endpoint, Inner, Pool, Replies, error_response, modern, parse};
 use crate::base::lines::{Line, Lines};
 use crate::model::Caller;
 use crate::ports::within;
-use crate::wire::{Message, Request, RpcError, method};
+use crate::wire::{Id, Message, Request, RpcError, method};
 
-/// Past this many unwritten messages, requests wait for the caller to read.
-const QUEUED_MESSAGES: usize = 64;
+/// Past this many unwritten refusals, no more is read from the caller.
+const QUEUED_REFUSALS: usize = 64;
+
+/// The way to the writer.
+struct Outbox {
+    queue: Sender<Reply>,
+    /// A request that was refused has no permit to bound it.
+    refusals: Arc<Semaphore>,
+}
 
 impl Endpoint {
     /// Serves one caller, who is the owner, until `reader` ends or the endpoint is
@@ -28,17 +37,29 @@ impl Endpoint {
     /// [`Limits::timeout`](crate::Limits::timeout) to finish.
     ///
     /// # Errors
-    /// If `writer` fails. A `reader` that fails counts as one that has ended.
+    /// If `writer` fails, or takes nothing for that long. A `reader` that fails counts as one that
+    /// has ended.
     pub async fn serve(
         &self,
         reader: impl AsyncRead + Send + Unpin + 'static,
-        mut writer: impl AsyncWrite + Send + Unpin,
+        writer: impl AsyncWrite + Send + Unpin,
+    ) -> io::Result<()> {
+        self.serve_one(Standing::Essential, reader, writer).await
+    }
+
+    pub(crate) async fn serve_one(
+        &self,
+        standing: Standing,
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin,
     ) -> io::Result<()> {
         let inner = &self.0;
         let limits = &inner.host.limits;
         let session = Session::new();
-        let (outbox, replies) = async_channel::bounded(QUEUED_MESSAGES);
-        let write = pin!(write_lines(stream::select(replies, session.read_outbox()), &mut writer));
+        let (queue, replies) = reply::queue();
+        let outbox = Outbox { queue, refusals: Arc::new(Semaphore::new(QUEUED_REFUSALS)) };
+        let replies = stream::select(replies, inner.outbox_of(&session));
+        let write = pin!(inner.write_lines(standing, replies, writer));
         let read = async {
             let lines = Lines::new(Box::new(reader), limits.message_bytes);
             // Writing ends only when every sender is gone, so `outbox` must be dropped here.
@@ -63,7 +84,7 @@ impl Inner {
         self: &Arc<Self>,
         mut lines: Lines,
         session: &Arc<Session>,
-        outbox: Sender<Message>,
+        outbox: Outbox,
     ) {
         let owner = Caller::owner();
         let roots = self.service.roots().map(|roots| RootsWatch::new(roots, session));
@@ -83,9 +104,7 @@ impl Inner {
                         self.handle_message(message, session, &owner, &outbox).await;
                     }
                 }
-                Err(error) => {
-                    outbox.send(error_response(None, error)).await.ok();
-                }
+                Err(error) => self.refuse(None, error, &outbox).await,
             }
         }
     }
@@ -105,16 +124,17 @@ impl Inner {
         message: Message,
         session: &Arc<Session>,
         owner: &Caller,
-        outbox: &Sender<Message>,
+        outbox: &Outbox,
     ) {
         match message {
             Message::Request(request) => {
                 let id = request.id.clone();
                 match self.accept(session, request, owner) {
-                    Ok(replies) => self.runtime.spawn(pass_on(replies, outbox.clone()).boxed()),
-                    Err(error) => {
-                        outbox.send(error_response(Some(id), error)).await.ok();
+                    Ok(replies) => {
+                        let run = reply::run_while_wanted(replies, outbox.queue.clone());
+                        self.runtime.spawn(run.boxed());
                     }
+                    Err(error) => self.refuse(Some(id), error, outbox).await,
                 }
             }
             // A legacy caller is told of changed lists without asking.
@@ -146,24 +166,30 @@ impl Inner {
             Ok(self.accept_legacy(session, request, owner.clone(), permit)?.replies)
         }
     }
-}
 
-async fn write_lines(
-    messages: impl Stream<Item = Message>,
-    mut writer: impl AsyncWrite + Unpin,
-) -> io::Result<()> {
-    let mut messages = pin!(messages);
-    while let Some(message) = messages.next().await {
-        writer.write_all((message.to_line() + "\n").as_bytes()).await?;
-        writer.flush().await?;
+    async fn refuse(&self, id: Option<Id>, error: RpcError, outbox: &Outbox) {
+        let permit = outbox.refusals.acquire_arc().await;
+        outbox.queue.try_send(self.reply(error_response(id, error)).holding(Some(permit))).ok();
     }
-    Ok(())
-}
 
-async fn pass_on(mut replies: Replies, outbox: Sender<Message>) {
-    while let Some(reply) = replies.next().await {
-        if outbox.send(reply).await.is_err() {
-            return;
+    async fn write_lines(
+        &self,
+        standing: Standing,
+        mut replies: impl Stream<Item = Reply> + Unpin,
+        mut writer: impl AsyncWrite + Unpin,
+    ) -> io::Result<()> {
+        while let Some(reply) = replies.next().await {
+            for piece in reply.into_pieces("", "\n") {
+                let write = async {
+                    writer.write_all(&piece).await?;
+                    writer.flush().await
+                };
+                let Some(written) = self.unless_stalled(standing, write).await else {
+                    return Err(io::Error::new(io::ErrorKind::TimedOut, "the caller stopped reading"));
+                };
+                written?;
+            }
         }
+        Ok(())
     }
 }

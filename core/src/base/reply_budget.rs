@@ -1,0 +1,138 @@
+//! Counting the replies that are in memory because their callers have yet to read them.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::limits::Limits;
+use super::sync::lock;
+
+/// A reply of this size or less isn't counted, so most requests never take the lock.
+pub(crate) const SMALL_BYTES: usize = 64 << 10;
+/// A result of this size or less never waits, so slow readers of large ones don't hold it up.
+const PROMPT_BYTES: usize = 1 << 20;
+/// Roughly how much a queue of notifications holds.
+const QUEUE_BYTES: usize = 4 << 20;
+
+/// Whether a queue that has `queued` notifications may take one of `bytes`. The larger they are the
+/// fewer it takes, which bounds its bytes with no counter to keep.
+pub(crate) fn fits_queue(queued: usize, bytes: usize) -> bool {
+    queued.saturating_mul(bytes) <= QUEUE_BYTES
+}
+
+/// `limits.reply_bytes`, and who is using it.
+#[derive(Debug)]
+pub(crate) struct ReplyBudget {
+    limit: usize,
+    /// How long a caller may read nothing.
+    pub(crate) timeout: Duration,
+    entries: Mutex<HashMap<u64, Entry>>,
+    next_id: AtomicU64,
+}
+
+#[derive(Debug)]
+struct Entry {
+    bytes: usize,
+    stage: Stage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    /// It is being read from its server, or made into a reply.
+    Arriving,
+    /// Its server isn't read until there is room.
+    Waiting,
+    Unwritten,
+}
+
+/// One message's part of the budget, which is given back when this is dropped.
+#[derive(Debug)]
+pub(crate) struct Charge {
+    budget: Arc<ReplyBudget>,
+    id: u64,
+    has_entry: AtomicBool,
+}
+
+impl ReplyBudget {
+    pub(crate) fn new(limits: &Limits) -> Arc<Self> {
+        Arc::new(Self {
+            limit: limits.reply_bytes.max(1),
+            timeout: limits.timeout,
+            entries: Mutex::default(),
+            next_id: AtomicU64::new(0),
+        })
+    }
+
+    /// For a result that has yet to arrive.
+    pub(crate) fn empty_charge(self: &Arc<Self>) -> Charge {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        Charge { budget: Arc::clone(self), id, has_entry: AtomicBool::new(false) }
+    }
+
+    /// For a reply that is ready to be written. It is in memory already, so it never waits.
+    pub(crate) fn charge(self: &Arc<Self>, bytes: usize) -> Option<Charge> {
+        if bytes <= SMALL_BYTES {
+            return None;
+        }
+        let charge = self.empty_charge();
+        charge.enter(&mut lock(&self.entries), Entry { bytes, stage: Stage::Unwritten });
+        Some(charge)
+    }
+
+    /// Whether unwritten replies take all of it.
+    pub(crate) fn is_spent(&self) -> bool {
+        unwritten_bytes(&lock(&self.entries)) >= self.limit
+    }
+
+    /// Whether room is needed now. One reply alone, however large, is in no one's way.
+    pub(crate) fn is_crowded(&self) -> bool {
+        let entries = lock(&self.entries);
+        let largest = entries.values().map(|entry| entry.bytes).max().unwrap_or(0);
+        let total: usize = entries.values().map(|entry| entry.bytes).sum();
+        total - largest >= self.limit || entries.values().any(|entry| entry.stage == Stage::Waiting)
+    }
+}
+
+fn unwritten_bytes(entries: &HashMap<u64, Entry>) -> usize {
+    entries.values().filter(|entry| entry.stage == Stage::Unwritten).map(|entry| entry.bytes).sum()
+}
+
+impl Charge {
+    /// Records that `bytes` of a result have arrived, and says whether it may go on. If not, ask
+    /// again later.
+    pub(crate) fn try_receive(&self, bytes: usize) -> bool {
+        if bytes <= PROMPT_BYTES {
+            return true;
+        }
+        let limit = self.budget.limit;
+        let mut entries = lock(&self.budget.entries);
+        entries.remove(&self.id);
+        let others: usize = entries.values().map(|entry| entry.bytes).sum();
+        // Results that have partly arrived can fill the budget, and then one of them must finish.
+        let is_largest =
+            entries.values().all(|entry| entry.stage == Stage::Unwritten || entry.bytes <= bytes);
+        let may_go_on = others < limit || (is_largest && unwritten_bytes(&entries) < limit);
+        let stage = if may_go_on { Stage::Arriving } else { Stage::Waiting };
+        self.enter(&mut entries, Entry { bytes, stage });
+        may_go_on
+    }
+
+    /// Gives back what has arrived so far.
+    pub(crate) fn clear(&self) {
+        if self.has_entry.swap(false, Ordering::AcqRel) {
+            lock(&self.budget.entries).remove(&self.id);
+        }
+    }
+
+    fn enter(&self, entries: &mut HashMap<u64, Entry>, entry: Entry) {
+        entries.insert(self.id, entry);
+        self.has_entry.store(true, Ordering::Release);
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
