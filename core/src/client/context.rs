@@ -71,6 +71,7 @@ pub(crate) struct Context {
     pub(crate) log: ServerLog,
     pub(super) outside_notice: Mutex<Option<OutsideNotice>>,
     is_ourselves: AtomicBool,
+    pub(super) held_back_at: Mutex<Duration>,
     usage: Mutex<Usage>,
     pub(crate) changes: Changes,
     /// Is called whenever the server's list of tools may have changed.
@@ -125,6 +126,7 @@ impl Context {
             log: ServerLog::default(),
             outside_notice: Mutex::default(),
             is_ourselves: AtomicBool::new(false),
+            held_back_at: Mutex::default(),
             usage: Mutex::default(),
             changes: Changes::default(),
             on_stale_tools: None,

@@ -1,5 +1,6 @@
 //! One request in flight: its timers, its progress and its cancellation.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use serde_json::value::RawValue;
 use super::context::{Busy, Context};
 use super::link::{Link, Role, Router};
 use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
+use crate::base::reply_budget::Charge;
 use crate::model::{Caller, Checked, Failure, FailureKind, LogLevel};
 use crate::ports::{Messages, Outgoing, within};
 use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, method};
@@ -25,6 +27,8 @@ pub(crate) struct Relay {
     pub(crate) caller: Caller,
     pub(crate) capabilities: Box<RawValue>,
     pub(crate) log_level: Option<LogLevel>,
+    /// A large result is read only as this finds room for it.
+    pub(crate) arrival: Arc<Charge>,
 }
 
 /// What a request has besides its method and parameters.
@@ -82,19 +86,27 @@ impl Deadline {
         work: F,
     ) -> Result<F::Output, Failure> {
         let runtime = router.context.runtime();
-        let idle_left = self.idle.saturating_sub(silent_for);
-        let total_left = self.total.saturating_sub(self.spent);
-        let left = idle_left.min(total_left);
+        let mut work = pin!(work);
+        let mut silent_since = runtime.now().saturating_sub(silent_for);
+        let message = loop {
+            let began = runtime.now();
+            silent_since = silent_since.max(router.context.held_back_at());
+            let idle_left = self.idle.saturating_sub(began.saturating_sub(silent_since));
+            let total_left = self.total.saturating_sub(self.spent);
+            let left = idle_left.min(total_left);
 
-        let began = runtime.now();
-        let output = if left.is_zero() { None } else { within(runtime, left, work).await };
-        self.spend(runtime.now().saturating_sub(began));
-        if let Some(output) = output {
-            return Ok(output);
-        }
-
-        let message =
-            if total_left <= idle_left { self.total_message() } else { self.idle_message() };
+            let output = if left.is_zero() { None } else { within(runtime, left, &mut work).await };
+            self.spend(runtime.now().saturating_sub(began));
+            if let Some(output) = output {
+                return Ok(output);
+            }
+            if total_left <= idle_left {
+                break self.total_message();
+            }
+            if router.context.held_back_at() <= silent_since {
+                break self.idle_message();
+            }
+        };
         Err(Failure::new(FailureKind::Timeout, message).with_stderr(router.transport.last_words()))
     }
 
@@ -149,7 +161,7 @@ impl Exchange {
         let router = &link.board;
         let context = &router.context;
         let role = Role::of(method);
-        let (id, inbox) = router.register(role, relay.map(|relay| relay.caller.clone()))?;
+        let (id, inbox) = router.register(role, relay)?;
         // It is made before the size check, so that a failure there drops it and unregisters the id.
         let mut exchange = Self {
             link: Arc::clone(link),
@@ -186,6 +198,7 @@ impl Exchange {
         let replies = router.transport.send(Outgoing {
             message: Message::Request(request),
             version,
+            arrival: relay.map(|relay| Arc::clone(&relay.arrival)),
             param_headers,
             caller: relay.map(|relay| relay.caller.clone()),
         });

@@ -12,9 +12,11 @@ use serde_json::value::RawValue;
 
 use super::abandoned::Abandoned;
 use super::context::Context;
+use super::exchange::Relay;
 use super::roots::RootsState;
 use super::{Ending, Run};
 use crate::base::json::{Object, to_raw};
+use crate::base::reply_budget::{Charge, fits_queue};
 use crate::base::sync::lock;
 use crate::model::{Caller, Change, Checked, Failure, Phase};
 use crate::ports::{Messages, Outgoing, ServerState, Task, Transport};
@@ -86,6 +88,7 @@ struct Waiter {
     role: Role,
     /// For whom a gateway sent it.
     caller: Option<Caller>,
+    arrival: Option<Arc<Charge>>,
     inbox: Sender<Result<Message, Failure>>,
 }
 
@@ -116,7 +119,7 @@ impl Router {
     pub(super) fn register(
         &self,
         role: Role,
-        caller: Option<Caller>,
+        relay: Option<&Relay>,
     ) -> Result<(u64, Receiver<Result<Message, Failure>>), Failure> {
         let mut state = lock(&self.state);
         if let Some(failure) = &state.closed {
@@ -125,7 +128,9 @@ impl Router {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         // An unbounded channel allocates only as it fills; `route` keeps the bound.
         let (inbox, receiver) = async_channel::unbounded();
-        state.waiting.insert(id, Waiter { role, caller, inbox });
+        let caller = relay.map(|relay| relay.caller.clone());
+        let arrival = relay.map(|relay| Arc::clone(&relay.arrival));
+        state.waiting.insert(id, Waiter { role, caller, arrival, inbox });
         Ok((id, receiver))
     }
 
@@ -217,11 +222,22 @@ impl Router {
         }
     }
 
+    /// What counts `message`, if it is a response for a gateway's caller.
+    fn arrival_of(&self, message: &Message) -> Option<Arc<Charge>> {
+        let Message::Response(Response { id: Some(id), .. }) = message else { return None };
+        lock(&self.state).waiting.get(&id.as_number()?)?.arrival.clone()
+    }
+
     /// Routes the shared stream until it ends, and then fails every request that is still waiting.
     async fn pump(self: Arc<Self>, mut incoming: Messages) {
         let mut failure = loop {
             match incoming.next().await {
-                Some(Ok(message)) => self.route(message),
+                Some(Ok(message)) => {
+                    if let Some(arrival) = self.arrival_of(&message) {
+                        self.context.wait_for_room(&arrival, message.payload_bytes()).await;
+                    }
+                    self.route(message);
+                }
                 Some(Err(failure)) => break failure,
                 None => break Failure::transport("the server closed the connection"),
             }
@@ -255,6 +271,7 @@ impl Router {
         if let Some(waiter) = waiter
             && !matches!(message, Message::Response(_))
             && waiter.inbox.len() < INBOX
+            && fits_queue(waiter.inbox.len(), message.payload_bytes())
         {
             waiter.inbox.try_send(Ok(message)).ok();
             return;

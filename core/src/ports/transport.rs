@@ -6,6 +6,7 @@ use futures::future::{self, BoxFuture, FutureExt};
 use futures::stream::{self, BoxStream, StreamExt};
 use http::HeaderMap;
 
+use crate::base::reply_budget::Charge;
 use crate::model::{Caller, Failure};
 use crate::wire::{Message, ProtocolVersion};
 
@@ -112,6 +113,8 @@ pub struct Outgoing {
     pub version: Option<ProtocolVersion>,
     /// The `Mcp-Param-*` headers of a tool call.
     pub param_headers: HeaderMap,
+    /// Counts a large result that comes on the request's own stream.
+    pub(crate) arrival: Option<Arc<Charge>>,
     /// Who a gateway sends it for. Only a server in this process is told.
     pub(crate) caller: Option<Caller>,
 }
@@ -119,6 +122,6 @@ pub struct Outgoing {
 impl Outgoing {
     /// A message with no parameter headers.
     pub fn new(message: Message, version: Option<ProtocolVersion>) -> Self {
-        Self { message, version, param_headers: HeaderMap::new(), caller: None }
+        Self { message, version, param_headers: HeaderMap::new(), arrival: None, caller: None }
     }
 }

@@ -178,7 +178,11 @@ impl Shared {
         outgoing: &Outgoing,
         id: Option<u64>,
     ) -> Result<Messages, Failure> {
-        let response = self.post(outgoing).await?;
+        let mut response = self.post(outgoing).await?;
+        if let Some(arrival) = outgoing.arrival.clone() {
+            let is_events = is_event_stream(&response);
+            response = response.map(|body| self.peer.context.metered(body, arrival, is_events));
+        }
         let limit = self.peer.context.limits().message_bytes;
         if is_event_stream(&response) {
             let events = Events::new(response.into_body(), limit);
