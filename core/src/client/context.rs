@@ -13,7 +13,7 @@ use crate::base::secrets::Secrets;
 use crate::base::sync::lock;
 use crate::base::text::one_line;
 use crate::client::{ClientIdentity, ServerLog, SessionAccess};
-use crate::model::{Change, Changes, Failure, HostRoots, Origin, Phase, QuestionKind, Topic};
+use crate::model::{Change, ChangeSource, Failure, HostRoots, Origin, Phase, QuestionKind, Topic};
 use crate::ports::{
     HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport, within,
 };
@@ -73,7 +73,7 @@ pub(crate) struct Context {
     is_ourselves: AtomicBool,
     pub(super) held_back_at: Mutex<Duration>,
     usage: Mutex<Usage>,
-    pub(crate) changes: Changes,
+    pub(crate) changes: ChangeSource,
     /// Is called whenever the server's list of tools may have changed.
     pub(crate) on_stale_tools: Option<Box<dyn Fn() + Send + Sync>>,
     is_retired: AtomicBool,
@@ -128,7 +128,7 @@ impl Context {
             is_ourselves: AtomicBool::new(false),
             held_back_at: Mutex::default(),
             usage: Mutex::default(),
-            changes: Changes::default(),
+            changes: ChangeSource::default(),
             on_stale_tools: None,
             is_retired: AtomicBool::new(false),
             epochs: Default::default(),

@@ -5,125 +5,166 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{Either, join_all, ready, select};
-use futures::stream::{self, BoxStream, SelectAll, StreamExt};
+use async_channel::Receiver;
+use futures::future::{Either, join_all, select};
 
+use super::Inner;
 use super::request::Request;
-use crate::client::{Busy, Client, Subscription};
-use crate::model::{Change, Topic};
+use crate::client::{Busy, Subscription};
+use crate::model::{Caller, Change, ServerChange, Topic};
 use crate::ports::within;
-use crate::roster::{Permission, Upstream};
-use crate::server::{Filter, Outcome};
+use crate::roster::{Permission, Servers, Upstream};
+use crate::server::{Filter, Inbound, Outcome};
 
 /// How long the acknowledgement waits for remote servers, which can change while we don't use them.
 const CONNECT_WAIT: Duration = Duration::from_secs(3);
 
 /// Where one subscription's changes come from, under one config.
-#[derive(Default)]
 struct Sources {
-    changes: SelectAll<BoxStream<'static, Change>>,
+    interest: Arc<Interest>,
+    changes: Receiver<ServerChange>,
     /// The caller's URIs that their servers have agreed to report on.
     agreed_uris: Vec<String>,
-    subscriptions: Vec<Arc<Subscription>>,
+    _subscriptions: Vec<Arc<Subscription>>,
     /// Keeps the remote servers connected.
-    connections: Vec<Busy>,
+    _connections: Vec<Busy>,
+}
+
+/// Which changes one caller may hear of.
+struct Interest {
+    servers: Arc<Servers>,
+    caller: Caller,
+    only_server: Option<String>,
+    /// For each server's label: from its own URIs to the caller's.
+    uris: HashMap<Arc<str>, HashMap<String, String>>,
+}
+
+impl Interest {
+    /// The change in the caller's terms, if it is for them.
+    fn translate(&self, heard: &ServerChange) -> Option<Change> {
+        let upstream = self.servers.labelled(&heard.label)?;
+        if !upstream.is_served()
+            || self.only_server.as_deref().is_some_and(|only| only != &*heard.label)
+            || heard.owner.as_deref().is_some_and(|owner| owner != self.caller.identity())
+        {
+            return None;
+        }
+        match &heard.change {
+            Change::List(topic) => {
+                affects(upstream, &self.caller, *topic).then_some(Change::List(*topic))
+            }
+            // The shared process of an isolated server only gives its lists.
+            Change::Resource(_) if upstream.is_isolated() && heard.owner.is_none() => None,
+            Change::Resource(own_uri) => {
+                self.uris.get(&heard.label)?.get(own_uri).cloned().map(Change::Resource)
+            }
+        }
+    }
+}
+
+/// Whether `caller`'s list of `topic` changes when that of `upstream` does.
+fn affects(upstream: &Upstream, caller: &Caller, topic: Topic) -> bool {
+    match topic {
+        // Even the search tool's description names the servers that have tools.
+        Topic::Tools => upstream.may_grant_tools(caller),
+        Topic::Prompts => upstream.grants(caller, Permission::Prompts),
+        Topic::Resources => upstream.grants_reading(caller),
+    }
+}
+
+impl Inner {
+    /// Unlike other requests it keeps no roster, since each that stayed open for hours would keep
+    /// old lists, and their index, in memory.
+    pub(super) async fn listen(&self, inbound: &Inbound) -> Outcome {
+        let mut filter = Filter::of(inbound)?;
+        let reconfigurations = self.engine.registry.reconfigurations();
+        let mut sources = self.current_sources(inbound, &filter).await;
+        filter.uris = std::mem::take(&mut sources.agreed_uris);
+        filter.acknowledge(inbound);
+        loop {
+            let next = match select(pin!(sources.changes.recv()), pin!(reconfigurations.recv())).await {
+                Either::Left((heard, _)) => heard.ok(),
+                Either::Right(_) => None,
+            };
+            if let Some(heard) = next {
+                if let Some(change) = sources.interest.translate(&heard) {
+                    filter.pass_on(inbound, &change);
+                }
+                continue;
+            }
+            sources = self.current_sources(inbound, &filter).await;
+            for topic in Topic::ALL {
+                filter.pass_on(inbound, &Change::List(topic));
+            }
+        }
+    }
+
+    async fn current_sources(&self, inbound: &Inbound, filter: &Filter) -> Sources {
+        let roster = self.engine.registry.roster();
+        Box::pin(Request { gateway: self, roster: &roster, inbound }.sources(filter)).await
+    }
 }
 
 impl Request<'_> {
-    pub(super) async fn listen(self) -> Outcome {
-        let mut filter = Filter::of(self.inbound)?;
-        let reconfigurations = self.registry().reconfigurations();
-        let mut sources = self.current_sources(&filter).await;
-        filter.uris = std::mem::take(&mut sources.agreed_uris);
-        filter.acknowledge(self.inbound);
-        loop {
-            let next = match select(sources.changes.next(), pin!(reconfigurations.recv())).await {
-                Either::Left((change, _)) => change,
-                Either::Right(_) => None,
-            };
-            if let Some(change) = next {
-                filter.pass_on(self.inbound, &change);
-                continue;
-            }
-            sources = self.current_sources(&filter).await;
-            for topic in Topic::ALL {
-                filter.pass_on(self.inbound, &Change::List(topic));
-            }
-        }
-    }
-
-    async fn current_sources(self, filter: &Filter) -> Sources {
-        let roster = self.registry().roster();
-        Request { roster: &roster, ..self }.sources(filter).await
-    }
-
     async fn sources(self, filter: &Filter) -> Sources {
-        // For each server's label: from its own URIs to the caller's.
-        let mut uris_by_server = HashMap::<&str, HashMap<String, String>>::new();
-        for uri in &filter.uris {
-            if let Ok((upstream, own_uri)) = self.locate(uri).await {
-                uris_by_server.entry(&upstream.label).or_default().insert(own_uri, uri.clone());
-            }
-        }
+        let interest = Arc::new(self.interest(filter).await);
+        // Weak, since the servers own the list of listeners.
+        let weak = Arc::downgrade(&interest);
+        let changes = self.registry().changes().listen_for(move |heard| {
+            weak.upgrade().is_some_and(|interest| interest.translate(heard).is_some())
+        });
 
-        let mut sources = Sources::default();
-        // With no servers there would be no stream, and the subscription must stay open.
-        sources.changes.push(stream::pending().boxed());
-        let mut remotes = Vec::new();
+        let mut connections = Vec::new();
+        let mut connecting = Vec::new();
         let mut subscribing = Vec::new();
         for upstream in self.servers(|_| true) {
             let Ok(instance) = upstream.instance_for(self.caller()) else { continue };
             let client = &instance.client;
-            let topics = self.topics(upstream);
-            let uris = uris_by_server.remove(&*upstream.label).unwrap_or_default();
-            if client.is_http() && topics.iter().any(|topic| filter.topics.contains(topic)) {
-                sources.connections.push(client.context.busy());
-                remotes.push(Arc::clone(client));
+            if client.is_http()
+                && filter.topics.iter().any(|topic| affects(upstream, self.caller(), *topic))
+            {
+                connections.push(client.context.busy());
+                if client.running().is_none() {
+                    let client = Arc::clone(client);
+                    connecting.push(async move { client.connect().await.ok() });
+                }
             }
-            for (own_uri, uri) in uris.clone() {
+            for (own_uri, uri) in interest.uris.get(&upstream.label).cloned().unwrap_or_default() {
                 let client = Arc::clone(client);
                 subscribing.push(async move { (client.subscribe(&own_uri).await, uri) });
             }
-            if upstream.is_isolated()
-                && let Ok(shared) = upstream.shared()
-            {
-                sources.changes.push(changes_of(&shared.client, topics.clone(), HashMap::new()));
-            }
-            sources.changes.push(changes_of(client, topics, uris));
         }
 
-        let connecting = join_all(remotes.iter().map(|client| client.connect()));
-        within(self.registry().runtime(), CONNECT_WAIT, connecting).await;
+        within(self.registry().runtime(), CONNECT_WAIT, join_all(connecting)).await;
+        let mut subscriptions = Vec::new();
+        let mut agreed_uris = Vec::new();
         for (subscription, uri) in join_all(subscribing).await {
             if let Some(subscription) = subscription {
-                sources.subscriptions.push(subscription);
-                sources.agreed_uris.push(uri);
+                subscriptions.push(subscription);
+                agreed_uris.push(uri);
             }
         }
-        sources
+        Sources {
+            interest,
+            changes,
+            agreed_uris,
+            _subscriptions: subscriptions,
+            _connections: connections,
+        }
     }
 
-    /// The caller's lists that change when those of `upstream` do.
-    fn topics(self, upstream: &Upstream) -> Vec<Topic> {
-        let is_affected = |topic: &Topic| match topic {
-            // Even the search tool's description names the servers that have tools.
-            Topic::Tools => upstream.may_grant_tools(self.caller()),
-            Topic::Prompts => upstream.grants(self.caller(), Permission::Prompts),
-            Topic::Resources => self.may_read_from(upstream),
-        };
-        Topic::ALL.into_iter().filter(is_affected).collect()
+    async fn interest(self, filter: &Filter) -> Interest {
+        let mut uris = HashMap::<_, HashMap<_, _>>::new();
+        for uri in &filter.uris {
+            if let Ok((upstream, own_uri)) = self.locate(uri).await {
+                uris.entry(Arc::clone(&upstream.label)).or_default().insert(own_uri, uri.clone());
+            }
+        }
+        Interest {
+            servers: Arc::clone(&self.roster.servers),
+            caller: self.caller().clone(),
+            only_server: self.inbound.only_server.clone(),
+            uris,
+        }
     }
-}
-
-/// The changes to `topics`, and to the keys of `uris`, which are given as its values.
-fn changes_of(
-    client: &Client,
-    topics: Vec<Topic>,
-    uris: HashMap<String, String>,
-) -> BoxStream<'static, Change> {
-    let translate = move |change| match change {
-        Change::List(topic) => ready(topics.contains(&topic).then_some(change)),
-        Change::Resource(own_uri) => ready(uris.get(&own_uri).cloned().map(Change::Resource)),
-    };
-    client.context.changes.listen().filter_map(translate).boxed()
 }

@@ -48,6 +48,7 @@ use crate::model::{Error, HostRoots};
 use crate::ports::Task;
 use crate::roster::{Configuration, Demand, Need, Registry, Roster, Setup};
 use crate::server::{EndpointBuilder, Inbound, Outcome, Service};
+use crate::wire::method;
 
 /// The resource that says which servers the caller may use, as `[{name, description}]`. It is not listed.
 pub const SERVERS_URI: &str = "pegboard:servers";
@@ -185,6 +186,9 @@ async fn suitable_mode(roster: &Roster) -> Mode {
 
 impl Service for Gateway {
     fn answer<'a>(&'a self, inbound: &'a Inbound) -> BoxFuture<'a, Outcome> {
+        if inbound.method == method::LISTEN {
+            return self.0.listen(inbound).boxed();
+        }
         async move {
             let roster = self.0.engine.registry.roster();
             Request { gateway: &self.0, roster: &roster, inbound }.answer().await

@@ -37,7 +37,6 @@ impl<'a> Request<'a> {
         // Each is boxed by itself, so that a call doesn't pay for the size of the others.
         let answering = match &*self.inbound.method {
             method::CALL_TOOL => return self.call_tool().await,
-            method::LISTEN => return self.listen().boxed().await,
             method::DISCOVER => self.discover().map(Ok).boxed(),
             method::LIST_TOOLS => self.list_tools().boxed(),
             method::LIST_PROMPTS => self.list_prompts().boxed(),

@@ -89,8 +89,7 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn may_read_from(self, upstream: &Upstream) -> bool {
-        upstream.grants(self.caller(), Permission::Resources)
-            || upstream.grants(self.caller(), Permission::Skills)
+        upstream.grants_reading(self.caller())
     }
 
     /// The server and its own form of `uri`, if the caller may read that.

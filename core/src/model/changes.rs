@@ -1,6 +1,6 @@
 //! Telling whoever listens that a list or a resource has changed.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use async_channel::{Receiver, Sender};
 
@@ -69,8 +69,13 @@ impl Change {
     }
 }
 
-/// Sends each change to all who listen.
-pub(crate) struct Changes<T = Change>(Mutex<Vec<Sender<T>>>);
+/// Sends each change to all who listen for it.
+pub(crate) struct Changes<T = Change>(Mutex<Vec<Listener<T>>>);
+
+struct Listener<T> {
+    sender: Sender<T>,
+    wants: Box<dyn Fn(&T) -> bool + Send>,
+}
 
 impl<T> Default for Changes<T> {
     fn default() -> Self {
@@ -80,17 +85,52 @@ impl<T> Default for Changes<T> {
 
 impl<T: Clone> Changes<T> {
     pub(crate) fn listen(&self) -> Receiver<T> {
+        self.listen_for(|_| true)
+    }
+
+    /// Changes that `wants` refuses take no place in the backlog.
+    pub(crate) fn listen_for(&self, wants: impl Fn(&T) -> bool + Send + 'static) -> Receiver<T> {
         // An unbounded channel allocates only as it fills; `publish` keeps the bound.
-        let (listener, changes) = async_channel::unbounded();
+        let (sender, changes) = async_channel::unbounded();
         let mut listeners = lock(&self.0);
-        listeners.retain(|listener| !listener.is_closed());
-        listeners.push(listener);
+        listeners.retain(|listener| !listener.sender.is_closed());
+        listeners.push(Listener { sender, wants: Box::new(wants) });
         changes
     }
 
     pub(crate) fn publish(&self, change: &T) {
-        for listener in lock(&self.0).iter().filter(|listener| listener.len() < BACKLOG) {
-            listener.try_send(change.clone()).ok();
+        for Listener { sender, wants } in lock(&self.0).iter() {
+            if sender.len() < BACKLOG && wants(change) {
+                sender.try_send(change.clone()).ok();
+            }
         }
+    }
+}
+
+/// A change on one of an engine's servers.
+#[derive(Clone)]
+pub(crate) struct ServerChange {
+    pub(crate) label: Arc<str>,
+    /// The identity of the caller whose own process it is, if the server is isolated.
+    pub(crate) owner: Option<Arc<str>>,
+    pub(crate) change: Change,
+}
+
+/// Where one server's changes go. All of an engine's servers share `all`, so that a listener costs
+/// the same however many there are.
+#[derive(Default)]
+pub(crate) struct ChangeSource {
+    pub(crate) all: Arc<Changes<ServerChange>>,
+    pub(crate) label: Arc<str>,
+    pub(crate) owner: Option<Arc<str>>,
+}
+
+impl ChangeSource {
+    pub(crate) fn publish(&self, change: &Change) {
+        self.all.publish(&ServerChange {
+            label: Arc::clone(&self.label),
+            owner: self.owner.clone(),
+            change: change.clone(),
+        });
     }
 }

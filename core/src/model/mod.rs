@@ -34,7 +34,7 @@ pub use answer::Answer;
 pub(crate) use answer::Checked;
 pub use caller::Caller;
 pub use challenge::{AuthError, Challenge};
-pub(crate) use changes::{Change, Changes, Topic};
+pub(crate) use changes::{Change, ChangeSource, Changes, ServerChange, Topic};
 pub use content::{Media, Part};
 pub use error::{Error, RankError};
 pub use exit::Exit;

@@ -11,7 +11,7 @@ use super::Setup;
 use super::schedule::Schedule;
 use crate::base::sync::lock;
 use crate::client::Ports;
-use crate::model::HostRoots;
+use crate::model::{Changes, HostRoots, ServerChange};
 use crate::ports::{Runtime, within};
 
 /// A server that takes longer to start gives up its place to the next, and goes on starting.
@@ -22,6 +22,7 @@ pub(super) struct Environment {
     pub(super) setup: Setup,
     pub(super) schedule: Arc<Schedule>,
     pub(super) roots: Arc<HostRoots>,
+    pub(super) changes: Arc<Changes<ServerChange>>,
     /// Grows with each new list of tools.
     generation: AtomicU64,
     start_places: Mutex<Arc<Semaphore>>,
@@ -33,6 +34,7 @@ impl Environment {
             setup,
             schedule: Arc::default(),
             roots: Arc::default(),
+            changes: Arc::default(),
             generation: AtomicU64::new(0),
             start_places: Mutex::new(places(starts)),
         }

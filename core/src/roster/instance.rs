@@ -14,7 +14,7 @@ use super::{Demand, Need, ServerSpec, Snapshot};
 use crate::base::text::digest;
 use crate::client::{Address, Client, Context, Ending, List, ServerLog, SessionAccess, Settings};
 use crate::model::skill::Entry;
-use crate::model::{Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition};
+use crate::model::{Caller, ChangeSource, Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition};
 use crate::ports::{RecordKey, RecordStore, blocking, within};
 
 /// How long a request waits for lists that it doesn't need itself.
@@ -45,13 +45,14 @@ pub(crate) struct Instance {
 }
 
 impl Instance {
-    /// Starts nothing and reads nothing yet.
+    /// Starts nothing and reads nothing yet. It has an `owner` if it is for that caller alone.
     pub(super) fn new(
         spec: &ServerSpec,
         address: &Address,
         label: &Arc<str>,
         settings: Settings,
         log: ServerLog,
+        owner: Option<&Caller>,
         environment: &Arc<Environment>,
     ) -> Arc<Self> {
         let setup = &environment.setup;
@@ -70,6 +71,11 @@ impl Instance {
         let mut context = Context::new(origin, ports, settings, spec.secrets.clone(), setup.watch);
         context.is_behind_gateway = spec.is_behind_gateway;
         context.log = log;
+        context.changes = ChangeSource {
+            all: Arc::clone(&environment.changes),
+            label: Arc::clone(label),
+            owner: owner.map(|owner| owner.identity().into()),
+        };
         let entry = spec.identity();
         let fingerprint = digest(&entry);
         // A session would run one process for all of a gateway's callers.

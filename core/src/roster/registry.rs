@@ -12,7 +12,7 @@ use super::notices::Notices;
 use super::{Demand, Instance, NameTable, Need, Roster, Servers, Setup, TOOLS, Upstream};
 use crate::base::sync::lock;
 use crate::client::{List, ListHints, Pages};
-use crate::model::{Caller, Changes, Error, HostRoots, Listed, Listing, Problem};
+use crate::model::{Caller, Changes, Error, HostRoots, Listed, Listing, Problem, ServerChange};
 use crate::ports::{Runtime, within};
 
 /// The one part of the engine that changes.
@@ -65,6 +65,11 @@ impl Registry {
 
     pub(crate) fn host_roots(&self) -> &Arc<HostRoots> {
         &self.environment.roots
+    }
+
+    /// What all servers say has changed, under any config.
+    pub(crate) fn changes(&self) -> &Changes<ServerChange> {
+        &self.environment.changes
     }
 
     pub(crate) fn runtime(&self) -> &dyn Runtime {

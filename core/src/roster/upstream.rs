@@ -66,6 +66,7 @@ impl Upstream {
                     &label,
                     settings.clone(),
                     ServerLog::default(),
+                    None,
                     environment,
                 ),
                 address: address.clone(),
@@ -106,7 +107,8 @@ impl Upstream {
         let Instances { address, environment, shared, isolated } = &**instances;
         let new = || {
             let log = shared.client.context.log.clone();
-            Instance::new(&self.spec, address, &self.label, self.settings.clone(), log, environment)
+            let settings = self.settings.clone();
+            Instance::new(&self.spec, address, &self.label, settings, log, Some(caller), environment)
         };
         Ok(Arc::clone(lock(isolated).entry(caller.identity().to_owned()).or_insert_with(new)))
     }

@@ -28,6 +28,11 @@ impl Upstream {
         caller.holds_everything() || caller.holds(&format!("{kind}/{}", self.label))
     }
 
+    /// Whether `caller` may read any of its resources. A skill's files are resources too.
+    pub(crate) fn grants_reading(&self, caller: &Caller) -> bool {
+        self.grants(caller, Permission::Resources) || self.grants(caller, Permission::Skills)
+    }
+
     pub(crate) fn grants_tool(&self, caller: &Caller, tool: &str) -> bool {
         if caller.holds_everything() {
             return true;
