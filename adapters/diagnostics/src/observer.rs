@@ -49,7 +49,7 @@ impl Observer for Diagnostics {
             | "unknown-name" => Level::Warn,
             _ => Level::Error,
         };
-        let CallReport { request_id, principal, server, tool, outcome, .. } = *call;
+        let CallReport { request_id, principal, server, name: tool, outcome, .. } = *call;
         if let Some(journal) = &self.0.journal {
             journal.add(
                 ACCESS,

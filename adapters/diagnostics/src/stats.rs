@@ -12,9 +12,9 @@ use crate::{Inner, lock};
 
 pub(crate) const DESCRIPTION: &str = "Count this process's tool calls, failures by kind, calls in flight and latency, for each server and tool, and give its memory and CPU use.";
 const DAY_MINUTES: i64 = 1440;
-/// A caller can ask for any name, so not every one gets counters of its own.
+/// A server can list any number of tools, so not every one gets counters of its own.
 const MOST_TOOLS: usize = 10_000;
-const OTHER: &str = "(other)";
+const OTHER: &str = CallReport::UNLISTED;
 const SHOWN_TOOLS: usize = 100;
 
 #[derive(Default)]

@@ -8,7 +8,6 @@ use super::admit::{Checks, admit};
 use super::hand_over::{NO_LONGER_HELD, hand_over};
 use super::{Admitted, Engine, Goal, Job};
 use crate::base::json::Object;
-use crate::base::text::one_line;
 use crate::client::{Busy, CHALLENGES, Call, Relay, Step};
 use crate::model::{Caller, Error, Failure, Phase, ToolDefinition};
 use crate::ports::Watch;
@@ -243,7 +242,8 @@ async fn prepare_tool_call(
     if let Some(watch) = front.watch()
         && !matches!(prepared, Err(Error::Unknown { .. }))
     {
-        watch.identify(&target.upstream.label, &one_line(&target.own_name, 128));
+        let is_listed = prepared.is_ok() || engine.is_listed(caller, &target);
+        watch.identify(&target.upstream.label, &target.own_name, is_listed);
     }
     prepared
 }

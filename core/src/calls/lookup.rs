@@ -35,6 +35,12 @@ impl Engine {
         Ok(format!("{}/{tool}", self.registry.roster().servers.named(server)?.label))
     }
 
+    /// Whether the lists that are in memory have the target's tool.
+    pub(super) fn is_listed(&self, caller: &Caller, target: &Target) -> bool {
+        let tools = self.registry.roster_after(&target.roster).tools_for(&target.upstream, caller);
+        tools.iter().any(|tool| tool.name() == target.own_name)
+    }
+
     /// Finds the server that `name` is for.
     pub(super) async fn locate(
         &self,

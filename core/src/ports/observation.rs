@@ -34,8 +34,15 @@ pub(crate) struct Watch {
 /// What has been learned about the call so far.
 struct Facts {
     server: Option<String>,
-    tool: String,
+    name: String,
+    is_unlisted: bool,
     outcome: Option<&'static str>,
+}
+
+impl Facts {
+    fn tool(&self) -> &str {
+        if self.is_unlisted { CallReport::UNLISTED } else { &self.name }
+    }
 }
 
 impl Watcher {
@@ -52,7 +59,8 @@ impl Watcher {
             began: self.runtime.now(),
             facts: Mutex::new(Facts {
                 server: None,
-                tool: one_line(name, NAME_CHARS),
+                name: one_line(name, NAME_CHARS),
+                is_unlisted: false,
                 outcome: None,
             }),
         }
@@ -61,12 +69,13 @@ impl Watcher {
 
 impl Watch {
     /// Records which tool the call is for, and reports that it began. Only the first time counts.
-    pub(crate) fn identify(&self, server: &str, tool: &str) {
+    pub(crate) fn identify(&self, server: &str, name: &str, is_listed: bool) {
         let mut facts = lock(&self.facts);
         if facts.server.is_none() {
             facts.server = Some(server.to_owned());
-            tool.clone_into(&mut facts.tool);
-            self.watcher.observer.call_began(server, tool);
+            facts.name = one_line(name, NAME_CHARS);
+            facts.is_unlisted = !is_listed;
+            self.watcher.observer.call_began(server, facts.tool());
         }
     }
 
@@ -94,7 +103,8 @@ impl Drop for Watch {
             request_id: &self.request_id,
             principal: self.principal.as_deref(),
             server: facts.server.as_deref(),
-            tool: &facts.tool,
+            tool: facts.tool(),
+            name: &facts.name,
             outcome: facts.outcome.unwrap_or("cancelled"),
             duration: self.watcher.runtime.now().saturating_sub(self.began),
         });

@@ -69,14 +69,22 @@ pub struct CallReport<'a> {
     pub request_id: &'a str,
     /// Who made it, unless their token was refused.
     pub principal: Option<&'a str>,
-    /// The tool's server, if there is such a tool.
+    /// The server that the call was for, unless its name led to none.
     pub server: Option<&'a str>,
-    /// The tool, or else the name that was asked for.
+    /// The tool. With a `server`, it is a name that the server has listed or else
+    /// [`UNLISTED`](Self::UNLISTED), and so is fit for a metric's label. Without one, it is `name`.
     pub tool: &'a str,
+    /// The tool, or else the name that was asked for. A caller can make this anything.
+    pub name: &'a str,
     /// `ok`, `tool-error`, `input-required`, `cancelled`, `unauthenticated`, `overloaded`, or an [`Error::kind`].
     pub outcome: &'a str,
     /// How long it took.
     pub duration: Duration,
+}
+
+impl CallReport<'_> {
+    /// Stands for any tool that its server is not known to have.
+    pub const UNLISTED: &'static str = "(other)";
 }
 
 /// What a server is doing.

@@ -158,7 +158,7 @@ impl Inbound {
     /// Tells the observer which tool the request's name stands for.
     pub(crate) fn identify(&self, server: &str, tool: &str) {
         if let Some(watch) = &self.watch {
-            watch.identify(server, tool);
+            watch.identify(server, tool, true);
         }
     }
 
