@@ -28,9 +28,20 @@ impl Context {
     }
 
     /// `body`, read only as there is room. In an event stream, each line counts by itself.
-    pub(super) fn metered(self: &Arc<Self>, body: Body, charge: Arc<Charge>, is_events: bool) -> Body {
-        let meter =
-            Meter { context: Arc::clone(self), body, charge, is_events, bytes: 0, line_ended: false };
+    pub(super) fn metered(
+        self: &Arc<Self>,
+        body: Body,
+        charge: Arc<Charge>,
+        is_events: bool,
+    ) -> Body {
+        let meter = Meter {
+            context: Arc::clone(self),
+            body,
+            charge,
+            is_events,
+            bytes: 0,
+            line_ended: false,
+        };
         stream::unfold(meter, async |mut meter| Some((meter.next().await?, meter))).boxed()
     }
 }

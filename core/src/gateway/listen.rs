@@ -82,10 +82,11 @@ impl Inner {
         filter.uris = std::mem::take(&mut sources.agreed_uris);
         filter.acknowledge(inbound);
         loop {
-            let next = match select(pin!(sources.changes.recv()), pin!(reconfigurations.recv())).await {
-                Either::Left((heard, _)) => heard.ok(),
-                Either::Right(_) => None,
-            };
+            let next =
+                match select(pin!(sources.changes.recv()), pin!(reconfigurations.recv())).await {
+                    Either::Left((heard, _)) => heard.ok(),
+                    Either::Right(_) => None,
+                };
             if let Some(heard) = next {
                 if let Some(change) = sources.interest.translate(&heard) {
                     filter.pass_on(inbound, &change);

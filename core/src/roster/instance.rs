@@ -14,7 +14,9 @@ use super::{Demand, Need, ServerSpec, Snapshot};
 use crate::base::text::digest;
 use crate::client::{Address, Client, Context, Ending, List, ServerLog, SessionAccess, Settings};
 use crate::model::skill::Entry;
-use crate::model::{Caller, ChangeSource, Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition};
+use crate::model::{
+    Caller, ChangeSource, Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition,
+};
 use crate::ports::{RecordKey, RecordStore, blocking, within};
 
 /// How long a request waits for lists that it doesn't need itself.

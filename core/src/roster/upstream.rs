@@ -108,7 +108,15 @@ impl Upstream {
         let new = || {
             let log = shared.client.context.log.clone();
             let settings = self.settings.clone();
-            Instance::new(&self.spec, address, &self.label, settings, log, Some(caller), environment)
+            Instance::new(
+                &self.spec,
+                address,
+                &self.label,
+                settings,
+                log,
+                Some(caller),
+                environment,
+            )
         };
         Ok(Arc::clone(lock(isolated).entry(caller.identity().to_owned()).or_insert_with(new)))
     }

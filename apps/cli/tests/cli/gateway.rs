@@ -11,7 +11,7 @@ use crate::{Ran, Scratch};
 
 /// A gateway on a free port. It is stopped in good order when it is dropped.
 pub(crate) struct Serving {
-    child: Child,
+    pub(crate) child: Child,
     pub(crate) url: String,
 }
 

@@ -6,8 +6,8 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use serde_json::json;
 
-use super::session::{Session, Subscription};
 use super::Inner;
+use super::session::{Session, Subscription};
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
 use crate::model::{Caller, Change, Topic};
@@ -49,7 +49,11 @@ impl Inner {
     }
 
     /// The service's replies to `subscriptions/listen`: an acknowledgement, and then the changes.
-    fn listen(self: &Arc<Self>, caller: &Caller, subscription: &Subscription) -> BoxStream<'static, Message> {
+    fn listen(
+        self: &Arc<Self>,
+        caller: &Caller,
+        subscription: &Subscription,
+    ) -> BoxStream<'static, Message> {
         let filter = match subscription {
             Subscription::Lists => Filter { topics: Topic::ALL.into(), uris: Vec::new() },
             Subscription::Resource(uri) => Filter { topics: Vec::new(), uris: vec![uri.clone()] },

@@ -193,8 +193,17 @@ impl EndpointBuilder {
     /// # Errors
     /// Only if no signing key was given, and the platform has no random numbers to make one.
     pub fn build(self) -> std::io::Result<Endpoint> {
-        let Self { service, runtime, limits, reply_budget, authenticator, observer, signing_key, hosts, pages } =
-            self;
+        let Self {
+            service,
+            runtime,
+            limits,
+            reply_budget,
+            authenticator,
+            observer,
+            signing_key,
+            hosts,
+            pages,
+        } = self;
         let key = match signing_key {
             Some(key) => key,
             None => random_id(&*runtime)?.into_bytes(),

@@ -190,7 +190,9 @@ impl Inner {
                 continue;
             };
             let millis = stalled.as_millis();
-            tracing::warn!("a caller read nothing for {millis} ms, and was dropped (limits.{setting})");
+            tracing::warn!(
+                "a caller read nothing for {millis} ms, and was dropped (limits.{setting})"
+            );
             return None;
         }
     }

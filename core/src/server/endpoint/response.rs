@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use async_channel::Sender;
 use bytes::Bytes;
-use futures::{FutureExt, StreamExt};
 use futures::stream::{self, BoxStream};
-use http::header::{ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use futures::{FutureExt, StreamExt};
+use http::header::{
+    ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE,
+};
 use http::{HeaderName, HeaderValue, StatusCode};
 
 use super::reply::{self, Kind, Reply, Standing};

@@ -185,7 +185,10 @@ impl Inner {
                     writer.flush().await
                 };
                 let Some(written) = self.unless_stalled(standing, write).await else {
-                    return Err(io::Error::new(io::ErrorKind::TimedOut, "the caller stopped reading"));
+                    return Err(io::Error::new(
+                        io::ErrorKind::TimedOut,
+                        "the caller stopped reading",
+                    ));
                 };
                 written?;
             }
