@@ -12,6 +12,8 @@ use super::sync::lock;
 pub(crate) const SMALL_BYTES: usize = 64 << 10;
 /// A result of this size or less never waits, so slow readers of large ones don't hold it up.
 const PROMPT_BYTES: usize = 1 << 20;
+/// A result that has stopped arriving for this long lets the next one pass.
+const PASS_TIMEOUT: Duration = Duration::from_secs(2);
 /// Roughly how much a queue of notifications holds.
 const QUEUE_BYTES: usize = 4 << 20;
 
@@ -41,6 +43,8 @@ struct Entry {
 enum Stage {
     /// It is being read from its server, or made into a reply.
     Arriving,
+    /// It is arriving past the limit, which one result at a time may. It last grew at this time.
+    Passing(Duration),
     /// Its server isn't read until there is room.
     Waiting,
     Unwritten,
@@ -82,40 +86,48 @@ impl ReplyBudget {
 
     /// Whether unwritten replies take all of it.
     pub(crate) fn is_spent(&self) -> bool {
-        unwritten_bytes(&lock(&self.entries)) >= self.limit
+        bytes_of(&lock(&self.entries), |stage| stage == Stage::Unwritten) >= self.limit
     }
 
     /// Whether room is needed now. One reply alone, however large, is in no one's way.
     pub(crate) fn is_crowded(&self) -> bool {
         let entries = lock(&self.entries);
         let largest = entries.values().map(|entry| entry.bytes).max().unwrap_or(0);
-        let total: usize = entries.values().map(|entry| entry.bytes).sum();
-        total - largest >= self.limit || entries.values().any(|entry| entry.stage == Stage::Waiting)
+        bytes_of(&entries, |_| true) - largest >= self.limit
+            || entries.values().any(|entry| entry.stage == Stage::Waiting)
     }
 }
 
-fn unwritten_bytes(entries: &HashMap<u64, Entry>) -> usize {
-    entries.values().filter(|entry| entry.stage == Stage::Unwritten).map(|entry| entry.bytes).sum()
+fn bytes_of(entries: &HashMap<u64, Entry>, counts: impl Fn(Stage) -> bool) -> usize {
+    entries.values().filter(|entry| counts(entry.stage)).map(|entry| entry.bytes).sum()
 }
 
 impl Charge {
     /// Records that `bytes` of a result have arrived, and says whether it may go on. If not, ask
     /// again later.
-    pub(crate) fn try_receive(&self, bytes: usize) -> bool {
+    pub(crate) fn try_receive(&self, bytes: usize, now: Duration) -> bool {
         if bytes <= PROMPT_BYTES {
             return true;
         }
         let limit = self.budget.limit;
         let mut entries = lock(&self.budget.entries);
-        entries.remove(&self.id);
-        let others: usize = entries.values().map(|entry| entry.bytes).sum();
-        // Results that have partly arrived can fill the budget, and then one of them must finish.
-        let is_largest =
-            entries.values().all(|entry| entry.stage == Stage::Unwritten || entry.bytes <= bytes);
-        let may_go_on = others < limit || (is_largest && unwritten_bytes(&entries) < limit);
-        let stage = if may_go_on { Stage::Arriving } else { Stage::Waiting };
+        let was_passing =
+            matches!(entries.remove(&self.id), Some(Entry { stage: Stage::Passing(_), .. }));
+        let is_another_passing = entries
+            .values()
+            .any(|entry| matches!(entry.stage, Stage::Passing(at) if now < at + PASS_TIMEOUT));
+        // Results that wait can fill the budget by themselves, and then one of them must go on.
+        let may_pass = !is_another_passing
+            && (was_passing || bytes_of(&entries, |stage| stage != Stage::Waiting) < limit);
+        let stage = if bytes_of(&entries, |_| true) < limit {
+            Stage::Arriving
+        } else if may_pass {
+            Stage::Passing(now)
+        } else {
+            Stage::Waiting
+        };
         self.enter(&mut entries, Entry { bytes, stage });
-        may_go_on
+        stage != Stage::Waiting
     }
 
     /// Gives back what has arrived so far.
@@ -134,5 +146,25 @@ impl Charge {
 impl Drop for Charge {
     fn drop(&mut self) {
         self.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn partial_results_that_fill_the_budget_go_on_one_at_a_time() {
+        const PART: usize = 2 << 20;
+        let budget = ReplyBudget::new(&Limits { reply_bytes: PART, ..Limits::default() });
+        let charges = [(); 3].map(|()| budget.empty_charge());
+        let round = |seconds| {
+            charges.each_ref().map(|charge| charge.try_receive(PART, Duration::from_secs(seconds)))
+        };
+        assert_eq!(round(0), [true, false, false]);
+        assert_eq!(round(1), [true, false, false]);
+        charges[0].clear();
+        assert!(charges[1].try_receive(PART, Duration::from_secs(1)));
+        assert_eq!(round(1), [false, true, false]);
     }
 }

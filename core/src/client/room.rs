@@ -16,7 +16,7 @@ const RETRY: Duration = Duration::from_millis(20);
 impl Context {
     /// Waits until there is room for `bytes` of a result.
     pub(super) async fn wait_for_room(&self, charge: &Charge, bytes: usize) {
-        while !charge.try_receive(bytes) {
+        while !charge.try_receive(bytes, self.runtime().now()) {
             self.runtime().sleep(RETRY).await;
             *lock(&self.held_back_at) = self.runtime().now();
         }

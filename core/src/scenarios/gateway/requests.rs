@@ -124,6 +124,7 @@ fn a_token_stops_at_its_expiry_and_at_once_when_revoked() {
         world.pass(10).await;
         assert_eq!([status(&brief).await, status(&host).await], [401, 200]);
         tokens.revoke("lasting").await.unwrap();
-        assert_eq!((status(&host).await, open.count().await), (401, 0));
+        // Its acknowledgement was sent while the token was good.
+        assert_eq!((status(&host).await, open.count().await), (401, 1));
     });
 }

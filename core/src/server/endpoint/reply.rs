@@ -1,18 +1,20 @@
 //! A message on its way to a caller, and what is done about a caller who doesn't read.
 
-use std::pin::pin;
-use std::sync::Arc;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use async_channel::{Receiver, Sender};
 use bytes::Bytes;
 use futures::future::{Either, ready, select};
-use futures::stream::{self, BoxStream, StreamExt};
+use futures::stream::{self, BoxStream, Stream, StreamExt};
 
 use super::session::Session;
 use super::{Inner, Permit};
 use crate::base::reply_budget::{Charge, SMALL_BYTES};
+use crate::base::sync::lock;
 use crate::ports::within;
 use crate::wire::{Message, method};
 
@@ -225,5 +227,32 @@ pub(super) async fn run_while_wanted(mut replies: Replies, queue: Sender<Reply>)
         if queue.try_send(reply).is_err() {
             return;
         }
+    }
+}
+
+/// A request that a task runs. Dropping any clone cancels it at once, not when that task next runs.
+#[derive(Clone)]
+pub(super) struct Running(Arc<Mutex<Option<Replies>>>);
+
+impl Running {
+    pub(super) fn new(replies: Replies) -> Self {
+        Self(Arc::new(Mutex::new(Some(replies))))
+    }
+}
+
+impl Stream for Running {
+    type Item = Reply;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Reply>> {
+        match &mut *lock(&self.0) {
+            Some(replies) => replies.poll_next_unpin(cx),
+            None => Poll::Ready(None),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        *lock(&self.0) = None;
     }
 }

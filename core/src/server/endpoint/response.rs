@@ -13,7 +13,7 @@ use http::header::{
 };
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use super::reply::{self, Kind, Reply, Standing};
+use super::reply::{self, Kind, Reply, Running, Standing};
 use super::{Accepted, Inner, Replies, error_response};
 use crate::ports::{Task, within};
 use crate::wire::{Id, RpcError};
@@ -34,6 +34,17 @@ pub enum ResponseBody {
     /// request. It ends early if it isn't read for [`Limits::timeout`](crate::Limits::timeout), or
     /// for a second while others need its [room](crate::Limits::reply_bytes).
     Stream(BoxStream<'static, Bytes>),
+}
+
+impl ResponseBody {
+    /// Has a stream keep `guard` until it is dropped.
+    fn owning(self, guard: impl Send + 'static) -> Self {
+        let Self::Stream(chunks) = self else { return self };
+        let chunks = chunks.inspect(move |_| {
+            let _owned = &guard;
+        });
+        Self::Stream(chunks.boxed())
+    }
 }
 
 pub(super) type Response = http::Response<ResponseBody>;
@@ -86,8 +97,10 @@ impl Inner {
             (Some(reply), Some(status)) => self.json_reply(status, reply),
             (first, _) => {
                 let (queue, rest) = reply::queue();
-                self.runtime.spawn(reply::run_while_wanted(replies, queue).boxed());
-                self.events(stream::iter(first).chain(rest).boxed(), credential)
+                let running = Running::new(replies);
+                self.runtime.spawn(reply::run_while_wanted(running.clone().boxed(), queue).boxed());
+                let response = self.events(stream::iter(first).chain(rest).boxed(), credential);
+                response.map(|body| body.owning(running))
             }
         };
         match request_id {
@@ -160,10 +173,7 @@ impl Inner {
     ) -> Response {
         let (body, pieces) = async_channel::bounded(READY_PIECES);
         let writer = Task::spawn(&*self.runtime, write(Arc::clone(self), body).map(drop));
-        let pieces = stream::unfold((pieces, writer), async |(pieces, writer)| {
-            Some((pieces.recv().await.ok()?, (pieces, writer)))
-        });
-        http::Response::new(ResponseBody::Stream(pieces.boxed()))
+        http::Response::new(ResponseBody::Stream(pieces.boxed()).owning(writer))
     }
 }
 

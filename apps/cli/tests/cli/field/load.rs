@@ -39,7 +39,9 @@ fn with_result(bytes: usize) -> Scratch {
 
 /// Calls keep a long timeout, since a debug build is slow.
 fn limit(scratch: &Scratch, limits: &str) {
-    scratch.write("home/pegboard.toml", format!("[limits]\ncall_timeout = 600000\n{limits}"));
+    let entries = scratch.read("mcp.json");
+    scratch.write("mcp.json", entries.replace(r#""command""#, r#""timeout":600000,"command""#));
+    scratch.write("home/pegboard.toml", format!("[limits]\n{limits}"));
 }
 
 fn serve(scratch: &Scratch) -> Serving {
@@ -124,9 +126,11 @@ fn a_signal_cancels_a_hosts_calls() {
 #[test]
 fn made_up_names_are_no_labels_and_stay_text_in_the_log() {
     let scratch = with_result(0);
-    scratch.write("home/pegboard.toml", "diagnostics.enabled = true");
+    scratch.write("more.toml", "diagnostics.enabled = true");
     let token = scratch.run("token create ci --grant tools/s/work diagnostics.*").exits(0).stdout;
-    let gateway = Serving::start(&mut scratch.command("--config mcp.json serve --mode search"));
+    let gateway = Serving::start(
+        &mut scratch.command("--config mcp.json --config more.toml serve --mode search"),
+    );
     let caller = Caller::new(&gateway, false).with_token(&token);
     let call = |name: &str| read_all(caller.call_with("call_tool", json!({ "name": name })));
     for number in 0..50 {
