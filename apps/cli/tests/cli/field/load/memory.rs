@@ -57,6 +57,7 @@ fn is_whole(response: &str) -> bool {
 
 /// Twenty callers read nothing. One among them reads slowly, and one comes after them.
 fn besiege(what: &str, scratch: &Scratch, is_legacy: bool) {
+    limit(scratch, "");
     let gateway = serve(scratch);
     let caller = Caller::new(&gateway, is_legacy);
     assert_is_served(&caller, "small");
@@ -221,6 +222,16 @@ fn heavy_load_of_progress_that_is_never_read() {
 
 #[test]
 fn idle_streams_cost_their_number_plus_the_servers() {
+    open_idle_streams(30, 15);
+}
+
+#[test]
+#[ignore = "greets 300 callers, which is slow in a debug build"]
+fn heavy_load_of_idle_streams() {
+    open_idle_streams(300, 30);
+}
+
+fn open_idle_streams(count: usize, bound: u64) {
     let scratch = Scratch::new();
     let entry = |number| (format!("s{number}"), json!({ "command": "./missing" }));
     let servers: Map<_, _> = (0..1019).map(entry).collect();
@@ -235,6 +246,6 @@ fn idle_streams_cost_their_number_plus_the_servers() {
     };
     let _first = open_stream(0);
     let before = peak(gateway.child.id());
-    let _streams: Vec<_> = (1..300).map(open_stream).collect();
-    assert_grew_less("streams", gateway.child.id(), before, 50);
+    let _streams: Vec<_> = (1..count).map(open_stream).collect();
+    assert_grew_less("streams", gateway.child.id(), before, bound);
 }
