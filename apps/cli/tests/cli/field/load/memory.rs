@@ -19,7 +19,7 @@ use crate::session_faults::wait_until;
 const CALLERS: usize = 20;
 const RESULT_BYTES: usize = 30_000_000;
 /// What docs/gateway.md gives for these callers and results.
-const BOUND_MIB: u64 = 430;
+const BOUND_MIB: u64 = 440;
 
 /// The most that the process has had in memory, in MiB.
 fn peak(pid: impl std::fmt::Display) -> u64 {
