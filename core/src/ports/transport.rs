@@ -7,6 +7,7 @@ use futures::future::{self, BoxFuture, FutureExt};
 use futures::stream::{self, BoxStream, StreamExt};
 use http::HeaderMap;
 
+use crate::base::reply_budget::Charge;
 use crate::model::{Caller, Failure};
 use crate::wire::{Message, ProtocolVersion};
 
@@ -113,6 +114,8 @@ pub struct Outgoing {
     pub version: Option<ProtocolVersion>,
     /// The `Mcp-Param-*` headers of a tool call.
     pub param_headers: HeaderMap,
+    /// Counts a large result that comes on the request's own stream.
+    pub(crate) arrival: Option<Arc<Charge>>,
     /// Who a gateway sends it for. Only a server in this process is told.
     pub(crate) caller: Option<Caller>,
     pub(crate) departure: Departure,
@@ -122,7 +125,14 @@ impl Outgoing {
     /// A message with no parameter headers.
     pub fn new(message: Message, version: Option<ProtocolVersion>) -> Self {
         let departure = Departure::default();
-        Self { message, version, param_headers: HeaderMap::new(), caller: None, departure }
+        Self {
+            message,
+            version,
+            param_headers: HeaderMap::new(),
+            arrival: None,
+            caller: None,
+            departure,
+        }
     }
 }
 
