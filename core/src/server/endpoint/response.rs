@@ -86,7 +86,9 @@ impl Inner {
         credential: Option<HeaderValue>,
         status_of_error: fn(i64) -> StatusCode,
     ) -> Response {
-        let Accepted { request_id, mut replies } = accepted;
+        let Accepted { request_id, replies } = accepted;
+        // A request that is cancelled ends with no message at all.
+        let mut replies = replies.fuse();
         let first = within(&*self.runtime, KEEP_ALIVE, replies.next()).await.flatten();
         let status = match first.as_ref().map(|reply| reply.kind) {
             Some(Kind::Result) => Some(StatusCode::OK),
@@ -97,7 +99,7 @@ impl Inner {
             (Some(reply), Some(status)) => self.json_reply(status, reply),
             (first, _) => {
                 let (queue, rest) = reply::queue();
-                let running = Running::new(replies);
+                let running = Running::new(replies.boxed());
                 self.runtime.spawn(reply::run_while_wanted(running.clone().boxed(), queue).boxed());
                 let response = self.events(stream::iter(first).chain(rest).boxed(), credential);
                 response.map(|body| body.owning(running))
