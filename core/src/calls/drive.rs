@@ -44,7 +44,7 @@ pub(crate) trait Front: Sync {
         false
     }
 
-    /// Whether that earlier round was the server's own, and not a question of ours.
+    /// Whether the request answers the server's own questions, though its job has no round.
     fn carries_answers(&self) -> bool {
         false
     }

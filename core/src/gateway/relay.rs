@@ -137,7 +137,11 @@ impl Front for Relaying<'_> {
     }
 
     fn carries_answers(&self) -> bool {
-        self.is_continuing() && self.hosts_answer == HostsAnswer::NotAsked
+        match &self.state {
+            Some(state) => !state.asked_for_roots && self.hosts_answer == HostsAnswer::NotAsked,
+            // Our own questions always come with a state, but a server's need not.
+            None => self.request.inbound.params().present("inputResponses").is_some(),
+        }
     }
 
     fn demands_approval(&self, tool: &ToolDefinition) -> bool {

@@ -29,14 +29,16 @@ fn a_call_that_has_asked_something_may_have_run_whatever_becomes_of_the_answer()
         let program = Program::new(world, async |pipes| {
             if pipes.log.count("launch") == 1 {
                 let call = pipes.serve_until("tools/call", modern).await;
-                pipes.print(crate::scenarios::questions::asks_for_a_name(&call).unwrap());
+                let questions = json!({ "who": crate::scenarios::questions::form() });
+                let asking = json!({ "resultType": "input_required", "inputRequests": questions });
+                pipes.print(result(&call, asking));
             }
             1
         });
         let host = host(world, &program, Mode::Direct, |_| {}).await;
-        let asked = host.call("s_work", json!({})).await;
+        assert_eq!(host.call("s_work", json!({})).await["resultType"], "input_required");
         world.pass(5).await;
-        let answer = json!({ "name": "s_work", "arguments": {}, "requestState": asked["requestState"], "inputResponses": { "who": { "action": "decline" } } });
+        let answer = json!({ "name": "s_work", "arguments": {}, "inputResponses": { "who": { "action": "decline" } } });
         let result = host.ask("tools/call", answer).await;
         assert_eq!(result["_meta"]["pegboard/failure"]["mayHaveRun"], true, "{result}");
     });
