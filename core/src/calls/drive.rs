@@ -44,11 +44,6 @@ pub(crate) trait Front: Sync {
         false
     }
 
-    /// Whether the request answers the server's own questions, though its job has no round.
-    fn carries_answers(&self) -> bool {
-        false
-    }
-
     /// Whether the call needs an approval even where the policy doesn't ask for one.
     fn demands_approval(&self, _tool: &ToolDefinition) -> bool {
         false
@@ -100,7 +95,7 @@ pub(crate) async fn drive<F: Front>(
     front: &F,
 ) -> Result<Driven<F::Pause>, Error> {
     let earlier_rounds = job.rounds;
-    let has_begun = job.round.is_some() || front.carries_answers();
+    let has_begun = job.round.is_some();
     match make_attempts(engine, job, front).await {
         // An earlier round has reached the server, whatever became of this one.
         Err(Error::Server(failure)) if has_begun || job.rounds > earlier_rounds => {

@@ -73,6 +73,10 @@ impl Request<'_> {
     }
 
     fn as_tool_error(self, error: Error) -> Box<RawValue> {
+        let error = match error {
+            Error::Server(failure) if self.has_reached_server() => failure.after_dispatch().into(),
+            other => other,
+        };
         log_for_owner(&error);
         match error {
             Error::Config { server, reason } if self.caller().is_owner() => {

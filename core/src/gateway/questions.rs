@@ -57,6 +57,15 @@ pub(super) fn stale_state() -> Error {
 }
 
 impl Request<'_> {
+    /// Whether this request goes on from a round of the server's, and not from a question of ours.
+    pub(super) fn has_reached_server(self) -> bool {
+        let state = State::of(self.inbound).ok().flatten().unwrap_or_default();
+        let params = self.inbound.params();
+        let answers = params.object("inputResponses").unwrap_or_default();
+        let is_ours = |key| key == ROOTS || (key == APPROVAL && state.held.is_some());
+        state.upstream.is_some() || answers.members().any(|(key, _)| !is_ours(key))
+    }
+
     /// Gives `job` what its earlier rounds left, and the answers in this request.
     pub(super) async fn take_up(self, job: &mut Job, state: &State) -> Result<HostsAnswer, Error> {
         if matches!(&job.goal, Goal::Request { server, .. } if *server != state.server) {

@@ -136,14 +136,6 @@ impl Front for Relaying<'_> {
         self.state.as_ref().is_some_and(|state| !state.asked_for_roots)
     }
 
-    fn carries_answers(&self) -> bool {
-        match &self.state {
-            Some(state) => !state.asked_for_roots && self.hosts_answer == HostsAnswer::NotAsked,
-            // Our own questions always come with a state, but a server's need not.
-            None => self.request.inbound.params().present("inputResponses").is_some(),
-        }
-    }
-
     fn demands_approval(&self, tool: &ToolDefinition) -> bool {
         // A host forces a prompt for such a tool, but can't see which one our own tools call.
         let hides_tool = matches!(self.route, Route::CallTool | Route::CallReadTool);

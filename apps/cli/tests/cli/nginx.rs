@@ -1,6 +1,6 @@
 //! A real nginx on a free loopback port.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::{Child, Command};
 
 use crate::Scratch;
@@ -42,7 +42,9 @@ impl Nginx {
             .arg(scratch.path(""))
             .spawn()
             .unwrap();
-        while TcpStream::connect(address).is_err() {
+        // It writes this once it listens. A connection would prove nothing: a child that another
+        // test is starting may still hold our own listener.
+        while !scratch.path("nginx.pid").exists() {
             assert!(child.try_wait().unwrap().is_none(), "nginx didn't start");
             std::thread::yield_now();
         }
