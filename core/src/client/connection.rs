@@ -51,6 +51,8 @@ pub(crate) struct Connection {
     pub(super) code: Code,
     /// A legacy server has been asked for its log.
     is_logging: AtomicBool,
+    /// Held by the request that finds out whether the server has lost this session.
+    pub(super) checking_session: async_lock::Mutex<()>,
     retired: AtomicBool,
 }
 
@@ -90,6 +92,7 @@ impl Connection {
             announces: Topic::ALL.map(|topic| {
                 declared.object(topic.capability()).is_some_and(|list| list.is_true("listChanged"))
             }),
+            checking_session: async_lock::Mutex::new(()),
             retired: AtomicBool::new(false),
         }
     }

@@ -16,6 +16,7 @@ mod envelope;
 mod exchange;
 mod handshake;
 mod link;
+mod lost_session;
 mod outside_notice;
 mod paging;
 mod relayed_failure;

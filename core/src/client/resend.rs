@@ -10,9 +10,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 
-use super::exchange::{Deadline, Extras};
+use super::exchange::Deadline;
 use super::{Address, Client, Connection, Ending, Era};
-use crate::base::json::Object;
 use crate::client::{no_shared_version, offered_versions};
 use crate::model::{Failure, Phase, Refusal};
 use crate::ports::{Body, Departure, HttpClient, HttpError, Renewal, Runtime};
@@ -148,13 +147,17 @@ impl Client {
             let waited = deadline.wait_for(&connection.link.board, Duration::ZERO, pause).await;
             return waited.map(|()| Resend::AsItWas).map_err(|_| failure);
         }
-        if failure.is_bare_401() && self.replace_lost_session(connection, deadline).await {
-            // The 401 may still have been a tool's own.
-            if budget.runs_something {
-                return Err(session_was_lost(&failure));
+        if failure.is_bare_401() {
+            let check = Box::pin(self.retire_if_session_is_lost(connection));
+            if let Ok(true) = deadline.wait_for(&connection.link.board, Duration::ZERO, check).await
+            {
+                // The 401 may still have been a tool's own.
+                if budget.runs_something {
+                    return Err(session_was_lost(&failure));
+                }
+                budget.expired_session.spend(failure)?;
+                return Ok(Resend::AsItWas);
             }
-            budget.expired_session.spend(failure)?;
-            return Ok(Resend::AsItWas);
         }
         let error = failure.rpc_answer();
         if let Some(Refusal::SessionExpired) = failure.refusal() {
@@ -178,19 +181,6 @@ impl Client {
         }
         self.meet_challenge(failure, budget).await?;
         Ok(Resend::AsItWas)
-    }
-
-    /// Some servers answer an unknown session id with a bare 401. A ping tells that from a 401 about
-    /// one request, after which the session must be kept. Gives true if a new session does better.
-    async fn replace_lost_session(&self, connection: &Connection, deadline: &mut Deadline) -> bool {
-        if !connection.has_session() || !refuses_ping(connection, deadline).await {
-            return false;
-        }
-        connection.retire(Ending::SessionExpired);
-        match self.connect().await {
-            Ok(fresh) => !refuses_ping(&fresh, deadline).await,
-            Err(_) => false,
-        }
     }
 
     /// Has the next request make a new handshake, unless `connection` already speaks the best of
@@ -242,16 +232,9 @@ impl Client {
     }
 }
 
-async fn refuses_ping(connection: &Connection, deadline: &mut Deadline) -> bool {
-    let Ok(mut ping) = connection.begin(method::PING, Object::default(), Extras::default()) else {
-        return true;
-    };
-    ping.result(deadline).await.is_err_and(|failure| failure.refusal().is_some())
-}
-
 fn session_was_lost(refusal: &Failure) -> Failure {
     let message = format!(
-        "{}. It had ended our session, and a new one has begun, so try again",
+        "{}. It no longer knows our session, and the next request begins a new one",
         refusal.message()
     );
     Failure::transport(message).with_status(StatusCode::UNAUTHORIZED).not_run().explained()

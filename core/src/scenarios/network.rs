@@ -92,7 +92,9 @@ fn calls_that_lose_their_session_to_a_bare_401_share_a_new_one_and_are_not_sent_
             assert_eq!(failure(outcome).kind(), FailureKind::Transport);
         }
         toolkit.call("s/work", ()).await.unwrap();
-        assert_eq!((site.log.count("initialize"), site.log.count("tools/call")), (2, 4));
+        // One session between the two was only a trial.
+        assert_eq!((site.log.count("initialize"), site.log.count("DELETE")), (3, 1));
+        assert_eq!(site.log.count("tools/call"), 4);
     });
 }
 
@@ -104,7 +106,7 @@ fn a_listing_that_loses_its_session_to_a_bare_401_goes_again() {
         names(&toolkit).await;
         world.pass(61).await;
         assert!(toolkit.tools().await.unwrap().problems().is_empty());
-        assert_eq!((site.log.count("initialize"), site.log.count("tools/list")), (2, 3));
+        assert_eq!((site.log.count("initialize"), site.log.count("tools/list")), (3, 3));
     });
 }
 
@@ -119,6 +121,29 @@ fn a_bare_401_that_a_new_session_would_not_cure_is_about_the_credential() {
                 (site.log.count("initialize"), site.log.count("tools/call")),
                 (handshakes, 1)
             );
+        });
+    }
+}
+
+#[test]
+fn a_session_outlasts_a_time_in_which_every_request_gets_a_bare_401() {
+    // The outage ends before, during or after the trial of a new session.
+    for refusals in 1..=3 {
+        World::run(async |world| {
+            let site = with_sessions(world, move |seen| {
+                let log = seen.log.all();
+                let first_call = log.iter().position(|what| what == "tools/call")?;
+                if log.len() - first_call <= refusals {
+                    return Some(reply(401, ""));
+                }
+                if seen.what == "tools/call" {
+                    assert_eq!(seen.header("mcp-session-id"), Some("1"), "{log:?}");
+                }
+                None
+            });
+            let toolkit = site.toolkit();
+            assert_eq!(failure(toolkit.call("s/work", ()).await).kind(), FailureKind::Auth);
+            toolkit.call("s/work", ()).await.unwrap();
         });
     }
 }
