@@ -72,6 +72,11 @@ impl TokenError {
     pub(crate) fn is_final(&self) -> bool {
         matches!(self.kind, TokenErrorKind::DeadGrant | TokenErrorKind::DeadRegistration)
     }
+
+    /// Some issuers call the grant invalid when they only dislike the scope.
+    fn may_be_about_the_scope(&self) -> bool {
+        matches!(self.kind, TokenErrorKind::DeadGrant | TokenErrorKind::BadParameter)
+    }
 }
 
 impl From<AuthError> for TokenError {
@@ -161,14 +166,15 @@ impl Authority {
     ) -> Result<Tokens, TokenError> {
         let form = [("grant_type", "refresh_token"), ("refresh_token", token)];
         let first = match self.request_with_scope(web, settings, &form).await {
-            Err(error) if error.kind == TokenErrorKind::BadParameter && !self.scopes.is_empty() => {
-                error
-            }
+            Err(error) if error.may_be_about_the_scope() && !self.scopes.is_empty() => error,
             outcome => return outcome,
         };
         // Others refuse any `scope` here, or one that is more than the person granted.
-        let second = self.request(web, settings, &form).await;
-        second.map_err(|second| if second.is_final() { second } else { first })
+        match self.request(web, settings, &form).await {
+            // This issuer may need the scope, and then its first answer is the one that counts.
+            Err(second) if second.kind == TokenErrorKind::BadParameter => Err(first),
+            outcome => outcome,
+        }
     }
 
     /// Tokens for the client itself, with no person.
@@ -319,25 +325,23 @@ impl Authority {
             .filter(|secret| !secret.is_empty());
         let said =
             secrets.fold(refusal.to_string(), |said, secret| said.replace(secret, "[redacted]"));
-        let has = |wanted| form.iter().any(|(name, _)| *name == wanted);
-        let blames_our_scope = has("scope") && refusal.mentions("scope");
-        let (kind, usual_advice) =
-            if refusal.is(&["invalid_grant", "bad_refresh_token"]) && !blames_our_scope {
-                (TokenErrorKind::DeadGrant, "Sign in again")
-            } else if refusal.is_about_the_client() && self.client.registration.is_some() {
-                (TokenErrorKind::DeadRegistration, "Sign in again, which registers Pegboard anew")
-            } else if refusal.is_about_the_client() {
-                // A mistyped secret is no reason to throw a sign-in away.
-                (TokenErrorKind::Other, "Check the client under `oauth` in this server's entry")
-            } else if matches!(refusal.status.as_u16(), 200 | 400 | 422) {
-                // Issuers have codes of their own for this, and some answer any error with 200.
-                (TokenErrorKind::BadParameter, "Try again, or sign in again")
-            } else {
-                (TokenErrorKind::Other, "Try again, or sign in again")
-            };
+        let (kind, usual_advice) = if refusal.is(&["invalid_grant", "bad_refresh_token"]) {
+            (TokenErrorKind::DeadGrant, "Sign in again")
+        } else if refusal.is_about_the_client() && self.client.registration.is_some() {
+            (TokenErrorKind::DeadRegistration, "Sign in again, which registers Pegboard anew")
+        } else if refusal.is_about_the_client() {
+            // A mistyped secret is no reason to throw a sign-in away.
+            (TokenErrorKind::Other, "Check the client under `oauth` in this server's entry")
+        } else if matches!(refusal.status.as_u16(), 200 | 400 | 401 | 403 | 422) {
+            // Issuers have codes of their own for this, and some answer any error with 200.
+            (TokenErrorKind::BadParameter, "Try again, or sign in again")
+        } else {
+            (TokenErrorKind::Other, "Try again, or sign in again")
+        };
         // A revocation has neither a resource nor a scope.
+        let asks_for_tokens = form.iter().any(|(name, _)| *name == "grant_type");
         let advice = match advice::for_token(refusal, settings, is_refresh(form)) {
-            Some(advice) if has("grant_type") => advice,
+            Some(advice) if asks_for_tokens => advice,
             _ => usual_advice,
         };
         let error = AuthError::new(format!("{} refused ({said}). {advice}", self.issuer));

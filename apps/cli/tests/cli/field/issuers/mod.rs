@@ -9,7 +9,7 @@ mod settings;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use mock::Site;
+use mock::{Site, reply};
 use serde_json::{Value, json};
 
 use crate::{Ran, Scratch};
@@ -83,11 +83,18 @@ fn a_refresh_repeats_the_scope_that_was_asked_for() {
 
 #[test]
 fn a_refresh_whose_scope_is_refused_is_made_without_one() {
-    for error in ["invalid_scope", "invalid_request", "invalid_grant", "invalid_arguments"] {
+    for (status, error) in [
+        (400, "invalid_scope"),
+        (400, "invalid_request"),
+        (400, "invalid_grant"),
+        (200, "invalid_arguments"),
+        (401, "invalid_scope"),
+        (403, "access_denied"),
+    ] {
         let (scratch, site) = at_site("");
         site.bend(move |seen| {
             (seen.is_refresh() && seen.param("scope").is_some())
-                .then(|| seen.refuse(error, "That scope was not granted."))
+                .then(|| reply(status, &json!({ "error": error })))
         });
         scratch.works_at(&site);
         assert_eq!(scopes_of_refreshes(&site), json!(["notes offline_access", null]));
@@ -96,12 +103,15 @@ fn a_refresh_whose_scope_is_refused_is_made_without_one() {
 
 #[test]
 fn a_refresh_token_that_is_dead_ends_the_sign_in() {
-    for (why, tries) in [("It is spent.", 1), ("Its scope was withdrawn.", 2)] {
+    for without_scope in ["invalid_grant", "invalid_request"] {
         let (scratch, site) = at_site("");
-        site.bend(move |seen| seen.is_refresh().then(|| seen.refuse("invalid_grant", why)));
+        site.bend(move |seen| {
+            let error = if seen.param("scope").is_some() { "invalid_grant" } else { without_scope };
+            seen.is_refresh().then(|| seen.refuse(error, "No."))
+        });
         scratch.log_in(&site).exits(0);
         site.expire_token();
         scratch.run("call s/work").exits(4);
-        assert_eq!(site.requests_to("/token").len(), 1 + tries);
+        assert_eq!(scopes_of_refreshes(&site), json!(["notes offline_access", null]));
     }
 }
