@@ -165,12 +165,12 @@ impl Client {
         list: List,
         page: impl Future<Output = Result<Box<RawValue>, Failure>>,
     ) -> Option<Result<Box<RawValue>, Failure>> {
-        let page = if list.method == List::TOOLS.method {
-            page.await
-        } else {
-            within(self.context.runtime(), GUESSED_LIST_WAIT, page).await?
-        };
-        match page {
+        if list.method != List::TOOLS.method {
+            // It never promised this list, so no way of not giving it is a fault.
+            let page = within(self.context.runtime(), GUESSED_LIST_WAIT, page).await?;
+            return page.ok().map(Ok);
+        }
+        match page.await {
             Err(failure) if is_turned_down(&failure) => None,
             page => Some(page),
         }

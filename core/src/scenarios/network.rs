@@ -282,10 +282,13 @@ fn a_server_that_declares_no_list_is_asked_for_each() {
     let listed = |seen: &Seen| {
         reply(200, result(&seen.message, json!({ "prompts": [{ "name": "greet" }] })))
     };
-    let cases: [(Answer, usize); 4] = [
+    let cases: [(Answer, usize); 7] = [
         (listed, 1),
         (|seen| seen.as_in(legacy), 0),
+        (|_| reply(202, ""), 0),
+        (|_| reply(403, ""), 0),
         (|_| reply(404, ""), 0),
+        (|_| reply(500, ""), 0),
         (|_| events(stream::pending()), 0),
     ];
     for (others, count) in cases {
