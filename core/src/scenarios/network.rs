@@ -230,7 +230,7 @@ fn an_old_event_stream_follows_a_few_redirects_and_only_on_its_server() {
         (301, "/mcp/", 2, "another host"),
         (308, "/mcp/", 2, "another host"),
         (307, "http://elsewhere.test/mcp/", 1, "redirect to http://elsewhere.test"),
-        (307, "/mcp", 6, "redirect to http://server.test"),
+        (307, "/mcp", 6, "redirect to http://server.test/mcp."),
     ] {
         World::run(async |world| {
             let site = Site::new(world, move |seen| match seen.request.uri().path() {
@@ -246,6 +246,27 @@ fn an_old_event_stream_follows_a_few_redirects_and_only_on_its_server() {
             let failure = failure(toolkit.call("s/work", ()).await);
             assert!(failure.message().contains(says), "{failure}");
             assert_eq!(site.log.count("GET"), gets);
+        });
+    }
+}
+
+#[test]
+fn a_handshake_follows_its_server_to_a_new_path_and_stays_on_https() {
+    for (status, location, is_followed) in [
+        (301, "/mcp/", true),
+        (307, "http://server.test/mcp/", true),
+        (307, "http://server.test:8000/mcp/", false),
+        (302, "/mcp/", false),
+    ] {
+        World::run(async |world| {
+            let site = with_sessions(world, move |seen| {
+                let uri = seen.request.uri();
+                assert_eq!((uri.scheme_str(), uri.port_u16()), (Some("https"), None));
+                (uri.path() == "/mcp").then(|| with_header(reply(status, ""), "location", location))
+            });
+            let remote = Remote::new("https://server.test/mcp").unwrap();
+            let outcome = site.toolkit_with(remote, |_| {}).call("s/work", ()).await;
+            assert_eq!(outcome.is_ok(), is_followed, "{status} {location}");
         });
     }
 }

@@ -37,7 +37,7 @@ pub(super) struct HttpPeer {
 
 /// A response with a status other than 2xx.
 pub(super) enum Rejected {
-    /// A redirect that stays on this server, and keeps the request's method.
+    /// A redirect that asks for the same request elsewhere on this server.
     Moved(Url, Failure),
     /// A JSON-RPC error with the request's id, so something read the request and may have run it.
     Answered(Failure),
@@ -200,7 +200,12 @@ impl HttpPeer {
 
     /// Where `location` leads from `base`, unless that would take our credentials to another server.
     pub(super) fn on_this_server(&self, base: &Url, location: &str) -> Option<Url> {
-        base.join(location).ok().filter(|url| url.origin() == self.remote.url.origin())
+        let mut url = base.join(location).ok()?;
+        // A server behind a proxy that ends TLS takes its own address to begin with `http`.
+        if base.scheme() == "https" && url.scheme() == "http" {
+            url.set_scheme("https").ok()?;
+        }
+        (url.origin() == self.remote.url.origin()).then_some(url)
     }
 
     /// Reads a response that is not 2xx.
@@ -263,8 +268,10 @@ pub(super) fn is_handshake(message: &Message) -> bool {
 /// Whether `status` is a redirect that asks for the same request at another address.
 fn keeps_method(status: StatusCode, method: &Method) -> bool {
     match status.as_u16() {
-        307 | 308 => true,
-        301..=303 => method == Method::GET,
+        // nginx adds a missing `/` with 301.
+        301 | 307 | 308 => true,
+        // After a POST, these lead to a page for a person, such as a sign-in.
+        302 | 303 => method == Method::GET,
         _ => false,
     }
 }
@@ -290,8 +297,10 @@ fn error_detail(url: &Url, headers: &HeaderMap, body: &[u8], error: Option<&RpcE
     if let Some(location) = header_text(headers, LOCATION)
         && let Ok(to) = url.join(location)
     {
+        // Another server's path may hold a secret that we don't know, and so can't hide.
+        let path = if to.origin() == url.origin() { to.path() } else { "" };
         let origin = to.origin().ascii_serialization();
-        return format!(", a redirect to {origin}. Put the final address in the config");
+        return format!(", a redirect to {origin}{path}. Put the final address in the config");
     }
     if let Some(challenge) = header_text(headers, WWW_AUTHENTICATE)
         && challenge.contains("error_description")
