@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use flate2::write::{MultiGzDecoder, ZlibDecoder};
+use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::Response;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
@@ -12,39 +12,37 @@ use super::{Body, HttpError};
 
 /// How much is decoded at a time. It grows to about 1 MiB at most.
 const STEP_BYTES: usize = 1024;
+const CODINGS: [&str; 6] = ["gzip", "x-gzip", "deflate", "br", "compress", "zstd"];
 
 /// Undoes a `Content-Encoding` of `gzip` or `deflate`, which some servers use without being asked.
 ///
 /// Each piece of the body is given as soon as it has arrived, and none is much over 1 MiB. So an
 /// event stream stays live, and a reader that counts bytes can stop at its limit. A body that is
 /// damaged, or compressed in another way, gives an error.
+///
+/// This is for an adapter that makes requests of its own through an [`HttpClient`](super::HttpClient).
+/// The client itself needn't call it.
 pub fn decompressed(response: Response<Body>) -> Response<Body> {
     let (mut head, body) = response.into_parts();
-    let coding = head.headers.get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
-    let coding = coding.unwrap_or_default().trim().to_ascii_lowercase();
-    let body = match coding.as_str() {
-        "gzip" | "x-gzip" | "deflate" => {
-            head.headers.remove(CONTENT_ENCODING);
-            head.headers.remove(CONTENT_LENGTH);
-            let reader = Reader { body, unread: Bytes::new(), decoder: None };
-            stream::try_unfold(reader, Reader::next).boxed()
-        }
-        "br" | "compress" | "zstd" => {
-            let error = io::Error::other(format!(
-                "its reply is compressed with {coding}, and Pegboard reads only gzip and deflate"
-            ));
-            stream::iter([Err(HttpError::lost(&error))]).boxed()
-        }
-        // Some servers put a character set there.
-        _ => body,
+    let named = head.headers.get(CONTENT_ENCODING).and_then(|value| value.to_str().ok());
+    let is_named = |coding: &&str| {
+        named.unwrap_or_default().split(',').any(|name| name.trim().eq_ignore_ascii_case(coding))
     };
-    Response::from_parts(head, body)
+    // Some servers put a character set there.
+    let Some(coding) = CODINGS.into_iter().find(is_named) else {
+        return Response::from_parts(head, body);
+    };
+    head.headers.remove(CONTENT_ENCODING);
+    head.headers.remove(CONTENT_LENGTH);
+    let reader = Reader { body, coding, unread: Bytes::new(), decoder: None };
+    Response::from_parts(head, stream::try_unfold(reader, Reader::next).boxed())
 }
 
 struct Reader {
     body: Body,
+    coding: &'static str,
     unread: Bytes,
-    /// `None` until the first byte has shown which one is needed.
+    /// `None` until the first bytes have shown which one is needed.
     decoder: Option<Decoder>,
 }
 
@@ -52,13 +50,19 @@ impl Reader {
     async fn next(mut self) -> Result<Option<(Bytes, Self)>, HttpError> {
         while self.unread.is_empty() {
             let Some(chunk) = self.body.try_next().await? else {
-                self.decoder.map_or(Ok(()), Decoder::finish).map_err(damaged)?;
+                // This checks the sum at the end of the body.
+                if let Some(Decoder::Gzip(decoder)) = &mut self.decoder {
+                    decoder.try_finish().map_err(damaged)?;
+                }
                 return Ok(None);
             };
             self.unread = chunk;
         }
         let input = self.unread.split_to(self.unread.len().min(STEP_BYTES));
-        let decoder = self.decoder.get_or_insert_with(|| Decoder::starting_with(input[0]));
+        let decoder = match &mut self.decoder {
+            Some(decoder) => decoder,
+            None => self.decoder.insert(Decoder::choose(self.coding, &input)?),
+        };
         let output = decoder.decode(&input).map_err(damaged)?;
         Ok(Some((output.into(), self)))
     }
@@ -67,16 +71,29 @@ impl Reader {
 enum Decoder {
     Gzip(MultiGzDecoder<Vec<u8>>),
     Zlib(ZlibDecoder<Vec<u8>>),
+    /// Some servers send `deflate` without the zlib header that it should have.
+    Deflate(DeflateDecoder<Vec<u8>>),
     /// A proxy has decoded the body, and left the header.
     Plain,
 }
 
 impl Decoder {
-    fn starting_with(first_byte: u8) -> Self {
-        match first_byte {
-            0x1f => Self::Gzip(MultiGzDecoder::new(Vec::new())),
-            0x78 => Self::Zlib(ZlibDecoder::new(Vec::new())),
-            _ => Self::Plain,
+    /// Goes by the body's `start` first, since the header that names its `coding` may be wrong.
+    fn choose(coding: &str, start: &[u8]) -> Result<Self, HttpError> {
+        let is_text =
+            start.iter().take(8).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+        match (coding, start[0]) {
+            (_, 0x1f) => Ok(Self::Gzip(MultiGzDecoder::new(Vec::new()))),
+            // The low half of zlib's first byte is always 8.
+            (_, 0x78) | ("deflate", 0x08 | 0x18 | 0x28 | 0x38 | 0x48 | 0x58 | 0x68) => {
+                Ok(Self::Zlib(ZlibDecoder::new(Vec::new())))
+            }
+            ("gzip" | "x-gzip", _) => Ok(Self::Plain),
+            _ if is_text => Ok(Self::Plain),
+            ("deflate", _) => Ok(Self::Deflate(DeflateDecoder::new(Vec::new()))),
+            _ => Err(HttpError::lost(&io::Error::other(format!(
+                "its reply is compressed with {coding}, and Pegboard reads only gzip and deflate"
+            )))),
         }
     }
 
@@ -89,15 +106,8 @@ impl Decoder {
         match self {
             Self::Gzip(decoder) => write(decoder).map(|()| std::mem::take(decoder.get_mut())),
             Self::Zlib(decoder) => write(decoder).map(|()| std::mem::take(decoder.get_mut())),
+            Self::Deflate(decoder) => write(decoder).map(|()| std::mem::take(decoder.get_mut())),
             Self::Plain => Ok(input.to_vec()),
-        }
-    }
-
-    /// Checks the sum at the end of a gzip body.
-    fn finish(self) -> io::Result<()> {
-        match self {
-            Self::Gzip(mut decoder) => decoder.try_finish(),
-            Self::Zlib(_) | Self::Plain => Ok(()),
         }
     }
 }
@@ -134,16 +144,22 @@ mod tests {
     fn each_coding_gives_the_body_or_an_error() {
         let mut zlib = ZlibEncoder::new(Vec::new(), Compression::default());
         zlib.write_all(b"{}").unwrap();
+        let zlib = zlib.finish().unwrap();
         let whole = gzip(b"{}");
         for (coding, bytes, expected) in [
             ("GZip", whole.clone(), Ok("{}")),
             ("gzip", [gzip(b"{"), gzip(b"}")].concat(), Ok("{}")),
-            ("deflate", zlib.finish().unwrap(), Ok("{}")),
+            ("gzip, identity", whole.clone(), Ok("{}")),
+            ("deflate", zlib.clone(), Ok("{}")),
+            ("deflate", [b"\x48\x89", &zlib[2..]].concat(), Ok("{}")),
+            ("deflate", zlib[2..zlib.len() - 4].to_vec(), Ok("{}")),
+            ("deflate", b"{}".to_vec(), Ok("{}")),
+            ("br", b"{}".to_vec(), Ok("{}")),
             ("gzip", b"{}".to_vec(), Ok("{}")),
             ("utf-8", b"{}".to_vec(), Ok("{}")),
             ("gzip", Vec::new(), Ok("")),
             ("gzip", whole[..whole.len() - 1].to_vec(), Err("damaged")),
-            ("br", b"?".to_vec(), Err("compressed with br")),
+            ("br", b"\x8b\x00\x80{}\x03".to_vec(), Err("compressed with br")),
         ] {
             match (pieces(coding, &bytes, 3), expected) {
                 (Ok(pieces), Ok(body)) => assert_eq!(pieces.concat(), body.as_bytes()),
