@@ -17,7 +17,7 @@ pub(super) fn advice_for(error: &str) -> Option<&'static str> {
         "The server shows an authority's certificate as its own. It needs one with `CA:FALSE`."
     } else if says(&["unknownissuer", "badsignature", "not trusted"]) {
         "If a private authority signed it, name that authority's PEM file in NODE_EXTRA_CA_CERTS, \
-         and end any session with `pegboard stop`. A program gives it to its HTTP client's `trust`."
+         and end any session with `pegboard stop`. (With the library, use the HTTP client's `trust`.)"
     } else {
         "Ask whoever runs the server, or a proxy before it, for a new certificate."
     })
