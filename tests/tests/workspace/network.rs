@@ -46,7 +46,7 @@ fn a_session_that_gets_a_bare_401_is_replaced() {
             toolkit.call("s/work", ()).await.unwrap();
             server.restart();
             let error = toolkit.call("s/work", ()).await.unwrap_err();
-            assert!(error.to_string().contains("a new one has begun"), "{binding:?}: {error}");
+            assert!(error.to_string().contains("knows our session"), "{binding:?}: {error}");
             toolkit.call("s/work", ()).await.unwrap();
             assert_eq!(server.count("tools/call"), 3);
         }
