@@ -1,10 +1,13 @@
 //! HTTP servers: finding their era, what goes on the wire, and streams.
 
+use ::http::Request;
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use serde_json::json;
 
 use super::fake_http::*;
 use super::*;
+use crate::ports::{BoxFuture, HttpClient};
 use crate::{Arguments, FailureKind, Remote, TransportKind};
 
 #[test]
@@ -173,12 +176,35 @@ fn old_sse_site(world: &World, endpoint: &'static str) -> Site {
         ("/mcp", "GET") => events(
             stream::iter([format!("event: endpoint\ndata: {endpoint}\n\n")]).chain(stream.clone()),
         ),
+        ("/moved", _) => with_header(reply(307, ""), "location", "/messages"),
         ("/messages", _) => {
             legacy(&seen.message).map(|answer| replies.try_send(data(&answer)));
             reply(202, "Accepted")
         }
         _ => reply(405, ""),
     })
+}
+
+/// Passes requests on, but never gives the response to a POST of `initialize` at `/messages`.
+struct SlowToAccept(Site);
+
+impl HttpClient for SlowToAccept {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Reply> {
+        let is_slow = request.uri().path() == "/messages" && self.0.log.count("initialize") == 1;
+        let response = self.0.send(request);
+        if is_slow { Box::pin(std::future::pending()) } else { response }
+    }
+}
+
+#[test]
+fn an_old_servers_redirect_counts_though_its_reply_overtakes_the_post() {
+    World::run(async |world| {
+        let site = old_sse_site(world, "/moved");
+        let toolkit = site.toolkit_with(Remote::new(URL).unwrap().expect_sse(), |setup| {
+            setup.http = Some(Arc::new(SlowToAccept(site.clone())));
+        });
+        assert_eq!(toolkit.call("s/work", ()).await.unwrap().text(), "done");
+    });
 }
 
 #[test]

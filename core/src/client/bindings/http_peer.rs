@@ -73,22 +73,24 @@ impl HttpPeer {
         })
     }
 
-    /// Posts a message. Only a handshake follows a redirect, since it runs nothing. `url` is then
-    /// changed to where it led: many Python servers redirect `/mcp` to `/mcp/`.
+    /// Posts a message. Only a handshake follows a redirect, since it runs nothing: many Python
+    /// servers redirect `/mcp` to `/mcp/`. `on_move` gets the new address at once, since on HTTP+SSE
+    /// the reply may come first, and this future is then dropped.
     pub(super) async fn post(
         &self,
-        url: &mut Url,
+        url: Url,
         mut headers: HeaderMap,
         outgoing: &Outgoing,
+        on_move: impl FnMut(Url),
     ) -> Result<Response<Body>, Rejected> {
         let Outgoing { message, departure, .. } = outgoing;
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let body = message.to_line().into();
         if is_handshake(message) {
-            self.follow(Method::POST, url, headers, body).await
+            self.follow(Method::POST, url, headers, body, on_move).await
         } else {
-            self.send(Method::POST, url, headers, body, departure).await
+            self.send(Method::POST, &url, headers, body, departure).await
         }
     }
 
@@ -99,7 +101,8 @@ impl HttpPeer {
         mut headers: HeaderMap,
     ) -> Result<Body, Failure> {
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-        let response = self.follow(Method::GET, url, headers, Bytes::new()).await?;
+        let response =
+            self.follow(Method::GET, url.clone(), headers, Bytes::new(), |to| *url = to).await?;
         if !is_event_stream(&response) {
             let message = format!("{} gave no event stream", self.remote.origin());
             return Err(Failure::malformed(message).with_status(response.status()));
@@ -111,16 +114,18 @@ impl HttpPeer {
     async fn follow(
         &self,
         method: Method,
-        url: &mut Url,
+        mut url: Url,
         headers: HeaderMap,
         body: Bytes,
+        mut on_move: impl FnMut(Url),
     ) -> Result<Response<Body>, Rejected> {
         let mut followed = 0;
         loop {
-            match self.request(method.clone(), url, headers.clone(), body.clone()).await {
-                Err(Rejected::Moved(to, _)) if followed < REDIRECTS => *url = to,
+            match self.request(method.clone(), &url, headers.clone(), body.clone()).await {
+                Err(Rejected::Moved(to, _)) if followed < REDIRECTS => url = to,
                 outcome => return outcome,
             }
+            on_move(url.clone());
             followed += 1;
         }
     }
@@ -261,7 +266,7 @@ impl HttpPeer {
     }
 }
 
-pub(super) fn is_handshake(message: &Message) -> bool {
+fn is_handshake(message: &Message) -> bool {
     matches!(message.method(), Some(method::DISCOVER | method::INITIALIZE))
 }
 

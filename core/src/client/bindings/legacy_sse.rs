@@ -10,7 +10,7 @@ use url::Url;
 
 use super::delivery;
 use super::events::{Events, StreamItem};
-use super::http_peer::{HttpPeer, is_handshake};
+use super::http_peer::HttpPeer;
 use crate::base::sync::lock;
 use crate::client::context::Context;
 use crate::client::{Remote, request_headers};
@@ -83,11 +83,9 @@ impl Transport for LegacySse {
         delivery(async move {
             // If the stream never opened, its own failure is the one that the request gets.
             let Ok(endpoint) = endpoint.await else { return Ok(()) };
-            let mut url = lock(&final_endpoint).clone().unwrap_or(endpoint);
-            let sent = peer.post(&mut url, request_headers(&outgoing), &outgoing).await;
-            if is_handshake(&outgoing.message) {
-                *lock(&final_endpoint) = Some(url);
-            }
+            let url = lock(&final_endpoint).clone().unwrap_or(endpoint);
+            let on_move = |to| *lock(&final_endpoint) = Some(to);
+            let sent = peer.post(url, request_headers(&outgoing), &outgoing, on_move).await;
             match sent.map_err(Failure::from) {
                 Ok(_) => Ok(()),
                 Err(failure) if failure.status() == Some(StatusCode::NOT_FOUND) => {

@@ -15,7 +15,7 @@ use url::Url;
 
 use super::delivery;
 use super::events::{Events, StreamItem};
-use super::http_peer::{HttpPeer, Rejected, is_event_stream, is_handshake};
+use super::http_peer::{HttpPeer, Rejected, is_event_stream};
 use crate::base::sync::lock;
 use crate::client::context::{Context, FAREWELL};
 use crate::client::watch::backoff;
@@ -133,14 +133,12 @@ impl Shared {
     }
 
     async fn post(&self, outgoing: &Outgoing) -> Result<Response<Body>, Failure> {
-        let Session { mut url, mut headers } = self.session();
+        let Session { url, mut headers } = self.session();
         let has_session = headers.contains_key(SESSION_ID);
         headers.remove(PROTOCOL_VERSION);
         headers.extend(request_headers(outgoing));
-        let posted = self.peer.post(&mut url, headers, outgoing).await;
-        if is_handshake(&outgoing.message) {
-            lock(&self.session).url = url;
-        }
+        let posted =
+            self.peer.post(url, headers, outgoing, |to| lock(&self.session).url = to).await;
         let response = match posted {
             Err(rejected) if has_session && says_session_is_gone(&rejected) => {
                 return Err(Failure::from(rejected).refused(Refusal::SessionExpired));
