@@ -92,7 +92,9 @@ fn calls_that_lose_their_session_to_a_bare_401_share_a_new_one_and_are_not_sent_
             assert_eq!(failure(outcome).kind(), FailureKind::Transport);
         }
         toolkit.call("s/work", ()).await.unwrap();
-        assert_eq!((site.log.count("initialize"), site.log.count("tools/call")), (2, 4));
+        // One session between the two was only a trial.
+        assert_eq!((site.log.count("initialize"), site.log.count("DELETE")), (3, 1));
+        assert_eq!(site.log.count("tools/call"), 4);
     });
 }
 
@@ -104,7 +106,7 @@ fn a_listing_that_loses_its_session_to_a_bare_401_goes_again() {
         names(&toolkit).await;
         world.pass(61).await;
         assert!(toolkit.tools().await.unwrap().problems().is_empty());
-        assert_eq!((site.log.count("initialize"), site.log.count("tools/list")), (2, 3));
+        assert_eq!((site.log.count("initialize"), site.log.count("tools/list")), (3, 3));
     });
 }
 
@@ -119,6 +121,29 @@ fn a_bare_401_that_a_new_session_would_not_cure_is_about_the_credential() {
                 (site.log.count("initialize"), site.log.count("tools/call")),
                 (handshakes, 1)
             );
+        });
+    }
+}
+
+#[test]
+fn a_session_outlasts_a_time_in_which_every_request_gets_a_bare_401() {
+    // The outage ends before, during or after the trial of a new session.
+    for refusals in 1..=3 {
+        World::run(async |world| {
+            let site = with_sessions(world, move |seen| {
+                let log = seen.log.all();
+                let first_call = log.iter().position(|what| what == "tools/call")?;
+                if log.len() - first_call <= refusals {
+                    return Some(reply(401, ""));
+                }
+                if seen.what == "tools/call" {
+                    assert_eq!(seen.header("mcp-session-id"), Some("1"), "{log:?}");
+                }
+                None
+            });
+            let toolkit = site.toolkit();
+            assert_eq!(failure(toolkit.call("s/work", ()).await).kind(), FailureKind::Auth);
+            toolkit.call("s/work", ()).await.unwrap();
         });
     }
 }
@@ -205,7 +230,7 @@ fn an_old_event_stream_follows_a_few_redirects_and_only_on_its_server() {
         (301, "/mcp/", 2, "another host"),
         (308, "/mcp/", 2, "another host"),
         (307, "http://elsewhere.test/mcp/", 1, "redirect to http://elsewhere.test"),
-        (307, "/mcp", 6, "redirect to http://server.test"),
+        (307, "/mcp", 6, "redirect to http://server.test/mcp."),
     ] {
         World::run(async |world| {
             let site = Site::new(world, move |seen| match seen.request.uri().path() {
@@ -221,6 +246,27 @@ fn an_old_event_stream_follows_a_few_redirects_and_only_on_its_server() {
             let failure = failure(toolkit.call("s/work", ()).await);
             assert!(failure.message().contains(says), "{failure}");
             assert_eq!(site.log.count("GET"), gets);
+        });
+    }
+}
+
+#[test]
+fn a_handshake_follows_its_server_to_a_new_path_and_stays_on_https() {
+    for (status, location, is_followed) in [
+        (301, "/mcp/", true),
+        (307, "http://server.test/mcp/", true),
+        (307, "http://server.test:8000/mcp/", false),
+        (302, "/mcp/", false),
+    ] {
+        World::run(async |world| {
+            let site = with_sessions(world, move |seen| {
+                let uri = seen.request.uri();
+                assert_eq!((uri.scheme_str(), uri.port_u16()), (Some("https"), None));
+                (uri.path() == "/mcp").then(|| with_header(reply(status, ""), "location", location))
+            });
+            let remote = Remote::new("https://server.test/mcp").unwrap();
+            let outcome = site.toolkit_with(remote, |_| {}).call("s/work", ()).await;
+            assert_eq!(outcome.is_ok(), is_followed, "{status} {location}");
         });
     }
 }
@@ -257,10 +303,13 @@ fn a_server_that_declares_no_list_is_asked_for_each() {
     let listed = |seen: &Seen| {
         reply(200, result(&seen.message, json!({ "prompts": [{ "name": "greet" }] })))
     };
-    let cases: [(Answer, usize); 4] = [
+    let cases: [(Answer, usize); 7] = [
         (listed, 1),
         (|seen| seen.as_in(legacy), 0),
+        (|_| reply(202, ""), 0),
+        (|_| reply(403, ""), 0),
         (|_| reply(404, ""), 0),
+        (|_| reply(500, ""), 0),
         (|_| events(stream::pending()), 0),
     ];
     for (others, count) in cases {

@@ -37,7 +37,7 @@ pub(super) struct HttpPeer {
 
 /// A response with a status other than 2xx.
 pub(super) enum Rejected {
-    /// A redirect that stays on this server, and keeps the request's method.
+    /// A redirect that asks for the same request elsewhere on this server.
     Moved(Url, Failure),
     /// A JSON-RPC error with the request's id, so something read the request and may have run it.
     Answered(Failure),
@@ -73,22 +73,24 @@ impl HttpPeer {
         })
     }
 
-    /// Posts a message. Only a handshake follows a redirect, since it runs nothing. `url` is then
-    /// changed to where it led: many Python servers redirect `/mcp` to `/mcp/`.
+    /// Posts a message. Only a handshake follows a redirect, since it runs nothing: many Python
+    /// servers redirect `/mcp` to `/mcp/`. `on_move` gets the new address at once, since on HTTP+SSE
+    /// the reply may come first, and this future is then dropped.
     pub(super) async fn post(
         &self,
-        url: &mut Url,
+        url: Url,
         mut headers: HeaderMap,
         outgoing: &Outgoing,
+        on_move: impl FnMut(Url),
     ) -> Result<Response<Body>, Rejected> {
         let Outgoing { message, departure, .. } = outgoing;
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let body = message.to_line().into();
         if is_handshake(message) {
-            self.follow(Method::POST, url, headers, body).await
+            self.follow(Method::POST, url, headers, body, on_move).await
         } else {
-            self.send(Method::POST, url, headers, body, departure).await
+            self.send(Method::POST, &url, headers, body, departure).await
         }
     }
 
@@ -99,7 +101,8 @@ impl HttpPeer {
         mut headers: HeaderMap,
     ) -> Result<Body, Failure> {
         headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
-        let response = self.follow(Method::GET, url, headers, Bytes::new()).await?;
+        let response =
+            self.follow(Method::GET, url.clone(), headers, Bytes::new(), |to| *url = to).await?;
         if !is_event_stream(&response) {
             let message = format!("{} gave no event stream", self.remote.origin());
             return Err(Failure::malformed(message).with_status(response.status()));
@@ -111,16 +114,18 @@ impl HttpPeer {
     async fn follow(
         &self,
         method: Method,
-        url: &mut Url,
+        mut url: Url,
         headers: HeaderMap,
         body: Bytes,
+        mut on_move: impl FnMut(Url),
     ) -> Result<Response<Body>, Rejected> {
         let mut followed = 0;
         loop {
-            match self.request(method.clone(), url, headers.clone(), body.clone()).await {
-                Err(Rejected::Moved(to, _)) if followed < REDIRECTS => *url = to,
+            match self.request(method.clone(), &url, headers.clone(), body.clone()).await {
+                Err(Rejected::Moved(to, _)) if followed < REDIRECTS => url = to,
                 outcome => return outcome,
             }
+            on_move(url.clone());
             followed += 1;
         }
     }
@@ -200,7 +205,12 @@ impl HttpPeer {
 
     /// Where `location` leads from `base`, unless that would take our credentials to another server.
     pub(super) fn on_this_server(&self, base: &Url, location: &str) -> Option<Url> {
-        base.join(location).ok().filter(|url| url.origin() == self.remote.url.origin())
+        let mut url = base.join(location).ok()?;
+        // A server behind a proxy that ends TLS takes its own address to begin with `http`.
+        if base.scheme() == "https" && url.scheme() == "http" {
+            url.set_scheme("https").ok()?;
+        }
+        (url.origin() == self.remote.url.origin()).then_some(url)
     }
 
     /// Reads a response that is not 2xx.
@@ -256,15 +266,17 @@ impl HttpPeer {
     }
 }
 
-pub(super) fn is_handshake(message: &Message) -> bool {
+fn is_handshake(message: &Message) -> bool {
     matches!(message.method(), Some(method::DISCOVER | method::INITIALIZE))
 }
 
 /// Whether `status` is a redirect that asks for the same request at another address.
 fn keeps_method(status: StatusCode, method: &Method) -> bool {
     match status.as_u16() {
-        307 | 308 => true,
-        301..=303 => method == Method::GET,
+        // nginx adds a missing `/` with 301.
+        301 | 307 | 308 => true,
+        // After a POST, these lead to a page for a person, such as a sign-in.
+        302 | 303 => method == Method::GET,
         _ => false,
     }
 }
@@ -290,8 +302,10 @@ fn error_detail(url: &Url, headers: &HeaderMap, body: &[u8], error: Option<&RpcE
     if let Some(location) = header_text(headers, LOCATION)
         && let Ok(to) = url.join(location)
     {
+        // Another server's path may hold a secret that we don't know, and so can't hide.
+        let path = if to.origin() == url.origin() { to.path() } else { "" };
         let origin = to.origin().ascii_serialization();
-        return format!(", a redirect to {origin}. Put the final address in the config");
+        return format!(", a redirect to {origin}{path}. Put the final address in the config");
     }
     if let Some(challenge) = header_text(headers, WWW_AUTHENTICATE)
         && challenge.contains("error_description")
