@@ -82,7 +82,7 @@ async fn on_stdio(endpoint: &Endpoint, stop: impl Future<Output = ()>) -> Result
         futures::future::Either::Left((Err(error), _))
             if error.kind() != io::ErrorKind::BrokenPipe =>
         {
-            Err(error.into())
+            Err(CliError::OutcomeLost(error))
         }
         _ => Ok(()),
     }
