@@ -38,14 +38,14 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Arc<Self> {
-        Arc::new(Self::open(context, transport))
+        Arc::new(Self::open(context, transport, false))
     }
 
     pub(super) fn to_session(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Arc<Self> {
-        Arc::new(Self { leads_to_session: true, ..Self::open(context, transport) })
+        Arc::new(Self::open(context, transport, true))
     }
 
-    fn open(context: &Arc<Context>, transport: Arc<dyn Transport>) -> Self {
+    fn open(context: &Arc<Context>, transport: Arc<dyn Transport>, leads_to_session: bool) -> Self {
         context.opened(&transport);
         let incoming = transport.incoming();
         let router = Arc::new(Router {
@@ -57,8 +57,9 @@ impl Link {
             roots: RootsState::default(),
             run: Arc::new(Run::new()),
         });
-        let pump = Task::spawn(context.runtime(), Arc::clone(&router).pump(incoming));
-        Self { board: router, leads_to_session: false, _pump: pump }
+        let pump =
+            Task::spawn(context.runtime(), Arc::clone(&router).pump(incoming, leads_to_session));
+        Self { board: router, leads_to_session, _pump: pump }
     }
 }
 
@@ -90,6 +91,26 @@ struct Waiter {
     caller: Option<Caller>,
     arrival: Option<Arc<Charge>>,
     inbox: Sender<Result<Message, Failure>>,
+    /// How many questions its inbox has got since it was last empty.
+    questions: usize,
+}
+
+impl Waiter {
+    /// Whether its inbox takes `message`. Notifications never cost a question its place.
+    fn admits(&mut self, message: &Message) -> bool {
+        if self.inbox.is_empty() {
+            self.questions = 0;
+        }
+        let ahead = match message {
+            Message::Response(_) => return false,
+            Message::Notification(_) => self.inbox.len(),
+            Message::Request(_) => {
+                self.questions += 1;
+                self.questions - 1
+            }
+        };
+        ahead < INBOX && fits_queue(ahead, message.payload_bytes())
+    }
 }
 
 /// Some messages name no request. A waiting request's role says which of those it may be given.
@@ -130,7 +151,7 @@ impl Router {
         let (inbox, receiver) = async_channel::unbounded();
         let caller = relay.map(|relay| relay.caller.clone());
         let arrival = relay.map(|relay| Arc::clone(&relay.arrival));
-        state.waiting.insert(id, Waiter { role, caller, arrival, inbox });
+        state.waiting.insert(id, Waiter { role, caller, arrival, inbox, questions: 0 });
         Ok((id, receiver))
     }
 
@@ -227,19 +248,17 @@ impl Router {
     }
 
     /// What counts `message`, if it is a response for a gateway's caller.
-    fn arrival_of(&self, message: &Message) -> Option<Arc<Charge>> {
+    pub(super) fn arrival_of(&self, message: &Message) -> Option<Arc<Charge>> {
         let Message::Response(Response { id: Some(id), .. }) = message else { return None };
         lock(&self.state).waiting.get(&id.as_number()?)?.arrival.clone()
     }
 
     /// Routes the shared stream until it ends, and then fails every request that is still waiting.
-    async fn pump(self: Arc<Self>, mut incoming: Messages) {
+    async fn pump(self: Arc<Self>, mut incoming: Messages, leads_to_session: bool) {
         let mut failure = loop {
             match incoming.next().await {
                 Some(Ok(message)) => {
-                    if let Some(arrival) = self.arrival_of(&message) {
-                        self.context.wait_for_room(&arrival, message.payload_bytes()).await;
-                    }
+                    self.wait_for_room(&message, leads_to_session).await;
                     self.route(message);
                 }
                 Some(Err(failure)) => match failure.skipped() {
@@ -294,11 +313,9 @@ impl Router {
         }
         let mut state = lock(&self.state);
         let owner = self.owner_of(&message, &mut state);
-        let waiter = owner.and_then(|id| state.waiting.get(&id));
+        let waiter = owner.and_then(|id| state.waiting.get_mut(&id));
         if let Some(waiter) = waiter
-            && !matches!(message, Message::Response(_))
-            && waiter.inbox.len() < INBOX
-            && fits_queue(waiter.inbox.len(), message.payload_bytes())
+            && waiter.admits(&message)
         {
             waiter.inbox.try_send(Ok(message)).ok();
             return;

@@ -6,20 +6,37 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 
 use super::context::Context;
+use super::link::Router;
 use crate::base::reply_budget::Charge;
 use crate::base::sync::lock;
 use crate::ports::Body;
+use crate::wire::{Message, Notification, method};
 
 /// How often a result that waits looks for room.
 const RETRY: Duration = Duration::from_millis(20);
 
-impl Context {
-    /// Waits until there is room for `bytes` of a result.
-    pub(super) async fn wait_for_room(&self, charge: &Charge, bytes: usize) {
-        while !charge.try_receive(bytes, self.runtime().now()) {
-            self.runtime().sleep(RETRY).await;
-            *lock(&self.held_back_at) = self.runtime().now();
+impl Router {
+    /// If `message` is a result for a gateway's caller, waits until there is room for it, or its
+    /// caller has left.
+    pub(super) async fn wait_for_room(&self, message: &Message, leads_to_session: bool) {
+        while let Some(arrival) = self.arrival_of(message)
+            && !arrival.try_receive(message.payload_bytes(), self.context.runtime().now())
+        {
+            // A session would otherwise drop us for reading nothing, and all our callers with us.
+            if leads_to_session {
+                let waiting = Notification::new(method::SESSION_WAITING, None);
+                self.post(Message::Notification(waiting)).await.ok();
+            }
+            self.context.hold_back().await;
         }
+    }
+}
+
+impl Context {
+    /// Leaves the server unread for a moment.
+    async fn hold_back(&self) {
+        self.runtime().sleep(RETRY).await;
+        *lock(&self.held_back_at) = self.runtime().now();
     }
 
     /// When the server was last left unread. It is not to blame for its silence until then.
@@ -66,7 +83,9 @@ impl Meter {
         if let Ok(chunk) = &chunk {
             self.bytes += chunk.len();
             self.line_ended = self.is_events && chunk.contains(&b'\n');
-            self.context.wait_for_room(&self.charge, self.bytes).await;
+            while !self.charge.try_receive(self.bytes, self.context.runtime().now()) {
+                self.context.hold_back().await;
+            }
         }
         Some(chunk)
     }

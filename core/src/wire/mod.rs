@@ -64,6 +64,8 @@ pub(crate) mod method {
     pub(crate) const SESSION_TOOL: &str = "pegboard/tool";
     /// Has a session cancel a call that it holds.
     pub(crate) const SESSION_RELEASE: &str = "pegboard/release";
+    /// A gateway tells a session that it isn't stuck, and will read on when it has room.
+    pub(crate) const SESSION_WAITING: &str = "notifications/pegboard/waiting";
     /// A gateway tells a Pegboard client, in `message`, that a server has lost its state.
     pub(crate) const NOTICE: &str = "notifications/pegboard/notice";
 

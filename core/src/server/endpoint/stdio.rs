@@ -4,7 +4,7 @@ use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 
-use async_channel::Sender;
+use async_channel::{Receiver, Sender};
 use async_lock::Semaphore;
 use futures::future::{Either, select};
 use futures::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -27,6 +27,8 @@ struct Outbox {
     queue: Sender<Reply>,
     /// A request that was refused has no permit to bound it.
     refusals: Arc<Semaphore>,
+    /// Tells it that the caller isn't stuck, though it reads nothing.
+    is_waiting: Sender<()>,
 }
 
 impl Endpoint {
@@ -57,9 +59,11 @@ impl Endpoint {
         let limits = &inner.host.limits;
         let session = Session::new();
         let (queue, replies) = reply::queue();
-        let outbox = Outbox { queue, refusals: Arc::new(Semaphore::new(QUEUED_REFUSALS)) };
+        let refusals = Arc::new(Semaphore::new(QUEUED_REFUSALS));
+        let (is_waiting, waits) = async_channel::bounded(1);
+        let outbox = Outbox { queue, refusals, is_waiting };
         let replies = stream::select(replies, inner.outbox_of(&session));
-        let write = pin!(inner.write_lines(standing, replies, writer));
+        let write = pin!(inner.write_lines(standing, replies, &waits, writer));
         let read = async {
             let lines = Lines::new(Box::new(reader), limits.message_bytes);
             // Writing ends only when every sender is gone, so `outbox` must be dropped here.
@@ -147,6 +151,9 @@ impl Inner {
                 };
                 self.runtime.spawn(subscribe.boxed());
             }
+            Message::Notification(note) if note.method == method::SESSION_WAITING => {
+                outbox.is_waiting.try_send(()).ok();
+            }
             other => session.receive(other),
         }
     }
@@ -176,6 +183,7 @@ impl Inner {
         &self,
         standing: Standing,
         mut replies: impl Stream<Item = Reply> + Unpin,
+        waits: &Receiver<()>,
         mut writer: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
         while let Some(reply) = replies.next().await {
@@ -184,15 +192,32 @@ impl Inner {
                     writer.write_all(&piece).await?;
                     writer.flush().await
                 };
-                let Some(written) = self.unless_stalled(standing, write).await else {
+                self.unless_stuck(standing, waits, write).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for `write`. The caller's time to read starts again whenever it says that it `waits`.
+    async fn unless_stuck(
+        &self,
+        standing: Standing,
+        waits: &Receiver<()>,
+        write: impl Future<Output = io::Result<()>>,
+    ) -> io::Result<()> {
+        let mut write = pin!(write);
+        let mut waits = pin!(waits.clone().chain(stream::pending()));
+        loop {
+            match self.unless_stalled(standing, select(&mut write, waits.next())).await {
+                Some(Either::Left((written, _))) => return written,
+                Some(Either::Right(_)) => {}
+                None => {
                     return Err(io::Error::new(
                         io::ErrorKind::TimedOut,
                         "the caller stopped reading",
                     ));
-                };
-                written?;
+                }
             }
         }
-        Ok(())
     }
 }

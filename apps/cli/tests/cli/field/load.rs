@@ -6,6 +6,8 @@ mod memory;
 
 use std::io::{Read, Write};
 use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -83,7 +85,34 @@ fn a_host_that_reads_nothing_is_dropped() {
     let log = crate::live_host::lines_of(gateway.stderr.take().unwrap());
     let warning = log.recv_timeout(crate::live_host::PATIENCE).unwrap();
     assert!(warning.contains("was dropped (limits.timeout)"), "{warning}");
-    assert!(!gateway.wait().unwrap().success());
+    // Its call ran, so the status is not the one for a wrong command.
+    assert_eq!(gateway.wait().unwrap().code(), Some(6));
+}
+
+#[test]
+fn a_session_keeps_a_gateway_that_waits_for_a_slow_reader() {
+    let scratch = with_result(PAST_BUFFERS);
+    limit(&scratch, "timeout = 3000\nreply_bytes = 1000000");
+    let entries = scratch.read("mcp.json");
+    scratch.write("mcp.json", entries.replace(r#""command""#, r#""share":true,"command""#));
+    let gateway = serve(&scratch);
+    let caller = Caller::new(&gateway, false);
+    let mut slow = caller.call("s_work", "big");
+    slow.read_exact(&mut [0; 200_000]).unwrap();
+    assert_eq!(scratch.ps().len(), 1);
+
+    // The first of these waits at the gateway, which leaves the second unread in the session.
+    let others = [(); 2].map(|()| caller.call("s_work", "big"));
+    let others = others.map(|stream| thread::spawn(|| read_all(stream)));
+    for _ in 0..100 {
+        slow.read_exact(&mut [0; 64 << 10]).unwrap();
+        thread::sleep(Duration::from_millis(100));
+    }
+    read_all(slow);
+    for other in others {
+        let response = other.join().unwrap();
+        assert!(response.len() > PAST_BUFFERS, "{response}");
+    }
 }
 
 /// Gives the server's log once the gateway has ended.
