@@ -3,6 +3,7 @@
 use futures::future::{join, join_all};
 
 use super::*;
+use crate::ports::{Runtime, within};
 
 /// Just large enough to wait for room.
 const LARGE: usize = 1_100_000;
@@ -104,6 +105,89 @@ fn a_caller_that_is_behind_misses_progress_but_not_its_result() {
         let heard: Vec<_> = heard.collect().await;
         assert!((20..35).contains(&heard.len()), "{}", heard.len());
         assert_eq!(said(&heard[heard.len() - 1]["result"]), "done");
+    });
+}
+
+#[test]
+fn a_caller_that_keeps_up_misses_nothing_of_a_burst() {
+    for is_legacy in [false, true] {
+        World::run(async |world| {
+            let program = Program::new(world, async |pipes| {
+                let call = pipes.serve_until("tools/call", modern).await;
+                pipes.print(progress(&call, 0));
+                pipes.world.pass(1).await;
+                for step in 1..100 {
+                    let mut note = progress(&call, step);
+                    note["params"]["message"] = "x".repeat(30_000).into();
+                    pipes.print(note);
+                }
+                pipes.print(text(&call, "done"));
+                pipes.serve(modern).await
+            });
+            let host = host(world, &program, Mode::Direct, |_| {}).await.in_era(is_legacy).await;
+            let heard = host.begin("tools/call", json!({ "name": "s_work" })).await;
+            // The test itself runs only when every task waits, so a task must do the reading.
+            let (reading, count) = heard.count().remote_handle();
+            world.runtime.spawn(reading.boxed());
+            assert_eq!(count.await, 101);
+        });
+    }
+}
+
+#[test]
+fn a_large_question_is_not_declined_for_the_progress_before_it() {
+    World::run(async |world| {
+        let program = Program::answering(world, |request| {
+            if method(request) != "tools/call" {
+                return legacy(request);
+            }
+            let form =
+                json!({ "message": "x".repeat(300_000), "requestedSchema": { "type": "object" } });
+            let question = json!({ "jsonrpc": "2.0", "id": "q", "method": "elicitation/create", "params": form });
+            Some((0..30).map(|step| progress(request, step)).chain([question]).collect())
+        });
+        let host = host(world, &program, Mode::Direct, |_| {}).await;
+        let events = String::from_utf8(unread(&host).await.map(Vec::from).concat().await).unwrap();
+        assert!(events.contains(r#""resultType":"input_required""#));
+    });
+}
+
+#[test]
+fn a_caller_that_was_dropped_and_reads_on_is_told_so() {
+    for is_legacy in [false, true] {
+        World::run(async |world| {
+            let program = Program::answering(world, |request| match method(request) {
+                "tools/call" => {
+                    Some(json!([progress(request, 1), text(request, &"x".repeat(LARGE))]))
+                }
+                _ => modern(request),
+            });
+            let host = cramped(world, &program).await.in_era(is_legacy).await;
+            let dropped = unread(&host).await;
+            assert!(is_whole(unread(&host).await).await);
+
+            let events = String::from_utf8(dropped.map(Vec::from).concat().await).unwrap();
+            let [_progress, cut, last, ""] = events.split("\n\n").collect::<Vec<_>>()[..] else {
+                panic!("it has other events");
+            };
+            assert!(cut.ends_with("x\nevent: cut"));
+            let last: Value = serde_json::from_str(last.strip_prefix("data: ").unwrap()).unwrap();
+            assert_eq!(last["id"], 1);
+            assert!(last["error"]["message"].as_str().unwrap().contains("may have run"));
+        });
+    }
+}
+
+#[test]
+fn a_result_that_is_no_longer_wanted_stops_waiting_and_costs_no_one_their_own() {
+    World::run(async |world| {
+        let host = cramped(world, &with_large_results(world)).await;
+        let paused = unread(&host).await;
+        let patience = Duration::from_millis(500);
+        assert!(within(&world.runtime, patience, unread(&host)).await.is_none());
+        assert_eq!(said(&host.call("s_work", json!({})).await), "done");
+        world.pass(5).await;
+        assert!(is_whole(paused).await);
     });
 }
 

@@ -86,8 +86,8 @@ impl Inner {
         };
 
         let is_batch = messages.len() > 1;
-        let has_requests = messages.iter().any(|message| matches!(message, Message::Request(_)));
         let (sender, replies) = reply::queue();
+        let mut last_id = None;
         let mut request_id = None;
         for message in messages {
             let Message::Request(request) = message else {
@@ -95,6 +95,7 @@ impl Inner {
                 continue;
             };
             let id = request.id.clone();
+            last_id = Some(id.clone());
             let accepted = match self.permit_for(head, &caller, &request) {
                 Ok(permit) => self.accept_legacy(&session, request, caller.clone(), permit),
                 // The rest of a batch may still run, so this request fails alone.
@@ -116,13 +117,13 @@ impl Inner {
         drop(sender);
 
         let credential = head.headers.get(AUTHORIZATION).cloned();
-        let response = if !has_requests {
-            empty(StatusCode::ACCEPTED)
-        } else if is_batch {
-            self.events(replies, credential)
-        } else {
-            let accepted = Accepted { request_id, replies };
-            self.respond(accepted, credential, |_| StatusCode::OK).await
+        let response = match last_id {
+            None => empty(StatusCode::ACCEPTED),
+            Some(_) if is_batch => self.events(replies, None, credential),
+            Some(id) => {
+                let accepted = Accepted { id, request_id, replies };
+                self.respond(accepted, credential, |_| StatusCode::OK).await
+            }
         };
         Ok(with_header(response, wire::SESSION_ID, &session_id))
     }
@@ -144,7 +145,7 @@ impl Inner {
             drop(permit);
         };
         let replies = self.outbox_of(&session).take_until(until_shutdown);
-        Ok(self.events(replies.boxed(), head.headers.get(AUTHORIZATION).cloned()))
+        Ok(self.events(replies.boxed(), None, head.headers.get(AUTHORIZATION).cloned()))
     }
 }
 

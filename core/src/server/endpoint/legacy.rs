@@ -40,7 +40,7 @@ impl Inner {
             outcome
         };
         let replies = self.replies(replies(id.clone(), notes, work.boxed()), permit, arrival);
-        Ok(Accepted { request_id, replies: session.track(&id, replies) })
+        Ok(Accepted { replies: session.track(&id, replies), id, request_id })
     }
 
     /// The methods that 2026-07-28 no longer has are answered here, and the rest by the service.

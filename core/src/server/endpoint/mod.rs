@@ -38,6 +38,7 @@ use crate::wire::{Id, Message, Request, Response, RpcError, method};
 
 /// A request that was accepted. It runs as its replies are read.
 struct Accepted {
+    id: Id,
     /// Its id in the access log, if it is a tool call and there is an observer.
     request_id: Option<String>,
     replies: Replies,

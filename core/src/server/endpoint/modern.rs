@@ -50,8 +50,8 @@ impl Inner {
             inbound.conclude_with(&outcome);
             outcome
         };
-        let replies = self.replies(replies(id, notes, work.boxed()), permit, arrival);
-        Ok(Accepted { request_id, replies })
+        let replies = self.replies(replies(id.clone(), notes, work.boxed()), permit, arrival);
+        Ok(Accepted { id, request_id, replies })
     }
 
     /// Asks the service. `requestState` is verified on its way in, and signed on its way out.

@@ -14,7 +14,7 @@ use futures::stream::{self, BoxStream, Stream, StreamExt};
 use super::session::Session;
 use super::{Inner, Permit};
 use crate::base::reply_budget::{Charge, SMALL_BYTES};
-use crate::base::sync::lock;
+use crate::base::sync::{lock, yield_now};
 use crate::ports::within;
 use crate::wire::{Message, method};
 
@@ -155,7 +155,15 @@ impl Inner {
                 _ => Some(endpoint.reply(message)),
             })
         };
-        messages.filter_map(convert).boxed()
+        // The writer gets a turn before each notification. Otherwise a burst would all be queued at
+        // once, and a caller who keeps up would seem to be behind.
+        let in_turn = async |message| {
+            if matches!(message, Message::Notification(_)) {
+                yield_now().await;
+            }
+            message
+        };
+        messages.then(in_turn).filter_map(convert).boxed()
     }
 
     fn reply_unless_behind(&self, message: Message, backlog: &Arc<AtomicUsize>) -> Option<Reply> {

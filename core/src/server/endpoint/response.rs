@@ -86,7 +86,7 @@ impl Inner {
         credential: Option<HeaderValue>,
         status_of_error: fn(i64) -> StatusCode,
     ) -> Response {
-        let Accepted { request_id, replies } = accepted;
+        let Accepted { id, request_id, replies } = accepted;
         // A request that is cancelled ends with no message at all.
         let mut replies = replies.fuse();
         let first = within(&*self.runtime, KEEP_ALIVE, replies.next()).await.flatten();
@@ -101,7 +101,8 @@ impl Inner {
                 let (queue, rest) = reply::queue();
                 let running = Running::new(replies.boxed());
                 self.runtime.spawn(reply::run_while_wanted(running.clone().boxed(), queue).boxed());
-                let response = self.events(stream::iter(first).chain(rest).boxed(), credential);
+                let replies = stream::iter(first).chain(rest).boxed();
+                let response = self.events(replies, Some(id), credential);
                 response.map(|body| body.owning(running))
             }
         };
@@ -118,33 +119,39 @@ impl Inner {
         }
         let length = reply.len().to_string();
         let mut response = self.streamed(|endpoint, body| async move {
-            endpoint.write(&body, reply.into_pieces("", "")).await
+            endpoint.write(&body, reply.into_pieces("", "")).await;
+            // If it was cut short, its length says so.
+            None
         });
         *response.status_mut() = status;
         with_header(as_json(response), CONTENT_LENGTH, &length)
     }
 
-    /// Sends `replies` as server-sent events.
+    /// Sends `replies` as server-sent events. They answer the request `id`, if it is only one.
     pub(super) fn events(
         self: &Arc<Self>,
         replies: Replies,
+        id: Option<Id>,
         credential: Option<HeaderValue>,
     ) -> Response {
         let response = self.streamed(|endpoint, body| async move {
-            endpoint.write_events(&body, replies, credential).await
+            endpoint.write_events(&body, replies, id, credential).await
         });
         let response = with_header(response, CONTENT_TYPE, "text/event-stream");
         let response = with_header(response, CACHE_CONTROL, "no-store");
         with_header(response, ACCEL_BUFFERING, "no")
     }
 
+    /// Gives the stream's ending, if the caller is dropped.
+    ///
     /// A stream can outlast its token, so that is checked again before anything is sent on it.
     async fn write_events(
         &self,
         body: &Sender<Bytes>,
         mut replies: Replies,
+        id: Option<Id>,
         credential: Option<HeaderValue>,
-    ) -> Option<()> {
+    ) -> Option<Bytes> {
         loop {
             let reply = match within(&*self.runtime, KEEP_ALIVE, replies.next()).await {
                 Some(reply) => Some(reply?),
@@ -152,7 +159,12 @@ impl Inner {
             };
             self.authenticate(credential.as_ref()).await.ok()?;
             match reply {
-                Some(reply) => self.write(body, reply.into_pieces("data: ", "\n\n")).await?,
+                Some(reply) => {
+                    let written = self.write(body, reply.into_pieces("data: ", "\n\n")).await;
+                    if written.is_none() {
+                        return id.map(ending_for_dropped_caller);
+                    }
+                }
                 None if body.is_empty() => body.try_send(Bytes::from_static(b":\n\n")).ok()?,
                 None => {}
             }
@@ -168,15 +180,31 @@ impl Inner {
     }
 
     /// A response whose body `write` gives. That is a task of its own, since a connection that is
-    /// stuck no longer polls its body.
-    fn streamed<F: Future<Output = Option<()>> + Send + 'static>(
+    /// stuck no longer polls its body. What `write` returns comes last, and needs no room.
+    fn streamed<F: Future<Output = Option<Bytes>> + Send + 'static>(
         self: &Arc<Self>,
         write: impl FnOnce(Arc<Self>, Sender<Bytes>) -> F,
     ) -> Response {
         let (body, pieces) = async_channel::bounded(READY_PIECES);
-        let writer = Task::spawn(&*self.runtime, write(Arc::clone(self), body).map(drop));
-        http::Response::new(ResponseBody::Stream(pieces.boxed()).owning(writer))
+        let (end, ending) = async_channel::bounded(1);
+        let writing = write(Arc::clone(self), body);
+        let writer = Task::spawn(&*self.runtime, async move {
+            if let Some(last) = writing.await {
+                end.try_send(last).ok();
+            }
+        });
+        http::Response::new(ResponseBody::Stream(pieces.chain(ending).boxed()).owning(writer))
     }
+}
+
+/// An error for the request `id`. If its stream merely ended, a caller who reads on after all would
+/// wait for its own timeout.
+fn ending_for_dropped_caller(id: Id) -> Bytes {
+    let why = "The reply was dropped, since you had stopped reading it (limits.reply_bytes, \
+               limits.timeout). This may have run.";
+    let error = error_response(Some(id), RpcError::new(RpcError::INTERNAL_ERROR, why));
+    // The event that was cut short gets a type that no client reads.
+    format!("\nevent: cut\n\ndata: {}\n\n", error.to_line()).into()
 }
 
 pub(super) fn whole(status: StatusCode, body: String) -> Response {
