@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use async_channel::{Receiver, Sender};
 use bytes::Bytes;
 use futures::future::{BoxFuture, FutureExt, TryFutureExt};
 use futures::{StreamExt, stream};
@@ -16,7 +15,7 @@ use url::Url;
 use super::delivery;
 use super::events::{Events, StreamItem};
 use super::http_peer::{HttpPeer, Rejected, is_event_stream};
-use crate::base::sync::lock;
+use crate::base::sync::{Latch, lock};
 use crate::client::context::{Context, FAREWELL};
 use crate::client::watch::backoff;
 use crate::client::{Remote, request_headers};
@@ -46,27 +45,6 @@ struct Shared {
     initialized: Latch,
     /// Set when the first GET has been answered.
     listening: Latch,
-}
-
-/// A flag that is set once, and can be waited for. It is a channel that is only ever closed.
-struct Latch {
-    sender: Sender<()>,
-    receiver: Receiver<()>,
-}
-
-impl Latch {
-    fn new() -> Self {
-        let (sender, receiver) = async_channel::bounded(1);
-        Self { sender, receiver }
-    }
-
-    fn set(&self) {
-        self.sender.close();
-    }
-
-    async fn wait(&self) {
-        self.receiver.recv().await.ok();
-    }
 }
 
 #[derive(Clone)]

@@ -4,11 +4,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_channel::{Receiver, Sender};
 use async_lock::RwLock;
 use futures::future::{Either, select};
 
 use super::Endpoint;
+use crate::base::sync::Latch;
 use crate::ports::within;
 use crate::server::inbound::Outcome;
 use crate::wire::RpcError;
@@ -16,41 +16,22 @@ use crate::wire::RpcError;
 /// A cancelled request ends when it is next polled. This is for one that nobody polls.
 const CANCEL_WAIT: Duration = Duration::from_secs(2);
 
-/// A channel on which nothing is sent: closing it wakes all who wait.
-#[derive(Clone)]
-struct Signal(Sender<()>, Receiver<()>);
-
-impl Signal {
-    fn new() -> Self {
-        let (sender, receiver) = async_channel::bounded(1);
-        Self(sender, receiver)
-    }
-
-    fn give(&self) {
-        self.0.close();
-    }
-
-    async fn wait(&self) {
-        self.1.recv().await.ok();
-    }
-}
-
 /// Clones share it.
 #[derive(Clone)]
 pub(super) struct Shutdown {
-    closing: Signal,
-    cancelling: Signal,
+    closing: Latch,
+    cancelling: Latch,
     /// Each running request holds this for reading.
     running: Arc<RwLock<()>>,
 }
 
 impl Shutdown {
     pub(super) fn new() -> Self {
-        Self { closing: Signal::new(), cancelling: Signal::new(), running: Arc::default() }
+        Self { closing: Latch::new(), cancelling: Latch::new(), running: Arc::default() }
     }
 
     pub(super) fn has_begun(&self) -> bool {
-        self.closing.0.is_closed()
+        self.closing.is_set()
     }
 
     /// Completes once the shutdown has begun.
@@ -77,7 +58,7 @@ fn error(message: &str) -> RpcError {
 impl Endpoint {
     /// Refuses new requests, and ends the streams that would never end. Calls in flight go on.
     pub fn close(&self) {
-        self.0.shutdown.closing.give();
+        self.0.shutdown.closing.set();
     }
 
     /// [Closes](Self::close) the endpoint, and waits until no request is running.
@@ -92,7 +73,7 @@ impl Endpoint {
     /// [Closes](Self::close) the endpoint, and cancels the requests that are still running. Call it
     /// before a gateway's `shutdown`, so that its servers are told.
     pub async fn cancel_all(&self) {
-        self.0.shutdown.cancelling.give();
+        self.0.shutdown.cancelling.set();
         within(&*self.0.runtime, CANCEL_WAIT, self.drain()).await;
     }
 }
