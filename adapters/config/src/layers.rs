@@ -34,6 +34,10 @@ pub struct Config {
     pub diagnostics: crate::DiagnosticsSettings,
     /// When a command uses a session.
     pub session: crate::SessionSettings,
+    /// Where shared records are kept.
+    pub store: crate::StoreSettings,
+    /// Who may use a gateway over HTTP.
+    pub gateway: crate::GatewaySettings,
     /// Sizes and times.
     pub limits: Limits,
     /// The name of the ranker, if one is set.
@@ -162,6 +166,8 @@ impl Layers {
 
     fn add_settings(&mut self, layer: &mut Layer) {
         self.config.session.override_with(layer.session.take().unwrap_or_default());
+        self.config.store.override_with(layer.store.take().unwrap_or_default());
+        self.config.gateway.override_with(layer.gateway.take().unwrap_or_default());
         self.settings = mem::take(&mut self.settings)
             .merge(Serialized::defaults(mem::take(&mut layer.settings)));
     }

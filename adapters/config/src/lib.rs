@@ -22,6 +22,7 @@ mod folders;
 #[cfg(pegboard_fuzz)]
 #[path = "../../../fuzz/inside/config.rs"]
 pub mod fuzz;
+mod gateway;
 mod habits;
 mod host;
 mod layers;
@@ -33,6 +34,7 @@ mod oauth;
 mod rules;
 mod session;
 mod stamp;
+mod store;
 mod text;
 mod toml_file;
 mod trust;
@@ -43,10 +45,12 @@ pub use discovery::revoke_trust;
 pub use edit::{NewServer, add_server, remove_server};
 pub use error::ConfigError;
 pub use folders::Folders;
+pub use gateway::GatewaySettings;
 pub use host::Host;
 pub use layers::Config;
 pub use loader::Loader;
 pub use moving::{ChangedFile, Finding, FindingKind, InstallError, Installer, Outcome};
 pub use session::SessionSettings;
+pub use store::StoreSettings;
 pub use text::{read_text, read_text_file};
 pub use trust::{Exposure, ProjectFile};

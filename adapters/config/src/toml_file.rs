@@ -12,8 +12,9 @@ use toml::Spanned;
 use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
 use crate::session::SessionTable;
+use crate::store::StoreTable;
 use crate::variables::expand_tilde;
-use crate::{DiagnosticsSettings, Host, filters, oauth};
+use crate::{DiagnosticsSettings, GatewaySettings, Host, filters, oauth};
 
 /// What a `pegboard.toml` adds.
 #[derive(Default)]
@@ -22,10 +23,29 @@ pub(crate) struct Layer {
     pub(crate) policy: Policy,
     pub(crate) diagnostics: DiagnosticsSettings,
     pub(crate) session: Option<SessionTable>,
+    pub(crate) store: Option<StoreTable>,
+    pub(crate) gateway: Option<GatewaySettings>,
     pub(crate) skill_dirs: Vec<PathBuf>,
     /// The plain settings that it sets, for figment.
     pub(crate) settings: serde_json::Map<String, Value>,
     pub(crate) warnings: Vec<String>,
+}
+
+impl Layer {
+    /// Removes the tables that only the user may set, and names those that were there.
+    pub(crate) fn remove_users_tables(&mut self) -> Vec<&'static str> {
+        let mut removed = Vec::new();
+        if self.session.take().is_some() {
+            removed.push("session");
+        }
+        if self.store.take().is_some() {
+            removed.push("store");
+        }
+        if self.gateway.take().is_some() {
+            removed.push("gateway");
+        }
+        removed
+    }
 }
 
 type Table<T> = BTreeMap<Spanned<String>, T>;
@@ -42,6 +62,8 @@ struct File {
     #[serde(default)]
     diagnostics: DiagnosticsSettings,
     session: Option<SessionTable>,
+    store: Option<StoreTable>,
+    gateway: Option<GatewaySettings>,
     /// These two are read here for their mistakes, which figment would report without a line.
     #[serde(default, rename = "limits")]
     _limits: Limits,
@@ -111,6 +133,8 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
         skill_dirs: file.skills.dirs.iter().map(|dir| beside(dir)).collect(),
         diagnostics: file.diagnostics,
         session: file.session,
+        store: file.store,
+        gateway: file.gateway,
         settings,
         warnings: is_idle.then(idle).into_iter().collect(),
     })

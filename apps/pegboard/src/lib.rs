@@ -38,6 +38,8 @@ pub use serde_json::json;
 
 /// The adapters whose features are on.
 pub mod adapters {
+    #[cfg(feature = "jwt")]
+    pub use pegboard_auth_jwt as jwt;
     #[cfg(feature = "oauth")]
     pub use pegboard_auth_oauth::{Loopback, OAuth};
     #[cfg(feature = "minilm")]
@@ -60,6 +62,8 @@ pub mod adapters {
     pub use pegboard_store_fs::{FsSkillStore, FsStore, SkillFolders};
     #[cfg(feature = "memory")]
     pub use pegboard_store_memory::{MemorySkills, MemoryStore};
+    #[cfg(feature = "valkey")]
+    pub use pegboard_store_valkey as valkey;
 }
 
 /// Starts building a [`Toolkit`].

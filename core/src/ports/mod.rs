@@ -33,7 +33,7 @@ pub use interaction::Interaction;
 pub use launcher::{Child, Command, FileStatus, Launcher, Process};
 pub use observer::{CallReport, Observer, ServerState};
 pub use ranker::{Document, Index, Ranker, Scored};
-pub use record_store::{RecordKey, RecordLock, RecordStore};
+pub use record_store::{Count, RecordKey, RecordLock, RecordStore};
 pub use runtime::Runtime;
 #[doc(hidden)]
 pub use sessions::{ServerEntry, Sessions, Streams};

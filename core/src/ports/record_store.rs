@@ -1,9 +1,13 @@
 //! Small records that outlive the process.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
-use crate::base::text::digest;
+use serde::{Deserialize, Serialize};
+
+use crate::base::json::to_raw;
+use crate::base::text::{digest, millis, unix_millis};
 
 /// Keyed bytes, shared by tasks and processes. Its methods may block: core calls them off the
 /// async threads.
@@ -67,6 +71,23 @@ pub trait RecordStore: Send + Sync + 'static {
 
     /// Waits for the lock on `key`. It is advisory: it blocks only other calls of `lock`.
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock>;
+
+    /// Adds one to the count at `key`. A count starts again `window` after its first addition. Of
+    /// callers that race, each gets another number.
+    ///
+    /// A store with a clock of its own may use that instead of `now`.
+    fn increment(&self, key: &RecordKey, window: Duration, now: SystemTime) -> io::Result<Count> {
+        let _lock = self.lock(key)?;
+        let now = unix_millis(now);
+        let saved = self.get(key)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let mut counter = match saved {
+            Some(counter @ Counter { ends_at, .. }) if now < ends_at => counter,
+            _ => Counter { format: 1, count: 0, ends_at: now.saturating_add(millis(window)) },
+        };
+        counter.count = counter.count.saturating_add(1);
+        self.put(key, to_raw(&counter).get().as_bytes())?;
+        Ok(Count::new(counter.count, Duration::from_millis(counter.ends_at - now)))
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
@@ -90,6 +111,37 @@ impl<T: RecordStore + ?Sized> RecordStore for Arc<T> {
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
         (**self).lock(key)
     }
+
+    fn increment(&self, key: &RecordKey, window: Duration, now: SystemTime) -> io::Result<Count> {
+        (**self).increment(key, window, now)
+    }
+}
+
+/// What [`RecordStore::increment`] has counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Count {
+    /// The additions in this window, with the latest.
+    pub total: u64,
+    /// How long until the count starts again.
+    pub resets_in: Duration,
+}
+
+impl Count {
+    /// `total` additions, in a window that has `resets_in` left.
+    pub fn new(total: u64, resets_in: Duration) -> Self {
+        Self { total, resets_in }
+    }
+}
+
+/// The record of a count.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Counter {
+    format: u32,
+    count: u64,
+    /// Milliseconds since the Unix epoch.
+    ends_at: u64,
 }
 
 /// Names a record. Both parts are safe as file names on any platform.

@@ -198,9 +198,9 @@ impl<'a> Discovery<'a> {
             let Some(mut file) = self.open(&path, self.project_scope(client, root))? else {
                 continue;
             };
-            if file.layer.session.take().is_some() {
+            for table in file.layer.remove_users_tables() {
                 file.layer.warnings.push(format!(
-                    "{}: [session] is not read from a project's file. Move it to {}.",
+                    "{}: [{table}] is not read from a project's file. Move it to {}.",
                     path.display(),
                     self.folders.user_file().display()
                 ));

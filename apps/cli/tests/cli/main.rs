@@ -56,6 +56,8 @@ mod skills;
 #[cfg(target_os = "linux")]
 mod stored;
 #[cfg(unix)]
+mod team;
+#[cfg(unix)]
 mod terminal;
 #[cfg(unix)]
 mod trust;

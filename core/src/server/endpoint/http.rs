@@ -5,9 +5,10 @@ use std::sync::Arc;
 use futures::StreamExt;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
-use http::{HeaderValue, Method, StatusCode};
+use http::{Method, StatusCode};
 
-use super::response::{Refused, Response, ResponseBody, empty, text};
+use super::refused::Refused;
+use super::response::{Response, ResponseBody, empty, text};
 use super::{Endpoint, Inner, Page, Permit, Pool, guard, modern, parse};
 use crate::model::Caller;
 use crate::ports::{Body, within};
@@ -75,28 +76,6 @@ impl Inner {
         Ok(text("ok\n".to_owned()))
     }
 
-    /// The caller that an `Authorization` header stands for.
-    pub(super) async fn authenticate(
-        &self,
-        header: Option<&HeaderValue>,
-    ) -> Result<Caller, Refused> {
-        let token = header.and_then(bearer_token);
-        let found = match &self.authenticator {
-            Some(authenticator) => authenticator.authenticate(token).await,
-            None => Ok(None),
-        };
-        match found {
-            Ok(Some(caller)) => Ok(caller),
-            Ok(None) => {
-                Err(Refused::new(StatusCode::UNAUTHORIZED, "This needs a valid bearer token"))
-            }
-            Err(error) => {
-                tracing::warn!("can't check a token: {error}");
-                Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "The token can't be checked"))
-            }
-        }
-    }
-
     /// Tells the observer of a refused request. Its body may be unread, so a header gives its name.
     fn report_refusal(&self, caller: Option<&Caller>, head: &Parts, outcome: &'static str) {
         if let Some(watcher) = &self.watcher {
@@ -145,7 +124,7 @@ impl Inner {
         let credential = head.headers.remove(AUTHORIZATION);
         let accepted = self
             .accept_modern(request, caller, Some(head.headers), permit)
-            .map_err(|error| Refused { status: StatusCode::BAD_REQUEST, id: Some(id), error })?;
+            .map_err(|error| Refused::with_error(StatusCode::BAD_REQUEST, error).answering(id))?;
         Ok(self.respond(accepted, credential, modern_status).await)
     }
 
@@ -212,7 +191,8 @@ impl Inner {
     ) -> Result<Permit, Refused> {
         self.acquire(Pool::of(request)).map_err(|error| {
             self.report_refusal(Some(caller), head, "overloaded");
-            Refused { status: StatusCode::SERVICE_UNAVAILABLE, id: Some(request.id.clone()), error }
+            Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error)
+                .answering(request.id.clone())
         })
     }
 }
@@ -223,11 +203,6 @@ fn render_page(page: &Page, caller: &Caller) -> Result<Response, Refused> {
         return Err(Refused::new(StatusCode::FORBIDDEN, why));
     }
     Ok(text((page.render)()))
-}
-
-fn bearer_token(header: &HeaderValue) -> Option<&str> {
-    let (scheme, token) = header.to_str().ok()?.trim().split_once(' ')?;
-    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
 }
 
 fn has_json_body(head: &Parts) -> bool {

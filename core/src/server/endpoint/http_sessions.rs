@@ -11,8 +11,9 @@ use http::StatusCode;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 
+use super::refused::Refused;
 use super::reply::{self, Kind, Reply};
-use super::response::{Refused, Response, empty, with_header};
+use super::response::{Response, empty, with_header};
 use super::session::{Session, Subscription};
 use super::{Accepted, Inner, Pool, Replies, error_response};
 use crate::model::Caller;

@@ -1,5 +1,6 @@
 //! The edge of a server: transports, callers' credentials, limits, and older revisions.
 
+mod authenticate;
 mod guard;
 mod http;
 mod http_sessions;
@@ -7,6 +8,7 @@ mod legacy;
 mod legacy_results;
 mod legacy_subscriptions;
 mod modern;
+mod refused;
 mod reply;
 mod response;
 mod roots;

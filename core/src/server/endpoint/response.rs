@@ -8,9 +8,7 @@ use async_channel::Sender;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt};
-use http::header::{
-    ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE,
-};
+use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
 use super::reply::{self, Kind, Reply, Running, Standing};
@@ -48,34 +46,6 @@ impl ResponseBody {
 }
 
 pub(super) type Response = http::Response<ResponseBody>;
-
-/// A request that is turned away before it is dispatched.
-pub(super) struct Refused {
-    pub(super) status: StatusCode,
-    /// The request's JSON-RPC id, if it was read that far.
-    pub(super) id: Option<Id>,
-    pub(super) error: RpcError,
-}
-
-impl Refused {
-    pub(super) fn new(status: StatusCode, why: impl Into<String>) -> Self {
-        Self::with_error(status, RpcError::new(RpcError::INVALID_REQUEST, why))
-    }
-
-    pub(super) fn with_error(status: StatusCode, error: RpcError) -> Self {
-        Self { status, id: None, error }
-    }
-
-    pub(super) fn into_response(self) -> Response {
-        let response = as_json(whole(self.status, error_response(self.id, self.error).to_line()));
-        match self.status {
-            StatusCode::UNAUTHORIZED => with_header(response, WWW_AUTHENTICATE, "Bearer"),
-            StatusCode::METHOD_NOT_ALLOWED => with_header(response, ALLOW, "POST"),
-            StatusCode::SERVICE_UNAVAILABLE => with_header(response, RETRY_AFTER, "1"),
-            _ => response,
-        }
-    }
-}
 
 impl Inner {
     /// Plain JSON if the request's first message is its response and comes soon. Otherwise an event
@@ -221,7 +191,7 @@ pub(super) fn text(body: String) -> Response {
     with_header(whole(StatusCode::OK, body), CONTENT_TYPE, "text/plain; charset=utf-8")
 }
 
-fn as_json(response: Response) -> Response {
+pub(super) fn as_json(response: Response) -> Response {
     with_header(response, CONTENT_TYPE, "application/json")
 }
 

@@ -1,0 +1,1 @@
+//! Checks an issuer's JWT access tokens.

@@ -1,0 +1,1 @@
+//! Records in Valkey or Redis.

@@ -1,0 +1,1 @@
+//! Callers who bring an issuer's access tokens.

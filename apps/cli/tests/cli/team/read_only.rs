@@ -1,0 +1,1 @@
+//! Tokens that reach only read-only tools.

@@ -1,0 +1,1 @@
+//! No caller can use up what the others need.
