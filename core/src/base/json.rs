@@ -32,6 +32,14 @@ impl<'a> Object<'a> {
         self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| &**value)
     }
 
+    /// A member's value in the text that was parsed. `None` if it has been changed since.
+    pub(crate) fn as_parsed(&self, key: &str) -> Option<&'a RawValue> {
+        match self.0.iter().rfind(|(name, _)| name == key)? {
+            (_, Cow::Borrowed(value)) => Some(value),
+            (_, Cow::Owned(_)) => None,
+        }
+    }
+
     /// A member's value, unless it is `null`.
     pub(crate) fn present(&self, key: &str) -> Option<&RawValue> {
         self.get(key).filter(|value| value.get() != "null")

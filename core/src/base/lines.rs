@@ -3,6 +3,7 @@
 use futures::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use crate::base::sync::yield_now;
+use crate::base::text::into_text;
 
 /// How many lines are read before yielding, so that their consumer runs before its queue fills.
 const LINES_PER_TURN: usize = 64;
@@ -43,6 +44,6 @@ impl Lines {
             return None;
         }
         let is_cut = length > self.limit && !bytes.ends_with(b"\n");
-        Some(Line { text: String::from_utf8_lossy(&bytes).into_owned(), is_cut })
+        Some(Line { text: into_text(bytes), is_cut })
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod limits;
 pub(crate) mod lines;
 pub(crate) mod reply_budget;
 pub(crate) mod secrets;
+pub(crate) mod shared_json;
 pub(crate) mod spelling;
 #[cfg(feature = "gateway")]
 pub(crate) mod surrogates;

@@ -125,6 +125,12 @@ pub(crate) fn as_many_as_fit(
     shown.join(", ")
 }
 
+/// Like `String::from_utf8_lossy`, without a copy of text that is valid.
+pub(crate) fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes)
+        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

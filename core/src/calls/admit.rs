@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::lookup::Target;
 use super::resolve::resolve;
 use crate::base::json::Object;
+use crate::base::shared_json::SharedJson;
 use crate::client::Context;
 use crate::model::{Access, Arguments, Caller, Error, ToolDefinition};
 use crate::roster::{Instance, Roster};
@@ -16,7 +17,7 @@ use crate::schema::{Verdict, misspelt_names};
 pub(crate) struct Admitted {
     instance: Arc<Instance>,
     tool: ToolDefinition,
-    arguments: Box<RawValue>,
+    arguments: SharedJson,
     needs_approval: bool,
     /// The session that runs the server is to check the arguments against the schema.
     pub(super) is_left_to_session: bool,
@@ -32,7 +33,7 @@ impl Admitted {
     }
 
     /// As they will be sent.
-    pub(crate) fn arguments(&self) -> &RawValue {
+    pub(crate) fn arguments(&self) -> &SharedJson {
         &self.arguments
     }
 

@@ -110,7 +110,7 @@ impl Approvals {
             asker: self.asker(binding),
             server: binding.call.tool().server().to_owned(),
             tool: binding.call.tool().full_name(),
-            arguments: binding.call.arguments().to_owned(),
+            arguments: RawValue::to_owned(binding.call.arguments()),
         };
         self.locked(move |records| {
             if let Some(earlier) = records.get(&key)? {

@@ -148,7 +148,7 @@ impl Job {
     pub(super) fn note_admitted(&mut self, call: &Admitted) {
         if let Goal::Tool { name, arguments, .. } = &mut self.goal {
             *name = call.tool().full_name();
-            *arguments = call.arguments().into();
+            *arguments = Arguments::shared(call.arguments().clone());
         }
     }
 

@@ -9,10 +9,11 @@ use serde_json::value::RawValue;
 use super::{Declaration, Provider};
 use crate::base::json::Object;
 use crate::base::limits::Limits;
+use crate::base::shared_json::SharedJson;
 use crate::base::text::{as_many_as_fit, one_line};
 use crate::calls::Engine;
-use crate::model::Error;
 use crate::model::function_arguments::{self, Parameters, non_empty};
+use crate::model::{Arguments, Error};
 use crate::roster::{CALL_TOOL, Query, SEARCH_TOOLS, Upstream};
 
 /// The most that naming the servers may add to a prompt.
@@ -104,7 +105,7 @@ impl SearchRequest {
 pub(crate) struct CallRequest {
     pub(crate) server: Option<String>,
     pub(crate) name: String,
-    pub(crate) arguments: Box<RawValue>,
+    pub(crate) arguments: Arguments,
 }
 
 impl CallRequest {
@@ -112,12 +113,17 @@ impl CallRequest {
         CALL.schema()
     }
 
-    pub(crate) fn read(given: &RawValue) -> Result<Self, Error> {
-        let given = function_arguments::without_nulls(CALL_TOOL, given)?;
+    pub(crate) fn read(json: &SharedJson) -> Result<Self, Error> {
+        let given = function_arguments::without_nulls(CALL_TOOL, json)?;
         // Those may be an object inside a string, and have a schema of their own.
         CALL.check(&given.clone().without("arguments"))?;
-        let arguments =
-            function_arguments::parse(CALL_TOOL, given.get("arguments").map_or("", RawValue::get))?;
+        let arguments = match json.member("arguments") {
+            Some(object) if object.get().starts_with('{') => Arguments::shared(object),
+            _ => {
+                let text = given.get("arguments").map_or("", RawValue::get);
+                function_arguments::parse(CALL_TOOL, text)?.into()
+            }
+        };
         let server = non_empty(&given, "server");
         let mut name = given.text("name").unwrap_or_default();
         // Models sometimes give the server twice.

@@ -22,9 +22,9 @@ use crate::wire::{Notification, RpcError, meta, method};
 
 /// How a request came to be for its server.
 #[derive(Clone, Copy)]
-pub(super) enum Route<'a> {
+pub(super) enum Route {
     /// It calls a tool by its listed name, so the protocol's own rules for a call apply.
-    Listed { arguments: &'a RawValue },
+    Listed,
     /// It comes through `call_tool`.
     CallTool,
     /// It comes through `call_read_tool`.
@@ -36,7 +36,7 @@ pub(super) enum Route<'a> {
 /// The gateway as the front of one request.
 struct Relaying<'a> {
     request: Request<'a>,
-    route: Route<'a>,
+    route: Route,
     relay: Relay,
     state: Option<State>,
     hosts_answer: HostsAnswer,
@@ -45,7 +45,7 @@ struct Relaying<'a> {
 
 impl<'a> Request<'a> {
     /// Takes `goal` to its result, or to the questions that the caller has to answer first.
-    pub(super) async fn relay(self, goal: Goal, route: Route<'a>) -> Result<Box<RawValue>, Error> {
+    pub(super) async fn relay(self, goal: Goal, route: Route) -> Result<Box<RawValue>, Error> {
         let mut job = Job::new(goal);
         let state = State::of(self.inbound)?;
         let hosts_answer = match &state {
@@ -60,8 +60,11 @@ impl<'a> Request<'a> {
         };
         let heartbeat = Heartbeat::new(self.inbound, self.registry().runtime());
         let front = Relaying { request: self, route, relay, state, hosts_answer, heartbeat };
-        match front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await {
+        let driven = front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await;
+        match driven {
             Ok(Driven::Finished(finished)) => {
+                drop(job);
+                self.inbound.forget_arguments();
                 self.note_use(&finished.server);
                 Ok(self.for_caller(&finished, route))
             }
@@ -89,12 +92,12 @@ impl<'a> Request<'a> {
     }
 
     /// Every server's result leaves through here.
-    fn for_caller(self, finished: &Finished, route: Route<'_>) -> Box<RawValue> {
+    fn for_caller(self, finished: &Finished, route: Route) -> Box<RawValue> {
         let Finished { server, tool, result } = finished;
         let mut result = meta::without_our_keys(Object::parse(result).unwrap_or_default());
         // The tool whose `outputSchema` the host has, and may hold the result to.
         let listed_tool = match route {
-            Route::Listed { .. } if self.lists_output_schemas() => tool.as_ref(),
+            Route::Listed if self.lists_output_schemas() => tool.as_ref(),
             _ => None,
         };
         if !self.is_for_one_server() {
@@ -150,9 +153,11 @@ impl Front for Relaying<'_> {
             return Err(questions::stale_state());
         }
         match self.route {
-            Route::Listed { arguments } => {
-                self.request.inbound.check_call(tool, arguments).map_err(own_error)
-            }
+            Route::Listed => self
+                .request
+                .inbound
+                .check_call(tool, &self.request.inbound.arguments())
+                .map_err(own_error),
             Route::CallTool | Route::CallReadTool if !tool.is_for_models() => {
                 Err(Error::Denied { server: tool.server().to_owned(), name: tool.full_name() })
             }

@@ -8,7 +8,7 @@ use super::request::Request;
 use crate::base::json::{Object, to_raw};
 use crate::calls::{Goal, suggestions};
 use crate::functions::CallRequest;
-use crate::model::Error;
+use crate::model::{Arguments, Error};
 use crate::roster::Roster;
 use crate::server::Outcome;
 
@@ -16,24 +16,20 @@ impl Request<'_> {
     pub(super) async fn call_tool(self) -> Outcome {
         let params = self.inbound.params();
         let name = params.text("name").unwrap_or_default();
-        let no_arguments = to_raw(&Object::default());
-        let arguments = params.present("arguments").unwrap_or(&no_arguments);
 
         let own_tool = self.own_tool(&name);
         let outcome = match own_tool {
             None => self
-                .call_listed(&name, arguments, &params)
+                .call_listed(&name, &params)
                 .await
                 .map_err(|error| self.hide_refusal(error, &name)),
-            Some(OwnTool::Call) => {
-                Box::pin(self.call_by_function(arguments, &params, Route::CallTool)).await
-            }
+            Some(OwnTool::Call) => Box::pin(self.call_by_function(&params, Route::CallTool)).await,
             Some(OwnTool::CallRead) => {
-                Box::pin(self.call_by_function(arguments, &params, Route::CallReadTool)).await
+                Box::pin(self.call_by_function(&params, Route::CallReadTool)).await
             }
-            Some(OwnTool::ReadResult) => self.read_result(arguments),
-            Some(OwnTool::Search) => Box::pin(self.search(arguments)).await,
-            Some(OwnTool::Skill) => Box::pin(self.load_skill(arguments)).await,
+            Some(OwnTool::ReadResult) => self.read_result(&self.inbound.arguments()),
+            Some(OwnTool::Search) => Box::pin(self.search(&self.inbound.arguments())).await,
+            Some(OwnTool::Skill) => Box::pin(self.load_skill(&self.inbound.arguments())).await,
         };
         outcome.or_else(|error| {
             self.inbound.conclude(error.kind());
@@ -44,12 +40,7 @@ impl Request<'_> {
         })
     }
 
-    async fn call_listed(
-        self,
-        name: &str,
-        arguments: &RawValue,
-        params: &Object<'_>,
-    ) -> Result<Box<RawValue>, Error> {
+    async fn call_listed(self, name: &str, params: &Object<'_>) -> Result<Box<RawValue>, Error> {
         let engine = &self.gateway.engine;
         let full_name = if let Some(server) = &self.inbound.only_server {
             engine.full_name_on(server, name)?
@@ -60,21 +51,22 @@ impl Request<'_> {
         } else {
             engine.listed_as(self.caller(), name, Roster::listed_names).await?
         };
-        self.relay(tool_goal(full_name, arguments, params), Route::Listed { arguments }).await
+        let arguments = Arguments::shared(self.inbound.arguments());
+        self.relay(tool_goal(full_name, arguments, params), Route::Listed).await
     }
 
     async fn call_by_function(
         self,
-        given: &RawValue,
         params: &Object<'_>,
-        route: Route<'_>,
+        route: Route,
     ) -> Result<Box<RawValue>, Error> {
-        let request = CallRequest::read(given)?;
+        let request = CallRequest::read(&self.inbound.arguments())?;
+        let given_name = request.given_name();
         let outcome = match request.name_in(&self.gateway.engine) {
-            Ok(name) => self.relay(tool_goal(name, &request.arguments, params), route).await,
+            Ok(name) => self.relay(tool_goal(name, request.arguments, params), route).await,
             Err(error) => Err(error),
         };
-        outcome.map_err(|error| self.hide_refusal(error, &request.given_name()))
+        outcome.map_err(|error| self.hide_refusal(error, &given_name))
     }
 
     /// Gives one error for a tool that doesn't exist, and for one that the caller may not use.
@@ -98,7 +90,7 @@ impl Request<'_> {
 }
 
 /// `params` are the caller's own, for the tool that they named.
-fn tool_goal(name: String, arguments: &RawValue, params: &Object<'_>) -> Goal {
-    let others = forwarded(params.clone()).without("name").without("arguments");
-    Goal::Tool { name, arguments: arguments.into(), others: Some(to_raw(&others)) }
+fn tool_goal(name: String, arguments: Arguments, params: &Object<'_>) -> Goal {
+    let others = forwarded(params.clone()).without("name");
+    Goal::Tool { name, arguments, others: Some(to_raw(&others)) }
 }

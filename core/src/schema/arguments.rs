@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::Schema;
 use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
+use crate::base::shared_json::SharedJson;
 
 /// A JSON object, text that takes its types from the tool's schema, or both.
 ///
@@ -25,7 +26,7 @@ use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
 /// ```
 #[derive(Clone, Default)]
 pub struct Arguments {
-    json: Option<Box<RawValue>>,
+    json: Option<SharedJson>,
     texts: BTreeMap<String, Vec<String>>,
 }
 
@@ -33,7 +34,7 @@ pub struct Arguments {
 #[derive(serde::Serialize, serde::Deserialize)]
 #[serde(remote = "Arguments")]
 pub(crate) struct StoredArguments {
-    json: Option<Box<RawValue>>,
+    json: Option<SharedJson>,
     texts: BTreeMap<String, Vec<String>>,
 }
 
@@ -41,6 +42,10 @@ impl Arguments {
     /// No arguments.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub(crate) fn shared(json: SharedJson) -> Self {
+        Self { json: Some(json), texts: BTreeMap::new() }
     }
 
     /// The JSON object in `text`.
@@ -69,10 +74,10 @@ impl Arguments {
     }
 
     /// The object to send, or what is wrong.
-    pub(crate) fn build(self, schema: &Schema) -> Result<Box<RawValue>, String> {
+    pub(crate) fn build(self, schema: &Schema) -> Result<SharedJson, String> {
         let given = match self.json {
             Some(json) if json.get() != "null" => json,
-            _ => to_raw(&Object::default()),
+            _ => to_raw(&Object::default()).into(),
         };
         let mut object = Self::members(&given)?;
         for (name, texts) in &self.texts {
@@ -85,7 +90,7 @@ impl Arguments {
             }
             object = object.with(name, &value);
         }
-        let built = if self.texts.is_empty() { given } else { to_raw(&object) };
+        let built = if self.texts.is_empty() { given } else { to_raw(&object).into() };
         if json::is_too_deep(&built) {
             return Err(format!("they are nested deeper than the limit of {MAX_DEPTH}"));
         }
@@ -129,7 +134,7 @@ fn is_near(typed: &str, meant: &str) -> bool {
 
 impl From<Box<RawValue>> for Arguments {
     fn from(json: Box<RawValue>) -> Self {
-        Self { json: Some(json), texts: BTreeMap::new() }
+        Self::shared(json.into())
     }
 }
 

@@ -14,6 +14,8 @@ use super::{Caller, LogLevel};
 use crate::base::json::{self, Object, to_raw};
 use crate::base::limits::Limits;
 use crate::base::reply_budget::{Charge, ReplyBudget, fits_queue};
+use crate::base::shared_json::SharedJson;
+use crate::base::sync::lock;
 use crate::model::{HostRoots, QuestionKind, ToolDefinition};
 use crate::ports::{Runtime, Watch};
 use crate::wire::{Id, Message, Notification, Request, Response, RpcError, meta, method};
@@ -56,7 +58,9 @@ impl Host {
 pub(crate) struct Inbound {
     pub(crate) id: Id,
     pub(crate) method: String,
+    /// Those of a tool call are without its [`arguments`](Self::arguments).
     pub(crate) params: Box<RawValue>,
+    arguments: Mutex<Option<SharedJson>>,
     pub(crate) caller: Caller,
     /// The client's capabilities, which say what it can be asked.
     pub(crate) capabilities: Box<RawValue>,
@@ -95,7 +99,10 @@ impl Inbound {
         host: Arc<Host>,
     ) -> (Self, Receiver<Message>) {
         let empty_object = || to_raw(&Object::default());
-        let params = request.params.unwrap_or_else(empty_object);
+        let (params, arguments) = match request.params {
+            Some(params) if request.method == method::CALL_TOOL => split_off_arguments(params),
+            params => (params.unwrap_or_else(empty_object), None),
+        };
         let fields = Object::parse(&params).unwrap_or_default();
         let meta = fields.object("_meta").unwrap_or_default();
         // An unbounded channel allocates only as it fills; `Notifier::send` keeps the bound.
@@ -126,12 +133,30 @@ impl Inbound {
             watch: None,
             guards: None,
             params,
+            arguments: Mutex::new(arguments),
         };
         (inbound, notes)
     }
 
     pub(crate) fn params(&self) -> Object<'_> {
         Object::parse(&self.params).unwrap_or_default()
+    }
+
+    /// The arguments of a tool call, or of a prompt. With none it is `{}`.
+    pub(crate) fn arguments(&self) -> SharedJson {
+        if let Some(arguments) = &*lock(&self.arguments) {
+            return arguments.clone();
+        }
+        match self.params().present("arguments") {
+            Some(arguments) => arguments.to_owned().into(),
+            None => to_raw(&Object::default()).into(),
+        }
+    }
+
+    /// Frees a finished call's arguments, before its result is copied into a reply.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn forget_arguments(&self) {
+        *lock(&self.arguments) = None;
     }
 
     pub(crate) fn is_legacy(&self) -> bool {
@@ -209,6 +234,13 @@ impl Inbound {
         }
         Ok(())
     }
+}
+
+/// A tool call's other parameters, which are small and read often, and its arguments.
+fn split_off_arguments(params: Box<RawValue>) -> (Box<RawValue>, Option<SharedJson>) {
+    let params = SharedJson::from(params);
+    let others = to_raw(&Object::parse(&params).unwrap_or_default().without("arguments"));
+    (others, params.member("arguments").filter(|arguments| arguments.get() != "null"))
 }
 
 /// Whether a client with these `capabilities` takes this kind of question.

@@ -95,8 +95,7 @@ impl Server {
         let name = params.text("name").unwrap_or_default();
         let own = self.authorize(inbound, &name)?;
 
-        let no_arguments = to_raw(&Object::default());
-        let arguments = params.present("arguments").unwrap_or(&no_arguments);
+        let arguments = &*inbound.arguments();
         inbound.check_call(&own.definition, arguments)?;
         if let Some(mistake) = own.mistake_in(arguments) {
             inbound.conclude("invalid-arguments");

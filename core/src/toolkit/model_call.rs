@@ -34,7 +34,7 @@ impl Toolkit {
             SEARCH_TOOLS => return self.search_tools(&arguments).await,
             SKILL => self.skills().run_function(&arguments).await?,
             CALL_TOOL => {
-                let request = CallRequest::read(&arguments)?;
+                let request = CallRequest::read(&arguments.into())?;
                 self.call(request.name_in(engine)?, request.arguments).await?
             }
             _ => {

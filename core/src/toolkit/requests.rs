@@ -106,6 +106,7 @@ impl Toolkit {
         // A lenient server could take a near spelling for the real thing, and so run a denied tool.
         let letters = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
         if letters(method) != letters(method::CALL_TOOL) {
+            let params = RawValue::to_owned(&params);
             return Ok(Goal::Request { server, method: method.to_owned(), params });
         }
         let params = Object::parse(&params).unwrap_or_default();

@@ -81,8 +81,12 @@ impl EventDecoder {
                 Ok(SseEvent::Message(event)) if event.event == "endpoint" => {
                     return Some(Ok(Event::Endpoint(event.data)));
                 }
-                Ok(SseEvent::Message(event)) => {
-                    return Some(Ok(Event::Messages(Message::parse(&event.data))));
+                Ok(SseEvent::Message(mut event)) => {
+                    let messages = match Message::take_large_result(&mut event.data) {
+                        Some(result) => vec![result],
+                        None => Message::parse(&event.data),
+                    };
+                    return Some(Ok(Event::Messages(messages)));
                 }
             }
         }

@@ -6,6 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 
 use crate::base::json::{self, Object, to_raw};
+use crate::base::text::into_text;
 
 /// One JSON-RPC message.
 ///
@@ -213,9 +214,7 @@ impl Message {
 
     /// The message as JSON on one line, even if a payload came pretty-printed.
     pub fn to_line(&self) -> String {
-        let line = String::from(Box::<str>::from(to_raw(self)));
-        // JSON can hold a raw line break only as white space between tokens.
-        if line.contains(['\n', '\r']) { line.replace(['\n', '\r'], " ") } else { line }
+        without_line_breaks(String::from(Box::<str>::from(to_raw(self))))
     }
 
     /// The size of its parameters, result or error, which is nearly all of a large message.
@@ -239,6 +238,20 @@ impl Message {
             Self::Response(_) => None,
         }
     }
+}
+
+/// JSON can hold a raw line break only as white space between tokens.
+pub(super) fn without_line_breaks(json: String) -> String {
+    if !json.contains('\n') && !json.contains('\r') {
+        return json;
+    }
+    let mut bytes = json.into_bytes();
+    for byte in &mut bytes {
+        if matches!(byte, b'\n' | b'\r') {
+            *byte = b' ';
+        }
+    }
+    into_text(bytes)
 }
 
 impl Notification {

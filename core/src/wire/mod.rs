@@ -5,6 +5,7 @@
 
 mod body;
 mod headers;
+mod in_place;
 mod message;
 pub(crate) mod meta;
 mod outline;

@@ -80,17 +80,18 @@ impl HttpPeer {
         &self,
         url: Url,
         mut headers: HeaderMap,
-        outgoing: &Outgoing,
+        outgoing: Outgoing,
         on_move: impl FnMut(Url),
     ) -> Result<Response<Body>, Rejected> {
         let Outgoing { message, departure, .. } = outgoing;
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let body = message.to_line().into();
-        if is_handshake(message) {
+        let is_handshake = is_handshake(&message);
+        let body = message.into_line().into();
+        if is_handshake {
             self.follow(Method::POST, url, headers, body, on_move).await
         } else {
-            self.send(Method::POST, &url, headers, body, departure).await
+            self.send(Method::POST, &url, headers, body, &departure).await
         }
     }
 

@@ -85,7 +85,7 @@ impl Transport for LegacySse {
             let Ok(endpoint) = endpoint.await else { return Ok(()) };
             let url = lock(&final_endpoint).clone().unwrap_or(endpoint);
             let on_move = |to| *lock(&final_endpoint) = Some(to);
-            let sent = peer.post(url, request_headers(&outgoing), &outgoing, on_move).await;
+            let sent = peer.post(url, request_headers(&outgoing), outgoing, on_move).await;
             match sent.map_err(Failure::from) {
                 Ok(_) => Ok(()),
                 Err(failure) if failure.status() == Some(StatusCode::NOT_FOUND) => {

@@ -72,11 +72,11 @@ impl Outbox {
         let outbox = self.clone();
         async move {
             let Outgoing { message, departure, .. } = outgoing;
-            let text = message.to_line() + "\n";
-            if message.method() == Some(method::CANCELLED) {
+            let is_cancellation = message.method() == Some(method::CANCELLED);
+            let text = message.into_line() + "\n";
+            if is_cancellation {
                 return outbox.change(|state| state.cancellations.push(text));
             }
-            drop(message);
             let (begun, is_begun) = oneshot::channel();
             let arrival = outbox.change(|state| {
                 state.arrivals += 1;

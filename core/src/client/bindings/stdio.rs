@@ -149,12 +149,15 @@ impl Reader {
             if let Some(message) = self.parsed.pop_front() {
                 return Ok(message);
             }
-            let Some(line) = self.next_line().await else {
+            let Some(mut line) = self.next_line().await else {
                 self.stop.close();
                 return Err(exit_failure(self.ended.clone().await, &self.tail));
             };
             if line.is_cut {
                 return Err(self.skip_long_line(line).await);
+            }
+            if let Some(result) = Message::take_large_result(&mut line.text) {
+                return Ok(result);
             }
             self.parsed.extend(Message::parse(&line.text));
             if matches!(

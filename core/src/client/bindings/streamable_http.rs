@@ -16,6 +16,7 @@ use super::delivery;
 use super::events::{Events, StreamItem};
 use super::http_peer::{HttpPeer, Rejected, is_event_stream};
 use crate::base::sync::{Latch, lock};
+use crate::base::text::into_text;
 use crate::client::context::{Context, FAREWELL};
 use crate::client::watch::backoff;
 use crate::client::{Remote, request_headers};
@@ -71,13 +72,13 @@ impl Transport for StreamableHttp {
         let shared = Arc::clone(&self.0);
         if let Message::Request(request) = &outgoing.message {
             let id = request.id.as_number();
-            let replies = async move { shared.request(&outgoing, id).await };
+            let replies = async move { shared.request(outgoing, id).await };
             replies.try_flatten_stream().boxed()
         } else if is_modern(&outgoing) {
             // Closing the request's stream was the cancellation, and there is nothing else to post.
             stream::empty().boxed()
         } else {
-            delivery(async move { shared.deliver(&outgoing).await })
+            delivery(async move { shared.deliver(outgoing).await })
         }
     }
 
@@ -110,11 +111,12 @@ impl Shared {
         lock(&self.session).clone()
     }
 
-    async fn post(&self, outgoing: &Outgoing) -> Result<Response<Body>, Failure> {
+    async fn post(&self, outgoing: Outgoing) -> Result<Response<Body>, Failure> {
         let Session { url, mut headers } = self.session();
         let has_session = headers.contains_key(SESSION_ID);
         headers.remove(PROTOCOL_VERSION);
-        headers.extend(request_headers(outgoing));
+        headers.extend(request_headers(&outgoing));
+        let is_initialize = outgoing.message.method() == Some(method::INITIALIZE);
         let posted =
             self.peer.post(url, headers, outgoing, |to| lock(&self.session).url = to).await;
         let response = match posted {
@@ -123,9 +125,7 @@ impl Shared {
             }
             response => response?,
         };
-        if outgoing.message.method() == Some(method::INITIALIZE)
-            && let Some(id) = response.headers().get(SESSION_ID)
-        {
+        if is_initialize && let Some(id) = response.headers().get(SESSION_ID) {
             let mut id = id.clone();
             id.set_sensitive(true);
             lock(&self.session).headers.insert(SESSION_ID, id);
@@ -134,10 +134,12 @@ impl Shared {
     }
 
     /// Posts a legacy notification or response.
-    async fn deliver(&self, outgoing: &Outgoing) -> Result<(), Failure> {
+    async fn deliver(&self, outgoing: Outgoing) -> Result<(), Failure> {
+        let ends_handshake = outgoing.message.method() == Some(method::INITIALIZED);
+        let headers = request_headers(&outgoing);
         self.post(outgoing).await?;
-        if outgoing.message.method() == Some(method::INITIALIZED) {
-            lock(&self.session).headers.extend(request_headers(outgoing));
+        if ends_handshake {
+            lock(&self.session).headers.extend(headers);
             self.initialized.set();
             within(self.peer.context.runtime(), FIRST_GET, self.listening.wait()).await;
         }
@@ -147,18 +149,19 @@ impl Shared {
     /// Posts the request `id`, and gives the messages that answer it.
     async fn request(
         self: &Arc<Self>,
-        outgoing: &Outgoing,
+        outgoing: Outgoing,
         id: Option<u64>,
     ) -> Result<Messages, Failure> {
+        let arrival = outgoing.arrival.clone();
+        let may_resume = !is_modern(&outgoing);
         let mut response = self.post(outgoing).await?;
-        if let Some(arrival) = outgoing.arrival.clone() {
+        if let Some(arrival) = arrival {
             let is_events = is_event_stream(&response);
             response = response.map(|body| self.peer.context.metered(body, arrival, is_events));
         }
         let limit = self.peer.context.limits().message_bytes;
         if is_event_stream(&response) {
             let events = Events::new(response.into_body(), limit);
-            let may_resume = !is_modern(outgoing);
             let reply = ReplyStream { shared: Arc::clone(self), events, id, may_resume };
             // The exchange stops reading at the response or the first failure.
             return Ok(
@@ -166,8 +169,11 @@ impl Shared {
             );
         }
         let status = response.status();
-        let body = self.peer.read_body(response.into_body(), limit).await?;
-        let response = parse_body(&body);
+        let mut body = into_text(self.peer.read_body(response.into_body(), limit).await?);
+        let response = match Message::take_large_result(&mut body) {
+            Some(Message::Response(response)) => Some(response),
+            _ => parse_body(body.as_bytes()),
+        };
         if let Some(response) = response
             && answers(&response, id)
         {

@@ -24,8 +24,7 @@ impl Inner {
         caller: Caller,
         permit: Permit,
     ) -> Result<Accepted, RpcError> {
-        let (mut inbound, notes) = Inbound::new(request, caller, Arc::clone(&self.host));
-        self.observe_and_check(&mut inbound)?;
+        let (mut inbound, notes) = self.checked_inbound(request, caller)?;
         apply_session(&mut inbound, session)?;
 
         let id = inbound.id.clone();

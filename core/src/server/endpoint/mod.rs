@@ -21,6 +21,7 @@ mod stdio;
 use std::fmt;
 use std::sync::Arc;
 
+use async_channel::Receiver;
 use async_lock::{Semaphore, SemaphoreGuardArc};
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -35,6 +36,7 @@ use crate::base::json::{self, MAX_DEPTH};
 use crate::base::limits::Limits;
 use crate::base::reply_budget::ReplyBudget;
 use crate::base::text::one_line;
+use crate::model::Caller;
 use crate::ports::{Authenticator, Observer, Runtime, Watcher, random_id};
 use crate::wire::{Id, Message, Request, Response, RpcError, method};
 
@@ -260,18 +262,24 @@ impl Inner {
 
     /// What is done with every request, in either era: a tool call is put under the observer's
     /// watch, and the `params` are checked.
-    fn observe_and_check(&self, inbound: &mut Inbound) -> Result<(), RpcError> {
+    fn checked_inbound(
+        &self,
+        request: Request,
+        caller: Caller,
+    ) -> Result<(Inbound, Receiver<Message>), RpcError> {
+        let mistake = request.params.as_deref().and_then(mistake_in);
+        let (mut inbound, notes) = Inbound::new(request, caller, Arc::clone(&self.host));
         if let Some(watcher) = &self.watcher
             && inbound.method == method::CALL_TOOL
         {
             let tool = inbound.params().text("name").unwrap_or_default();
             inbound.watch = Some(watcher.watch(Some(inbound.caller.name()), &tool));
         }
-        if let Some(mistake) = mistake_in(&inbound.params) {
+        if let Some(mistake) = mistake {
             inbound.conclude("invalid-arguments");
             return Err(RpcError::invalid_params(mistake));
         }
-        Ok(())
+        Ok((inbound, notes))
     }
 }
 

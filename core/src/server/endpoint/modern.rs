@@ -33,9 +33,8 @@ impl Inner {
         headers: Option<HeaderMap>,
         permit: Permit,
     ) -> Result<Accepted, RpcError> {
-        let (mut inbound, notes) = Inbound::new(request, caller, Arc::clone(&self.host));
+        let (mut inbound, notes) = self.checked_inbound(request, caller)?;
         inbound.headers = headers;
-        self.observe_and_check(&mut inbound)?;
         if let Err(error) = check_envelope(&inbound) {
             inbound.conclude("rpc-error");
             return Err(error);

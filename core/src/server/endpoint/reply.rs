@@ -120,7 +120,7 @@ impl Inner {
                 Err(error) => Kind::Error(error.code),
             },
         };
-        let line = message.to_line();
+        let line = message.into_line();
         let _charge = self.host.reply_budget.charge(line.len());
         Reply { kind, line, _charge, permit: None, backlog: None }
     }

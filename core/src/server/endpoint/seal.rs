@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
-use serde_json::value::RawValue;
 use sha2::Sha256;
 
 use crate::base::json::{SortedKeys, to_raw};
@@ -69,9 +68,8 @@ impl Seal {
         let view = inbound.only_server.as_deref().unwrap_or_default();
         let name = name_in(&inbound.method, &params).unwrap_or_default();
         // A client may write the same arguments in another order when it sends them again.
-        let sorted = params.present("arguments").map(|arguments| to_raw(&SortedKeys(arguments)));
-        let arguments = sorted.as_deref().map_or("{}", RawValue::get);
-        let signed = digest([body, caller, view, &inbound.method, &name, arguments]);
+        let arguments = to_raw(&SortedKeys(&inbound.arguments()));
+        let signed = digest([body, caller, view, &inbound.method, &name, arguments.get()]);
         self.keyed.clone().chain_update(signed)
     }
 }

@@ -99,7 +99,7 @@ impl Inner {
             if is_rest_of_line || line.text.trim().is_empty() {
                 continue;
             }
-            match self.parse_line(&line) {
+            match self.parse_line(line) {
                 Ok(messages) => {
                     for message in messages {
                         if let Some(roots) = &roots {
@@ -113,7 +113,7 @@ impl Inner {
         }
     }
 
-    fn parse_line(&self, line: &Line) -> Result<Vec<Message>, RpcError> {
+    fn parse_line(&self, line: Line) -> Result<Vec<Message>, RpcError> {
         if line.is_cut {
             let limit = self.host.limits.message_bytes;
             let why = format!("The line is over the limit of {limit} bytes (limits.message_bytes)");
