@@ -1,4 +1,6 @@
-//! A server with the one tool `echo`, for `load.py`. Its arguments are `rmcp` or `pegboard`, and a port.
+//! A server with the one tool `echo`, for `load.py`. Its arguments are a kind and a port.
+//!
+//! The kinds are `pegboard`, `rmcp`, and `rmcp-sessions`, which keeps a session for a legacy client.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,14 +39,14 @@ impl ServerHandler for Rmcp {}
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [_, which, port] = <[String; 3]>::try_from(std::env::args().collect::<Vec<_>>())
-        .map_err(|_| "usage: echo-server rmcp|pegboard PORT")?;
+        .map_err(|_| "usage: echo-server pegboard|rmcp|rmcp-sessions PORT")?;
     let (listener, end) =
         (TcpListener::bind(("127.0.0.1", port.parse()?)).await?, tokio::time::sleep(LIFETIME));
-    if which == "rmcp" {
-        let (echo, config) = (
-            Rmcp(Arc::new(Rmcp::tool_router())),
-            StreamableHttpServerConfig::default().with_json_response(true),
-        );
+    if which.starts_with("rmcp") {
+        let echo = Rmcp(Arc::new(Rmcp::tool_router()));
+        let config = StreamableHttpServerConfig::default()
+            .with_json_response(true)
+            .with_legacy_session_mode(which == "rmcp-sessions");
         let service = StreamableHttpService::new(
             move || Ok(echo.clone()),
             Arc::new(LocalSessionManager::default()),
