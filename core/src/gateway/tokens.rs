@@ -110,6 +110,20 @@ fn read_all(store: &dyn RecordStore) -> io::Result<Vec<(RecordKey, Record)>> {
         .collect()
 }
 
+/// It reads no further than the second, however many tokens there are.
+fn has_two_unexpired(store: &dyn RecordStore, now: u64) -> io::Result<bool> {
+    let mut unexpired = 0;
+    for key in store.list(KIND)? {
+        if read(store, &key)?.is_some_and(|record| record.expires_at.is_none_or(|end| now < end)) {
+            unexpired += 1;
+        }
+        if unexpired == 2 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// `None` if it is missing or damaged.
 fn read_signing_key(
     store: &dyn RecordStore,
@@ -238,6 +252,11 @@ impl Authenticator for Tokens {
                 .map(|record| Caller::new(record.name, record.grants).with_credential(&id)))
         }
         .boxed()
+    }
+
+    fn has_several_callers(&self) -> BoxFuture<'_, io::Result<bool>> {
+        let now = unix_millis(self.runtime.wall_time());
+        self.with(move |store| has_two_unexpired(store, now)).boxed()
     }
 }
 

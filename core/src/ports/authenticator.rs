@@ -41,6 +41,17 @@ pub trait Authenticator: Send + Sync + 'static {
         &'a self,
         token: Option<&'a str>,
     ) -> BoxFuture<'a, io::Result<Option<Caller>>>;
+
+    /// Whether more than one caller could get in now, even if only one has come so far. If so, each
+    /// gets only a share of the endpoint's limits. By default, a caller may use all of each.
+    ///
+    /// Core asks only when a caller has used up a share, and at most once a second.
+    ///
+    /// # Errors
+    /// If that could not be found out. The shares then hold.
+    fn has_several_callers(&self) -> BoxFuture<'_, io::Result<bool>> {
+        future::ok(false).boxed()
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
@@ -50,6 +61,10 @@ impl<T: Authenticator + ?Sized> Authenticator for Arc<T> {
         token: Option<&'a str>,
     ) -> BoxFuture<'a, io::Result<Option<Caller>>> {
         (**self).authenticate(token)
+    }
+
+    fn has_several_callers(&self) -> BoxFuture<'_, io::Result<bool>> {
+        (**self).has_several_callers()
     }
 }
 
