@@ -2,11 +2,13 @@
 
 use std::sync::Barrier;
 use std::thread;
+use std::time::{Duration, SystemTime};
 
 use crate::ports::{RecordKey, RecordStore};
 
 const THREADS: u8 = 4;
 const ROUNDS: usize = 25;
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// Checks a [`RecordStore`]. Each call of `open` must give another handle on the same records, as
 /// a second process would have. There must be none at first.
@@ -16,6 +18,8 @@ pub fn record_store<S: RecordStore>(open: impl Fn() -> S + Sync) {
     records_are_kept_by_key(&store, &open, &key);
     writes_and_takes_are_atomic(&store, &open, &key);
     the_lock_keeps_updates_apart(&store, &open, &key);
+    each_addition_gets_its_own_number(&store, &open);
+    a_count_starts_again_after_its_window(&store);
 }
 
 fn records_are_kept_by_key<S: RecordStore>(store: &S, open: &impl Fn() -> S, key: &RecordKey) {
@@ -101,4 +105,42 @@ fn the_lock_keeps_updates_apart<S: RecordStore>(
         ROUNDS * usize::from(THREADS),
         "no update under the lock is lost"
     );
+}
+
+/// A store may go by its own clock, so these tests use the real one.
+#[expect(clippy::disallowed_methods)]
+fn now() -> SystemTime {
+    SystemTime::now()
+}
+
+fn each_addition_gets_its_own_number<S: RecordStore>(store: &S, open: &(impl Fn() -> S + Sync)) {
+    let key = RecordKey::new("count", ["raced"]);
+    let add = |store: &S| store.increment(&key, HOUR, now()).unwrap().total;
+    let mut totals = race(open, |store, _| [(); ROUNDS].map(|()| add(store))).concat();
+    totals.sort_unstable();
+    let expected: Vec<u64> = (1..).take(ROUNDS * usize::from(THREADS)).collect();
+    assert_eq!(totals, expected, "no addition is lost, and no two get one number");
+
+    let other = store.increment(&RecordKey::new("count", ["other"]), HOUR, now()).unwrap();
+    assert_eq!(other.total, 1, "each key has its own count");
+    assert!(HOUR / 2 < other.resets_in && other.resets_in <= HOUR, "a new count has its window");
+}
+
+fn a_count_starts_again_after_its_window(store: &impl RecordStore) {
+    const WINDOW: Duration = Duration::from_millis(100);
+    let key = RecordKey::new("count", ["brief"]);
+    let began = now();
+    assert_eq!(store.increment(&key, WINDOW, began).unwrap().total, 1);
+    loop {
+        #[expect(clippy::disallowed_methods)]
+        thread::sleep(WINDOW / 10);
+        let count = store.increment(&key, WINDOW, now()).unwrap();
+        assert!(count.resets_in <= WINDOW, "no more than the window is left");
+        let passed = now().duration_since(began).unwrap_or_default();
+        if count.total == 1 {
+            assert!(passed >= WINDOW / 2, "a count lasts for its window");
+            return;
+        }
+        assert!(passed < WINDOW * 100, "later additions don't put off the end of a window");
+    }
 }
