@@ -70,7 +70,7 @@ impl Engine {
     ) -> Result<Arc<Roster>, Error> {
         let Target { roster, upstream, own_name } = target;
         // What is refused even if it is read-only needs no server started to say so.
-        if !upstream.grants_tool(caller, own_name)
+        if !upstream.grants_name(caller, own_name)
             || upstream.access(own_name, true) == Access::Deny
         {
             return Err(upstream.denied(own_name));

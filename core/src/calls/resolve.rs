@@ -15,7 +15,7 @@ pub(super) fn resolve(
 ) -> Result<ToolDefinition, Error> {
     let Target { upstream, own_name, .. } = target;
     let tool = on_server(roster, caller, upstream, own_name)?;
-    if !upstream.grants_tool(caller, own_name) || !upstream.permits(&tool) {
+    if !upstream.grants_tool(caller, &tool) || !upstream.permits(&tool) {
         return Err(upstream.denied(own_name));
     }
     Ok(tool)
@@ -34,7 +34,7 @@ fn on_server(
     let name = format!("{}/{own_name}", upstream.label);
     let usable = tools
         .iter()
-        .filter(|tool| upstream.permits(tool) && upstream.grants_tool(caller, tool.name()));
+        .filter(|tool| upstream.permits(tool) && upstream.grants_tool(caller, tool));
     let mut close = near_misses(&name, usable.map(ToolDefinition::full_name));
     if close.is_empty() {
         close = suggestions(roster, caller, &name);
@@ -69,7 +69,7 @@ fn among(
 ) -> Result<Option<ToolDefinition>, Error> {
     let upstream_of = |tool: &ToolDefinition| roster.servers.labelled(tool.server());
     let is_granted = |tool: &ToolDefinition| {
-        upstream_of(tool).is_some_and(|upstream| upstream.grants_tool(caller, tool.name()))
+        upstream_of(tool).is_some_and(|upstream| upstream.grants_tool(caller, tool))
     };
     let is_permitted =
         |tool: &ToolDefinition| upstream_of(tool).is_some_and(|upstream| upstream.permits(tool));

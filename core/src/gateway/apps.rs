@@ -33,7 +33,7 @@ impl Request<'_> {
             };
             tool.is_for_apps()
                 && upstream.permits(tool)
-                && upstream.grants_tool(self.caller(), name)
+                && upstream.grants_tool(self.caller(), tool)
         });
         match (callable.next(), callable.next()) {
             (Some(tool), None) => Some(tool.full_name()),

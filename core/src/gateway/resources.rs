@@ -71,7 +71,7 @@ impl<'a> Request<'a> {
         for upstream in self.roster.servers.enabled() {
             let has_tools = match &upstream.spec.own {
                 Some(server) => {
-                    server.tool_names().iter().any(|tool| upstream.grants_tool(caller, tool))
+                    server.tool_definitions().iter().any(|tool| upstream.grants_tool(caller, tool))
                 }
                 None => upstream.may_grant_tools(caller),
             };

@@ -14,6 +14,8 @@ use crate::ports::{Authenticator, RecordKey, RecordStore, Runtime, blocking, ran
 
 const KIND: &str = "token";
 const FORMAT: u32 = 1;
+/// That of a read-only token. A version that knows no such tokens would let it reach every tool.
+const READ_ONLY_FORMAT: u32 = 2;
 const KEY_HEADER: &str = "pegboard-signing-key 1\n";
 
 /// The tokens in a store. It is read for every request, so a revoked token stops working at once.
@@ -36,6 +38,23 @@ struct Record {
     grants: Vec<String>,
     created_at: u64,
     expires_at: Option<u64>,
+}
+
+impl Record {
+    fn is_read_only(&self) -> bool {
+        self.format == READ_ONLY_FORMAT
+    }
+
+    fn is_valid_at(&self, now: u64) -> bool {
+        self.expires_at.is_none_or(|end| now < end)
+    }
+
+    /// The caller that it stands for. `id` is that of its key.
+    fn into_caller(self, id: &str) -> Caller {
+        let is_read_only = self.is_read_only();
+        let caller = Caller::new(self.name, self.grants).with_credential(id);
+        if is_read_only { caller.read_only() } else { caller }
+    }
 }
 
 /// A token can't be made, listed or revoked.
@@ -78,6 +97,11 @@ impl Token {
         &self.0.grants
     }
 
+    /// Whether it reaches only [read-only](Caller::read_only) tools.
+    pub fn is_read_only(&self) -> bool {
+        self.0.is_read_only()
+    }
+
     /// When it was made.
     pub fn created_at(&self) -> SystemTime {
         time(self.0.created_at)
@@ -99,7 +123,7 @@ fn read(store: &dyn RecordStore, key: &RecordKey) -> io::Result<Option<Record>> 
     Ok(store
         .get(key)?
         .and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok())
-        .filter(|record| record.format == FORMAT))
+        .filter(|record| matches!(record.format, FORMAT | READ_ONLY_FORMAT)))
 }
 
 fn read_all(store: &dyn RecordStore) -> io::Result<Vec<(RecordKey, Record)>> {
@@ -114,7 +138,7 @@ fn read_all(store: &dyn RecordStore) -> io::Result<Vec<(RecordKey, Record)>> {
 fn has_two_unexpired(store: &dyn RecordStore, now: u64) -> io::Result<bool> {
     let mut unexpired = 0;
     for key in store.list(KIND)? {
-        if read(store, &key)?.is_some_and(|record| record.expires_at.is_none_or(|end| now < end)) {
+        if read(store, &key)?.is_some_and(|record| record.is_valid_at(now)) {
             unexpired += 1;
         }
         if unexpired == 2 {
@@ -147,6 +171,26 @@ impl Tokens {
         grants: &[String],
         lifetime: Option<Duration>,
     ) -> Result<String, TokenError> {
+        self.create_in(FORMAT, name, grants, lifetime).await
+    }
+
+    /// Like [`create`](Self::create), for a token that reaches only [read-only](Caller::read_only) tools.
+    pub async fn create_read_only(
+        &self,
+        name: &str,
+        grants: &[String],
+        lifetime: Option<Duration>,
+    ) -> Result<String, TokenError> {
+        self.create_in(READ_ONLY_FORMAT, name, grants, lifetime).await
+    }
+
+    async fn create_in(
+        &self,
+        format: u32,
+        name: &str,
+        grants: &[String],
+        lifetime: Option<Duration>,
+    ) -> Result<String, TokenError> {
         if !(1..=64).contains(&name.len())
             || name == Caller::OWNER
             || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte))
@@ -168,7 +212,7 @@ impl Tokens {
         let (key, record) = (
             RecordKey::new(KIND, [&secret]),
             Record {
-                format: FORMAT,
+                format,
                 name: name.to_owned(),
                 grants: grants.to_vec(),
                 created_at,
@@ -197,10 +241,16 @@ impl Tokens {
     pub async fn revoke(&self, name: &str) -> Result<(), TokenError> {
         let name = name.to_owned();
         self.with(move |store| {
-            match read_all(store)?.into_iter().find(|(_, record)| record.name == name) {
-                Some((key, _)) => Ok(store.take(&key).map(drop)?),
-                None => Err(TokenError::Unknown(name)),
+            // A version that can't see a read-only token may have given its name to another.
+            let mut named = read_all(store)?;
+            named.retain(|(_, record)| record.name == name);
+            if named.is_empty() {
+                return Err(TokenError::Unknown(name));
             }
+            for (key, _) in named {
+                store.take(&key)?;
+            }
+            Ok(())
         })
         .await
     }
@@ -248,8 +298,8 @@ impl Authenticator for Tokens {
                 unix_millis(self.runtime.wall_time()),
             );
             Ok(record
-                .filter(|record| record.expires_at.is_none_or(|end| now < end))
-                .map(|record| Caller::new(record.name, record.grants).with_credential(&id)))
+                .filter(|record| record.is_valid_at(now))
+                .map(|record| record.into_caller(&id)))
         }
         .boxed()
     }

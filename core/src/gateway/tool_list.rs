@@ -86,7 +86,7 @@ impl<'a> Request<'a> {
             let usable = list
                 .items
                 .iter()
-                .filter(|tool| upstream.permits(tool) && upstream.grants_tool(caller, tool.name()));
+                .filter(|tool| upstream.permits(tool) && upstream.grants_tool(caller, tool));
             tools.extend(usable.cloned());
         }
         Ok(results::listing("tools", &tools))

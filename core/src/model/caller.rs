@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
+use super::ToolDefinition;
+
 /// A principal and their grants. Cloning is cheap.
 ///
 /// A grant is a glob over permissions, in which `*` is any text and `?` is any one character.
@@ -21,6 +23,7 @@ struct Inner {
     identity: String,
     grants: Vec<WildMatch>,
     holds_everything: bool,
+    is_read_only: bool,
 }
 
 /// The length keeps a name from running into a credential.
@@ -36,7 +39,8 @@ impl Caller {
         let name = name.into();
         let grants: Vec<_> = grants.into_iter().map(|glob| WildMatch::new(glob.as_ref())).collect();
         let holds_everything = grants.iter().any(|grant| grant.pattern_chars() == ['*']);
-        Self(Arc::new(Inner { identity: identity(&name, ""), name, grants, holds_everything }))
+        let identity = identity(&name, "");
+        Self(Arc::new(Inner { name, identity, grants, holds_everything, is_read_only: false }))
     }
 
     /// Says which credential they came with, so that a later holder of the name doesn't inherit their
@@ -46,6 +50,24 @@ impl Caller {
         let inner = Arc::make_mut(&mut self.0);
         inner.identity = identity(&inner.name, id);
         self
+    }
+
+    /// Narrows the tools that they are granted to those that are marked read-only. The others look
+    /// absent. Grants of anything but tools apply as they are written.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        Arc::make_mut(&mut self.0).is_read_only = true;
+        self
+    }
+
+    /// Whether they reach only [read-only](Self::read_only) tools.
+    pub fn is_read_only(&self) -> bool {
+        self.0.is_read_only
+    }
+
+    /// Whether `tool` is of a kind that they may use, if it is granted.
+    pub(crate) fn may_reach(&self, tool: &ToolDefinition) -> bool {
+        !self.0.is_read_only || tool.is_read_only()
     }
 
     /// What anything that is kept for them is bound to.

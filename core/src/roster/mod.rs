@@ -57,8 +57,7 @@ pub(crate) struct Roster {
     /// How many new lists there had been when it was made.
     generation: u64,
     derived: Arc<Derived>,
-    /// By the grants of the callers that they are for.
-    views: Mutex<HashMap<Vec<String>, Arc<View>>>,
+    views: Mutex<HashMap<view::ViewKey, Arc<View>>>,
 }
 
 /// What follows from the tools alone. Each part is worked out when it is first needed, and the

@@ -30,7 +30,7 @@ pub(crate) struct NamedTool {
 
 impl NamedTool {
     pub(crate) fn is_usable_by(&self, caller: &Caller) -> bool {
-        self.is_permitted && self.upstream.grants_tool(caller, self.tool.name())
+        self.is_permitted && self.upstream.grants_tool(caller, &self.tool)
     }
 }
 

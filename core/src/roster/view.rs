@@ -33,7 +33,12 @@ impl Upstream {
         self.grants(caller, Permission::Resources) || self.grants(caller, Permission::Skills)
     }
 
-    pub(crate) fn grants_tool(&self, caller: &Caller, tool: &str) -> bool {
+    pub(crate) fn grants_tool(&self, caller: &Caller, tool: &ToolDefinition) -> bool {
+        caller.may_reach(tool) && self.grants_name(caller, tool.name())
+    }
+
+    /// Whether `caller` is granted a tool of this name, provided that it is read-only.
+    pub(crate) fn grants_name(&self, caller: &Caller, tool: &str) -> bool {
         if caller.holds_everything() {
             return true;
         }
@@ -49,6 +54,13 @@ impl Upstream {
             || self.spec.own.is_some()
             || caller.may_hold_under(&format!("tools/{}/", self.label))
     }
+}
+
+/// All that a view depends on in its caller.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct ViewKey {
+    grants: Vec<String>,
+    is_read_only: bool,
 }
 
 /// It is worked out once for each roster, so that no request has to go through all the servers.
@@ -73,7 +85,7 @@ impl View {
         for upstream in roster.servers.all() {
             let mut has_tool = false;
             while let Some(tool) = permitted.next_if(|tool| tool.server() == &*upstream.label) {
-                let is_granted = upstream.grants_tool(caller, tool.name()) && tool.is_for_models();
+                let is_granted = upstream.grants_tool(caller, tool) && tool.is_for_models();
                 view.is_granted.push(is_granted);
                 has_tool |= is_granted;
             }
@@ -106,8 +118,8 @@ impl View {
 
 impl Roster {
     pub(crate) fn view(&self, caller: &Caller) -> Arc<View> {
-        let grants = caller.grants();
-        if let Some(view) = lock(&self.views).get(&grants) {
+        let key = ViewKey { grants: caller.grants(), is_read_only: caller.is_read_only() };
+        if let Some(view) = lock(&self.views).get(&key) {
             return Arc::clone(view);
         }
         let view = Arc::new(View::new(self, caller));
@@ -115,7 +127,7 @@ impl Roster {
         if views.len() >= MAX_VIEWS {
             views.clear();
         }
-        views.insert(grants, Arc::clone(&view));
+        views.insert(key, Arc::clone(&view));
         view
     }
 

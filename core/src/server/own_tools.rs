@@ -55,6 +55,9 @@ impl OwnTool {
     }
 
     fn is_open_to(&self, inbound: &Inbound) -> bool {
+        if !inbound.caller.may_reach(&self.definition) {
+            return false;
+        }
         match self.tool.permission() {
             Some(permission) => inbound.caller.holds(permission),
             None => inbound.holds_by_default(&self.default_permission),
@@ -72,8 +75,8 @@ impl Server {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(crate) fn tool_names(&self) -> Vec<String> {
-        lock(&self.0.registry).tools.iter().map(|tool| tool.name().to_owned()).collect()
+    pub(crate) fn tool_definitions(&self) -> Vec<ToolDefinition> {
+        lock(&self.0.registry).tools.iter().map(|tool| tool.definition.clone()).collect()
     }
 
     fn find_tool(&self, name: &str) -> Option<Arc<OwnTool>> {
