@@ -56,6 +56,9 @@ pub(crate) enum Token {
         /// How long it works, such as 30d or 12h [default: for ever]
         #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
         expires: Option<Duration>,
+        /// Of the tools that it is granted, reach only those that are marked read-only
+        #[arg(long)]
+        read_only: bool,
     },
     /// List the tokens, without their secrets
     List,

@@ -20,8 +20,12 @@ pub(crate) fn tokens(folders: &Folders) -> Tokens {
 pub(crate) async fn token(output: &Output, command: &args::Token) -> Result<Exit, CliError> {
     let tokens = tokens(&Folders::locate()?);
     match command {
-        args::Token::Create { name, grant, expires } => {
-            let secret = tokens.create(name, grant, *expires).await?;
+        args::Token::Create { name, grant, expires, read_only } => {
+            let secret = if *read_only {
+                tokens.create_read_only(name, grant, *expires).await?
+            } else {
+                tokens.create(name, grant, *expires).await?
+            };
             if output.json {
                 output.print_json(&json!({ "name": name, "token": secret }))
             } else {
@@ -29,15 +33,16 @@ pub(crate) async fn token(output: &Output, command: &args::Token) -> Result<Exit
             }?;
         }
         args::Token::List if output.json => {
-            let row = |token: &Token| json!({ "name": token.name(), "grants": token.grants(), "createdAt": date(token.created_at()), "expiresAt": token.expires_at().map(date) });
+            let row = |token: &Token| json!({ "name": token.name(), "grants": token.grants(), "createdAt": date(token.created_at()), "expiresAt": token.expires_at().map(date), "readOnly": token.is_read_only() });
             output.print_json(&tokens.list().await?.iter().map(row).collect::<Vec<_>>())?;
         }
         args::Token::List => {
             let row = |token: &Token| {
+                let note = if token.is_read_only() { " (read-only)" } else { "" };
                 [
                     Cell::name(token.name()),
                     Cell::plain(&token.expires_at().map_or("never".to_owned(), date)),
-                    Cell::plain(&token.grants().join(" ")),
+                    Cell::plain(&(token.grants().join(" ") + note)),
                 ]
             };
             output.print_table(
