@@ -1,8 +1,9 @@
 //! The storage ports on the filesystem.
 //!
-//! Every change is a rename, which the filesystem makes atomic. So processes share a store with
+//! Every change of a record is a rename, which the filesystem makes atomic. So processes share a store with
 //! no daemon, readers take no lock, and a crash leaves the old record or the new one.
 
+mod counters;
 mod pruning;
 mod records;
 mod skill_folders;

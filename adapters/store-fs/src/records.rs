@@ -3,19 +3,25 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::{Duration, SystemTime};
 
-use pegboard_core::ports::{RecordKey, RecordLock, RecordStore};
+use pegboard_core::ports::{Count, RecordKey, RecordLock, RecordStore};
 
-use crate::{if_present, pruning, write_atomically};
+use crate::{counters, if_present, pruning, write_atomically};
 
 /// The kinds of record that core makes again when one is missing.
 const CACHES: [&str; 4] = ["catalogue", "vectors", "skill-file", "itself"];
+/// Ended counts are removed each time that this many have begun, since a gateway may run for months.
+const COUNTS_BETWEEN_PRUNINGS: u64 = 1000;
 
 /// Records as files, at `<root>/<kind>/<id>`, that only their owner can read.
 #[derive(Debug, Clone)]
 pub struct FsStore {
     root: PathBuf,
+    counts_begun: Arc<AtomicU64>,
 }
 
 impl FsStore {
@@ -24,11 +30,12 @@ impl FsStore {
 
     /// A store in the folder `root`, which is created on the first write.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+        Self { root: root.into(), counts_begun: Arc::default() }
     }
 
-    /// Removes day-old temporary files, and the catalogues, vectors and other cached records that
-    /// have gone [unused](Self::UNUSED_FOR). Sign-ins, tokens, trust and your own kinds always stay.
+    /// Removes day-old temporary files, counts that have ended, and the catalogues, vectors and other
+    /// cached records that have gone [unused](Self::UNUSED_FOR). Sign-ins, tokens, trust and
+    /// records of your own kinds always stay.
     ///
     /// It looks into each folder in the root, and passes over what it can't remove. Other processes
     /// may use the store meanwhile.
@@ -36,6 +43,7 @@ impl FsStore {
         for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 pruning::remove_temporary_files(&entry.path());
+                counters::remove_ended(&entry.path(), SystemTime::now());
             }
         }
         for kind in CACHES {
@@ -107,5 +115,25 @@ impl RecordStore for FsStore {
         let file = File::create(self.path(key).with_extension("lock"))?;
         file.lock()?;
         Ok(RecordLock::new(file))
+    }
+
+    fn increment(&self, key: &RecordKey, window: Duration, now: SystemTime) -> io::Result<Count> {
+        let path = self.path(key).with_extension(counters::EXTENSION);
+        let count = match if_present(counters::increment(&path, window, now))? {
+            Some(count) => count,
+            None => {
+                self.create_folder(key)?;
+                counters::increment(&path, window, now)?
+            }
+        };
+        if count.total == 1 {
+            let begun = self.counts_begun.fetch_add(1, Ordering::Relaxed) + 1;
+            if begun.is_multiple_of(COUNTS_BETWEEN_PRUNINGS) {
+                // The call that is being counted shouldn't wait for this.
+                let folder = self.root.join(key.kind());
+                thread::Builder::new().spawn(move || counters::remove_ended(&folder, now)).ok();
+            }
+        }
+        Ok(count)
     }
 }

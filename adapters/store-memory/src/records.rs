@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
-use pegboard_core::ports::{RecordKey, RecordLock, RecordStore};
+use pegboard_core::ports::{Count, Counters, RecordKey, RecordLock, RecordStore};
 
 use crate::enter;
 
@@ -15,6 +16,7 @@ pub struct MemoryStore(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     records: Mutex<HashMap<RecordKey, Vec<u8>>>,
+    counters: Mutex<Counters>,
     locked: Mutex<HashSet<RecordKey>>,
     unlocked: Condvar,
 }
@@ -48,6 +50,10 @@ impl RecordStore for MemoryStore {
         let free = self.0.unlocked.wait_while(enter(&self.0.locked), |locked| locked.contains(key));
         free.unwrap_or_else(PoisonError::into_inner).insert(key.clone());
         Ok(RecordLock::new(Held { shared: Arc::clone(&self.0), key: key.clone() }))
+    }
+
+    fn increment(&self, key: &RecordKey, window: Duration, now: SystemTime) -> io::Result<Count> {
+        Ok(enter(&self.0.counters).increment(key, window, now))
     }
 }
 

@@ -45,7 +45,7 @@ pub trait Authenticator: Send + Sync + 'static {
     /// Whether more than one caller could get in now, even if only one has come so far. If so, each
     /// gets only a share of the endpoint's limits. By default, a caller may use all of each.
     ///
-    /// Core asks only when a caller has used up a share, and at most once a second.
+    /// Core asks only when a caller has used up a share, and remembers the answer for a moment.
     ///
     /// # Errors
     /// If that could not be found out. The shares then hold.

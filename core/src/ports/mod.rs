@@ -7,6 +7,7 @@ mod auth;
 mod authenticator;
 mod certificate_advice;
 mod compression;
+mod counter;
 mod embedder;
 mod http_client;
 mod interaction;
@@ -25,6 +26,8 @@ mod transport;
 pub use auth::{Auth, AuthProvider, Renewal, SignIn};
 pub use authenticator::Authenticator;
 pub use compression::decompressed;
+#[doc(hidden)]
+pub use counter::{Counter, Counters};
 pub use embedder::Embedder;
 pub use futures::future::BoxFuture;
 pub use futures::stream::BoxStream;

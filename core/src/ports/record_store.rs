@@ -4,10 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
-use serde::{Deserialize, Serialize};
-
-use crate::base::json::to_raw;
-use crate::base::text::{digest, millis, unix_millis};
+use super::Counter;
+use crate::base::text::digest;
 
 /// Keyed bytes, shared by tasks and processes. Its methods may block: core calls them off the
 /// async threads.
@@ -75,18 +73,14 @@ pub trait RecordStore: Send + Sync + 'static {
     /// Adds one to the count at `key`. A count starts again `window` after its first addition. Of
     /// callers that race, each gets another number.
     ///
-    /// A store with a clock of its own may use that instead of `now`.
+    /// A store with a clock of its own may use that instead of `now`. It may keep counts apart from
+    /// records, and should forget those that have ended. The default keeps each as a record, for good.
     fn increment(&self, key: &RecordKey, window: Duration, now: SystemTime) -> io::Result<Count> {
         let _lock = self.lock(key)?;
-        let now = unix_millis(now);
-        let saved = self.get(key)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut counter = match saved {
-            Some(counter @ Counter { ends_at, .. }) if now < ends_at => counter,
-            _ => Counter { format: 1, count: 0, ends_at: now.saturating_add(millis(window)) },
-        };
-        counter.count = counter.count.saturating_add(1);
-        self.put(key, to_raw(&counter).get().as_bytes())?;
-        Ok(Count::new(counter.count, Duration::from_millis(counter.ends_at - now)))
+        let mut counter = Counter::from_bytes(&self.get(key)?.unwrap_or_default());
+        let count = counter.add(window, now);
+        self.put(key, &counter.to_bytes())?;
+        Ok(count)
     }
 }
 
@@ -132,16 +126,6 @@ impl Count {
     pub fn new(total: u64, resets_in: Duration) -> Self {
         Self { total, resets_in }
     }
-}
-
-/// The record of a count.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Counter {
-    format: u32,
-    count: u64,
-    /// Milliseconds since the Unix epoch.
-    ends_at: u64,
 }
 
 /// Names a record. Both parts are safe as file names on any platform.

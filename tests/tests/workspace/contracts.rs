@@ -5,11 +5,12 @@ use std::collections::HashMap;
 use std::io;
 use std::net::TcpListener;
 use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
 
 use futures::future::{self, BoxFuture, FutureExt};
 use pegboard::adapters::*;
 use pegboard::gateway::Tokens;
-use pegboard::ports::{Authenticator, HttpClient, Interaction, Runtime};
+use pegboard::ports::{Authenticator, HttpClient, Interaction, RecordKey, RecordStore, Runtime};
 use pegboard::server::Caller;
 use pegboard::testing::contract;
 use pegboard::{Answer, Question, QuestionKind, ServerSpec};
@@ -55,6 +56,20 @@ fn record_stores() {
     let (memory, folder) = (MemoryStore::new(), tempfile::tempdir().unwrap());
     contract::record_store(|| memory.clone());
     contract::record_store(|| FsStore::new(folder.path().join("new")));
+}
+
+#[test]
+fn a_count_in_a_file_leaves_nothing_behind_once_it_has_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = FsStore::new(folder.path());
+    let minute = Duration::from_secs(60);
+    let now = SystemTime::now();
+    let current = RecordKey::new("count", ["current"]);
+    store.increment(&current, minute, now).unwrap();
+    store.increment(&RecordKey::new("count", ["ended"]), minute, now - minute).unwrap();
+    store.prune();
+    assert_eq!(std::fs::read_dir(folder.path().join("count")).unwrap().count(), 1);
+    assert_eq!(store.increment(&current, minute, now).unwrap().total, 2);
 }
 
 #[test]
