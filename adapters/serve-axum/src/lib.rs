@@ -3,6 +3,7 @@
 //! This crate only converts bodies and accepts connections. Every rule about requests is in core,
 //! so another framework would need no more than this.
 
+mod connections;
 mod stall;
 
 use std::convert::Infallible;
@@ -23,8 +24,8 @@ use hyper_util::server::graceful::GracefulShutdown;
 use pegboard_core::ports::HttpError;
 use pegboard_core::server::{Endpoint, ResponseBody};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 
+use crate::connections::{Busy, Connections};
 use crate::stall::WriteTimeout;
 
 /// Connections for each request that may be in flight. The rest are idle, or being refused.
@@ -34,16 +35,24 @@ const CONNECTIONS_PER_REQUEST: usize = 4;
 pub fn router(endpoint: &Endpoint) -> Router {
     endpoint.paths().fold(Router::new(), |router, path| {
         let endpoint = endpoint.clone();
-        router.route(path, axum::routing::any(|request: Request| handle(endpoint, request)))
+        router.route(path, axum::routing::any(|request: Request| handle(endpoint, request, None)))
     })
 }
 
-async fn handle(endpoint: Endpoint, request: Request) -> Response {
+/// `busy` is kept until the whole response has been given to the connection.
+async fn handle(endpoint: Endpoint, request: Request, mut busy: Option<Busy>) -> Response {
     let request = request
         .map(|body| body.into_data_stream().map_err(|error| HttpError::lost(&error)).boxed());
-    endpoint.handle(request).await.map(|body| match body {
+    let response = endpoint.handle(request).await;
+    if let Some(busy) = &mut busy {
+        busy.answered_with(response.status());
+    }
+    response.map(|body| match body {
         ResponseBody::Whole(bytes) => Body::from(bytes),
-        ResponseBody::Stream(chunks) => Body::from_stream(chunks.map(Ok::<_, Infallible>)),
+        ResponseBody::Stream(chunks) => Body::from_stream(chunks.map(move |chunk| {
+            let _owned = &busy;
+            Ok::<_, Infallible>(chunk)
+        })),
     })
 }
 
@@ -51,12 +60,11 @@ async fn handle(endpoint: Endpoint, request: Request) -> Response {
 /// Those that are left are cancelled.
 ///
 /// Unlike `axum::serve`, it bounds the connections, the time that a request's headers may take, and
-/// the time that a caller may read nothing.
+/// the time that a caller may read nothing. At the bound, an idle connection gives way to a new one.
 pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Future<Output = ()>) {
     let (limits, connections, mut stop) = (endpoint.limits(), GracefulShutdown::new(), pin!(stop));
-    let room = Arc::new(Semaphore::new(
-        limits.requests.saturating_mul(CONNECTIONS_PER_REQUEST).clamp(64, Semaphore::MAX_PERMITS),
-    ));
+    let mut room =
+        Connections::new(limits.requests.saturating_mul(CONNECTIONS_PER_REQUEST).max(64));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(limits.timeout);
     loop {
@@ -64,18 +72,17 @@ pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Fut
             (stream, _) = Listener::accept(&mut listener) => stream,
             () = &mut stop => break,
         };
-        let Ok(place) = Arc::clone(&room).try_acquire_owned() else { continue };
+        let Some(place) = room.admit().await else { continue };
         stream.set_nodelay(true).ok();
         let stream = WriteTimeout::new(stream, limits.timeout);
         let endpoint = endpoint.clone();
+        let activity = Arc::clone(&place.activity);
         let service = service_fn(move |request: Request<_>| {
-            handle(endpoint.clone(), request.map(Body::new)).map(Ok::<_, Infallible>)
+            let busy = Some(Busy::new(&activity));
+            handle(endpoint.clone(), request.map(Body::new), busy).map(Ok::<_, Infallible>)
         });
-        tokio::spawn(
-            connections
-                .watch(http.serve_connection(TokioIo::new(stream), service))
-                .map(|_| drop(place)),
-        );
+        let connection = http.serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(place.keep(connections.watch(connection)));
     }
     drop(listener);
     endpoint.close();
