@@ -1,5 +1,6 @@
 //! The sizes and times past which Pegboard refuses to go on.
 
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -56,6 +57,10 @@ pub struct Limits {
     pub pending_timeout: Duration,
     /// The requests that a server or gateway has in flight. It keeps as many subscriptions open besides.
     pub requests: usize,
+    /// The tool calls that each HTTP caller may make in a minute, at all endpoints on one
+    /// [store](crate::server::EndpointBuilder::store) together.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls_per_minute: Option<NonZeroU64>,
     /// The replies that its callers have yet to read, all together. Past this, a large result waits,
     /// and a caller who isn't reading is dropped.
     pub reply_bytes: usize,
@@ -99,6 +104,7 @@ impl Default for Limits {
             pending: 1000,
             pending_timeout: Duration::from_secs(3600),
             requests: 1024,
+            calls_per_minute: None,
             reply_bytes: 64 << 20,
             sessions: 1000,
             idle_timeout: Duration::from_secs(600),

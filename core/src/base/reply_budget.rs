@@ -37,6 +37,7 @@ pub(crate) struct ReplyBudget {
 struct Entry {
     bytes: usize,
     stage: Stage,
+    caller: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,6 +56,8 @@ enum Stage {
 pub(crate) struct Charge {
     budget: Arc<ReplyBudget>,
     id: u64,
+    /// The key of the caller that it is for, if it is a request's result.
+    pub(crate) caller: Option<u64>,
     has_entry: AtomicBool,
 }
 
@@ -69,18 +72,18 @@ impl ReplyBudget {
     }
 
     /// For a result that has yet to arrive.
-    pub(crate) fn empty_charge(self: &Arc<Self>) -> Charge {
+    pub(crate) fn empty_charge(self: &Arc<Self>, caller: Option<u64>) -> Charge {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        Charge { budget: Arc::clone(self), id, has_entry: AtomicBool::new(false) }
+        Charge { budget: Arc::clone(self), id, caller, has_entry: AtomicBool::new(false) }
     }
 
     /// For a reply that is ready to be written. It is in memory already, so it never waits.
-    pub(crate) fn charge(self: &Arc<Self>, bytes: usize) -> Option<Charge> {
+    pub(crate) fn charge(self: &Arc<Self>, bytes: usize, caller: Option<u64>) -> Option<Charge> {
         if bytes <= SMALL_BYTES {
             return None;
         }
-        let charge = self.empty_charge();
-        charge.enter(&mut lock(&self.entries), Entry { bytes, stage: Stage::Unwritten });
+        let charge = self.empty_charge(caller);
+        charge.enter(&mut lock(&self.entries), bytes, Stage::Unwritten);
         Some(charge)
     }
 
@@ -117,8 +120,7 @@ impl Charge {
             .values()
             .any(|entry| matches!(entry.stage, Stage::Passing(at) if now < at + PASS_TIMEOUT));
         // Results that wait can fill the budget by themselves, and then one of them must go on.
-        let may_pass = !is_another_passing
-            && (was_passing || bytes_of(&entries, |stage| stage != Stage::Waiting) < limit);
+        let may_pass = !is_another_passing && (was_passing || self.bytes_ahead(&entries) < limit);
         let stage = if bytes_of(&entries, |_| true) < limit {
             Stage::Arriving
         } else if may_pass {
@@ -126,8 +128,25 @@ impl Charge {
         } else {
             Stage::Waiting
         };
-        self.enter(&mut entries, Entry { bytes, stage });
+        self.enter(&mut entries, bytes, stage);
         stage != Stage::Waiting
+    }
+
+    /// The bytes that this result has to wait for. The other caller who holds the most counts for
+    /// half of the limit at most, so that one who reads slowly holds up only itself.
+    fn bytes_ahead(&self, entries: &HashMap<u64, Entry>) -> usize {
+        let mut total = 0;
+        let mut of_others = HashMap::<u64, usize>::new();
+        for entry in entries.values().filter(|entry| entry.stage != Stage::Waiting) {
+            total += entry.bytes;
+            if let Some(caller) = entry.caller
+                && entry.caller != self.caller
+            {
+                *of_others.entry(caller).or_default() += entry.bytes;
+            }
+        }
+        let most = of_others.into_values().max().unwrap_or(0);
+        total - most.saturating_sub(self.budget.limit / 2)
     }
 
     /// Gives back what has arrived so far.
@@ -137,8 +156,8 @@ impl Charge {
         }
     }
 
-    fn enter(&self, entries: &mut HashMap<u64, Entry>, entry: Entry) {
-        entries.insert(self.id, entry);
+    fn enter(&self, entries: &mut HashMap<u64, Entry>, bytes: usize, stage: Stage) {
+        entries.insert(self.id, Entry { bytes, stage, caller: self.caller });
         self.has_entry.store(true, Ordering::Release);
     }
 }
@@ -157,7 +176,7 @@ mod tests {
     fn partial_results_that_fill_the_budget_go_on_one_at_a_time() {
         const PART: usize = 2 << 20;
         let budget = ReplyBudget::new(&Limits { reply_bytes: PART, ..Limits::default() });
-        let charges = [(); 3].map(|()| budget.empty_charge());
+        let charges = [(); 3].map(|()| budget.empty_charge(None));
         let round = |seconds| {
             charges.each_ref().map(|charge| charge.try_receive(PART, Duration::from_secs(seconds)))
         };

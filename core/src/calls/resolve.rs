@@ -32,9 +32,8 @@ fn on_server(
         return Ok(tool.clone());
     }
     let name = format!("{}/{own_name}", upstream.label);
-    let usable = tools
-        .iter()
-        .filter(|tool| upstream.permits(tool) && upstream.grants_tool(caller, tool));
+    let usable =
+        tools.iter().filter(|tool| upstream.permits(tool) && upstream.grants_tool(caller, tool));
     let mut close = near_misses(&name, usable.map(ToolDefinition::full_name));
     if close.is_empty() {
         close = suggestions(roster, caller, &name);

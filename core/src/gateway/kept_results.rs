@@ -37,7 +37,10 @@ impl OfOneCaller {
 }
 
 impl KeptResults {
-    /// Keeps as much of `text` as `limits.result_bytes` allows, and gives the part that is kept.
+    /// Keeps as much of `text` as the caller's part of `limits.result_bytes` allows, and gives that.
+    ///
+    /// A caller may use all that is free, but takes from the others only up to an equal part. So one
+    /// who keeps no more than that never loses a result to another.
     pub(super) fn keep<'t>(
         &self,
         caller: &Caller,
@@ -46,28 +49,31 @@ impl KeptResults {
         limits: &Limits,
         now: Duration,
     ) -> &'t str {
-        let text =
-            &text[..text.floor_char_boundary(limits.result_bytes.saturating_sub(OVERHEAD_BYTES))];
-        let bytes = text.len() + OVERHEAD_BYTES;
+        let limit = limits.result_bytes;
         let mut callers = lock(&self.0);
         drop_expired(&mut callers, now);
-        // Whoever has the most gives way, so that one caller can't push out all the others' results.
-        while callers.values().map(|theirs| theirs.bytes).sum::<usize>() + bytes
-            > limits.result_bytes
-            && let Some(largest) = callers
-                .values_mut()
-                .filter(|theirs| theirs.bytes > 0)
-                .max_by_key(|theirs| theirs.bytes)
+        let mut theirs = callers.remove(caller.identity()).unwrap_or_default();
+        let equal_part = limit / (callers.len() + 1);
+        let part = limit.saturating_sub(total_bytes(&callers)).max(equal_part);
+
+        let text = &text[..text.floor_char_boundary(part.saturating_sub(OVERHEAD_BYTES))];
+        let bytes = text.len() + OVERHEAD_BYTES;
+        while theirs.bytes > 0 && theirs.bytes + bytes > part {
+            theirs.drop_oldest();
+        }
+        while total_bytes(&callers) + theirs.bytes + bytes > limit
+            && let Some(largest) =
+                callers.values_mut().filter(|other| other.bytes > 0).max_by_key(|other| other.bytes)
         {
             largest.drop_oldest();
         }
-        let theirs = callers.entry(caller.identity().to_owned()).or_default();
         theirs.results.push_back(Kept {
             id,
             text: text.into(),
             expires: now.saturating_add(limits.result_timeout),
         });
         theirs.bytes += bytes;
+        callers.insert(caller.identity().to_owned(), theirs);
         text
     }
 
@@ -77,6 +83,10 @@ impl KeptResults {
         let kept = callers.get(caller.identity())?.results.iter().rfind(|kept| kept.id == id)?;
         (kept.expires > now).then(|| Arc::clone(&kept.text))
     }
+}
+
+fn total_bytes(callers: &HashMap<String, OfOneCaller>) -> usize {
+    callers.values().map(|theirs| theirs.bytes).sum()
 }
 
 fn drop_expired(callers: &mut HashMap<String, OfOneCaller>, now: Duration) {

@@ -134,13 +134,17 @@ impl Gateway {
         self.0.mode
     }
 
-    /// Starts building an endpoint that serves this, with its limits and its observer.
+    /// Starts building an endpoint that serves this, with its limits, its store and its observer.
     pub fn endpoint(&self) -> EndpointBuilder {
         let registry = &self.0.engine.registry;
         let adapters = registry.adapters();
         let limits = (*registry.roster().servers.limits).clone();
-        let builder = EndpointBuilder::new(Arc::new(self.clone()), Arc::clone(&adapters.runtime))
-            .limits(limits);
+        let mut builder =
+            EndpointBuilder::new(Arc::new(self.clone()), Arc::clone(&adapters.runtime))
+                .limits(limits);
+        if let Some(store) = &adapters.store {
+            builder = builder.store(Arc::clone(store));
+        }
         match &adapters.observer {
             Some(observer) => builder.observer(Arc::clone(observer)),
             None => builder,

@@ -1,5 +1,6 @@
 //! Who is asking, and what they may use.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use wildmatch::WildMatch;
@@ -73,6 +74,11 @@ impl Caller {
     /// What anything that is kept for them is bound to.
     pub(crate) fn identity(&self) -> &str {
         &self.0.identity
+    }
+
+    /// Their identity as a number, for counting what they use. It differs between builds.
+    pub(crate) fn key(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self.identity())
     }
 
     /// The principal `owner`, who holds every permission.

@@ -362,6 +362,9 @@ impl Failure {
         if self.needs_login() {
             return Some("Sign in with `pegboard login`.");
         }
+        if self.status() == Some(StatusCode::TOO_MANY_REQUESTS) {
+            return Some("The server is limiting requests, so wait before you retry.");
+        }
         match (self.kind(), self.phase()) {
             (FailureKind::Auth, _) => Some(
                 "Check the credential in this server's entry, if it has one, or else sign in again.",

@@ -86,6 +86,16 @@ fn a_slow_reader_loses_nothing_and_holds_up_only_large_results() {
 }
 
 #[test]
+fn a_slow_reader_holds_up_no_other_tokens_large_result() {
+    World::run(async |world| {
+        let host = cramped(world, &with_large_results(world)).await;
+        let _slow = unread(&host).await;
+        assert!(is_whole(unread(&host.with_token("**")).await).await);
+        assert_eq!(world.seconds(), 0);
+    });
+}
+
+#[test]
 fn a_caller_that_is_behind_misses_progress_but_not_its_result() {
     World::run(async |world| {
         let program = Program::new(world, async |pipes| {

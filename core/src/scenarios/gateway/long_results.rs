@@ -120,6 +120,30 @@ fn a_kept_result_is_one_callers_and_is_bounded_in_time_and_bytes() {
 }
 
 #[test]
+fn a_caller_takes_the_room_of_others_results_only_up_to_an_equal_part() {
+    World::run(async |world| {
+        let flooder = cutting_at(world, 10, |setup| setup.limits.result_bytes = 4000).await;
+        let other = flooder.with_token("**");
+        let theirs = give_text(&other, &"a".repeat(1500)).await;
+        for length in [9000, 2000, 100, 3000] {
+            give_text(&flooder, &"b".repeat(length)).await;
+        }
+        assert_eq!(
+            said(&other.call("read_result", json!({ "id": id_of(&theirs) })).await).len(),
+            10
+        );
+
+        // A newcomer finds no room, and gets it from the one who has the most.
+        let late = give_text(&flooder.with_token("***"), &"c".repeat(1000)).await;
+        assert!(!texts(&late)[1].contains("Only the first"), "{late}");
+        assert_eq!(
+            said(&other.call("read_result", json!({ "id": id_of(&theirs) })).await).len(),
+            10
+        );
+    });
+}
+
+#[test]
 fn a_long_search_gives_fewer_hits_rather_than_half_of_one() {
     World::run(async |world| {
         let tool = |name| json!({ "name": name, "description": "x".repeat(300) });

@@ -3,6 +3,7 @@
 mod abandoned;
 mod approvals;
 mod apps;
+mod call_rate;
 mod edits;
 mod failures;
 mod faults;
@@ -15,11 +16,13 @@ mod mending;
 mod notices;
 mod own_tools;
 mod questions;
+mod read_only;
 mod reconfigure;
 mod requests;
 mod results;
 mod roots;
 mod saved_lists;
+mod shares;
 mod tokens;
 
 use ::http::Request;

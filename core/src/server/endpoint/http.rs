@@ -1,15 +1,17 @@
 //! Streamable HTTP, as a function from a request to a response.
 
+use std::pin::pin;
 use std::sync::Arc;
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{Method, StatusCode};
 
+use super::admission::{Denial, Pool};
 use super::refused::Refused;
 use super::response::{Response, ResponseBody, empty, text};
-use super::{Endpoint, Inner, Page, Permit, Pool, guard, modern, parse};
+use super::{Endpoint, Inner, Page, guard, modern, parse};
 use crate::model::Caller;
 use crate::ports::{Body, within};
 use crate::wire::{self, Message, ProtocolVersion, Request, RpcError, single_header};
@@ -47,7 +49,7 @@ impl Inner {
         let caller = match self.authenticate(head.headers.get(AUTHORIZATION)).await {
             Ok(caller) => caller,
             Err(refused) => {
-                self.report_refusal(None, &head, "unauthenticated");
+                self.report_refusal(None, &head, None, "unauthenticated");
                 return Err(refused);
             }
         };
@@ -74,14 +76,6 @@ impl Inner {
             return Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "Shutting down"));
         }
         Ok(text("ok\n".to_owned()))
-    }
-
-    /// Tells the observer of a refused request. Its body may be unread, so a header gives its name.
-    fn report_refusal(&self, caller: Option<&Caller>, head: &Parts, outcome: &'static str) {
-        if let Some(watcher) = &self.watcher {
-            let name = single_header(&head.headers, &wire::NAME).unwrap_or_default();
-            watcher.watch(caller.map(Caller::name), &name).conclude(outcome);
-        }
     }
 
     async fn post(
@@ -119,7 +113,10 @@ impl Inner {
         request: Request,
         caller: Caller,
     ) -> Result<Response, Refused> {
-        let permit = self.permit_for(&head, &caller, &request)?;
+        let permit = match self.let_in(&caller, &request).await {
+            Ok(permit) => permit,
+            Err(denial) => return Err(self.deny(denial, &head, &caller, Some(&request))),
+        };
         let id = request.id.clone();
         let credential = head.headers.remove(AUTHORIZATION);
         let accepted = self
@@ -142,8 +139,20 @@ impl Inner {
             return Err(too_large(limits.message_bytes));
         }
         // A body takes memory while it is read and parsed, so that counts as a request in flight.
-        let permit = self.acquire(Pool::Requests);
-        let read = self.read_body(head, body, caller, &permit);
+        let permit = self.acquire(Pool::Requests, caller).await;
+        let denial = permit.as_ref().err().copied();
+        let read = async {
+            let mut read = pin!(self.read_body(head, body, caller, denial));
+            let Some(denial) = denial else { return read.await };
+            if let Some(bytes) = (&mut read).now_or_never() {
+                return bytes;
+            }
+            // A body that is waited for keeps a connection busy, so there is a bound on these too.
+            let Ok(_spare) = self.take_place(&self.spare_reads, caller).await else {
+                return Err(self.deny(denial, head, caller, None));
+            };
+            read.await
+        };
         let Some(bytes) = within(&*self.runtime, limits.timeout, read).await else {
             let why = "The body took too long (limits.timeout)";
             return Err(Refused::new(StatusCode::REQUEST_TIMEOUT, why));
@@ -160,7 +169,7 @@ impl Inner {
         head: &Parts,
         mut body: Body,
         caller: &Caller,
-        permit: &Result<Permit, RpcError>,
+        denial: Option<Denial>,
     ) -> Result<Vec<u8>, Refused> {
         let limit = self.host.limits.message_bytes;
         let mut bytes = Vec::new();
@@ -172,28 +181,14 @@ impl Inner {
             if length > limit {
                 return Err(too_large(limit));
             }
-            if let Err(error) = permit
+            if let Some(denial) = denial
                 && length > BYTES_WITHOUT_PERMIT
             {
-                self.report_refusal(Some(caller), head, "overloaded");
-                return Err(Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error.clone()));
+                return Err(self.deny(denial, head, caller, None));
             }
             bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
-    }
-
-    pub(super) fn permit_for(
-        &self,
-        head: &Parts,
-        caller: &Caller,
-        request: &Request,
-    ) -> Result<Permit, Refused> {
-        self.acquire(Pool::of(request)).map_err(|error| {
-            self.report_refusal(Some(caller), head, "overloaded");
-            Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error)
-                .answering(request.id.clone())
-        })
     }
 }
 

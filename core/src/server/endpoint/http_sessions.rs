@@ -11,11 +11,13 @@ use http::StatusCode;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 
+use super::admission::{Denial, Pool};
 use super::refused::Refused;
 use super::reply::{self, Kind, Reply};
 use super::response::{Response, empty, with_header};
 use super::session::{Session, Subscription};
-use super::{Accepted, Inner, Pool, Replies, error_response};
+use super::shares::{Allowance, NoRoom};
+use super::{Accepted, Inner, Replies, error_response};
 use crate::model::Caller;
 use crate::ports::{Task, random_id};
 use crate::wire::{self, Message, method, single_header};
@@ -43,23 +45,27 @@ impl Inner {
     }
 
     /// A new session, and its id.
-    fn open_session(
+    async fn open_session(
         self: &Arc<Self>,
         head: &Parts,
         caller: &Caller,
     ) -> Result<(String, Arc<Session>), Refused> {
-        let full = || {
-            let why = "The server has its limit of sessions (limits.sessions)";
-            Refused::new(StatusCode::SERVICE_UNAVAILABLE, why)
+        let deny = |why| self.deny(Denial::NoRoom(Pool::Sessions, why), head, caller, None);
+        let id = random_id(&*self.runtime).map_err(|_| deny(NoRoom::Full))?;
+        self.sessions.remove_abandoned(self.runtime.now());
+        let place = match self.sessions.places.take(caller, Allowance::Share) {
+            Ok(place) => place,
+            Err(_) => {
+                let allowance = self.allowance().await;
+                self.sessions.make_room(caller, allowance, self.runtime.now()).map_err(deny)?
+            }
         };
-        let id = random_id(&*self.runtime).map_err(|_| full())?;
         let token_check =
             Task::spawn(&*self.runtime, end_with_token(Arc::downgrade(self), id.clone()));
         let credential = head.headers.get(AUTHORIZATION);
-        match self.sessions.open(&id, caller, credential, self.runtime.now(), token_check) {
-            Some(session) => Ok((id, session)),
-            None => Err(full()),
-        }
+        let now = self.runtime.now();
+        let session = self.sessions.open(&id, caller, credential, now, place, token_check);
+        Ok((id, session))
     }
 
     pub(super) fn delete_session(
@@ -81,7 +87,7 @@ impl Inner {
         let initializes =
             messages.iter().any(|message| message.method() == Some(method::INITIALIZE));
         let (session_id, session) = if initializes {
-            self.open_session(head, &caller)?
+            self.open_session(head, &caller).await?
         } else {
             self.find_session(head, &caller)?
         };
@@ -90,6 +96,9 @@ impl Inner {
         let (sender, replies) = reply::queue();
         let mut last_id = None;
         let mut request_id = None;
+        let mut has_let_in = false;
+        // What the whole POST gets, if none of its requests is let in.
+        let mut refusal = None;
         for message in messages {
             let Message::Request(request) = message else {
                 session.receive(message);
@@ -97,11 +106,20 @@ impl Inner {
             };
             let id = request.id.clone();
             last_id = Some(id.clone());
-            let accepted = match self.permit_for(head, &caller, &request) {
-                Ok(permit) => self.accept_legacy(&session, request, caller.clone(), permit),
+            let accepted = match self.let_in(&caller, &request).await {
+                Ok(permit) => {
+                    has_let_in = true;
+                    self.accept_legacy(&session, request, caller.clone(), permit)
+                }
                 // The rest of a batch may still run, so this request fails alone.
-                Err(refused) if is_batch => Err(refused.error),
-                Err(refused) => return Err(refused),
+                Err(denial) => {
+                    let refused = self.deny(denial, head, &caller, Some(&request));
+                    let error = refused.error.clone();
+                    if !is_batch || !denial.is_overload() {
+                        refusal.get_or_insert(refused);
+                    }
+                    Err(error)
+                }
             };
             match accepted {
                 Ok(accepted) => {
@@ -116,6 +134,13 @@ impl Inner {
         }
         // The replies end when the last request's own sender is dropped.
         drop(sender);
+        if !has_let_in && let Some(refused) = refusal {
+            // Its caller will never learn its id.
+            if initializes {
+                self.sessions.end(&session_id);
+            }
+            return Err(refused);
+        }
 
         let credential = head.headers.get(AUTHORIZATION).cloned();
         let response = match last_id {
@@ -137,7 +162,8 @@ impl Inner {
     ) -> Result<Response, Refused> {
         let (_, session) = self.find_session(head, &caller)?;
         let unavailable = |error| Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error);
-        let permit = self.acquire(Pool::Streams).map_err(unavailable)?;
+        let permit = self.acquire(Pool::Streams, &caller).await;
+        let permit = permit.map_err(|denial| self.deny(denial, head, &caller, None))?;
         self.subscribe(&session, &caller, Subscription::Lists).await.map_err(unavailable)?;
         let shutdown = self.shutdown.clone();
         // This holds the permit for as long as the stream lives.

@@ -1,6 +1,8 @@
 //! The edge of a server: transports, callers' credentials, limits, and older revisions.
 
+mod admission;
 mod authenticate;
+mod call_rate;
 mod guard;
 mod http;
 mod http_sessions;
@@ -15,19 +17,21 @@ mod roots;
 mod seal;
 mod session;
 mod sessions;
+mod shares;
 mod shutdown;
 mod stdio;
 
 use std::fmt;
 use std::sync::Arc;
 
-use async_lock::{Semaphore, SemaphoreGuardArc};
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use self::call_rate::CallRate;
 use self::reply::Replies;
 pub(crate) use self::reply::Standing;
 pub use self::response::ResponseBody;
+use self::shares::{KnownAllowance, Permit, Shares};
 use self::shutdown::Shutdown;
 use super::Server;
 use super::inbound::{Host, Inbound, Service};
@@ -35,8 +39,8 @@ use crate::base::json::{self, MAX_DEPTH};
 use crate::base::limits::Limits;
 use crate::base::reply_budget::ReplyBudget;
 use crate::base::text::one_line;
-use crate::ports::{Authenticator, Observer, Runtime, Watcher, random_id};
-use crate::wire::{Id, Message, Request, Response, RpcError, method};
+use crate::ports::{Authenticator, Observer, RecordStore, Runtime, Watcher, random_id};
+use crate::wire::{Id, Message, Response, RpcError, method};
 
 /// A request that was accepted. It runs as its replies are read.
 struct Accepted {
@@ -46,8 +50,8 @@ struct Accepted {
     replies: Replies,
 }
 
-/// One place among the requests in flight, or among the open streams. Dropping it frees the place.
-type Permit = SemaphoreGuardArc;
+/// However small `limits.requests` is, this many answers and cancellations can be on their way in.
+const FEWEST_SPARE_READS: usize = 32;
 
 /// Serves a [`Server`] or a gateway on HTTP and on stdio, in 2026-07-28 and in older revisions.
 /// Cloning is cheap.
@@ -82,23 +86,13 @@ struct Inner {
     hosts: Vec<String>,
     pages: Vec<Page>,
     sessions: sessions::Sessions,
-    request_permits: Arc<Semaphore>,
-    stream_permits: Arc<Semaphore>,
+    requests: Arc<Shares>,
+    streams: Arc<Shares>,
+    /// For the bodies that are waited for though their callers have no place among the requests.
+    spare_reads: Arc<Shares>,
+    known_allowance: async_lock::Mutex<KnownAllowance>,
+    call_rate: Option<CallRate>,
     shutdown: Shutdown,
-}
-
-/// Which permits a request counts against. Streams stay open for hours, so they have their own,
-/// and can't crowd out calls.
-#[derive(Clone, Copy)]
-enum Pool {
-    Requests,
-    Streams,
-}
-
-impl Pool {
-    fn of(request: &Request) -> Self {
-        if request.method == method::LISTEN { Self::Streams } else { Self::Requests }
-    }
 }
 
 struct Page {
@@ -117,6 +111,7 @@ pub struct EndpointBuilder {
     reply_budget: Option<Arc<ReplyBudget>>,
     authenticator: Option<Arc<dyn Authenticator>>,
     observer: Option<Arc<dyn Observer>>,
+    store: Option<Arc<dyn RecordStore>>,
     signing_key: Option<Vec<u8>>,
     hosts: Vec<String>,
     pages: Vec<Page>,
@@ -138,6 +133,7 @@ impl EndpointBuilder {
             reply_budget: None,
             authenticator: None,
             observer: None,
+            store: None,
             signing_key: None,
             hosts: Vec::new(),
             pages: Vec::new(),
@@ -152,6 +148,12 @@ impl EndpointBuilder {
     /// Tells `observer` of each tool call.
     pub fn observer(self, observer: Arc<dyn Observer>) -> Self {
         Self { observer: Some(observer), ..self }
+    }
+
+    /// Keeps the counts for [`Limits::calls_per_minute`] in `store`, which replicas must share. By
+    /// default they are in memory.
+    pub fn store(self, store: impl RecordStore) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
     }
 
     /// Replaces the limits.
@@ -203,6 +205,7 @@ impl EndpointBuilder {
             reply_budget,
             authenticator,
             observer,
+            store,
             signing_key,
             hosts,
             pages,
@@ -214,8 +217,11 @@ impl EndpointBuilder {
         Ok(Endpoint(Arc::new(Inner {
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),
-            request_permits: Arc::new(Semaphore::new(limits.requests)),
-            stream_permits: Arc::new(Semaphore::new(limits.requests)),
+            requests: Shares::new(limits.requests),
+            streams: Shares::new(limits.requests),
+            spare_reads: Shares::new(limits.requests.max(FEWEST_SPARE_READS)),
+            known_allowance: async_lock::Mutex::default(),
+            call_rate: limits.calls_per_minute.map(|limit| CallRate::new(limit.get(), store)),
             watcher: observer.map(|observer| Watcher::new(observer, Arc::clone(&runtime))),
             host: Arc::new(Host {
                 runtime: Some(Arc::clone(&runtime)),
@@ -241,23 +247,6 @@ impl Endpoint {
 }
 
 impl Inner {
-    /// A permit from `pool`. Fails at once if none is free, or the endpoint is shutting down.
-    fn acquire(&self, pool: Pool) -> Result<Permit, RpcError> {
-        let refuse =
-            |why: &str| RpcError::new(RpcError::INTERNAL_ERROR, format!("{why}. Nothing ran."));
-        if self.shutdown.has_begun() {
-            return Err(refuse("The server is shutting down"));
-        }
-        let (permits, what) = match pool {
-            Pool::Requests => (&self.request_permits, "requests in flight"),
-            Pool::Streams => (&self.stream_permits, "open subscriptions"),
-        };
-        permits.try_acquire_arc().ok_or_else(|| {
-            let limit = self.host.limits.requests;
-            refuse(&format!("The server has its limit of {limit} {what} (limits.requests)"))
-        })
-    }
-
     /// What is done with every request, in either era: a tool call is put under the observer's
     /// watch, and the `params` are checked.
     fn observe_and_check(&self, inbound: &mut Inbound) -> Result<(), RpcError> {

@@ -7,10 +7,9 @@ use futures::FutureExt;
 use futures::future::{Either, select};
 use http::{HeaderMap, HeaderName};
 use serde_json::json;
-use serde_json::value::RawValue;
 
-use super::{Accepted, Inner, Permit};
-use crate::base::json::{self, Object, to_raw};
+use super::{Accepted, Inner, Permit, call_rate};
+use crate::base::json::{Object, to_raw};
 use crate::base::text::unix_millis;
 use crate::model::Caller;
 use crate::server::inbound::{Inbound, Outcome, replies};
@@ -58,7 +57,7 @@ impl Inner {
     async fn answer_modern(&self, inbound: &mut Inbound) -> Outcome {
         let now = || unix_millis(self.runtime.wall_time());
         if let Some(signed) = &inbound.state {
-            inbound.state = Some(self.seal.verify(inbound, signed, now())?);
+            inbound.state = call_rate::without_nonce(self.seal.verify(inbound, signed, now())?);
         }
         let inbound = &*inbound;
         if inbound.method == method::LISTEN {
@@ -71,11 +70,13 @@ impl Inner {
         if !results::is_input_required(&result) {
             return Ok(result);
         }
-        let sign = |state: &RawValue| {
-            let state = json::text(state)?;
-            Some(to_raw(&self.seal.sign(inbound, &state, now())))
+        let fields = Object::parse(&result).unwrap_or_default();
+        let state = match fields.text("requestState") {
+            state if self.call_rate.is_some() => call_rate::with_nonce(state, &*self.runtime),
+            Some(state) => state,
+            None => return Ok(result),
         };
-        Ok(to_raw(&Object::parse(&result).unwrap_or_default().changing("requestState", sign)))
+        Ok(to_raw(&fields.with("requestState", &self.seal.sign(inbound, &state, now()))))
     }
 }
 

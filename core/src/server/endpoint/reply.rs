@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use async_channel::{Receiver, Sender};
+use async_lock::SemaphoreGuardArc;
 use bytes::Bytes;
 use futures::future::{Either, ready, select};
 use futures::stream::{self, BoxStream, Stream, StreamExt};
@@ -34,6 +35,7 @@ pub(super) struct Reply {
     line: String,
     _charge: Option<Charge>,
     permit: Option<Permit>,
+    refusal: Option<SemaphoreGuardArc>,
     backlog: Option<Arc<AtomicUsize>>,
 }
 
@@ -48,9 +50,9 @@ pub(super) enum Kind {
 }
 
 impl Reply {
-    /// Keeps `permit` until the reply is written.
-    pub(super) fn holding(mut self, permit: Option<Permit>) -> Self {
-        self.permit = permit;
+    /// Keeps a place among the unwritten refusals, until it is written.
+    pub(super) fn holding(mut self, refusal: SemaphoreGuardArc) -> Self {
+        self.refusal = Some(refusal);
         self
     }
 
@@ -112,6 +114,11 @@ pub(crate) enum Standing {
 
 impl Inner {
     pub(super) fn reply(&self, message: Message) -> Reply {
+        self.reply_to(None, message)
+    }
+
+    /// Its bytes count against the `caller` with this key.
+    fn reply_to(&self, caller: Option<u64>, message: Message) -> Reply {
         let kind = match &message {
             Message::Notification(_) => Kind::Notification,
             Message::Request(request) => Kind::Question(request.id.as_number()),
@@ -121,8 +128,8 @@ impl Inner {
             },
         };
         let line = message.to_line();
-        let _charge = self.host.reply_budget.charge(line.len());
-        Reply { kind, line, _charge, permit: None, backlog: None }
+        let _charge = self.host.reply_budget.charge(line.len(), caller);
+        Reply { kind, line, _charge, permit: None, refusal: None, backlog: None }
     }
 
     /// The messages for `session` that belong to no request.
@@ -145,7 +152,8 @@ impl Inner {
         let convert = move |message| {
             ready(match &message {
                 Message::Response(_) => {
-                    let reply = endpoint.reply(message).holding(permit.take());
+                    let mut reply = endpoint.reply_to(arrival.caller, message);
+                    reply.permit = permit.take();
                     arrival.clear();
                     Some(reply)
                 }

@@ -10,10 +10,11 @@ use futures::future::{Either, select};
 use futures::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use futures::{FutureExt, Stream, StreamExt, stream};
 
+use super::admission::Pool;
 use super::reply::{self, Reply, Standing};
 use super::roots::RootsWatch;
 use super::session::{Session, Subscription};
-use super::{Endpoint, Inner, Pool, Replies, error_response, modern, parse};
+use super::{Endpoint, Inner, Replies, error_response, modern, parse};
 use crate::base::lines::{Line, Lines};
 use crate::model::Caller;
 use crate::ports::within;
@@ -164,7 +165,8 @@ impl Inner {
         request: Request,
         owner: &Caller,
     ) -> Result<Replies, RpcError> {
-        let permit = self.acquire(Pool::of(&request))?;
+        let permit = self.acquire_alone(Pool::of(&request), owner);
+        let permit = permit.map_err(|denial| self.error_for(denial))?;
         if modern::is_modern(&request) {
             let id = request.id.clone();
             let accepted = self.accept_modern(request, owner.clone(), None, permit)?;
@@ -176,7 +178,7 @@ impl Inner {
 
     async fn refuse(&self, id: Option<Id>, error: RpcError, outbox: &Outbox) {
         let permit = outbox.refusals.acquire_arc().await;
-        outbox.queue.try_send(self.reply(error_response(id, error)).holding(Some(permit))).ok();
+        outbox.queue.try_send(self.reply(error_response(id, error)).holding(permit)).ok();
     }
 
     async fn write_lines(

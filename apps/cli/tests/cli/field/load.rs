@@ -1,6 +1,6 @@
 //! Callers that are many, slow or gone.
 
-mod caller;
+pub(crate) mod caller;
 #[cfg(target_os = "linux")]
 mod memory;
 

@@ -2,6 +2,6 @@
 
 mod busy_servers;
 mod issuers;
-mod load;
+pub(crate) mod load;
 mod machine;
 mod network;

@@ -12,7 +12,7 @@ use crate::gateway::Serving;
 /// A debug build on a busy machine takes minutes over hundreds of megabytes.
 const PATIENCE: Duration = Duration::from_secs(600);
 
-pub(super) struct Caller {
+pub(crate) struct Caller {
     address: String,
     /// Those that each request has.
     headers: String,
@@ -42,14 +42,14 @@ pub(super) fn modern_call(tool: &str, kind: &str) -> Value {
 }
 
 /// Whatever comes until the connection ends, in good order or not.
-pub(super) fn read_all(mut stream: impl Read) -> String {
+pub(crate) fn read_all(mut stream: impl Read) -> String {
     let mut bytes = Vec::new();
     stream.read_to_end(&mut bytes).ok();
     String::from_utf8(bytes).unwrap()
 }
 
 impl Caller {
-    pub(super) fn new(gateway: &Serving, is_legacy: bool) -> Self {
+    pub(crate) fn new(gateway: &Serving, is_legacy: bool) -> Self {
         let address = gateway.url.split('/').nth(2).unwrap().to_owned();
         let mut caller = Self { address, headers: String::new(), is_legacy };
         if is_legacy {
@@ -61,12 +61,12 @@ impl Caller {
         caller
     }
 
-    pub(super) fn with_token(mut self, token: &str) -> Self {
+    pub(crate) fn with_token(mut self, token: &str) -> Self {
         self.headers += &format!("authorization: Bearer {}\r\n", token.trim());
         self
     }
 
-    pub(super) fn send(&self, method_and_path: &str, headers: &str, body: &str) -> TcpStream {
+    pub(crate) fn send(&self, method_and_path: &str, headers: &str, body: &str) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let request = format!(
@@ -80,11 +80,11 @@ impl Caller {
     }
 
     /// Calls `tool` with the one argument `kind`.
-    pub(super) fn call(&self, tool: &str, kind: &str) -> TcpStream {
+    pub(crate) fn call(&self, tool: &str, kind: &str) -> TcpStream {
         self.call_with(tool, json!({ "kind": kind }))
     }
 
-    pub(super) fn call_with(&self, tool: &str, arguments: Value) -> TcpStream {
+    pub(crate) fn call_with(&self, tool: &str, arguments: Value) -> TcpStream {
         let call = legacy_call(tool, arguments);
         if self.is_legacy {
             return self.send("POST /mcp", "", &call.to_string());
