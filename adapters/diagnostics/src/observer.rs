@@ -46,7 +46,7 @@ impl Observer for Diagnostics {
         let level = match call.outcome {
             outcome if !crate::stats::is_failure(outcome) => Level::Info,
             "cancelled" | "declined" | "denied" | "invalid-arguments" | "unauthenticated"
-            | "unknown-name" => Level::Warn,
+            | "unknown-name" | "over-share" | "rate-limited" => Level::Warn,
             _ => Level::Error,
         };
         let CallReport { request_id, principal, server, name: tool, outcome, .. } = *call;
