@@ -17,13 +17,13 @@ use crate::{Ran, Scratch};
 
 /// A call with `hang` is never answered.
 const ANSWER: &str = r#"case $line in *'"hang"'*) ;; *) reply '{"content":[]}' ;; esac"#;
-const SERVE: &str = "--config mcp.json serve --mode direct";
+const SERVE: &str = "--config mcp.json --config team.toml serve --mode direct";
 
 /// A home with these limits, and the tokens of two callers.
 fn team(limits: &str) -> (Scratch, [String; 2]) {
     let scratch = with_server(ANSWER);
     let settings = format!("diagnostics.enabled = true\n[limits]\ntimeout = 600000\n{limits}");
-    scratch.write("home/pegboard.toml", settings);
+    scratch.write("team.toml", settings);
     let create = |name| scratch.run(&format!("token create {name} --grant *")).exits(0).stdout;
     let tokens = ["alice", "bob"].map(create);
     (scratch, tokens)
@@ -76,7 +76,7 @@ fn a_flood_gets_429_until_its_token_is_the_only_one() {
 fn connections_that_are_kept_open_lock_nobody_out() {
     let (scratch, [alice, bob]) = team("requests = 4");
     let gateway = Serving::start(&mut scratch.command(SERVE));
-    let mut in_flight = Caller::new(&gateway, false).with_token(&bob).call("s_work", "hang");
+    let mut in_flight = Caller::new(&gateway, false).with_token(&alice).call("s_work", "hang");
     wait_until(|| calls_that_ran(&scratch) == 1);
 
     let post = format!(
@@ -118,7 +118,8 @@ fn calls_per_minute_holds_over_replicas_and_our_client_says_that_nothing_ran() {
     let headers = json!({ "Authorization": format!("Bearer {}", alice.trim()) });
     let entry = json!({ "url": replicas[0].url, "headers": headers });
     outer.write("mcp.json", json!({ "mcpServers": { "team": entry } }).to_string());
-    let in_front = Serving::start(&mut outer.command(&format!("{SERVE} --no-auth")));
+    let in_front =
+        Serving::start(&mut outer.command("--config mcp.json serve --mode direct --no-auth"));
     let relayed = read_all(Caller::new(&in_front, false).call("team_s_work", "quick"));
     assert!(relayed.contains(r#""mayHaveRun":false"#) && relayed.contains("429"), "{relayed}");
 
