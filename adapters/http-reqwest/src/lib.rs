@@ -3,6 +3,8 @@
 //! reqwest's retries and redirects are switched off, because only core knows whether a request is
 //! safe to send twice.
 
+mod loopback;
+
 use std::error::Error;
 use std::io;
 use std::net::IpAddr;
@@ -19,6 +21,8 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tokio::runtime::Handle;
 
+use crate::loopback::Loopback;
+
 /// Node and uvicorn close an idle connection after five seconds. A request that meets the close
 /// can't be told from one that ran, so we stop using the connection first.
 const IDLE: Duration = Duration::from_secs(4);
@@ -31,14 +35,14 @@ const IDLE: Duration = Duration::from_secs(4);
 pub struct ReqwestClient {
     runtime: Option<Handle>,
     extra_roots: Vec<Certificate>,
+    plain_loopback: OnceLock<Loopback>,
     /// One for each [`Route`], built on first use: loading certificates would slow every start.
-    clients: [OnceLock<Result<Client, HttpError>>; 3],
+    clients: [OnceLock<Result<Client, HttpError>>; 2],
 }
 
 #[derive(Clone, Copy)]
 enum Route {
-    LoopbackPlain,
-    LoopbackTls,
+    Loopback,
     Network,
 }
 
@@ -48,6 +52,7 @@ impl ReqwestClient {
         Self {
             runtime: Handle::try_current().ok(),
             extra_roots: Vec::new(),
+            plain_loopback: OnceLock::new(),
             clients: Default::default(),
         }
     }
@@ -75,11 +80,11 @@ impl ReqwestClient {
             let builder = Client::builder()
                 .retry(retry::never())
                 .redirect(redirect::Policy::none())
-                .pool_idle_timeout(IDLE);
+                .pool_idle_timeout(IDLE)
+                .tls_certs_merge(self.extra_roots.clone());
             let builder = match route {
-                Route::LoopbackPlain => builder.no_proxy().tls_certs_only([]),
-                Route::LoopbackTls => builder.no_proxy().tls_certs_merge(self.extra_roots.clone()),
-                Route::Network => builder.tls_certs_merge(self.extra_roots.clone()),
+                Route::Loopback => builder.no_proxy(),
+                Route::Network => builder,
             };
             builder.build().map_err(|error| HttpError::not_sent(&error))
         };
@@ -90,7 +95,11 @@ impl ReqwestClient {
         &self,
         request: http::Request<Bytes>,
     ) -> Result<http::Response<Body>, HttpError> {
-        let client = self.client(Route::to(request.uri()))?;
+        let route = Route::to(request.uri());
+        if matches!(route, Route::Loopback) && request.uri().scheme_str() == Some("http") {
+            return self.plain_loopback.get_or_init(Loopback::new).exchange(request).await;
+        }
+        let client = self.client(route)?;
         let request = request.try_into().map_err(classify)?;
         let mut received = client.execute(request).await.map_err(classify)?;
         let (status, headers) = (received.status(), std::mem::take(received.headers_mut()));
@@ -134,11 +143,7 @@ impl Route {
         let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_loopback =
             host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        match (is_loopback, uri.scheme_str()) {
-            (true, Some("http")) => Self::LoopbackPlain,
-            (true, _) => Self::LoopbackTls,
-            (false, _) => Self::Network,
-        }
+        if is_loopback { Self::Loopback } else { Self::Network }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Reading and editing JSON without decoding the parts that only pass through.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{self, DeserializeOwned, Deserializer as _, MapAccess, Visitor};
@@ -30,14 +30,6 @@ impl<'a> Object<'a> {
     /// A member's value. Of duplicates the last counts, as in JavaScript and Python.
     pub(crate) fn get(&self, key: &str) -> Option<&RawValue> {
         self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| &**value)
-    }
-
-    /// A member's value in the text that was parsed. `None` if it has been changed since.
-    pub(crate) fn as_parsed(&self, key: &str) -> Option<&'a RawValue> {
-        match self.0.iter().rfind(|(name, _)| name == key)? {
-            (_, Cow::Borrowed(value)) => Some(value),
-            (_, Cow::Owned(_)) => None,
-        }
     }
 
     /// A member's value, unless it is `null`.
@@ -153,7 +145,7 @@ impl<'de> Visitor<'de> for ObjectVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(8);
         while let Some((name, value)) = map.next_entry::<Text<'de>, &RawValue>()? {
             members.push((name.0, Cow::Borrowed(value)));
         }
@@ -179,7 +171,11 @@ impl<'de> Visitor<'de> for Text<'de> {
     }
 
     fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self, E> {
-        Ok(Self(String::from_utf8_lossy(bytes)))
+        // The lossy conversion is several times slower, even on valid text.
+        match str::from_utf8(bytes) {
+            Ok(text) => Ok(Self(Cow::Borrowed(text))),
+            Err(_) => Ok(Self(String::from_utf8_lossy(bytes))),
+        }
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
@@ -240,24 +236,24 @@ pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
 /// what we checked might not be what a server reads.
 pub(crate) fn repeated_name(raw: &RawValue) -> Option<String> {
     let json = raw.get();
-    // The names seen so far in each object that is still open.
-    let mut open_objects: Vec<HashSet<Cow<'_, str>>> = Vec::new();
+    // The names of all the objects that are still open, and where each object's begin.
+    let mut names: Vec<Cow<'_, str>> = Vec::with_capacity(16);
+    let mut starts = Vec::new();
     let mut previous = 0;
     for (at, byte) in outside_strings(json) {
         match byte {
-            b'{' => open_objects.push(HashSet::new()),
+            b'{' => starts.push(names.len()),
             b'}' => {
-                open_objects.pop();
-            }
-            b':' => {
-                // A name is all that lies between a colon and the punctuation before it.
-                if let Some(names) = open_objects.last_mut()
-                    && let Ok(Text(name)) = serde_json::from_str(&json[previous + 1..at])
-                    && let Some(repeated) = names.replace(name)
-                {
-                    return Some(repeated.into_owned());
+                let start = starts.pop()?;
+                let own = &mut names[start..];
+                own.sort_unstable();
+                if let Some(pair) = own.windows(2).find(|pair| pair[0] == pair[1]) {
+                    return Some(pair[0].to_string());
                 }
+                names.truncate(start);
             }
+            // A name is all that lies between a colon and the punctuation before it.
+            b':' => names.extend(text_in(&json[previous + 1..at])),
             b',' => {}
             _ => continue,
         }
@@ -280,18 +276,25 @@ pub(crate) fn compact(raw: &RawValue) -> String {
 
 /// The offset and value of each byte that is not inside a string. Closing quotes are included.
 fn outside_strings(json: &str) -> impl Iterator<Item = (usize, u8)> {
-    let mut in_string = false;
-    let mut escaped = false;
-    json.bytes().enumerate().filter(move |&(_, byte)| {
-        if escaped {
-            escaped = false;
-        } else if byte == b'\\' {
-            escaped = true;
-        } else if byte == b'"' {
-            in_string = !in_string;
-        }
-        !in_string
+    let bytes = json.as_bytes();
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let byte = *bytes.get(next)?;
+        let at = if byte == b'"' { closing_quote(bytes, next)? } else { next };
+        next = at + 1;
+        Some((at, byte))
     })
+}
+
+fn closing_quote(json: &[u8], opening_quote: usize) -> Option<usize> {
+    let mut at = opening_quote + 1;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', json.get(at..)?)?;
+        if json[at] == b'"' {
+            return Some(at);
+        }
+        at += 2;
+    }
 }
 
 /// Serializes JSON with the keys of every object sorted, and every other token as written.

@@ -7,25 +7,25 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use yoke::Yoke;
 
-use super::json::Object;
+use super::text::range_in;
 
 /// A JSON text, or one value inside it. A part keeps the whole text in memory.
 #[derive(Debug, Clone)]
 pub(crate) struct SharedJson(Yoke<&'static RawValue, Arc<Box<RawValue>>>);
 
 impl SharedJson {
-    /// The value of a member, if this is an object that has it.
-    pub(crate) fn member(&self, key: &str) -> Option<Self> {
-        let member = self.0.try_map_project_cloned(|json, _| {
-            Object::parse(json).and_then(|object| object.as_parsed(key)).ok_or(())
-        });
-        member.ok().map(Self)
+    /// Shares `part`. `None` unless it was borrowed from this text.
+    pub(crate) fn part(&self, part: &RawValue) -> Option<Self> {
+        let range = range_in(self.get(), part.get())?;
+        let shared =
+            self.0.try_map_project_cloned(|json, _| serde_json::from_str(&json.get()[range]));
+        shared.ok().map(Self)
     }
 }
 
 impl From<Box<RawValue>> for SharedJson {
     fn from(json: Box<RawValue>) -> Self {
-        Self(Yoke::attach_to_cart(Arc::new(json), |json: &Box<RawValue>| &**json))
+        Self(Yoke::attach_to_cart(Arc::new(json), |json| &**json))
     }
 }
 
@@ -52,15 +52,16 @@ impl<'de> Deserialize<'de> for SharedJson {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::json::raw;
+    use crate::base::json::{Object, raw};
 
     #[test]
     fn a_member_is_no_copy_and_outlives_its_object() {
         let whole = SharedJson::from(raw(r#"{"a":{"b":[1.10]}}"#));
-        let inner = whole.member("a").unwrap().member("b").unwrap();
+        let member = |json: &SharedJson, key| json.part(Object::parse(json)?.get(key)?);
+        let inner = member(&member(&whole, "a").unwrap(), "b").unwrap();
         assert_eq!(inner.get().as_ptr(), whole.get()[10..].as_ptr());
         drop(whole);
         assert_eq!(inner.get(), "[1.10]");
-        assert!(inner.member("c").is_none());
+        assert!(inner.part(&raw("[1.10]")).is_none());
     }
 }

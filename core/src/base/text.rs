@@ -125,6 +125,13 @@ pub(crate) fn as_many_as_fit(
     shown.join(", ")
 }
 
+/// Where `part` lies in `whole`, if it was borrowed from there.
+pub(crate) fn range_in(whole: &str, part: &str) -> Option<std::ops::Range<usize>> {
+    let start = part.as_ptr().addr().checked_sub(whole.as_ptr().addr())?;
+    let end = start + part.len();
+    (end <= whole.len()).then_some(start..end)
+}
+
 /// Like `String::from_utf8_lossy`, without a copy of text that is valid.
 pub(crate) fn into_text(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes)

@@ -95,7 +95,7 @@ pub(crate) fn fits_cleanly(tool: &ToolDefinition, arguments: &Arguments) -> bool
 
 fn misspellings(tool: &ToolDefinition, arguments: &RawValue) -> Vec<String> {
     let given = Object::parse(arguments).unwrap_or_default();
-    misspelt_names(given.members().map(|(name, _)| name), &tool.schema().only_names())
+    misspelt_names(given.members().map(|(name, _)| name), tool.schema().only_names())
 }
 
 fn validate(tool: &ToolDefinition, arguments: &RawValue, context: &Context) -> Result<(), Error> {

@@ -63,7 +63,7 @@ impl Engine {
 
 fn mistakes(prompt: &Prompt, given: &BTreeMap<String, String>) -> Vec<String> {
     let declared = prompt.arguments();
-    let declared_names = declared.iter().map(|argument| argument.name.as_str()).collect();
+    let declared_names = declared.iter().map(|argument| argument.name.clone()).collect();
     let mut reasons = misspelt_names(given.keys().map(String::as_str), &declared_names);
     for argument in &declared {
         if argument.required && !given.contains_key(&argument.name) {

@@ -41,13 +41,13 @@ impl ClientIdentity {
 
     /// Puts the envelope into a request's `_meta`.
     pub(crate) fn add_envelope<'a>(
-        &self,
+        &'a self,
         meta: Object<'a>,
         version: ProtocolVersion,
     ) -> Object<'a> {
         meta.with(PROTOCOL_VERSION, &version)
-            .with(CLIENT_CAPABILITIES, &self.capabilities)
-            .with(CLIENT_INFO, &self.info)
+            .with_raw(CLIENT_CAPABILITIES, &self.capabilities)
+            .with_raw(CLIENT_INFO, &self.info)
     }
 
     /// The same facts as the `params` of a legacy `initialize`.

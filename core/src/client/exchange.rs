@@ -185,7 +185,10 @@ impl Exchange {
         }
         let has_meta = meta.members().next().is_some();
         let meta = has_meta.then(|| to_raw(&meta));
-        let params = to_raw(&params.with_some("_meta", meta));
+        let params = match &meta {
+            Some(meta) => to_raw(&params.with_raw("_meta", meta)),
+            None => to_raw(&params),
+        };
         let size = params.get().len() + method.len() + FRAME_BYTES;
         // A session checks the request that it sends on.
         if size > context.limits().message_bytes && !link.leads_to_session {
@@ -323,7 +326,7 @@ impl Exchange {
 /// Adds what each modern request says about its client, or about the caller that it is relayed for.
 fn with_modern_meta<'a>(
     meta: Object<'a>,
-    context: &Context,
+    context: &'a Context,
     version: ProtocolVersion,
     relay: Option<&'a Relay>,
     is_for_session: bool,

@@ -22,7 +22,8 @@ use crate::wire::{
 /// assert_eq!(headers["mcp-name"], "greet");
 /// ```
 pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
-    let mut headers = HeaderMap::new();
+    // There is room for those that a binding adds.
+    let mut headers = HeaderMap::with_capacity(8);
     if let Some(version) = outgoing.version {
         headers.insert(PROTOCOL_VERSION, HeaderValue::from_static(version.as_str()));
     }
@@ -35,7 +36,9 @@ pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
         {
             headers.insert(NAME, header_value(&name));
         }
-        headers.extend(outgoing.param_headers.clone());
+        for (name, value) in &outgoing.param_headers {
+            headers.append(name, value.clone());
+        }
     }
     headers
 }

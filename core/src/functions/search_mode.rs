@@ -117,7 +117,7 @@ impl CallRequest {
         let given = function_arguments::without_nulls(CALL_TOOL, json)?;
         // Those may be an object inside a string, and have a schema of their own.
         CALL.check(&given.clone().without("arguments"))?;
-        let arguments = match json.member("arguments") {
+        let arguments = match given.get("arguments").and_then(|arguments| json.part(arguments)) {
             Some(object) if object.get().starts_with('{') => Arguments::shared(object),
             _ => {
                 let text = given.get("arguments").map_or("", RawValue::get);

@@ -4,6 +4,7 @@
 
 mod approval;
 mod apps;
+mod batched_reads;
 mod control;
 mod errors;
 #[cfg(pegboard_fuzz)]

@@ -202,7 +202,7 @@ impl Front for Relaying<'_> {
 /// The caller's parameters, less what the client side writes for itself.
 pub(super) fn forwarded(params: Object<'_>) -> Object<'_> {
     let is_callers = |key: &str| {
-        !key.starts_with("io.modelcontextprotocol/")
+        !key.starts_with(meta::PROTOCOL_PREFIX)
             && !matches!(key, "progressToken" | meta::VIEW | meta::LIST_HINTS)
     };
     let meta = params.object("_meta").unwrap_or_default().retaining(is_callers);

@@ -7,6 +7,7 @@ use std::{fmt, io};
 use futures::future::{BoxFuture, FutureExt};
 use serde::{Deserialize, Serialize};
 
+use super::batched_reads::BatchedReads;
 use crate::base::json::to_raw;
 use crate::base::text::{one_line, unix_millis};
 use crate::model::Caller;
@@ -23,7 +24,11 @@ const KEY_HEADER: &str = "pegboard-signing-key 1\n";
 pub struct Tokens {
     store: Arc<dyn RecordStore>,
     runtime: Arc<dyn Runtime>,
+    holders: Arc<BatchedReads<Option<Holder>>>,
 }
+
+/// Who has a token, and its record.
+type Holder = (Caller, Arc<Record>);
 
 /// A token, without its secret.
 #[derive(Debug, Clone)]
@@ -50,10 +55,9 @@ impl Record {
     }
 
     /// The caller that it stands for. `id` is that of its key.
-    fn into_caller(self, id: &str) -> Caller {
-        let is_read_only = self.is_read_only();
-        let caller = Caller::new(self.name, self.grants).with_credential(id);
-        if is_read_only { caller.read_only() } else { caller }
+    fn caller(&self, id: &str) -> Caller {
+        let caller = Caller::new(&self.name, &self.grants).with_credential(id);
+        if self.is_read_only() { caller.read_only() } else { caller }
     }
 }
 
@@ -126,6 +130,10 @@ fn read(store: &dyn RecordStore, key: &RecordKey) -> io::Result<Option<Record>> 
         .filter(|record| matches!(record.format, FORMAT | READ_ONLY_FORMAT)))
 }
 
+fn read_holder(store: &dyn RecordStore, key: &RecordKey) -> io::Result<Option<Holder>> {
+    Ok(read(store, key)?.map(|record| (record.caller(key.id()), Arc::new(record))))
+}
+
 fn read_all(store: &dyn RecordStore) -> io::Result<Vec<(RecordKey, Record)>> {
     store
         .list(KIND)?
@@ -161,7 +169,10 @@ fn read_signing_key(
 impl Tokens {
     /// The tokens in `store`.
     pub fn new(store: impl RecordStore, runtime: impl Runtime) -> Self {
-        Self { store: Arc::new(store), runtime: Arc::new(runtime) }
+        let store: Arc<dyn RecordStore> = Arc::new(store);
+        let runtime: Arc<dyn Runtime> = Arc::new(runtime);
+        let holders = BatchedReads::new(Arc::clone(&store), Arc::clone(&runtime), read_holder);
+        Self { store, runtime, holders: Arc::new(holders) }
     }
 
     /// Makes a token for the principal `name`, and gives its secret, which can't be had again.
@@ -292,14 +303,8 @@ impl Authenticator for Tokens {
             let Some(key) = token.map(|token| RecordKey::new(KIND, [token])) else {
                 return Ok(None);
             };
-            let id = key.id().to_owned();
-            let (record, now) = (
-                self.with(move |store| read(store, &key)).await?,
-                unix_millis(self.runtime.wall_time()),
-            );
-            Ok(record
-                .filter(|record| record.is_valid_at(now))
-                .map(|record| record.into_caller(&id)))
+            let Some((caller, record)) = self.holders.get(key).await? else { return Ok(None) };
+            Ok(record.is_valid_at(unix_millis(self.runtime.wall_time())).then_some(caller))
         }
         .boxed()
     }

@@ -104,7 +104,7 @@ impl Arguments {
 /// otherwise do the real thing.
 pub(crate) fn misspelt_names<'a>(
     given: impl Iterator<Item = &'a str>,
-    declared: &BTreeSet<&str>,
+    declared: &BTreeSet<String>,
 ) -> Vec<String> {
     const MOST_COMPARED: usize = 20;
     let given: BTreeSet<&str> = given.collect();
@@ -112,7 +112,7 @@ pub(crate) fn misspelt_names<'a>(
     let mut messages = Vec::new();
     for name in unknown.take(MOST_COMPARED) {
         let typed = letters(name);
-        let mut left_out = declared.difference(&given);
+        let mut left_out = declared.iter().filter(|name| !given.contains(name.as_str()));
         if let Some(meant) = left_out.find(|meant| is_near(&typed, &letters(meant))) {
             messages.push(format!("there is no parameter `{name}`. Did you mean `{meant}`?"));
         }

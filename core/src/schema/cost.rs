@@ -23,7 +23,7 @@ impl Schema {
     pub(super) fn is_cheap_to_apply(&self, instance: &Value, size: usize) -> bool {
         let mut walk = Walk {
             schema: self,
-            has_nested_base: self.has_nested_base(),
+            has_nested_base: *self.has_nested_base.get_or_init(|| self.has_nested_base()),
             steps_left: BASE_STEPS.saturating_add(size.saturating_mul(STEPS_PER_BYTE)),
         };
         walk.apply(&self.root, instance, 0).is_ok()

@@ -18,6 +18,7 @@ mod typing;
 mod unused_defs;
 mod validate;
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use serde_json::Value;
@@ -42,15 +43,23 @@ pub(crate) struct Schema {
     /// `format` is an annotation in a tool's schema, whatever its draft, and a rule in a form.
     checks_formats: bool,
     validator: OnceLock<Result<jsonschema::Validator, Verdict>>,
+    has_nested_base: OnceLock<bool>,
+    only_names: OnceLock<BTreeSet<String>>,
 }
 
 impl Schema {
     /// The root is `null` if the schema is too large, or has a number such as `1e999`.
     pub(crate) fn new(raw: &RawValue) -> Self {
+        Self::of(parse(raw).unwrap_or_default())
+    }
+
+    fn of(root: Value) -> Self {
         Self {
-            root: parse(raw).unwrap_or_default(),
+            root,
             checks_formats: false,
             validator: OnceLock::new(),
+            has_nested_base: OnceLock::new(),
+            only_names: OnceLock::new(),
         }
     }
 

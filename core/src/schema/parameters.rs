@@ -84,13 +84,15 @@ impl Schema {
     }
 
     /// The names of the top-level properties, or none if the schema invites others too.
-    pub(crate) fn only_names(&self) -> BTreeSet<&str> {
-        let invites_others = self.root.get("patternProperties").is_some()
-            || self.root.get("additionalProperties").is_some_and(|others| others != false);
-        if invites_others {
-            return BTreeSet::new();
-        }
-        self.properties().into_keys().collect()
+    pub(crate) fn only_names(&self) -> &BTreeSet<String> {
+        self.only_names.get_or_init(|| {
+            let invites_others = self.root.get("patternProperties").is_some()
+                || self.root.get("additionalProperties").is_some_and(|others| others != false);
+            if invites_others {
+                return BTreeSet::new();
+            }
+            self.properties().into_keys().map(str::to_owned).collect()
+        })
     }
 
     /// The top-level names that are listed as `required`, with a default or without.

@@ -110,8 +110,7 @@ fn is_well_formed(schema: &RawValue) -> bool {
 }
 
 fn drop_dangling_references(root: &mut Value) {
-    let targets =
-        Schema { root: root.clone(), checks_formats: false, validator: Default::default() };
+    let targets = Schema::of(root.clone());
     visit(root, &mut |schema| {
         schema.retain(|keyword, to| keyword != "$ref" || targets.resolve(to).is_some());
     });

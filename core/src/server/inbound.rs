@@ -58,9 +58,11 @@ impl Host {
 pub(crate) struct Inbound {
     pub(crate) id: Id,
     pub(crate) method: String,
-    /// Those of a tool call are without its [`arguments`](Self::arguments).
-    pub(crate) params: Box<RawValue>,
+    /// Those of a tool call are read often, so they lack its [`arguments`](Self::arguments) and the
+    /// protocol's own members of `_meta`.
+    pub(crate) params: SharedJson,
     arguments: Mutex<Option<SharedJson>>,
+    pub(super) envelope: Envelope,
     pub(crate) caller: Caller,
     /// The client's capabilities, which say what it can be asked.
     pub(crate) capabilities: Box<RawValue>,
@@ -83,6 +85,13 @@ pub(crate) struct Inbound {
     pub(crate) guards: Option<Mutex<Vec<Box<dyn Send>>>>,
 }
 
+/// What a request's `_meta` has of the members that an endpoint checks.
+pub(super) struct Envelope {
+    pub(super) version: Option<String>,
+    pub(super) has_capabilities: bool,
+    pub(super) has_log_level: bool,
+}
+
 /// Sends the caller the messages that come before the response.
 #[derive(Debug, Clone)]
 pub(crate) struct Notifier {
@@ -99,18 +108,21 @@ impl Inbound {
         host: Arc<Host>,
     ) -> (Self, Receiver<Message>) {
         let empty_object = || to_raw(&Object::default());
-        let (params, arguments) = match request.params {
-            Some(params) if request.method == method::CALL_TOOL => split_off_arguments(params),
-            params => (params.unwrap_or_else(empty_object), None),
-        };
+        let params = SharedJson::from(request.params.unwrap_or_else(empty_object));
         let fields = Object::parse(&params).unwrap_or_default();
         let meta = fields.object("_meta").unwrap_or_default();
         // An unbounded channel allocates only as it fills; `Notifier::send` keeps the bound.
         let (sender, notes) = async_channel::unbounded();
-        let inbound = Self {
-            capabilities: meta
-                .present(meta::CLIENT_CAPABILITIES)
-                .map_or_else(empty_object, ToOwned::to_owned),
+        let capabilities = meta.present(meta::CLIENT_CAPABILITIES);
+        let mut inbound = Self {
+            params: params.clone(),
+            arguments: Mutex::default(),
+            envelope: Envelope {
+                version: meta.text(meta::PROTOCOL_VERSION),
+                has_capabilities: capabilities.is_some_and(|json| json.get().starts_with('{')),
+                has_log_level: meta.present(meta::LOG_LEVEL).is_some(),
+            },
+            capabilities: capabilities.map_or_else(empty_object, ToOwned::to_owned),
             state: fields
                 .present("requestState")
                 .map(|state| json::text(state).unwrap_or_default()),
@@ -132,9 +144,15 @@ impl Inbound {
             host,
             watch: None,
             guards: None,
-            params,
-            arguments: Mutex::new(arguments),
         };
+        if inbound.method == method::CALL_TOOL {
+            let arguments = fields.present("arguments").and_then(|json| params.part(json));
+            inbound.arguments = Mutex::new(arguments);
+            let meta = meta.retaining(|key| !key.starts_with(meta::PROTOCOL_PREFIX));
+            let meta = meta.members().next().is_some().then(|| to_raw(&meta));
+            let others = fields.without("arguments").without("_meta").with_some("_meta", meta);
+            inbound.params = to_raw(&others).into();
+        }
         (inbound, notes)
     }
 
@@ -234,13 +252,6 @@ impl Inbound {
         }
         Ok(())
     }
-}
-
-/// A tool call's other parameters, which are small and read often, and its arguments.
-fn split_off_arguments(params: Box<RawValue>) -> (Box<RawValue>, Option<SharedJson>) {
-    let params = SharedJson::from(params);
-    let others = to_raw(&Object::parse(&params).unwrap_or_default().without("arguments"));
-    (others, params.member("arguments").filter(|arguments| arguments.get() != "null"))
 }
 
 /// Whether a client with these `capabilities` takes this kind of question.

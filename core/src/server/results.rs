@@ -1,5 +1,7 @@
 //! The members that 2026-07-28 wants in each kind of result.
 
+use std::sync::LazyLock;
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -11,7 +13,8 @@ use crate::wire::{ProtocolVersion, meta};
 const LIST_TTL_MS: u32 = 60_000;
 
 pub(crate) fn complete(result: Object<'_>) -> Box<RawValue> {
-    to_raw(&result.with("resultType", "complete"))
+    static COMPLETE: LazyLock<Box<RawValue>> = LazyLock::new(|| to_raw("complete"));
+    to_raw(&result.with_raw("resultType", &COMPLETE))
 }
 
 /// What a caller may see depends on who they are, so nothing may be cached for another.

@@ -7,6 +7,7 @@ use bytes::Buf;
 use sse_core::{SseDecoder, SseEvent};
 
 use super::{Message, Response};
+use crate::base::text::into_text;
 
 /// The response in a complete body: plain JSON, or the last server-sent event that holds a result
 /// or an error.
@@ -17,9 +18,24 @@ use super::{Message, Response};
 /// assert_eq!(response.outcome.unwrap().get(), "{}");
 /// ```
 pub fn parse_body(body: &[u8]) -> Option<Response> {
-    if let Some(response) = last_response(Message::parse(&String::from_utf8_lossy(body))) {
-        return Some(response);
+    last_response(Message::parse(&String::from_utf8_lossy(body))).or_else(|| last_in_events(body))
+}
+
+/// Like [`parse_body`], without a copy of a large result.
+pub(crate) fn into_response(body: Vec<u8>) -> Option<Response> {
+    let mut text = into_text(body);
+    last_response(messages_in(&mut text)).or_else(|| last_in_events(text.as_bytes()))
+}
+
+/// A large result is taken out of `text`.
+fn messages_in(text: &mut String) -> Vec<Message> {
+    match Message::take_large_result(text) {
+        Some(result) => vec![result],
+        None => Message::parse(text),
     }
+}
+
+fn last_in_events(body: &[u8]) -> Option<Response> {
     let mut decoder = EventDecoder::new(body.len());
     let mut rest = body.chain(EventDecoder::END);
     let mut last = None;
@@ -82,11 +98,7 @@ impl EventDecoder {
                     return Some(Ok(Event::Endpoint(event.data)));
                 }
                 Ok(SseEvent::Message(mut event)) => {
-                    let messages = match Message::take_large_result(&mut event.data) {
-                        Some(result) => vec![result],
-                        None => Message::parse(&event.data),
-                    };
-                    return Some(Ok(Event::Messages(messages)));
+                    return Some(Ok(Event::Messages(messages_in(&mut event.data))));
                 }
             }
         }

@@ -2,11 +2,14 @@
 //! would be a third one, beside the call's arguments.
 
 use std::mem;
+use std::ops::Range;
 
 use serde_json::value::RawValue;
 
+use super::message::without_line_breaks;
 use super::{Message, Notification, Request, Response};
 use crate::base::json::Object;
+use crate::base::text::range_in;
 
 /// Below this, a copy is quicker than reading the text once more.
 const LARGE_BYTES: usize = 1 << 20;
@@ -30,7 +33,7 @@ impl Message {
         line.reserve_exact(frame.len());
         line.insert_str(0, &frame[..frame.len() - "null}".len()]);
         line.push('}');
-        super::message::without_line_breaks(line)
+        without_line_breaks(line.into_bytes())
     }
 
     /// Takes `text` if it is one large result with an id. Anything else is left for
@@ -39,9 +42,7 @@ impl Message {
         if text.len() < LARGE_BYTES {
             return None;
         }
-        let result = Object::parse_text(text)?.as_parsed("result")?.get();
-        let start = result.as_ptr().addr() - text.as_ptr().addr();
-        let end = start + result.len();
+        let Range { start, end } = range_in(text, Object::parse_text(text)?.get("result")?.get())?;
         let frame = format!("{}null{}", &text[..start], &text[end..]);
         let Self::Response(Response { id: Some(id), outcome: Ok(_) }) =
             Self::parse(&frame).pop()?

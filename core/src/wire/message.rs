@@ -8,6 +8,9 @@ use serde_json::value::RawValue;
 use crate::base::json::{self, Object, to_raw};
 use crate::base::text::into_text;
 
+/// What most messages have around their payload, at most.
+const USUAL_FRAME_BYTES: usize = 128;
+
 /// One JSON-RPC message.
 ///
 /// ```
@@ -214,7 +217,10 @@ impl Message {
 
     /// The message as JSON on one line, even if a payload came pretty-printed.
     pub fn to_line(&self) -> String {
-        without_line_breaks(String::from(Box::<str>::from(to_raw(self))))
+        let mut line = Vec::with_capacity(self.payload_bytes() + USUAL_FRAME_BYTES);
+        // Neither a `Vec` nor any member of a message can fail.
+        serde_json::to_writer(&mut line, self).ok();
+        without_line_breaks(line)
     }
 
     /// The size of its parameters, result or error, which is nearly all of a large message.
@@ -241,17 +247,13 @@ impl Message {
 }
 
 /// JSON can hold a raw line break only as white space between tokens.
-pub(super) fn without_line_breaks(json: String) -> String {
-    if !json.contains('\n') && !json.contains('\r') {
-        return json;
+pub(super) fn without_line_breaks(mut json: Vec<u8>) -> String {
+    let mut at = 0;
+    while let Some(distance) = memchr::memchr2(b'\n', b'\r', &json[at..]) {
+        at += distance;
+        json[at] = b' ';
     }
-    let mut bytes = json.into_bytes();
-    for byte in &mut bytes {
-        if matches!(byte, b'\n' | b'\r') {
-            *byte = b' ';
-        }
-    }
-    into_text(bytes)
+    into_text(json)
 }
 
 impl Notification {

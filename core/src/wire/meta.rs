@@ -2,6 +2,8 @@
 
 use crate::base::json::{Object, to_raw};
 
+/// Starts each key that the protocol defines for itself.
+pub(crate) const PROTOCOL_PREFIX: &str = "io.modelcontextprotocol/";
 pub(crate) const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";

@@ -13,7 +13,7 @@ mod server_info;
 mod version;
 
 pub use body::parse_body;
-pub(crate) use body::{Event, EventDecoder, TooLarge};
+pub(crate) use body::{Event, EventDecoder, TooLarge, into_response};
 pub(crate) use headers::{
     LAST_EVENT_ID, METHOD, NAME, PARAM_PREFIX, PROTOCOL_VERSION, SESSION_ID, header_value,
     is_reserved, name_in, single_header,

@@ -157,12 +157,13 @@ impl HttpPeer {
             .as_str()
             .parse()
             .map_err(|error| Failure::transport(format!("bad URL: {error}")).not_run())?;
+        *request.headers_mut() = headers;
         let sent = request.headers_mut();
         sent.insert(USER_AGENT, HeaderValue::from_static(AGENT));
         // A proxy that compresses an event stream may hold its events back.
         sent.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        // An entry can replace these two, but none of the protocol's.
         sent.extend(self.remote.headers.clone());
-        sent.extend(headers);
         if let Some(auth) = &self.remote.auth
             && let Some(mut credential) = auth.credential().await.map_err(Failure::from)?
         {
@@ -355,7 +356,8 @@ fn challenged(
 
 pub(super) fn is_event_stream(response: &Response<Body>) -> bool {
     let content_type = header_text(response.headers(), CONTENT_TYPE);
-    content_type.is_some_and(|value| value.trim().to_ascii_lowercase().starts_with(EVENT_STREAM))
+    let start = content_type.and_then(|value| value.trim().get(..EVENT_STREAM.len()));
+    start.is_some_and(|start| start.eq_ignore_ascii_case(EVENT_STREAM))
 }
 
 fn header_text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

@@ -16,15 +16,12 @@ use super::delivery;
 use super::events::{Events, StreamItem};
 use super::http_peer::{HttpPeer, Rejected, is_event_stream};
 use crate::base::sync::{Latch, lock};
-use crate::base::text::into_text;
 use crate::client::context::{Context, FAREWELL};
 use crate::client::watch::backoff;
 use crate::client::{Remote, request_headers};
 use crate::model::{Failure, Refusal};
 use crate::ports::{Body, Messages, Outgoing, Transport, within};
-use crate::wire::{
-    self, LAST_EVENT_ID, Message, PROTOCOL_VERSION, ProtocolVersion, SESSION_ID, method, parse_body,
-};
+use crate::wire::{self, LAST_EVENT_ID, Message, ProtocolVersion, SESSION_ID, method};
 
 /// Attempts in a row to resume a stream that bring nothing new.
 const RESUMES: u8 = 3;
@@ -112,10 +109,12 @@ impl Shared {
     }
 
     async fn post(&self, outgoing: Outgoing) -> Result<Response<Body>, Failure> {
-        let Session { url, mut headers } = self.session();
-        let has_session = headers.contains_key(SESSION_ID);
-        headers.remove(PROTOCOL_VERSION);
-        headers.extend(request_headers(&outgoing));
+        let Session { url, headers: of_session } = self.session();
+        let mut headers = request_headers(&outgoing);
+        let has_session = of_session.contains_key(SESSION_ID);
+        if let Some(id) = of_session.get(SESSION_ID) {
+            headers.insert(SESSION_ID, id.clone());
+        }
         let is_initialize = outgoing.message.method() == Some(method::INITIALIZE);
         let posted =
             self.peer.post(url, headers, outgoing, |to| lock(&self.session).url = to).await;
@@ -169,12 +168,8 @@ impl Shared {
             );
         }
         let status = response.status();
-        let mut body = into_text(self.peer.read_body(response.into_body(), limit).await?);
-        let response = match Message::take_large_result(&mut body) {
-            Some(Message::Response(response)) => Some(response),
-            _ => parse_body(body.as_bytes()),
-        };
-        if let Some(response) = response
+        let body = self.peer.read_body(response.into_body(), limit).await?;
+        if let Some(response) = wire::into_response(body)
             && answers(&response, id)
         {
             return Ok(stream::iter([Ok(Message::Response(response))]).boxed());

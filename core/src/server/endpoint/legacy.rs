@@ -114,7 +114,7 @@ impl Inner {
                 let answer = self.ask_caller(session, inbound, key, question).await?;
                 answers = answers.with(key, &answer);
             }
-            inbound.params = to_raw(&inbound.params().with("inputResponses", &answers));
+            inbound.params = to_raw(&inbound.params().with("inputResponses", &answers)).into();
             inbound.state = fields.text("requestState");
         }
         let message = format!("It asked for input over {limit} times (limits.input_rounds)");

@@ -81,26 +81,25 @@ impl Inner {
 
 /// Checks what a modern request must have in its `_meta`, and that its headers say the same.
 fn check_envelope(inbound: &Inbound) -> Result<(), RpcError> {
-    let params = inbound.params();
-    let meta = params.object("_meta").unwrap_or_default();
+    let envelope = &inbound.envelope;
     let lacks = |key| RpcError::invalid_params(format!("`_meta` must have {key}"));
-    let Some(version) = meta.text(meta::PROTOCOL_VERSION) else {
+    let Some(version) = &envelope.version else {
         return Err(lacks(meta::PROTOCOL_VERSION));
     };
-    if meta.object(meta::CLIENT_CAPABILITIES).is_none() {
+    if !envelope.has_capabilities {
         return Err(lacks(meta::CLIENT_CAPABILITIES));
     }
-    check_header(inbound, &wire::PROTOCOL_VERSION, &version)?;
-    if !ProtocolVersion::parse(&version).is_some_and(ProtocolVersion::is_modern) {
+    check_header(inbound, &wire::PROTOCOL_VERSION, version)?;
+    if !ProtocolVersion::parse(version).is_some_and(ProtocolVersion::is_modern) {
         let data = json!({ "supported": ProtocolVersion::ALL, "requested": version });
         let error = RpcError::new(RpcError::UNSUPPORTED_VERSION, "Unsupported protocol version");
         return Err(error.with_data(&data));
     }
     check_header(inbound, &wire::METHOD, &inbound.method)?;
-    if let Some(name) = wire::name_in(&inbound.method, &params) {
+    if let Some(name) = wire::name_in(&inbound.method, &inbound.params()) {
         check_header(inbound, &wire::NAME, &name)?;
     }
-    if meta.present(meta::LOG_LEVEL).is_some() && inbound.notes.log_level.is_none() {
+    if envelope.has_log_level && inbound.notes.log_level.is_none() {
         return Err(RpcError::invalid_params("That is no log level"));
     }
     Ok(())
