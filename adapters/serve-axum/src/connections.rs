@@ -1,22 +1,31 @@
-//! The bound on connections. At the bound an idle one makes room for a new one, so that nobody
-//! locks the others out by keeping connections open.
+//! The bound on connections. Near it, each new one has another closed, of the caller who has the
+//! most. So nobody locks the others out by keeping connections open. No request is cut off for that.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use axum::http::StatusCode;
+use axum::http::header::{AUTHORIZATION, CONNECTION};
+use axum::http::{HeaderMap, HeaderValue, Response, StatusCode};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
-/// How long a connection has to close, before the next is asked to.
+/// Closing begins when this fraction of the room is left, so that a newcomer seldom has to wait.
+const SLACK: usize = 4;
+/// How long a newcomer waits for one connection to close, before the next is asked to.
 const CLOSE_WAIT: Duration = Duration::from_millis(20);
+/// How long a new connection has to bring its first request, even if its place is needed.
+const GRACE: Duration = Duration::from_millis(250);
 
 type Table = Mutex<HashMap<u64, Arc<Activity>>>;
 
 pub(crate) struct Connections {
     room: Arc<Semaphore>,
+    slack: usize,
     open: Arc<Table>,
     next_id: u64,
+    hasher: RandomState,
 }
 
 /// One connection's place. Dropping it frees the place.
@@ -29,76 +38,95 @@ pub(crate) struct Place {
 
 /// What a connection is doing.
 pub(crate) struct Activity {
-    /// `None` while it has a request.
-    idle: Mutex<Option<Idle>>,
-    asked_to_close: Notify,
+    state: Mutex<State>,
+    may_close: Notify,
+    hasher: RandomState,
 }
 
-/// The least of these is closed first: one that was last refused, and then the longest idle.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Idle {
-    is_welcome: bool,
-    since: Instant,
+#[derive(Clone, Copy)]
+struct State {
+    /// A hash of its last `Authorization`. All who have given no good one count as one caller.
+    caller: Option<u64>,
+    is_busy: bool,
+    last_used: Instant,
+    is_closing: bool,
 }
 
 /// Marks a connection as busy, from a request's headers to the end of its response.
-pub(crate) struct Busy {
-    activity: Arc<Activity>,
-    is_welcome: bool,
-}
+pub(crate) struct Busy(Arc<Activity>);
 
-/// Each update is one assignment or map operation, so a panic can't have left it half done.
+/// Each update is a few assignments or one map operation, so a panic can't have left it half done.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Connections {
     pub(crate) fn new(limit: usize) -> Self {
-        let room = Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)));
-        Self { room, open: Arc::default(), next_id: 0 }
-    }
-
-    /// A place for a new connection. `None` if all that are open have requests.
-    pub(crate) async fn admit(&mut self) -> Option<Place> {
-        let room = match Arc::clone(&self.room).try_acquire_owned() {
-            Ok(room) => room,
-            Err(_) => self.make_room().await?,
-        };
-        let idle = Mutex::new(Some(Idle { is_welcome: true, since: Instant::now() }));
-        let activity = Arc::new(Activity { idle, asked_to_close: Notify::new() });
-        self.next_id += 1;
-        lock(&self.open).insert(self.next_id, Arc::clone(&activity));
-        Some(Place { activity, open: Arc::clone(&self.open), id: self.next_id, _room: room })
-    }
-
-    async fn make_room(&self) -> Option<OwnedSemaphorePermit> {
-        loop {
-            let Some(activity) = self.first_to_close() else {
-                // One may have closed meanwhile.
-                return Arc::clone(&self.room).try_acquire_owned().ok();
-            };
-            activity.asked_to_close.notify_one();
-            let room = Arc::clone(&self.room).acquire_owned();
-            if let Ok(room) = tokio::time::timeout(CLOSE_WAIT, room).await {
-                return room.ok();
-            }
+        let limit = limit.min(Semaphore::MAX_PERMITS);
+        Self {
+            room: Arc::new(Semaphore::new(limit)),
+            slack: limit / SLACK,
+            open: Arc::default(),
+            next_id: 0,
+            hasher: RandomState::new(),
         }
     }
 
-    fn first_to_close(&self) -> Option<Arc<Activity>> {
+    /// A place for a new connection. `None` if all that are open have requests that go on.
+    pub(crate) async fn admit(&mut self) -> Option<Place> {
+        let _room = loop {
+            let has_asked = self.room.available_permits() <= self.slack && self.close_one();
+            let room = Arc::clone(&self.room).acquire_owned();
+            match tokio::time::timeout(CLOSE_WAIT, room).await {
+                Ok(room) => break room.ok()?,
+                Err(_) if has_asked => {}
+                Err(_) => return None,
+            }
+        };
+        let state =
+            State { caller: None, is_busy: false, last_used: Instant::now(), is_closing: false };
+        let activity = Arc::new(Activity {
+            state: Mutex::new(state),
+            may_close: Notify::new(),
+            hasher: self.hasher.clone(),
+        });
+        self.next_id += 1;
+        lock(&self.open).insert(self.next_id, Arc::clone(&activity));
+        Some(Place { activity, open: Arc::clone(&self.open), id: self.next_id, _room })
+    }
+
+    /// Has a connection of the caller with the most close: the longest idle, or else one that is busy,
+    /// once it has answered. `false` if all are closing already.
+    fn close_one(&self) -> bool {
         let open = lock(&self.open);
-        let idle = open.values().filter_map(|activity| Some(((*lock(&activity.idle))?, activity)));
-        idle.min_by_key(|(idle, _)| *idle).map(|(_, activity)| Arc::clone(activity))
+        let mut candidates = Vec::new();
+        let mut counts = HashMap::<_, usize>::new();
+        for activity in open.values() {
+            let state = *lock(&activity.state);
+            if !state.is_closing {
+                *counts.entry(state.caller).or_default() += 1;
+                candidates.push((state, activity));
+            }
+        }
+        let chosen = candidates.into_iter().min_by_key(|(state, _)| {
+            (Reverse(counts.get(&state.caller)), state.is_busy, state.last_used)
+        });
+        let Some((_, activity)) = chosen else { return false };
+        lock(&activity.state).is_closing = true;
+        activity.may_close.notify_one();
+        true
     }
 }
 
 impl Place {
-    /// Runs `connection` to its end, or until its place is needed while it is idle.
+    /// Runs `connection` to its end, or until it is to close and is idle.
     pub(crate) async fn keep(self, connection: impl Future) {
+        let grace_ends = tokio::time::Instant::now() + GRACE;
         let given_up = async {
             loop {
-                self.activity.asked_to_close.notified().await;
-                if lock(&self.activity.idle).is_some() {
+                self.activity.may_close.notified().await;
+                tokio::time::sleep_until(grace_ends).await;
+                if !lock(&self.activity.state).is_busy {
                     return;
                 }
             }
@@ -119,19 +147,33 @@ impl Drop for Place {
 }
 
 impl Busy {
-    pub(crate) fn new(activity: &Arc<Activity>) -> Self {
-        *lock(&activity.idle) = None;
-        Self { activity: Arc::clone(activity), is_welcome: true }
+    pub(crate) fn new(activity: &Arc<Activity>, headers: &HeaderMap) -> Self {
+        let caller = headers.get(AUTHORIZATION).map(|header| activity.hasher.hash_one(header));
+        let mut state = lock(&activity.state);
+        state.caller = caller;
+        state.is_busy = true;
+        Self(Arc::clone(activity))
     }
 
-    pub(crate) fn answered_with(&mut self, status: StatusCode) {
-        self.is_welcome = status.is_success();
+    /// Has `response` say so, if its connection is to close. hyper then closes it after the last byte.
+    pub(crate) fn answer<B>(&self, response: &mut Response<B>) {
+        let mut state = lock(&self.0.state);
+        if response.status() == StatusCode::UNAUTHORIZED {
+            state.caller = None;
+        }
+        if state.is_closing {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        let idle = Idle { is_welcome: self.is_welcome, since: Instant::now() };
-        *lock(&self.activity.idle) = Some(idle);
+        let mut state = lock(&self.0.state);
+        state.is_busy = false;
+        state.last_used = Instant::now();
+        if state.is_closing {
+            self.0.may_close.notify_one();
+        }
     }
 }

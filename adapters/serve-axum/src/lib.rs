@@ -40,12 +40,12 @@ pub fn router(endpoint: &Endpoint) -> Router {
 }
 
 /// `busy` is kept until the whole response has been given to the connection.
-async fn handle(endpoint: Endpoint, request: Request, mut busy: Option<Busy>) -> Response {
+async fn handle(endpoint: Endpoint, request: Request, busy: Option<Busy>) -> Response {
     let request = request
         .map(|body| body.into_data_stream().map_err(|error| HttpError::lost(&error)).boxed());
-    let response = endpoint.handle(request).await;
-    if let Some(busy) = &mut busy {
-        busy.answered_with(response.status());
+    let mut response = endpoint.handle(request).await;
+    if let Some(busy) = &busy {
+        busy.answer(&mut response);
     }
     response.map(|body| match body {
         ResponseBody::Whole(bytes) => Body::from(bytes),
@@ -60,7 +60,8 @@ async fn handle(endpoint: Endpoint, request: Request, mut busy: Option<Busy>) ->
 /// Those that are left are cancelled.
 ///
 /// Unlike `axum::serve`, it bounds the connections, the time that a request's headers may take, and
-/// the time that a caller may read nothing. At the bound, an idle connection gives way to a new one.
+/// the time that a caller may read nothing. Near the bound, the caller with the most connections gives
+/// one up for each new one.
 pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Future<Output = ()>) {
     let (limits, connections, mut stop) = (endpoint.limits(), GracefulShutdown::new(), pin!(stop));
     let mut room =
@@ -78,7 +79,7 @@ pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Fut
         let endpoint = endpoint.clone();
         let activity = Arc::clone(&place.activity);
         let service = service_fn(move |request: Request<_>| {
-            let busy = Some(Busy::new(&activity));
+            let busy = Some(Busy::new(&activity, request.headers()));
             handle(endpoint.clone(), request.map(Body::new), busy).map(Ok::<_, Infallible>)
         });
         let connection = http.serve_connection(TokioIo::new(stream), service);
