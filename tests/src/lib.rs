@@ -10,6 +10,8 @@ mod listener;
 mod quirky;
 mod rmcp_server;
 mod tls;
+#[cfg(unix)]
+mod valkey;
 
 pub use counting::{CountingServer, Fault};
 pub use http2::{Http2Fault, Http2Server};
@@ -17,6 +19,8 @@ pub use listener::Listener;
 pub use quirky::{Binding, Quirk, QuirkyServer};
 pub use rmcp_server::{Era, RmcpServer};
 pub use tls::TestCa;
+#[cfg(unix)]
+pub use valkey::Valkey;
 
 /// Compiles the Rust in the manual.
 #[cfg(doctest)]

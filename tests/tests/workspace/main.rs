@@ -12,6 +12,8 @@ mod oauth;
 #[cfg(unix)]
 mod process_tree;
 mod ranking;
+#[cfg(unix)]
+mod real_valkey;
 mod skills;
 mod stack;
 mod tantivy_folder;
