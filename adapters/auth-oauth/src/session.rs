@@ -1,6 +1,7 @@
 //! One server's credential: when to use it, renew it or ask for a sign-in.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::channel::oneshot;
 use futures::future::{BoxFuture, FutureExt};
@@ -12,8 +13,11 @@ use crate::challenge::Hints;
 use crate::discovery::Resource;
 use crate::sign_in::Audience;
 use crate::token::{TokenErrorKind, Tokens};
-use crate::vault::{Record, Saved, Vault};
+use crate::vault::{POLL, Record, Saved, Vault};
 use crate::web::Web;
+
+/// How long a process that lost its lock during a refresh has to save the new tokens.
+const TIME_TO_SAVE: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub(crate) struct Session(Arc<Inner>);
@@ -32,6 +36,10 @@ fn header(saved: &Saved) -> Option<HeaderValue> {
     tokens(saved)?.header()
 }
 
+fn is_being_refreshed(saved: &Saved) -> bool {
+    saved.as_ref().is_some_and(|record| record.tokens.is_some() && record.refreshing.is_some())
+}
+
 impl Session {
     pub(crate) fn new(web: Web, vault: Vault, settings: OAuthSettings) -> Self {
         Self(Arc::new(Inner { web, vault, settings }))
@@ -40,10 +48,11 @@ impl Session {
     /// In a task of its own, since a caller that gave up halfway would lose a single-use token.
     async fn refresh(&self, stale: Option<HeaderValue>) -> Result<Saved, AuthError> {
         let (inner, (done, outcome)) = (Arc::clone(&self.0), oneshot::channel());
-        self.0
-            .web
-            .runtime
-            .spawn(async move { drop(done.send(inner.refresh(stale).await)) }.boxed());
+        let task = async move {
+            done.send(inner.refresh(stale).await).ok();
+            inner.vault.settle().await;
+        };
+        self.0.web.runtime.spawn(task.boxed());
         outcome.await.map_err(|_| AuthError::new("Pegboard is shutting down"))?
     }
 
@@ -109,29 +118,63 @@ impl Inner {
     }
 
     async fn refresh(&self, stale: Option<HeaderValue>) -> Result<Saved, AuthError> {
-        let _only_one = self.vault.lock().await?;
-        let saved = self.vault.read().await?;
+        let mut only_one = self.vault.lock().await?;
+        let mut saved = self.vault.read().await?;
+        // Its token may be spent, and an issuer that is sent a spent one may end the sign-in.
+        if is_being_refreshed(&saved) {
+            drop(only_one);
+            let end = self.web.runtime.now() + TIME_TO_SAVE;
+            while self.web.runtime.now() < end && is_being_refreshed(&self.vault.read().await?) {
+                self.web.runtime.sleep(POLL).await;
+            }
+            only_one = self.vault.lock().await?;
+            saved = self.vault.read().await?;
+        }
         // Whoever held the lock before may have done it.
-        let Some(mut record) = saved.as_deref().filter(|_| header(&saved) == stale).cloned() else {
-            return Ok(saved);
+        let outcome = match saved.as_deref() {
+            Some(record) if header(&saved) == stale => self.replace_tokens(record.clone()).await,
+            _ => Ok(saved),
         };
-        let old = record.tokens.take().and_then(|tokens| tokens.refresh);
-        let renewed = match &old {
-            _ if self.is_machine() => record.authority.as_machine(&self.web, &self.settings).await,
-            None => return Ok(saved),
-            Some(token) => record.authority.refresh(&self.web, &self.settings, token).await,
+        drop(only_one);
+        outcome
+    }
+
+    /// Hold the vault's lock.
+    async fn replace_tokens(&self, mut record: Record) -> Result<Saved, AuthError> {
+        if self.is_machine() {
+            record.tokens = Some(record.authority.as_machine(&self.web, &self.settings).await?);
+            return self.vault.write(Some(record)).await;
+        }
+        let Some(old) = record.tokens.as_ref().and_then(|tokens| tokens.refresh.clone()) else {
+            return Ok(Some(Arc::new(record)));
         };
-        match renewed {
-            Ok(new) => record.tokens = Some(Tokens { refresh: new.refresh.or(old), ..new }),
-            Err(refused) if refused.is_final() && !self.is_machine() => {
+        // A failure leaves an earlier process's mark, so that it can still save what it got.
+        let nonce = match &record.refreshing {
+            Some(earlier) => earlier.clone(),
+            None => self.web.nonce()?,
+        };
+        let mut marked = record.clone();
+        marked.refreshing = Some(nonce.clone());
+        self.vault.write(Some(marked)).await?;
+        match record.authority.refresh(&self.web, &self.settings, &old).await {
+            Ok(new) => {
+                record.tokens = Some(Tokens { refresh: new.refresh.or(Some(old)), ..new });
+                record.refreshing = None;
+                Ok(self.vault.write_refreshed(record, nonce).await)
+            }
+            Err(refused) if refused.is_final() => {
                 tracing::debug!("{}", refused.error);
                 if refused.kind == TokenErrorKind::DeadRegistration {
                     return self.vault.write(None).await;
                 }
+                record.tokens = None;
+                self.vault.write(Some(record)).await
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => {
+                self.vault.write(Some(record)).await.ok();
+                Err(error.into())
+            }
         }
-        self.vault.write(Some(record)).await
     }
 
     async fn sign_out(&self) -> Result<bool, AuthError> {
@@ -141,6 +184,7 @@ impl Inner {
         let binding = self.settings.client_id.as_ref().map(|_| {
             let mut binding = Record::clone(&record);
             binding.tokens = None;
+            binding.refreshing = None;
             binding
         });
         self.vault.write(binding).await?;
@@ -191,7 +235,7 @@ impl Auth for Session {
     }
 
     fn settle(&self) -> BoxFuture<'_, ()> {
-        self.0.vault.turn.lock().map(drop).boxed()
+        self.0.vault.settle().boxed()
     }
 
     fn account(&self) -> BoxFuture<'_, Vec<u8>> {
