@@ -16,6 +16,7 @@ use crate::disk::Disk;
 use crate::file::File;
 use crate::merge::{Facts, Servers};
 use crate::rules::Standing;
+use crate::store::StoreLayer;
 use crate::toml_file::{Layer, SearchTable};
 use crate::variables::Scope;
 use crate::{ConfigError, Folders, Host, ProjectFile};
@@ -131,6 +132,7 @@ pub(crate) struct Layers {
     pub(crate) config: Config,
     pub(crate) servers: Servers,
     settings: Figment,
+    store: Option<StoreLayer>,
 }
 
 impl Layers {
@@ -166,7 +168,7 @@ impl Layers {
 
     fn add_settings(&mut self, layer: &mut Layer) {
         self.config.session.override_with(layer.session.take().unwrap_or_default());
-        self.config.store.override_with(layer.store.take().unwrap_or_default());
+        self.store = layer.store.take().or(self.store.take());
         self.config.gateway.override_with(layer.gateway.take().unwrap_or_default());
         self.settings = mem::take(&mut self.settings)
             .merge(Serialized::defaults(mem::take(&mut layer.settings)));
@@ -178,6 +180,7 @@ impl Layers {
         self.settings = self
             .settings
             .merge(Env::prefixed("PEGBOARD_").map(move |name| nested(name.as_str()).into()));
+        self.store = crate::StoreSettings::from_environment().or(self.store);
         self
     }
 
@@ -199,6 +202,7 @@ impl Layers {
         Ok(Config {
             limits_set: limits_set.into_keys().collect(),
             limits,
+            store: self.store.transpose()?.unwrap_or_default(),
             ranker: search.ranker,
             model_dir: search.model_dir,
             ..config

@@ -8,7 +8,7 @@ use std::time::Duration;
 use pegboard_core::ports::RecordStore;
 
 use crate::disk::Disk;
-use crate::{Config, ConfigError, Folders, Host};
+use crate::{Config, ConfigError, Folders, Host, StoreSettings};
 
 /// Loads a [`Config`] as often as it changes, for a program that keeps running.
 ///
@@ -34,6 +34,8 @@ pub struct Loader {
     /// Its own servers are left out.
     host: Option<Host>,
     keeps_secondary_servers: bool,
+    /// That of the first load, which a running program goes on using.
+    store: Option<StoreSettings>,
 }
 
 enum Files {
@@ -64,6 +66,7 @@ impl Loader {
             is_loaded: false,
             host: None,
             keeps_secondary_servers: true,
+            store: None,
         }
     }
 
@@ -119,6 +122,9 @@ impl Loader {
         self.is_loaded = loaded.is_ok();
         let (mut config, warnings) = loaded?;
         config.warnings.extend(warnings);
+        if *self.store.get_or_insert_with(|| config.store.clone()) != config.store {
+            config.warnings.push("[store] has changed, which takes a restart.".to_owned());
+        }
         if !self.keeps_secondary_servers {
             config.leave_out(|facts| facts.is_unasked_for);
         }

@@ -12,7 +12,7 @@ use toml::Spanned;
 use crate::entry::{self, Entry};
 use crate::error::{ConfigError, Source};
 use crate::session::SessionTable;
-use crate::store::StoreTable;
+use crate::store::{StoreLayer, StoreTable};
 use crate::variables::expand_tilde;
 use crate::{DiagnosticsSettings, GatewaySettings, Host, filters, oauth};
 
@@ -23,7 +23,7 @@ pub(crate) struct Layer {
     pub(crate) policy: Policy,
     pub(crate) diagnostics: DiagnosticsSettings,
     pub(crate) session: Option<SessionTable>,
-    pub(crate) store: Option<StoreTable>,
+    pub(crate) store: Option<StoreLayer>,
     pub(crate) gateway: Option<GatewaySettings>,
     pub(crate) skill_dirs: Vec<PathBuf>,
     /// The plain settings that it sets, for figment.
@@ -133,7 +133,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
         skill_dirs: file.skills.dirs.iter().map(|dir| beside(dir)).collect(),
         diagnostics: file.diagnostics,
         session: file.session,
-        store: file.store,
+        store: file.store.and_then(|table| table.read(source)),
         gateway: file.gateway,
         settings,
         warnings: is_idle.then(idle).into_iter().collect(),

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pegboard::config::Folders;
+use pegboard::store::ConfiguredStore;
 use pegboard::{Limits, Toolkit};
 
 use crate::args::{Cli, Command};
@@ -19,6 +20,7 @@ pub(crate) struct Context<'a> {
     pub(crate) toolkit: Toolkit,
     pub(crate) output: &'a Output,
     pub(crate) folders: Folders,
+    pub(crate) store: ConfiguredStore,
     /// The folder of the embedding model.
     pub(crate) model: PathBuf,
     pub(crate) limits: Limits,
@@ -37,7 +39,7 @@ impl<'a> Context<'a> {
     pub(crate) async fn open(cli: &mut Cli, output: &'a Output) -> Result<Self, CliError> {
         let (wiring, sessions) = session::join(cli, output).await?;
         let Cli { global, command } = cli;
-        let Wiring { mut builder, folders, model, limits, ranker, .. } = wiring;
+        let Wiring { mut builder, folders, store, model, limits, ranker, .. } = wiring;
         let sessions = Arc::new(sessions);
         let mut config_digest = None;
         match command {
@@ -72,6 +74,7 @@ impl<'a> Context<'a> {
             toolkit,
             output,
             folders,
+            store,
             model,
             limits,
             person,

@@ -53,7 +53,8 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
     match &cli.command {
         Command::Setup(command) => commands::setup(output, &cli.global, command),
         Command::Doctor => commands::doctor(&cli, output).await,
-        Command::Token(command) => commands::token(output, command).await,
+        Command::Token(command) => commands::token(output, &cli.global, command).await,
+        Command::Store(args::Store::Import) => commands::store::import(output, &cli.global),
         Command::Serve(args) => {
             stderr::never_block()?;
             tokio::spawn(pruning::after_the_start());
@@ -97,6 +98,7 @@ async fn dispatch(command: Command, context: &Context<'_>) -> Result<Exit, CliEr
         Command::Setup(_)
         | Command::Doctor
         | Command::Token(_)
+        | Command::Store(_)
         | Command::Serve(_)
         | Command::Sessions(_)
         | Command::SessionProcess { .. } => {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use pegboard::adapters::{FsStore, ReqwestClient, TokioRuntime};
-use pegboard::config::{Config, Folders, Loader, SessionSettings};
+use pegboard::config::{Config, Folders, Loader, SessionSettings, StoreSettings};
+use pegboard::store::ConfiguredStore;
 use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
 
@@ -21,6 +22,7 @@ const AUTHORITY_VARIABLES: [&str; 4] =
 pub(crate) struct Wiring {
     pub(crate) builder: Builder,
     pub(crate) folders: Folders,
+    pub(crate) store: ConfiguredStore,
     /// The folder of the embedding model.
     pub(crate) model: PathBuf,
     pub(crate) limits: Limits,
@@ -90,8 +92,9 @@ impl Wiring {
             &folders,
             TokioRuntime::new(tokio::runtime::Handle::current()),
         );
-        let mut builder =
-            pegboard::builder().config(config.clone()).folders(&folders).http(http_client(output));
+        let store = open_store(&config.store, &folders)?;
+        let mut builder = pegboard::builder().config(config.clone()).folders(&folders);
+        builder = builder.store(store.clone()).http(http_client(output));
         if let Some(diagnostics) =
             diagnostics.map_err(|error| CliError::Usage(error.to_string()))?
         {
@@ -115,7 +118,7 @@ impl Wiring {
         let ranker = command.ranker().or(config.ranker.as_deref()).unwrap_or("auto").to_owned();
         let session = config.session.clone();
         let loaded = Loaded { loader, config, is_via: global.via.is_some() };
-        Ok(Self { builder, folders, model, limits, ranker, session, loaded })
+        Ok(Self { builder, folders, store, model, limits, ranker, session, loaded })
     }
 
     pub(crate) fn config(&self) -> &Config {
@@ -128,14 +131,36 @@ impl Wiring {
     }
 }
 
-/// A client that also trusts the authorities that this process's own variables name. No config file
-/// can add one. A file that can't be used is skipped, with a warning if there is an `output`.
+/// The store, for a command that needs nothing else of the config.
+pub(crate) fn store_alone(global: &Global) -> Result<ConfiguredStore, CliError> {
+    let folders = Folders::locate()?;
+    open_store(&StoreSettings::load(&folders, &global.config)?, &folders)
+}
+
+fn open_store(settings: &StoreSettings, folders: &Folders) -> Result<ConfiguredStore, CliError> {
+    let store = ConfiguredStore::open(settings, folders)?;
+    if store.valkey().is_none() {
+        return Ok(store);
+    }
+    Ok(with_authorities(store, None, |store, pem| store.trust(pem).map_err(io::Error::other)))
+}
+
 pub(crate) fn http_client(output: Option<&Output>) -> ReqwestClient {
-    let mut client = ReqwestClient::new();
+    let trust = |client: ReqwestClient, pem: &[u8]| client.trust(pem).map_err(io::Error::other);
+    with_authorities(ReqwestClient::new(), output, trust)
+}
+
+/// Has `client` also trust the authorities that this process's own variables name. No config file
+/// can add one. A file that can't be used is skipped, with a warning if there is an `output`.
+fn with_authorities<T: Clone>(
+    mut client: T,
+    output: Option<&Output>,
+    trust: impl Fn(T, &[u8]) -> io::Result<T>,
+) -> T {
     for name in AUTHORITY_VARIABLES {
         let Some(path) = std::env::var_os(name).filter(|path| !path.is_empty()) else { continue };
         let path = Path::new(&path);
-        match (also_trusting(&client, path), output) {
+        match (read_authorities(path).and_then(|pem| trust(client.clone(), &pem)), output) {
             (Ok(trusting), _) => client = trusting,
             (Err(reason), Some(output)) => {
                 output.warn(format_args!("{name} is not used: {}: {reason}", shown(path)));
@@ -146,12 +171,12 @@ pub(crate) fn http_client(output: Option<&Output>) -> ReqwestClient {
     client
 }
 
-fn also_trusting(client: &ReqwestClient, path: &Path) -> io::Result<ReqwestClient> {
+fn read_authorities(path: &Path) -> io::Result<Vec<u8>> {
     // Reading a pipe or a device might never end.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
-    client.clone().trust(&fs::read(path)?).map_err(io::Error::other)
+    fs::read(path)
 }
 
 /// Where the command line's default for a limit is not the library's.

@@ -27,6 +27,11 @@ pub struct Builder {
     ranker_name: Option<String>,
     parts: RankerParts,
     store: Option<Arc<dyn RecordStore>>,
+    /// These two choose the store, where none is given.
+    #[cfg(feature = "config")]
+    store_settings: crate::config::StoreSettings,
+    #[cfg(feature = "config")]
+    state_folder: Option<PathBuf>,
     auth: Option<Arc<dyn AuthProvider>>,
     interaction: Option<Arc<dyn Interaction>>,
     observer: Option<Arc<dyn Observer>>,
@@ -66,10 +71,19 @@ pub enum BuildError {
         None => ": call `Builder::folders` or `Builder::model`".to_owned(),
     })]
     NoModel(Option<PathBuf>),
+    /// The config's store has a URL that is wrong in this way.
+    #[error("the store's URL, from `[store]` or PEGBOARD_STORE_URL, can't be used: {0}")]
+    StoreUrl(String),
+    /// The config sets a store, and its feature is off.
+    #[error(
+        "a store is set, by `[store]` or PEGBOARD_STORE_URL: turn on the `valkey` feature, or call `Builder::store`"
+    )]
+    NoValkey,
 }
 
 impl Builder {
-    /// Adds a config's servers, local skills and policy, and takes its limits and its choice of ranker.
+    /// Adds a config's servers, local skills and policy, and takes its limits, its store and its
+    /// choice of ranker.
     #[cfg(feature = "config")]
     pub fn config(mut self, config: crate::config::Config) -> Self {
         self.servers.extend(config.servers);
@@ -77,6 +91,9 @@ impl Builder {
             self.servers.push(ServerSpec::local_skills(crate::adapters::SkillFolders::new(
                 config.skill_dirs,
             )));
+        }
+        if config.store.url.is_some() {
+            self.store_settings = config.store;
         }
         self.parts.model = config.model_dir.or(self.parts.model);
         self.ranker_name = config.ranker.or(self.ranker_name);
@@ -115,7 +132,8 @@ impl Builder {
         Self { project: project.into(), ..self }
     }
 
-    /// Saves catalogues, tokens and pending requests here, for a later process.
+    /// Saves catalogues, tokens and pending requests here, for a later process. It replaces the
+    /// store that a config sets.
     pub fn store(self, store: impl RecordStore) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
     }
@@ -125,7 +143,7 @@ impl Builder {
     pub fn folders(mut self, folders: &crate::config::Folders) -> Self {
         self.parts.cache = Some(folders.cache.clone());
         self.parts.model.get_or_insert_with(|| folders.model());
-        self.store(crate::adapters::FsStore::new(&folders.state))
+        Self { store: None, state_folder: Some(folders.state.clone()), ..self }
     }
 
     /// Signs in to HTTP servers with `auth`, instead of with OAuth.
@@ -248,7 +266,7 @@ impl Builder {
     }
 
     fn setup(self) -> Result<Setup, BuildError> {
-        let wired = self.with_defaults();
+        let wired = self.with_store()?.with_defaults();
         let runtime = wired.runtime.ok_or(BuildError::NoRuntime)?;
         let background = wired.parts.on_progress.is_none().then(|| Arc::clone(&runtime));
         let parts = RankerParts { store: wired.store.clone(), background, ..wired.parts };
@@ -276,6 +294,16 @@ impl Builder {
         setup.project = wired.project;
         setup.sessions = wired.sessions;
         Ok(setup)
+    }
+
+    fn with_store(self) -> Result<Self, BuildError> {
+        #[cfg(feature = "config")]
+        if self.store.is_none() {
+            let state = self.state_folder.as_deref();
+            let store = crate::store::for_builder(&self.store_settings, state)?;
+            return Ok(Self { store, ..self });
+        }
+        Ok(self)
     }
 
     #[allow(unused_mut, reason = "with no feature on there are no defaults")]

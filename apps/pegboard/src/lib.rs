@@ -28,6 +28,8 @@ pub mod demo;
 #[cfg(feature = "diagnostics")]
 pub mod diagnostics;
 mod rankers;
+#[cfg(feature = "config")]
+pub mod store;
 
 pub use builder::{BuildError, Builder};
 #[cfg(feature = "config")]
@@ -63,7 +65,7 @@ pub mod adapters {
     #[cfg(feature = "memory")]
     pub use pegboard_store_memory::{MemorySkills, MemoryStore};
     #[cfg(feature = "valkey")]
-    pub use pegboard_store_valkey as valkey;
+    pub use pegboard_store_valkey::{self as valkey, ValkeyStore};
 }
 
 /// Starts building a [`Toolkit`].

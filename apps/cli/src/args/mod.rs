@@ -171,6 +171,9 @@ pub(crate) enum Command {
     /// Manage the tokens of the gateway's HTTP callers
     #[command(subcommand)]
     Token(Token),
+    /// Manage the store that a team's gateways share
+    #[command(subcommand)]
+    Store(Store),
     /// Compare the rankers' quality and speed
     Bench(Bench),
     /// Manage the embedding model that the ranker `hybrid` uses
@@ -210,6 +213,7 @@ impl Command {
             self,
             Self::Model(_)
                 | Self::Token(_)
+                | Self::Store(_)
                 | Self::Pending
                 | Self::Approve { .. }
                 | Self::Bench(Bench { tools: Some(_), .. })
@@ -358,6 +362,12 @@ pub(crate) struct Bench {
 pub(crate) enum Model {
     /// Download all-MiniLM-L6-v2 (23 MB) from huggingface.co, or from $HF_ENDPOINT, and check it
     Pull,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Store {
+    /// Copy the tokens, sign-ins and other records in this machine's files to the store, once each
+    Import,
 }
 
 fn hosts() -> impl TypedValueParser<Value = Host> {

@@ -72,9 +72,10 @@ pub(crate) async fn approve(
             .done("declined. The call will not run.", &json!({ "id": id, "approved": false }));
     }
     let approval = toolkit.approval(id).await.inspect_err(|_| {
-        let state = context.folders.state.display();
+        let place = context.store.place();
+        let what = if context.store.valkey().is_some() { "store" } else { "folder" };
         context.output.note(format_args!(
-            "this looked in {state}. The host's gateway must use the same folder."
+            "this looked in {place}. The host's gateway must use the same {what}."
         ));
     })?;
     if !context.person.is_present() {

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use pegboard::Error;
 use pegboard::adapters::FsStore;
 use pegboard::config::{Config, Finding, FindingKind, Host, Installer};
 use pegboard::text::visible;
 use pegboard::toolkit::{ServerReport, ServerStatus, label_for};
+use pegboard::{BuildError, Error};
 use serde::Serialize;
 
 use crate::args::Cli;
@@ -44,6 +44,9 @@ pub(crate) async fn doctor(cli: &Cli, output: &Output) -> Result<Exit, CliError>
     let rows = match Wiring::at(cli, None, Path::new("."), None).await {
         Ok(wiring) => examine(cli, output, &wiring).await?,
         Err(CliError::Config(error)) => vec![Row::of_files("config", error.to_string())],
+        Err(CliError::Build(error @ BuildError::StoreUrl(_))) => {
+            vec![Row::of_files("store", error.to_string())]
+        }
         Err(error) => return Err(error),
     };
     if output.json {
@@ -81,6 +84,8 @@ async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>
     }
     let command =
         shell::command_line(["pegboard".to_owned()].iter().chain(&wiring::flags(&cli.global)));
+    let problems = super::store::problems(&wiring.store, &command);
+    rows.extend(problems.into_iter().map(|it| Row::of_files("store", it)));
     rows.extend(reports.iter().filter_map(|report| of_server(report, config, &command)));
     Ok(rows)
 }

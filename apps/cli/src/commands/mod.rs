@@ -21,6 +21,7 @@ mod sessions;
 mod setup;
 mod skill_folders;
 mod skills;
+pub(crate) mod store;
 mod token;
 mod tools;
 mod trust;

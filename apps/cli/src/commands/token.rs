@@ -3,22 +3,26 @@
 use std::fmt::Write;
 use std::time::SystemTime;
 
-use pegboard::adapters::{FsStore, TokioRuntime};
-use pegboard::config::Folders;
+use pegboard::adapters::TokioRuntime;
 use pegboard::gateway::{Token, Tokens};
 use pegboard::json;
+use pegboard::store::ConfiguredStore;
 
 use crate::args;
 use crate::error::{CliError, Exit};
 use crate::output::Output;
 use crate::table::{Cell, Table};
 
-pub(crate) fn tokens(folders: &Folders) -> Tokens {
-    Tokens::new(FsStore::new(&folders.state), TokioRuntime::new(tokio::runtime::Handle::current()))
+pub(crate) fn tokens(store: &ConfiguredStore) -> Tokens {
+    Tokens::new(store.clone(), TokioRuntime::new(tokio::runtime::Handle::current()))
 }
 
-pub(crate) async fn token(output: &Output, command: &args::Token) -> Result<Exit, CliError> {
-    let tokens = tokens(&Folders::locate()?);
+pub(crate) async fn token(
+    output: &Output,
+    global: &args::Global,
+    command: &args::Token,
+) -> Result<Exit, CliError> {
+    let tokens = tokens(&crate::wiring::store_alone(global)?);
     match command {
         args::Token::Create { name, grant, expires } => {
             let secret = tokens.create(name, grant, *expires).await?;

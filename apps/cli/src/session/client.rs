@@ -10,7 +10,7 @@ use pegboard::ports::{BoxFuture, ServerEntry, Sessions, Streams};
 use serde::de::DeserializeOwned;
 
 use super::connection::ServerLink;
-use super::messages::Greeting;
+use super::messages::{Greeting, store_digest};
 use super::origin::Origin;
 use super::{Ask, Connection, Place, SessionError, Wanted, lost_state, variables};
 use crate::error::CliError;
@@ -21,6 +21,7 @@ pub(crate) struct SessionClient {
     folders: Folders,
     output: Output,
     settings: SessionSettings,
+    store: Option<String>,
     /// The command's session, whether or not it is in it. A gateway has only the project from this.
     place: Place,
     role: Role,
@@ -35,7 +36,7 @@ pub(crate) struct SessionClient {
 
 enum Role {
     /// A command in its session, which greeted it thus.
-    Joined(Greeting),
+    Joined(Box<Greeting>),
     /// A command that would have joined the project's session, if that were running.
     Outside,
     /// A command that was told to run alone, or has said why it does.
@@ -65,6 +66,8 @@ enum Obstacle {
         "has other values of {0}. `stop` and `start` give it this command's. For a variable that no server acts on, there is the setting session.ignore_env"
     )]
     Variables(String),
+    #[error("keeps its records in another store. `stop` and `start` give it this command's")]
+    Store,
 }
 
 impl SessionClient {
@@ -89,7 +92,11 @@ impl SessionClient {
         match opened.and_then(Connection::of_this_build) {
             Ok(connection) => {
                 connection.check_config(place)?;
-                client.role = Role::Joined(connection.greeting.clone());
+                if let Err(obstacle) = client.check_store(&connection.greeting) {
+                    output.note(format_args!("this command runs alone: {place} {obstacle}."));
+                    return Ok(client);
+                }
+                client.role = Role::Joined(Box::new(connection.greeting.clone()));
                 client.unused = Mutex::new(Some(connection));
             }
             Err(SessionError::NotRunning) => client.role = Role::Outside,
@@ -106,6 +113,7 @@ impl SessionClient {
             folders: wiring.folders.clone(),
             output: output.clone(),
             settings: wiring.session.clone(),
+            store: store_digest(wiring.config()),
             place,
             role,
             resumed_in: None,
@@ -241,12 +249,18 @@ impl SessionClient {
         connection: Connection,
         server: &ServerEntry,
     ) -> Result<ServerLink, Obstacle> {
+        self.check_store(&connection.greeting)?;
         let ask = Ask::Serve {
             server: server.label.clone(),
             fingerprint: server.fingerprint.clone(),
             is_gateway: matches!(self.role, Role::Gateway),
         };
         connection.serve(&ask).await?.ok_or(Obstacle::Entry)
+    }
+
+    /// A session's servers use the sign-ins in its own store.
+    fn check_store(&self, greeting: &Greeting) -> Result<(), Obstacle> {
+        if greeting.store == self.store { Ok(()) } else { Err(Obstacle::Store) }
     }
 
     fn check_variables_for(

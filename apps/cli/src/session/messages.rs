@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
+use pegboard::config::Config;
 use pegboard::ports::Streams;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use super::Place;
+use super::place::short_digest;
 use super::socket::{Reader, Writer};
 use crate::error::{CliError, Exit};
 
@@ -28,6 +30,13 @@ pub(crate) struct Greeting {
     pub(crate) place: Place,
     /// The variables that its servers inherit.
     pub(super) variables: BTreeMap<String, String>,
+    /// The [`store_digest`] of the config that it started with.
+    pub(super) store: Option<String>,
+}
+
+/// Tells stores apart without their URLs, which may hold passwords. Files have none.
+pub(super) fn store_digest(config: &Config) -> Option<String> {
+    config.store.url.as_deref().map(short_digest)
 }
 
 /// What tells one build of Pegboard from another, even where their versions are the same.

@@ -17,7 +17,7 @@ use tokio::sync::{Mutex, Notify};
 pub(crate) use self::detach::detach;
 pub(crate) use self::memory::use_one_heap;
 use super::launch::{LIFE_LOCK, READY, lock};
-use super::messages::{Channel, Greeting, this_build};
+use super::messages::{Channel, Greeting, store_digest, this_build};
 use super::searches::Searches;
 use super::socket::{self, Listener};
 use super::{Place, variables};
@@ -107,6 +107,7 @@ async fn start(
             id: format!("{pid} {}", humantime::format_rfc3339_nanos(SystemTime::now())),
             place,
             variables: variables::THAT_COUNT.clone(),
+            store: store_digest(wiring.config()),
         },
         searches: Searches::new(&wiring.folders),
         config: Mutex::new(Followed { follower: wiring.into_follower(), digest }),

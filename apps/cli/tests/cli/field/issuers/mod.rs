@@ -3,6 +3,7 @@
 mod discovery;
 mod mock;
 mod oidc_provider;
+mod real_valkey;
 mod registration;
 mod settings;
 
