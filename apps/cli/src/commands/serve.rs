@@ -24,6 +24,7 @@ const SHORTEST_KEY: usize = 16;
 pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Exit, CliError> {
     let wiring = Wiring::new(cli, output).await?;
     let (first, second) = signals::two();
+    let mut first = std::pin::pin!(first);
     let mode = match args.mode {
         ServeMode::Auto => None,
         ServeMode::Search => Some(Mode::Search),
@@ -38,12 +39,21 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
         builder = builder.max_chars(max_chars);
     }
     let gateway = builder.gateway(mode).await?;
-    let tokens = super::token::tokens(&wiring.folders);
+    let tokens = super::token::tokens(&wiring.store);
     let builder = gateway.endpoint();
     let mode = if gateway.mode() == Mode::Search { "search" } else { "direct" };
     let (endpoint, listener) = match &args.http {
         Some(address) => {
             let listener = listen(address, args.no_auth).await?;
+            let waiting =
+                super::store::wait_for_signing_key(listener, &gateway, &tokens, args, output);
+            let listener = tokio::select! {
+                listener = waiting => listener?,
+                () = &mut first => {
+                    gateway.shutdown().await;
+                    return Ok(Exit::Done);
+                }
+            };
             (guarded(builder, tokens, args, output).await?.build()?, Some(listener))
         }
         None => (builder.build()?, None),
@@ -133,7 +143,7 @@ async fn guarded(
     }
     if args.no_auth {
         return Ok(builder.authenticator(Caller::owner()));
-    } else if tokens.list().await?.is_empty() {
+    } else if super::store::has_no_tokens(&tokens).await? {
         output.warn("there are no tokens, so every caller is refused. Make one with `pegboard token create NAME --grant 'tools/*'`.");
     }
     Ok(builder.authenticator(tokens))
