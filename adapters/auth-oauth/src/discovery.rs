@@ -1,6 +1,7 @@
 //! From a server to the issuer of its tokens, and that issuer's endpoints.
 
 use pegboard_core::ports::AuthError;
+use pegboard_core::wire::issuer::metadata_urls;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -254,14 +255,7 @@ impl Issuer {
     }
 
     async fn look_up(web: &Web, address: &str) -> Result<Search<Self>, AuthError> {
-        let url = web.endpoint(address)?;
-        let (root, path) = (origin(&url), url.path().trim_end_matches('/'));
-        let places = vec![
-            format!("{root}/.well-known/oauth-authorization-server{path}"),
-            format!("{root}/.well-known/openid-configuration{path}"),
-            format!("{root}{path}/.well-known/openid-configuration"),
-        ];
-        search(web, places).await
+        search(web, metadata_urls(&web.endpoint(address)?)).await
     }
 
     fn is_not(&self, address: &str, advice: &str) -> AuthError {

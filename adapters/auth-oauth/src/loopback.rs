@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::{fmt, io, thread};
 
 use futures::channel::oneshot;
+use pegboard_core::wire::issuer::is_loopback;
 use tiny_http::{Response, Server};
 use url::Url;
-
-use crate::web::is_loopback;
 
 const PAGE: &str =
     "Pegboard has the answer. Close this tab, and go back to see how the sign-in went.";

@@ -9,8 +9,9 @@ use futures::TryStreamExt;
 use http::header::{ACCEPT, LOCATION, USER_AGENT};
 use http::{HeaderMap, Request, Response, StatusCode};
 use pegboard_core::ports::{AuthError, HttpClient, Runtime, within};
+use pegboard_core::wire::issuer::is_loopback;
 use serde::de::DeserializeOwned;
-use url::{Host, Url};
+use url::Url;
 
 /// Shorter than a request's own timeout, so that a stalled refresh is reported as that.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -179,14 +180,5 @@ pub(crate) fn is_same_origin(left: &str, right: &str) -> bool {
     match (Url::parse(left), Url::parse(right)) {
         (Ok(left), Ok(right)) => left.origin() == right.origin(),
         _ => false,
-    }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }

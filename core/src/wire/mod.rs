@@ -5,6 +5,8 @@
 
 mod body;
 mod headers;
+#[doc(hidden)]
+pub mod issuer;
 mod message;
 pub(crate) mod meta;
 mod outline;
