@@ -49,6 +49,8 @@ pub use model::{
     ResourceContents, ToolDefinition, ToolResult,
 };
 pub use ports::Command;
+#[doc(hidden)]
+pub use roster::grants::mistake_in_grant;
 pub use roster::{ServerSpec, TransportKind};
 #[cfg(feature = "schemars")]
 pub use schemars;

@@ -9,7 +9,6 @@ mod errors;
 #[cfg(pegboard_fuzz)]
 #[path = "../../../fuzz/inside/gateway.rs"]
 pub mod fuzz;
-mod grants;
 mod heartbeat;
 mod instructions;
 mod kept_results;
@@ -49,7 +48,7 @@ use crate::functions::Mode;
 use crate::inventory::Skills;
 use crate::model::{Error, HostRoots};
 use crate::ports::Task;
-use crate::roster::{Configuration, Demand, Need, Registry, Roster, Setup};
+use crate::roster::{Configuration, Demand, Need, Registry, Roster, Setup, grants};
 use crate::server::{EndpointBuilder, Inbound, Outcome, Service};
 use crate::wire::method;
 

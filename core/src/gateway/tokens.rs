@@ -48,7 +48,7 @@ pub enum TokenError {
     )]
     Name,
     /// This grant can't match any permission that a gateway has.
-    #[error("`{}` matches no permission. Did you mean {}? Permissions are tools/SERVER/TOOL, resources/SERVER, prompts/SERVER, skills/SERVER and diagnostics.*", one_line(.grant, 200), one_line(.meant, 300))]
+    #[error("{}", super::grants::advice(.grant, .meant))]
     #[non_exhaustive]
     Grant {
         /// The grant as it was given.

@@ -10,6 +10,7 @@ mod catalogue;
 mod environment;
 mod flat_names;
 mod freshness;
+pub(crate) mod grants;
 mod instance;
 mod labels;
 mod lifecycle;

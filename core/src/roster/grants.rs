@@ -1,10 +1,26 @@
 //! The slips that make a grant match nothing, where no one would see why.
 
-use crate::roster::derive_label;
+use super::derive_label;
+use crate::base::text::one_line;
+
+/// What to tell the person who wrote `grant`, if it can't match a permission.
+#[doc(hidden)]
+pub fn mistake_in_grant(grant: &str) -> Option<String> {
+    correction(grant).map(|meant| advice(grant, &meant))
+}
+
+pub(crate) fn advice(grant: &str, meant: &str) -> String {
+    format!(
+        "`{}` matches no permission. Did you mean {}? Permissions are tools/SERVER/TOOL, \
+         resources/SERVER, prompts/SERVER, skills/SERVER and diagnostics.*",
+        one_line(grant, 200),
+        one_line(meant, 300)
+    )
+}
 
 /// What was probably meant, if `grant` can't match a permission. An embedder's own permissions,
 /// such as `orders.refund`, pass.
-pub(super) fn correction(grant: &str) -> Option<String> {
+pub(crate) fn correction(grant: &str) -> Option<String> {
     if !grant.contains(',') {
         return corrected(grant).map(|meant| format!("`{meant}`"));
     }
