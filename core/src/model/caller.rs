@@ -83,6 +83,16 @@ impl Caller {
         self.0.holds_everything
     }
 
+    pub(crate) fn holds_nothing(&self) -> bool {
+        self.0.grants.is_empty()
+    }
+
+    /// Whether they have lost none of the grants that they had as `earlier`. An issuer's next token
+    /// for one subject may grant less.
+    pub(crate) fn keeps_grants_of(&self, earlier: &Self) -> bool {
+        self.holds_everything() || earlier.0.grants.iter().all(|old| self.0.grants.contains(old))
+    }
+
     /// Whether a grant could cover some permission that starts with `prefix`.
     pub(crate) fn may_hold_under(&self, prefix: &str) -> bool {
         // If the start of a glob matches the prefix, the rest of it can match what follows.

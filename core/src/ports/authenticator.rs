@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::{self, BoxFuture, FutureExt};
 
-use crate::model::Caller;
+use crate::model::{Caller, ProtectedResource};
 
 /// Finds the caller that a bearer token stands for. Core asks on every request.
 ///
@@ -52,6 +52,12 @@ pub trait Authenticator: Send + Sync + 'static {
     fn has_several_callers(&self) -> BoxFuture<'_, io::Result<bool>> {
         future::ok(false).boxed()
     }
+
+    /// The issuer whose access tokens it takes now, if any. The endpoint then tells clients where to
+    /// sign in, and gives 403 to a caller who has no grants.
+    fn protected_resource(&self) -> Option<Arc<ProtectedResource>> {
+        None
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
@@ -65,6 +71,10 @@ impl<T: Authenticator + ?Sized> Authenticator for Arc<T> {
 
     fn has_several_callers(&self) -> BoxFuture<'_, io::Result<bool>> {
         (**self).has_several_callers()
+    }
+
+    fn protected_resource(&self) -> Option<Arc<ProtectedResource>> {
+        (**self).protected_resource()
     }
 }
 

@@ -20,7 +20,7 @@ mod tool;
 #[cfg(feature = "schemars")]
 mod typed;
 
-pub use crate::model::{Caller, LogLevel};
+pub use crate::model::{Caller, LogLevel, ProtectedResource, ProtectedResourceError};
 pub use context::{Context, NeedsInput};
 pub use endpoint::{Endpoint, EndpointBuilder, ResponseBody};
 pub use prompt::ServedPrompt;
