@@ -1,32 +1,103 @@
 //! Who an HTTP request is from.
 
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 
 use super::Inner;
 use super::refused::Refused;
-use crate::model::Caller;
+use super::resource_metadata::challenge;
+use crate::base::sync::lock;
+use crate::model::{Caller, ProtectedResource};
+use crate::ports::within;
+
+/// A caller who can't be checked is told so within five seconds.
+const DEADLINE: Duration = Duration::from_secs(4);
+/// Failures that are closer together than this are one outage. A success doesn't end it, since
+/// tokens of another kind may work throughout.
+const OUTAGE_GAP: Duration = Duration::from_secs(60);
+
+/// Logs once for each outage of whatever checks tokens.
+#[derive(Default)]
+pub(super) struct OutageLog {
+    last_failure: Mutex<Option<Duration>>,
+}
+
+impl OutageLog {
+    fn record(&self, cause: &str, now: Duration) {
+        let before = lock(&self.last_failure).replace(now);
+        if before.is_none_or(|before| now.saturating_sub(before) >= OUTAGE_GAP) {
+            tracing::warn!("can't check a token: {cause}");
+        }
+    }
+}
 
 impl Inner {
-    /// The caller that an `Authorization` header stands for.
+    pub(super) fn protected_resource(&self) -> Option<Arc<ProtectedResource>> {
+        self.authenticator.as_ref()?.protected_resource()
+    }
+
+    /// The caller of a new request.
+    pub(super) async fn authenticate_request(&self, head: &Parts) -> Result<Caller, Refused> {
+        let caller = self.identify(head.headers.get(AUTHORIZATION)).await?;
+        if let Err(refused) = self.require_a_grant(&caller) {
+            // Otherwise their session would go on under its earlier token.
+            self.delete_session(head, &caller).ok();
+            return Err(refused);
+        }
+        Ok(caller)
+    }
+
+    /// The caller that an `Authorization` header stands for now.
     pub(super) async fn authenticate(
         &self,
         header: Option<&HeaderValue>,
     ) -> Result<Caller, Refused> {
+        let caller = self.identify(header).await?;
+        self.require_a_grant(&caller)?;
+        Ok(caller)
+    }
+
+    async fn identify(&self, header: Option<&HeaderValue>) -> Result<Caller, Refused> {
         let token = header.and_then(bearer_token);
-        let found = match &self.authenticator {
-            Some(authenticator) => authenticator.authenticate(token).await,
-            None => Ok(None),
+        let Some(authenticator) = &self.authenticator else {
+            return Err(self.unauthorized(token));
         };
-        match found {
-            Ok(Some(caller)) => Ok(caller),
-            Ok(None) => {
-                Err(Refused::new(StatusCode::UNAUTHORIZED, "This needs a valid bearer token"))
-            }
-            Err(error) => {
-                tracing::warn!("can't check a token: {error}");
-                Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "The token can't be checked"))
-            }
+        let cause = match within(&*self.runtime, DEADLINE, authenticator.authenticate(token)).await
+        {
+            Some(Ok(Some(caller))) => return Ok(caller),
+            Some(Ok(None)) => return Err(self.unauthorized(token)),
+            Some(Err(error)) => error.to_string(),
+            None => format!("no answer in {} s", DEADLINE.as_secs()),
+        };
+        self.outage_log.record(&cause, self.runtime.now());
+        Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "The token can't be checked"))
+    }
+
+    fn unauthorized(&self, token: Option<&str>) -> Refused {
+        let refused = Refused::new(StatusCode::UNAUTHORIZED, "This needs a valid bearer token");
+        let Some(resource) = self.protected_resource() else { return refused };
+        // RFC 6750 gives no error code to a request that has no token.
+        let error = token.map(|_| "invalid_token");
+        refused.with_header(WWW_AUTHENTICATE, challenge(&resource, error))
+    }
+
+    /// An issuer signs in people whom the server's owner has granted nothing.
+    fn require_a_grant(&self, caller: &Caller) -> Result<(), Refused> {
+        if caller.holds_nothing()
+            && let Some(resource) = self.protected_resource()
+        {
+            let why =
+                "The token is valid, but grants nothing here. Ask this server's owner for access";
+            let challenge = challenge(&resource, Some("insufficient_scope"));
+            return Err(
+                Refused::new(StatusCode::FORBIDDEN, why).with_header(WWW_AUTHENTICATE, challenge)
+            );
         }
+        Ok(())
     }
 }
 

@@ -7,9 +7,10 @@ use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
 use http::request::Parts;
 use http::{Method, StatusCode};
 
+use super::credential::Credential;
 use super::refused::Refused;
 use super::response::{Response, ResponseBody, empty, text};
-use super::{Endpoint, Inner, Page, Permit, Pool, guard, modern, parse};
+use super::{Endpoint, Inner, Page, Permit, Pool, modern, parse};
 use crate::model::Caller;
 use crate::ports::{Body, within};
 use crate::wire::{self, Message, ProtocolVersion, Request, RpcError, single_header};
@@ -21,9 +22,14 @@ const HEALTH: &str = "/healthz";
 const BYTES_WITHOUT_PERMIT: usize = 64 << 10;
 
 impl Endpoint {
-    /// The paths that [`handle`](Self::handle) serves: `/mcp`, `/healthz`, and any pages.
+    /// The paths that [`handle`](Self::handle) serves: `/mcp`, `/healthz`, any pages, and the OAuth
+    /// metadata if the authenticator had an issuer when this was built.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        [MCP, HEALTH].into_iter().chain(self.0.pages.iter().map(|page| &*page.path))
+        let pages = self.0.pages.iter().map(|page| &*page.path);
+        [MCP, HEALTH]
+            .into_iter()
+            .chain(pages)
+            .chain(self.0.metadata_paths.iter().map(String::as_str))
     }
 
     /// Answers one HTTP request. Dropping the future cancels it.
@@ -41,10 +47,13 @@ impl Inner {
         if path == HEALTH {
             return self.health();
         }
-        if let Err(why) = guard::check(&head, &self.hosts) {
+        if let Some(metadata) = self.resource_metadata(&head) {
+            return Ok(metadata);
+        }
+        if let Err(why) = self.check_hosts(&head) {
             return Err(Refused::new(StatusCode::FORBIDDEN, why));
         }
-        let caller = match self.authenticate(head.headers.get(AUTHORIZATION)).await {
+        let caller = match self.authenticate_request(&head).await {
             Ok(caller) => caller,
             Err(refused) => {
                 self.report_refusal(None, &head, "unauthenticated");
@@ -121,7 +130,8 @@ impl Inner {
     ) -> Result<Response, Refused> {
         let permit = self.permit_for(&head, &caller, &request)?;
         let id = request.id.clone();
-        let credential = head.headers.remove(AUTHORIZATION);
+        let header = head.headers.remove(AUTHORIZATION);
+        let credential = Credential { header, admitted: Some(caller.clone()), session: None };
         let accepted = self
             .accept_modern(request, caller, Some(head.headers), permit)
             .map_err(|error| Refused::with_error(StatusCode::BAD_REQUEST, error).answering(id))?;

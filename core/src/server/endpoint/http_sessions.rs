@@ -11,6 +11,7 @@ use http::StatusCode;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 
+use super::credential::Credential;
 use super::refused::Refused;
 use super::reply::{self, Kind, Reply};
 use super::response::{Response, empty, with_header};
@@ -86,6 +87,8 @@ impl Inner {
             self.find_session(head, &caller)?
         };
 
+        self.follow_grants(&session, &caller);
+
         let is_batch = messages.len() > 1;
         let (sender, replies) = reply::queue();
         let mut last_id = None;
@@ -117,7 +120,11 @@ impl Inner {
         // The replies end when the last request's own sender is dropped.
         drop(sender);
 
-        let credential = head.headers.get(AUTHORIZATION).cloned();
+        let credential = Credential {
+            header: head.headers.get(AUTHORIZATION).cloned(),
+            admitted: Some(caller),
+            session: Some((session_id.clone(), session)),
+        };
         let response = match last_id {
             None => empty(StatusCode::ACCEPTED),
             Some(_) if is_batch => self.events(replies, None, credential),
@@ -135,7 +142,8 @@ impl Inner {
         head: &Parts,
         caller: Caller,
     ) -> Result<Response, Refused> {
-        let (_, session) = self.find_session(head, &caller)?;
+        let (session_id, session) = self.find_session(head, &caller)?;
+        self.follow_grants(&session, &caller);
         let unavailable = |error| Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error);
         let permit = self.acquire(Pool::Streams).map_err(unavailable)?;
         self.subscribe(&session, &caller, Subscription::Lists).await.map_err(unavailable)?;
@@ -146,7 +154,12 @@ impl Inner {
             drop(permit);
         };
         let replies = self.outbox_of(&session).take_until(until_shutdown);
-        Ok(self.events(replies.boxed(), None, head.headers.get(AUTHORIZATION).cloned()))
+        let credential = Credential {
+            header: head.headers.get(AUTHORIZATION).cloned(),
+            admitted: None,
+            session: Some((session_id, session)),
+        };
+        Ok(self.events(replies.boxed(), None, credential))
     }
 }
 
@@ -173,6 +186,7 @@ async fn pass_on(mut answers: Replies, outbox: Sender<Reply>, session: Arc<Sessi
 /// Ends the session `id` once its token is no longer valid. Otherwise its subscriptions would keep
 /// servers running, though no one can use them any more.
 async fn end_with_token(endpoint: Weak<Inner>, id: String) {
+    let mut has_lapsed = false;
     loop {
         // The endpoint isn't held during the pause, so that this task never keeps it alive.
         let pause = match endpoint.upgrade() {
@@ -182,11 +196,12 @@ async fn end_with_token(endpoint: Weak<Inner>, id: String) {
         pause.await;
         let Some(endpoint) = endpoint.upgrade() else { return };
         let credential = endpoint.sessions.credential(&id);
-        if let Err(refused) = endpoint.authenticate(credential.as_ref()).await
-            && refused.status == StatusCode::UNAUTHORIZED
-        {
-            endpoint.sessions.end(&id);
-            return;
+        match endpoint.authenticate(credential.as_ref()).await {
+            Ok(_) => has_lapsed = false,
+            Err(refused) if refused.status == StatusCode::SERVICE_UNAVAILABLE => {}
+            // A client gets its next token from an issuer only after it is refused. Give it time.
+            Err(_) if !has_lapsed && endpoint.protected_resource().is_some() => has_lapsed = true,
+            Err(_) => return endpoint.sessions.end(&id),
         }
     }
 }

@@ -117,6 +117,10 @@ impl Inner {
             }
             inbound.params = to_raw(&inbound.params().with("inputResponses", &answers));
             inbound.state = fields.text("requestState");
+            // The answers may have come with a token that grants less.
+            if let Some(latest) = &*lock(&session.caller) {
+                inbound.caller = latest.clone();
+            }
         }
         let message = format!("It asked for input over {limit} times (limits.input_rounds)");
         Err(RpcError::new(RpcError::INTERNAL_ERROR, message))

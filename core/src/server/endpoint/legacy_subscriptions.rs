@@ -43,9 +43,35 @@ impl Inner {
             let message = format!("A session subscribes to {MAX_URIS} resources at most");
             return Err(RpcError::invalid_params(message));
         }
+        if let Some(latest) = &*lock(&session.caller)
+            && !latest.keeps_grants_of(caller)
+        {
+            changes = self.listen(latest, &subscription);
+        }
         let task = Task::spawn(&*self.runtime, pass_on(changes, Arc::downgrade(session)));
         subscriptions.insert(subscription, task);
         Ok(())
+    }
+
+    /// Puts the session under the grants that `caller` has now, and says whether those are new.
+    pub(super) fn follow_grants(self: &Arc<Self>, session: &Arc<Session>, caller: &Caller) -> bool {
+        let mut subscriptions = lock(&session.subscriptions);
+        let Some(earlier) = lock(&session.caller).replace(caller.clone()) else { return false };
+        if caller.keeps_grants_of(&earlier) && earlier.keeps_grants_of(caller) {
+            return false;
+        }
+        for (subscription, task) in subscriptions.iter_mut() {
+            let changes = self.listen(caller, subscription);
+            *task = Task::spawn(&*self.runtime, pass_on(changes, Arc::downgrade(session)));
+        }
+        session.clear_outbox();
+        if subscriptions.contains_key(&Subscription::Lists) {
+            for topic in Topic::ALL {
+                let change = Change::List(topic).to_notification(Object::default());
+                session.post(Message::Notification(change));
+            }
+        }
+        true
     }
 
     /// The service's replies to `subscriptions/listen`: an acknowledgement, and then the changes.

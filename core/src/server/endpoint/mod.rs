@@ -1,6 +1,7 @@
 //! The edge of a server: transports, callers' credentials, limits, and older revisions.
 
 mod authenticate;
+mod credential;
 mod guard;
 mod http;
 mod http_sessions;
@@ -10,6 +11,7 @@ mod legacy_subscriptions;
 mod modern;
 mod refused;
 mod reply;
+mod resource_metadata;
 mod response;
 mod roots;
 mod seal;
@@ -77,6 +79,9 @@ struct Inner {
     runtime: Arc<dyn Runtime>,
     host: Arc<Host>,
     authenticator: Option<Arc<dyn Authenticator>>,
+    outage_log: authenticate::OutageLog,
+    /// Those of the OAuth metadata, as they were when this was built.
+    metadata_paths: Vec<String>,
     watcher: Option<Arc<Watcher>>,
     seal: seal::Seal,
     hosts: Vec<String>,
@@ -211,7 +216,10 @@ impl EndpointBuilder {
             Some(key) => key,
             None => random_id(&*runtime)?.into_bytes(),
         };
+        let resource = authenticator.as_ref().and_then(Authenticator::protected_resource);
         Ok(Endpoint(Arc::new(Inner {
+            outage_log: authenticate::OutageLog::default(),
+            metadata_paths: resource_metadata::paths(resource.as_deref()),
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),
             request_permits: Arc::new(Semaphore::new(limits.requests)),

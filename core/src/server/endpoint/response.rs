@@ -11,6 +11,7 @@ use futures::{FutureExt, StreamExt};
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
+use super::credential::{Credential, Verdict};
 use super::reply::{self, Kind, Reply, Running, Standing};
 use super::{Accepted, Inner, Replies, error_response};
 use crate::ports::{Task, within};
@@ -21,6 +22,8 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 /// How often a quiet stream gets a comment. It is shorter than any proxy's idle timeout.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// How often a stream tries again while its token can't be checked.
+const RECHECK: Duration = Duration::from_secs(2);
 /// How many pieces of a body are ready for the connection to take.
 const READY_PIECES: usize = 8;
 
@@ -53,7 +56,7 @@ impl Inner {
     pub(super) async fn respond(
         self: &Arc<Self>,
         accepted: Accepted,
-        credential: Option<HeaderValue>,
+        credential: Credential,
         status_of_error: fn(i64) -> StatusCode,
     ) -> Response {
         let Accepted { id, request_id, replies } = accepted;
@@ -102,7 +105,7 @@ impl Inner {
         self: &Arc<Self>,
         replies: Replies,
         id: Option<Id>,
-        credential: Option<HeaderValue>,
+        credential: Credential,
     ) -> Response {
         let response = self.streamed(|endpoint, body| async move {
             endpoint.write_events(&body, replies, id, credential).await
@@ -112,31 +115,40 @@ impl Inner {
         with_header(response, ACCEL_BUFFERING, "no")
     }
 
-    /// Gives the stream's ending, if the caller is dropped.
+    /// Gives the stream's ending, if it is cut short.
     ///
     /// A stream can outlast its token, so that is checked again before anything is sent on it.
     async fn write_events(
-        &self,
+        self: &Arc<Self>,
         body: &Sender<Bytes>,
         mut replies: Replies,
         id: Option<Id>,
-        credential: Option<HeaderValue>,
+        credential: Credential,
     ) -> Option<Bytes> {
         loop {
             let reply = match within(&*self.runtime, KEEP_ALIVE, replies.next()).await {
                 Some(reply) => Some(reply?),
                 None => None,
             };
-            self.authenticate(credential.as_ref()).await.ok()?;
-            match reply {
-                Some(reply) => {
+            let mut verdict = self.check_again(&credential).await;
+            while reply.is_some() && matches!(verdict, Verdict::Wait) {
+                keep_alive(body)?;
+                self.runtime.sleep(RECHECK).await;
+                verdict = self.check_again(&credential).await;
+            }
+            match (verdict, reply) {
+                (Verdict::End, _) => {
+                    // An issuer's tokens expire all the time, and their holders can get another.
+                    self.protected_resource()?;
+                    return id.map(ending_for_lapsed_token);
+                }
+                (Verdict::Send, Some(reply)) => {
                     let written = self.write(body, reply.into_pieces("data: ", "\n\n")).await;
                     if written.is_none() {
                         return id.map(ending_for_dropped_caller);
                     }
                 }
-                None if body.is_empty() => body.try_send(Bytes::from_static(b":\n\n")).ok()?,
-                None => {}
+                _ => keep_alive(body)?,
             }
         }
     }
@@ -165,6 +177,17 @@ impl Inner {
         });
         http::Response::new(ResponseBody::Stream(pieces.chain(ending).boxed()).owning(writer))
     }
+}
+
+/// Sends a comment, unless something is still unread. `None` if the caller has gone.
+fn keep_alive(body: &Sender<Bytes>) -> Option<()> {
+    if body.is_empty() { body.try_send(Bytes::from_static(b":\n\n")).ok() } else { Some(()) }
+}
+
+fn ending_for_lapsed_token(id: Id) -> Bytes {
+    let why = "The token has ended or lost a grant since this request began. This may have run.";
+    let error = error_response(Some(id), RpcError::new(RpcError::INTERNAL_ERROR, why));
+    format!("data: {}\n\n", error.to_line()).into()
 }
 
 /// An error for the request `id`. If its stream merely ended, a caller who reads on after all would

@@ -13,7 +13,7 @@ use super::Replies;
 use crate::base::json::Object;
 use crate::base::reply_budget::fits_queue;
 use crate::base::sync::lock;
-use crate::model::LogLevel;
+use crate::model::{Caller, LogLevel};
 use crate::ports::Task;
 use crate::server::inbound::Outcome;
 use crate::wire::{Id, Message, Notification, Request, RpcError, method};
@@ -39,6 +39,8 @@ pub(super) struct Greeting {
 pub(super) struct Session {
     pub(super) greeting: Mutex<Option<Greeting>>,
     pub(super) log_level: Mutex<LogLevel>,
+    /// Over HTTP, the caller with the grants of their latest token.
+    pub(super) caller: Mutex<Option<Caller>>,
     /// The task that feeds the outbox for each subscription.
     pub(super) subscriptions: Mutex<HashMap<Subscription, Task>>,
     /// Messages that belong to no request.
@@ -67,6 +69,7 @@ impl Session {
         Arc::new(Self {
             greeting: Mutex::default(),
             log_level: Mutex::new(LogLevel::Info),
+            caller: Mutex::default(),
             subscriptions: Mutex::default(),
             outbox,
             outbox_reader,
@@ -162,6 +165,11 @@ impl Session {
         if queued < BACKLOG && fits_queue(queued, message.payload_bytes()) {
             self.outbox.try_send(message).ok();
         }
+    }
+
+    /// Drops the posted messages that no stream has read yet.
+    pub(super) fn clear_outbox(&self) {
+        while self.outbox_reader.try_recv().is_ok() {}
     }
 
     /// The messages that are posted. The session counts as busy while this is held.

@@ -1,0 +1,51 @@
+//! Checking an open stream's token again. A stream can outlast its token, or the token's grants.
+
+use std::sync::Arc;
+
+use http::{HeaderValue, StatusCode};
+
+use super::Inner;
+use super::session::Session;
+use crate::model::Caller;
+
+/// What a stream was opened with.
+pub(super) struct Credential {
+    pub(super) header: Option<HeaderValue>,
+    /// The caller as their request was let in. A session's GET stream answers no request.
+    pub(super) admitted: Option<Caller>,
+    /// A legacy session and its id. Its latest token counts for all of its streams.
+    pub(super) session: Option<(String, Arc<Session>)>,
+}
+
+/// What to do with a stream's next message.
+pub(super) enum Verdict {
+    Send,
+    /// It came under grants that have changed since, but later ones will be under the new.
+    Skip,
+    /// The token can't be checked now, which doesn't mean that it was revoked.
+    Wait,
+    /// The token has ended, or has lost a grant.
+    End,
+}
+
+impl Inner {
+    pub(super) async fn check_again(self: &Arc<Self>, credential: &Credential) -> Verdict {
+        let latest = credential.session.as_ref().and_then(|(id, _)| self.sessions.credential(id));
+        let caller = match self.authenticate(latest.as_ref().or(credential.header.as_ref())).await {
+            Ok(caller) => caller,
+            Err(refused) if refused.status == StatusCode::SERVICE_UNAVAILABLE => {
+                return Verdict::Wait;
+            }
+            Err(_) => return Verdict::End,
+        };
+        let has_changed = match &credential.session {
+            Some((_, session)) => self.follow_grants(session, &caller),
+            None => false,
+        };
+        match &credential.admitted {
+            Some(admitted) if !caller.keeps_grants_of(admitted) => Verdict::End,
+            None if has_changed => Verdict::Skip,
+            _ => Verdict::Send,
+        }
+    }
+}
