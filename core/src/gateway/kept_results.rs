@@ -24,6 +24,8 @@ struct OfOneCaller {
 
 struct Kept {
     id: String,
+    /// With the grants that got it, which their next token may lack.
+    caller: Caller,
     text: Arc<str>,
     expires: Duration,
 }
@@ -64,6 +66,7 @@ impl KeptResults {
         let theirs = callers.entry(caller.identity().to_owned()).or_default();
         theirs.results.push_back(Kept {
             id,
+            caller: caller.clone(),
             text: text.into(),
             expires: now.saturating_add(limits.result_timeout),
         });
@@ -75,7 +78,7 @@ impl KeptResults {
         let mut callers = lock(&self.0);
         drop_expired(&mut callers, now);
         let kept = callers.get(caller.identity())?.results.iter().rfind(|kept| kept.id == id)?;
-        (kept.expires > now).then(|| Arc::clone(&kept.text))
+        (kept.expires > now && caller.keeps_grants_of(&kept.caller)).then(|| Arc::clone(&kept.text))
     }
 }
 
