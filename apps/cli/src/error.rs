@@ -88,7 +88,7 @@ pub(crate) enum CliError {
     #[error("the call was declined, and will not run.")]
     NotApproved,
     #[error(
-        "the gateway refused the token. Put one from `pegboard token create` in PEGBOARD_TOKEN."
+        "the gateway refused the token. Put one from `pegboard token create` in PEGBOARD_TOKEN, or a fresh access token if the gateway has an issuer."
     )]
     NoToken,
     #[error("the files are not trusted. {0}")]

@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use pegboard::adapters::{FsStore, ReqwestClient, TokioRuntime};
 use pegboard::config::{Config, Folders, Loader, SessionSettings};
+use pegboard::http::StatusCode;
 use pegboard::text::one_line;
 use pegboard::{Builder, Limits, Remote};
 
@@ -104,13 +105,17 @@ impl Wiring {
             builder = builder.server(pegboard::demo::server());
         }
         if let Some(url) = &global.via {
-            builder =
-                builder.via(gateway_at(url)?).await.map_err(|error| {
-                    match CliError::from(error) {
-                        CliError::Toolkit(error) if error.kind() == "auth" => CliError::NoToken,
-                        error => error,
+            builder = builder.via(gateway_at(url)?).await.map_err(|error| {
+                match CliError::from(error) {
+                    // A 403 has the gateway's own reason, and another token may not help.
+                    CliError::Toolkit(pegboard::Error::Server(failure))
+                        if failure.status() == Some(StatusCode::UNAUTHORIZED) =>
+                    {
+                        CliError::NoToken
                     }
-                })?;
+                    error => error,
+                }
+            })?;
         }
         let ranker = command.ranker().or(config.ranker.as_deref()).unwrap_or("auto").to_owned();
         let session = config.session.clone();
