@@ -45,7 +45,7 @@ pub use discovery::revoke_trust;
 pub use edit::{NewServer, add_server, remove_server};
 pub use error::ConfigError;
 pub use folders::Folders;
-pub use gateway::GatewaySettings;
+pub use gateway::{GatewaySettings, JwtSettings};
 pub use host::Host;
 pub use layers::Config;
 pub use loader::Loader;

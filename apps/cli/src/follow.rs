@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pegboard::adapters::SkillFolders;
-use pegboard::config::{Config, ConfigError, Loader};
+use pegboard::config::{Config, ConfigError, GatewaySettings, Loader};
 use pegboard::gateway::Gateway;
 use pegboard::text::printable;
 use pegboard::toolkit::Configuration;
@@ -20,6 +20,8 @@ const POLL: Duration = Duration::from_millis(200);
 pub(crate) struct Follower {
     loader: Loader,
     current: Configuration,
+    /// The `[gateway]` table, which is no part of a `Configuration`.
+    gateway: GatewaySettings,
     /// With `--via`, no server comes from a file.
     follows_servers: bool,
     skill_dirs: Vec<PathBuf>,
@@ -40,6 +42,7 @@ impl Follower {
         let has_skills = !is_via && !config.skill_dirs.is_empty();
         Self {
             loader,
+            gateway: config.gateway.clone(),
             follows_servers: !is_via,
             skill_dirs: config.skill_dirs.clone(),
             local_skills: if has_skills { others.next() } else { None },
@@ -64,6 +67,7 @@ impl Follower {
         }
         let config = self.loader.load()?;
         self.warn_once(warnings_of(&config));
+        self.gateway = config.gateway.clone();
         let next = self.configuration(config);
         if next == self.current {
             return Ok(None);
@@ -73,13 +77,18 @@ impl Follower {
         Ok(Some(next))
     }
 
-    /// Gives `gateway` each new config, until this is dropped.
-    pub(crate) async fn follow(mut self, gateway: Gateway) {
+    /// Gives `gateway` each new config, and `on_settings` each new `[gateway]`, until this is dropped.
+    pub(crate) async fn follow(mut self, gateway: Gateway, on_settings: impl Fn(&GatewaySettings)) {
+        let mut settings = self.gateway.clone();
         loop {
             tokio::time::sleep(POLL).await;
             let reloading = tokio::task::spawn_blocking(move || (self.next(), self));
             let Ok((next, follower)) = reloading.await else { return };
             self = follower;
+            if self.gateway != settings {
+                settings = self.gateway.clone();
+                on_settings(&settings);
+            }
             if let Some(configuration) = next {
                 gateway.reconfigure(configuration);
             }

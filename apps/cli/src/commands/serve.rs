@@ -1,17 +1,21 @@
 //! `serve`.
 
+mod callers;
+
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use futures::FutureExt;
 use pegboard::Mode;
 use pegboard::adapters::axum;
+use pegboard::config::{GatewaySettings, JwtSettings};
 use pegboard::diagnostics::STATS_PERMISSION;
 use pegboard::gateway::Tokens;
 use pegboard::server::{Caller, Endpoint, EndpointBuilder};
 use tokio::net::TcpListener;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
+use self::callers::Callers;
 use crate::args::{Cli, Serve, ServeMode};
 use crate::error::{CliError, Exit};
 use crate::output::Output;
@@ -41,12 +45,19 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
     let tokens = super::token::tokens(&wiring.folders);
     let builder = gateway.endpoint();
     let mode = if gateway.mode() == Mode::Search { "search" } else { "direct" };
-    let (endpoint, listener) = match &args.http {
+    let (endpoint, listener, callers) = match &args.http {
         Some(address) => {
             let listener = listen(address, args.no_auth).await?;
-            (guarded(builder, tokens, args, output).await?.build()?, Some(listener))
+            let builder = guarded(builder, &tokens, args).await?;
+            let callers =
+                callers(tokens, wiring.config().gateway.jwt.as_ref(), args, output).await?;
+            let builder = match &callers {
+                Some(callers) => builder.authenticator(Arc::clone(callers)),
+                None => builder.authenticator(Caller::owner()),
+            };
+            (builder.build()?, Some(listener), callers)
         }
-        None => (builder.build()?, None),
+        None => (builder.build()?, None, None),
     };
     let serving = async {
         let Some(listener) = listener else {
@@ -61,7 +72,12 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
     };
     let following = async {
         if !args.no_reload {
-            wiring.into_follower().follow(gateway.clone()).await;
+            let follow_callers = |settings: &GatewaySettings| {
+                if let Some(callers) = &callers {
+                    callers.reconfigure(settings.jwt.as_ref());
+                }
+            };
+            wiring.into_follower().follow(gateway.clone(), follow_callers).await;
         }
         std::future::pending().await
     };
@@ -110,9 +126,8 @@ async fn listen(address: &str, no_auth: bool) -> Result<TcpListener, CliError> {
 
 async fn guarded(
     builder: EndpointBuilder,
-    tokens: Tokens,
+    tokens: &Tokens,
     args: &Serve,
-    output: &Output,
 ) -> Result<EndpointBuilder, CliError> {
     let key = match std::env::var("PEGBOARD_SIGNING_KEY").ok().filter(|key| !key.is_empty()) {
         Some(key) if key.len() < SHORTEST_KEY => {
@@ -131,10 +146,24 @@ async fn guarded(
     if let Some(diagnostics) = crate::log::DIAGNOSTICS.get() {
         builder = builder.page("/metrics", STATS_PERMISSION, || diagnostics.metrics());
     }
+    Ok(builder)
+}
+
+/// `None` with `--no-auth`, where every caller is the owner.
+async fn callers(
+    tokens: Tokens,
+    jwt: Option<&JwtSettings>,
+    args: &Serve,
+    output: &Output,
+) -> Result<Option<Arc<Callers>>, CliError> {
     if args.no_auth {
-        return Ok(builder.authenticator(Caller::owner()));
-    } else if tokens.list().await?.is_empty() {
+        if jwt.is_some() {
+            output.warn("[gateway.jwt] is not used, since --no-auth lets every caller in.");
+        }
+        return Ok(None);
+    }
+    if jwt.is_none() && tokens.list().await?.is_empty() {
         output.warn("there are no tokens, so every caller is refused. Make one with `pegboard token create NAME --grant 'tools/*'`.");
     }
-    Ok(builder.authenticator(tokens))
+    Ok(Some(Arc::new(Callers::new(tokens, jwt))))
 }
