@@ -6,6 +6,7 @@
 
 mod counting;
 mod http2;
+mod issuer;
 mod listener;
 mod quirky;
 mod rmcp_server;
@@ -13,6 +14,7 @@ mod tls;
 
 pub use counting::{CountingServer, Fault};
 pub use http2::{Http2Fault, Http2Server};
+pub use issuer::{Health, MockIssuer, SigningKey};
 pub use listener::Listener;
 pub use quirky::{Binding, Quirk, QuirkyServer};
 pub use rmcp_server::{Era, RmcpServer};

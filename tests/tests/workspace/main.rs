@@ -7,6 +7,7 @@ mod at_most_once;
 mod contracts;
 mod floors;
 mod interop;
+mod jwt;
 mod network;
 mod oauth;
 #[cfg(unix)]

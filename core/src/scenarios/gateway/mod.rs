@@ -7,6 +7,7 @@ mod edits;
 mod failures;
 mod faults;
 mod gate;
+mod issuer;
 mod life;
 mod load;
 mod long_calls;

@@ -22,7 +22,7 @@ impl Scratch {
     }
 
     /// Runs `login`. `visit` gives the address to paste, or `None` if the person gives up.
-    fn log_in_with(&self, visit: impl Fn(&str) -> Option<String>) -> Ran {
+    pub(crate) fn log_in_with(&self, visit: impl Fn(&str) -> Option<String>) -> Ran {
         let mut command = self.command("login s --no-browser");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut login = command.spawn().unwrap();
