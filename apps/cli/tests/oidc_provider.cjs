@@ -19,17 +19,23 @@ async function listen() {
   return [listener, `http://127.0.0.1:${listener.address().port}`];
 }
 
-/** @param {string} issuer @param {string} resource @returns {Promise<Provider>} */
-async function createProvider(issuer, resource) {
+/**
+ * Each provider signs with a new key.
+ * @param {string} issuer @param {string} resource @param {"opaque" | "jwt"} accessTokenFormat
+ * @param {Record<string, string[]>} groups those of each person, for their access tokens
+ * @returns {Promise<Provider>}
+ */
+async function createProvider(issuer, resource, accessTokenFormat = "opaque", groups = {}) {
   // `import` alone ignores NODE_PATH.
   const { Provider, errors } = await import(pathToFileURL(require.resolve("oidc-provider")));
   const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
   const getResourceServerInfo = (_context, asked) => {
     if (asked !== resource) throw new errors.InvalidTarget();
-    return { scope: "notes withheld", audience: resource, accessTokenFormat: "opaque" };
+    return { scope: "notes withheld", audience: resource, accessTokenFormat };
   };
   return new Provider(issuer, {
     jwks: { keys: [key.export({ format: "jwk" })] },
+    extraTokenClaims: (_context, token) => ({ groups: groups[token.accountId] }),
     cookies: { keys: ["only for tests"] },
     scopes: ["openid", "offline_access", "notes", "withheld"],
     ttl: { AccessToken: HOUR, Grant: HOUR, Interaction: HOUR, RefreshToken: HOUR, Session: HOUR },
@@ -47,15 +53,16 @@ async function createProvider(issuer, resource) {
 /**
  * The person signs in, and allows every scope but `withheld`.
  * @param {Provider} provider @param {Request} request @param {Response} response
+ * @param {string} accountId
  */
-async function consent(provider, request, response) {
+async function consent(provider, request, response, accountId = "ada") {
   const { params } = await provider.interactionDetails(request, response);
-  const grant = new provider.Grant({ accountId: "ada", clientId: params.client_id });
+  const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope("offline_access notes");
   grant.rejectOIDCScope("withheld");
   grant.addResourceScope(params.resource, "notes");
   grant.rejectResourceScope(params.resource, "withheld");
-  const result = { login: { accountId: "ada" }, consent: { grantId: await grant.save() } };
+  const result = { login: { accountId }, consent: { grantId: await grant.save() } };
   await provider.interactionFinished(request, response, result);
 }
 
@@ -119,4 +126,5 @@ async function main() {
   console.log(server);
 }
 
-main();
+if (require.main === module) main();
+module.exports = { consent, createProvider, listen };

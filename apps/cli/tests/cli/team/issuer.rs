@@ -1,1 +1,0 @@
-//! Callers who bring an issuer's access tokens.
