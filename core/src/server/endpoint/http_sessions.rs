@@ -11,11 +11,14 @@ use http::StatusCode;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 
+use super::admission::{Denial, Pool};
+use super::credential::Credential;
 use super::refused::Refused;
 use super::reply::{self, Kind, Reply};
 use super::response::{Response, empty, with_header};
 use super::session::{Session, Subscription};
-use super::{Accepted, Inner, Pool, Replies, error_response};
+use super::shares::{Allowance, NoRoom};
+use super::{Accepted, Inner, Replies, error_response};
 use crate::model::Caller;
 use crate::ports::{Task, random_id};
 use crate::wire::{self, Message, method, single_header};
@@ -43,23 +46,27 @@ impl Inner {
     }
 
     /// A new session, and its id.
-    fn open_session(
+    async fn open_session(
         self: &Arc<Self>,
         head: &Parts,
         caller: &Caller,
     ) -> Result<(String, Arc<Session>), Refused> {
-        let full = || {
-            let why = "The server has its limit of sessions (limits.sessions)";
-            Refused::new(StatusCode::SERVICE_UNAVAILABLE, why)
+        let deny = |why| self.deny(Denial::NoRoom(Pool::Sessions, why), head, caller, None);
+        let id = random_id(&*self.runtime).map_err(|_| deny(NoRoom::Full))?;
+        self.sessions.remove_abandoned(self.runtime.now());
+        let place = match self.sessions.places.take(caller, Allowance::Share) {
+            Ok(place) => place,
+            Err(_) => {
+                let allowance = self.allowance().await;
+                self.sessions.make_room(caller, allowance, self.runtime.now()).map_err(deny)?
+            }
         };
-        let id = random_id(&*self.runtime).map_err(|_| full())?;
         let token_check =
             Task::spawn(&*self.runtime, end_with_token(Arc::downgrade(self), id.clone()));
         let credential = head.headers.get(AUTHORIZATION);
-        match self.sessions.open(&id, caller, credential, self.runtime.now(), token_check) {
-            Some(session) => Ok((id, session)),
-            None => Err(full()),
-        }
+        let now = self.runtime.now();
+        let session = self.sessions.open(&id, caller, credential, now, place, token_check);
+        Ok((id, session))
     }
 
     pub(super) fn delete_session(
@@ -81,15 +88,20 @@ impl Inner {
         let initializes =
             messages.iter().any(|message| message.method() == Some(method::INITIALIZE));
         let (session_id, session) = if initializes {
-            self.open_session(head, &caller)?
+            self.open_session(head, &caller).await?
         } else {
             self.find_session(head, &caller)?
         };
+
+        self.follow_grants(&session, &caller);
 
         let is_batch = messages.len() > 1;
         let (sender, replies) = reply::queue();
         let mut last_id = None;
         let mut request_id = None;
+        let mut has_let_in = false;
+        // What the whole POST gets, if none of its requests is let in.
+        let mut refusal = None;
         for message in messages {
             let Message::Request(request) = message else {
                 session.receive(message);
@@ -97,11 +109,20 @@ impl Inner {
             };
             let id = request.id.clone();
             last_id = Some(id.clone());
-            let accepted = match self.permit_for(head, &caller, &request) {
-                Ok(permit) => self.accept_legacy(&session, request, caller.clone(), permit),
+            let accepted = match self.let_in(&caller, &request).await {
+                Ok(permit) => {
+                    has_let_in = true;
+                    self.accept_legacy(&session, request, caller.clone(), permit)
+                }
                 // The rest of a batch may still run, so this request fails alone.
-                Err(refused) if is_batch => Err(refused.error),
-                Err(refused) => return Err(refused),
+                Err(denial) => {
+                    let refused = self.deny(denial, head, &caller, Some(&request));
+                    let error = refused.error.clone();
+                    if !is_batch || !denial.is_overload() {
+                        refusal.get_or_insert(refused);
+                    }
+                    Err(error)
+                }
             };
             match accepted {
                 Ok(accepted) => {
@@ -116,8 +137,19 @@ impl Inner {
         }
         // The replies end when the last request's own sender is dropped.
         drop(sender);
+        if !has_let_in && let Some(refused) = refusal {
+            // Its caller will never learn its id.
+            if initializes {
+                self.sessions.end(&session_id);
+            }
+            return Err(refused);
+        }
 
-        let credential = head.headers.get(AUTHORIZATION).cloned();
+        let credential = Credential {
+            header: head.headers.get(AUTHORIZATION).cloned(),
+            admitted: Some(caller),
+            session: Some((session_id.clone(), session)),
+        };
         let response = match last_id {
             None => empty(StatusCode::ACCEPTED),
             Some(_) if is_batch => self.events(replies, None, credential),
@@ -135,9 +167,11 @@ impl Inner {
         head: &Parts,
         caller: Caller,
     ) -> Result<Response, Refused> {
-        let (_, session) = self.find_session(head, &caller)?;
+        let (session_id, session) = self.find_session(head, &caller)?;
+        self.follow_grants(&session, &caller);
         let unavailable = |error| Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error);
-        let permit = self.acquire(Pool::Streams).map_err(unavailable)?;
+        let permit = self.acquire(Pool::Streams, &caller).await;
+        let permit = permit.map_err(|denial| self.deny(denial, head, &caller, None))?;
         self.subscribe(&session, &caller, Subscription::Lists).await.map_err(unavailable)?;
         let shutdown = self.shutdown.clone();
         // This holds the permit for as long as the stream lives.
@@ -146,7 +180,12 @@ impl Inner {
             drop(permit);
         };
         let replies = self.outbox_of(&session).take_until(until_shutdown);
-        Ok(self.events(replies.boxed(), None, head.headers.get(AUTHORIZATION).cloned()))
+        let credential = Credential {
+            header: head.headers.get(AUTHORIZATION).cloned(),
+            admitted: None,
+            session: Some((session_id, session)),
+        };
+        Ok(self.events(replies.boxed(), None, credential))
     }
 }
 
@@ -173,6 +212,7 @@ async fn pass_on(mut answers: Replies, outbox: Sender<Reply>, session: Arc<Sessi
 /// Ends the session `id` once its token is no longer valid. Otherwise its subscriptions would keep
 /// servers running, though no one can use them any more.
 async fn end_with_token(endpoint: Weak<Inner>, id: String) {
+    let mut has_lapsed = false;
     loop {
         // The endpoint isn't held during the pause, so that this task never keeps it alive.
         let pause = match endpoint.upgrade() {
@@ -182,11 +222,12 @@ async fn end_with_token(endpoint: Weak<Inner>, id: String) {
         pause.await;
         let Some(endpoint) = endpoint.upgrade() else { return };
         let credential = endpoint.sessions.credential(&id);
-        if let Err(refused) = endpoint.authenticate(credential.as_ref()).await
-            && refused.status == StatusCode::UNAUTHORIZED
-        {
-            endpoint.sessions.end(&id);
-            return;
+        match endpoint.authenticate(credential.as_ref()).await {
+            Ok(_) => has_lapsed = false,
+            Err(refused) if refused.status == StatusCode::SERVICE_UNAVAILABLE => {}
+            // A client gets its next token from an issuer only after it is refused. Give it time.
+            Err(_) if !has_lapsed && endpoint.protected_resource().is_some() => has_lapsed = true,
+            Err(_) => return endpoint.sessions.end(&id),
         }
     }
 }
