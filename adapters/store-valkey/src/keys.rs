@@ -16,11 +16,6 @@ pub(crate) fn lock(key: &RecordKey) -> String {
     format!("pegboard:lock:{}", name(key))
 }
 
-/// It exists while a take that was made under the lock on `key` may yet be undone.
-pub(crate) fn taking(key: &RecordKey) -> String {
-    format!("pegboard:taking:{}", name(key))
-}
-
 pub(crate) fn write(nonce: &str) -> String {
     format!("pegboard:write:{nonce}")
 }

@@ -5,7 +5,7 @@
 //! | `pegboard:records:KIND` | a hash of that kind's records, by id |
 //! | `pegboard:count:KIND:ID` | a count, until its window ends |
 //! | `pegboard:lock:KIND:ID` | a lock's holder, for as long as that renews it |
-//! | `pegboard:write:NONCE`, `pegboard:taking:KIND:ID` | what makes it safe to send a write again |
+//! | `pegboard:write:NONCE` | what makes it safe to send a write again |
 //! | `pegboard:imported` | the set of every `KIND:ID` that an import has met |
 
 mod address;

@@ -19,15 +19,10 @@ const RENEW_EVERY: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(5);
 /// How often one that waits for its turn checks that the server is still there.
 const CHECK_EVERY: Duration = Duration::from_millis(500);
-/// How long the last holder has to put back a record, from when someone else first wants the lock.
-const PUT_BACK_MS: u64 = 3000;
 
-/// `KEYS`: the lock, its `taking`. `ARGV`: the holder, the lease, the time to put back.
+/// `KEYS`: the lock. `ARGV`: the holder, the lease.
 const ACQUIRE: &str = "
 if redis.call('GET', KEYS[1]) == ARGV[1] then return 1 end
-local taking = redis.call('PTTL', KEYS[2])
-if taking > tonumber(ARGV[3]) then redis.call('PEXPIRE', KEYS[2], ARGV[3]) end
-if taking > 0 then return 0 end
 return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2]) and 1 or 0";
 
 /// `KEYS`: the lock. `ARGV`: the holder, the new lease. One of no length releases the lock.
@@ -36,10 +31,10 @@ if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
 return redis.call('PEXPIRE', KEYS[1], ARGV[2])";
 
 /// Goes before a write that has two keys and two arguments of its own. After those, `KEYS` has each
-/// lock and its `taking`, and `ARGV` has that lock's holder.
+/// lock, and `ARGV` has that lock's holder.
 const CHECK_LEASES: &str = "
 for i = 3, #ARGV do
-  if redis.call('GET', KEYS[2 * i - 3]) ~= ARGV[i] then return redis.status_reply('LAPSED') end
+  if redis.call('GET', KEYS[i]) ~= ARGV[i] then return redis.status_reply('LAPSED') end
 end";
 
 pub(crate) struct Locks {
@@ -52,8 +47,8 @@ pub(crate) struct Locks {
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) struct Lease {
-    pub(crate) key: RecordKey,
+struct Lease {
+    key: RecordKey,
     holder: String,
     thread: ThreadId,
 }
@@ -83,8 +78,8 @@ impl Locks {
     pub(crate) fn acquire(self: &Arc<Self>, key: &RecordKey) -> io::Result<Held> {
         let turn = self.wait_for_turn(key)?;
         let lease = Lease { key: key.clone(), holder: nonce()?, thread: thread::current().id() };
-        let mut acquire = script(ACQUIRE, &[keys::lock(key), keys::taking(key)]);
-        acquire.arg(&lease.holder).arg(LEASE_MS).arg(PUT_BACK_MS);
+        let mut acquire = script(ACQUIRE, &[keys::lock(key)]);
+        acquire.arg(&lease.holder).arg(LEASE_MS);
         while !self.pool.run::<bool>(&acquire)? {
             thread::sleep(POLL);
         }
@@ -117,7 +112,7 @@ impl Locks {
 
     /// The leases that a write of `key` depends on. The port doesn't say, so they are the one on the
     /// record itself, and any of the same kind that this thread has taken.
-    pub(crate) fn covering(&self, key: &RecordKey) -> Vec<Lease> {
+    fn covering(&self, key: &RecordKey) -> Vec<Lease> {
         let thread = thread::current().id();
         let covers = |lease: &&Lease| {
             lease.key == *key || (lease.thread == thread && lease.key.kind() == key.kind())
@@ -136,9 +131,7 @@ impl Locks {
         loop {
             let leases = self.covering(key);
             let mut all_keys = own_keys.to_vec();
-            for lease in &leases {
-                all_keys.extend([keys::lock(&lease.key), keys::taking(&lease.key)]);
-            }
+            all_keys.extend(leases.iter().map(|lease| keys::lock(&lease.key)));
             let mut command = script(&[CHECK_LEASES, source].concat(), &all_keys);
             command.arg(arguments[0]).arg(arguments[1]);
             for lease in &leases {

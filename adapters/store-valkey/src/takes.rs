@@ -14,7 +14,7 @@ use crate::locks::Locks;
 use crate::pool::{Pool, RETRY_PAUSE};
 use crate::{guard, keys, nonce, script};
 
-/// `KEYS`: the records, the write, then each lock and its `taking`. `ARGV`: the id, the nonce.
+/// `KEYS`: the records, the write. `ARGV`: the id. The second is not used.
 ///
 /// The copy starts with a `+`, since a record may be as empty as a void nonce. It waits a day for its
 /// taker. Deleting comes first, since a server that is out of memory allows that.
@@ -25,19 +25,15 @@ local record = redis.call('HGET', KEYS[1], ARGV[1])
 if not record then return false end
 redis.call('HDEL', KEYS[1], ARGV[1])
 redis.call('SET', KEYS[2], '+' .. record, 'EX', 86400)
-for i = 4, #KEYS, 2 do redis.call('SET', KEYS[i], ARGV[2], 'EX', 86400) end
 return record";
 
-/// `KEYS`: the records, the write, then each `taking`. `ARGV`: the id, the nonce, whether it arrived.
+/// `KEYS`: the records, the write. `ARGV`: the id, whether it arrived.
 const FINISH: &str = "
 local copy = redis.call('GET', KEYS[2])
 redis.call('DEL', KEYS[2])
 redis.call('SET', KEYS[2], '', 'EX', 600)
-if ARGV[3] == '0' and copy and copy ~= '' then
+if ARGV[2] == '0' and copy and copy ~= '' then
   redis.call('HSETNX', KEYS[1], ARGV[1], string.sub(copy, 2))
-end
-for i = 3, #KEYS do
-  if redis.call('GET', KEYS[i]) == ARGV[2] then redis.call('DEL', KEYS[i]) end
 end
 return 1";
 
@@ -60,15 +56,12 @@ impl Takes {
     ) -> io::Result<Option<Vec<u8>>> {
         let nonce = nonce()?;
         let own_keys = [keys::records(key.kind()), keys::write(&nonce)];
-        let mut all_keys = own_keys.to_vec();
-        all_keys.extend(locks.covering(key).iter().map(|lease| keys::taking(&lease.key)));
-
-        let taken = locks.write(key, TAKE, &own_keys, &[key.id().as_bytes(), nonce.as_bytes()]);
+        let taken = locks.write(key, TAKE, &own_keys, &[key.id().as_bytes(), b""]);
         if matches!(taken, Ok(None)) {
             return taken;
         }
-        let mut finish = script(FINISH, &all_keys);
-        finish.arg(key.id()).arg(&nonce).arg(taken.is_ok());
+        let mut finish = script(FINISH, &own_keys);
+        finish.arg(key.id()).arg(taken.is_ok());
         if self.pool.run::<()>(&finish).is_err() {
             self.finish_later(nonce, finish);
         }

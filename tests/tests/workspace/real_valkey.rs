@@ -7,9 +7,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pegboard::adapters::ValkeyStore;
+use pegboard::config::{Config, Folders};
 use pegboard::ports::{RecordKey, RecordStore};
+use pegboard::store::ConfiguredStore;
 use pegboard::testing::contract;
-use pegboard_tests::{Listener, TestCa, Valkey};
+use pegboard_tests::{Era, Listener, RmcpServer, TestCa, Valkey};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -55,7 +57,7 @@ impl Relay {
         let (shared, address) = (Arc::clone(&faults), valkey.address());
         let listener = Listener::start(async move |socket| {
             while let Ok((client, _)) = socket.accept().await {
-                let server = TcpStream::connect(&address).await.unwrap();
+                let Ok(server) = TcpStream::connect(&address).await else { continue };
                 tokio::spawn(relay(client, server, Arc::clone(&shared)));
             }
         });
@@ -234,21 +236,40 @@ fn a_write_whose_reply_is_lost_happens_once() {
 
 #[test]
 #[ignore = "needs valkey-server"]
-fn a_take_that_fails_is_undone_before_the_next_holder_of_its_lock_looks() {
-    let valkey = Valkey::start();
-    let (relay, other) = (Relay::to(&valkey), open(&valkey.url()));
-    let store = relay.store();
-    store.put(&key("a"), b"approved").unwrap();
-    let held = store.lock(&key("all")).unwrap();
+fn a_take_that_fails_is_undone_once_the_server_is_in_reach() {
+    let mut valkey = Valkey::start();
+    let relay = Relay::to(&valkey);
+    let (store, other) = (relay.store(), open(&valkey.url()));
+    other.put(&key("a"), b"approved").unwrap();
     relay.lose(b"approved\r\n", |faults| faults.is_cut.store(true, Ordering::SeqCst));
     store.take(&key("a")).unwrap_err();
-    drop(held);
+    valkey.restart();
     assert_eq!(read(&other, "a"), None);
 
-    // As after a long outage.
-    valkey.command(&format!("DEL pegboard:lock:note:{}", key("all").id()));
     relay.set_cut(false);
-    let _held = other.lock(&key("all")).unwrap();
+    eventually(|| read(&other, "a").is_some());
     assert_eq!(other.take(&key("a")).unwrap().unwrap(), b"approved");
     assert_eq!(read(&store, "a"), None);
+}
+
+#[tokio::test]
+#[ignore = "needs valkey-server"]
+async fn the_builder_uses_its_configs_store_and_keeps_local_kinds_in_files() {
+    let (valkey, home) = (Valkey::start(), tempfile::tempdir().unwrap());
+    let folders = Folders::under(home.path());
+    let file = format!("store.url = '{}'", valkey.url());
+    std::fs::write(folders.user_file(), file).unwrap();
+    let config = Config::from_file(folders.user_file()).unwrap();
+    assert!(!format!("{config:?}").contains("redis"));
+    let store = ConfiguredStore::open(&config.store, &folders).unwrap();
+    store.put(&RecordKey::new("trust", ["a"]), b"").unwrap();
+
+    let server = RmcpServer::new(Era::Modern).listen();
+    let builder = pegboard::builder().config(config).folders(&folders);
+    let toolkit = builder.server(crate::http(&server)).build().unwrap();
+    toolkit.search("anything").await.unwrap();
+    toolkit.shutdown().await;
+    assert!(valkey.command("KEYS pegboard:records:*").ends_with("\npegboard:records:catalogue"));
+    let kinds = std::fs::read_dir(&folders.state).unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(kinds.collect::<Vec<_>>(), ["trust"]);
 }
