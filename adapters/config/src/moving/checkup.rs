@@ -88,12 +88,12 @@ pub(super) fn files_of_other_hosts(folders: &Folders, host: Host) -> Vec<HostFil
     others.flat_map(|other| HostFile::all_of(folders, *other).unwrap_or_default()).collect()
 }
 
-/// The variables that the user's entries name. A project's are left out: no repository may decide
-/// what a host passes on everywhere.
+/// The variables that the user's entries and store name. A project's are left out: no repository
+/// may decide what a host passes on everywhere.
 pub(super) fn variables_of_servers(own: &OwnFile, others: &[HostFile]) -> BTreeSet<String> {
     let folder = own.saved.path.with_file_name("");
     let scope = Scope::new(Client::Pegboard, &folder, &folder, &Arc::default());
-    let mut variables = BTreeSet::new();
+    let mut variables = variables_of(&Entry::new(String::new(), own.store().clone()), &scope);
     for (name, value) in own.entries().filter(|(_, value)| value["disabled"] != true) {
         variables.extend(variables_of(&Entry::new(name.to_owned(), value.clone()), &scope));
     }

@@ -15,9 +15,10 @@ const ZED_CALL_SECONDS: u64 = 600;
 /// A first list may wait for `npx` to fetch a server.
 const START_SECONDS: u64 = 120;
 
-/// These say where the files are, and how a remote server is reached.
+/// These say where the files and records are, and how a remote server is reached.
 const SETTING_VARIABLES: &[&str] = &[
     "PEGBOARD_HOME",
+    "PEGBOARD_STORE_URL",
     "XDG_CACHE_HOME",
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",

@@ -42,6 +42,11 @@ impl OwnFile {
         &self.document["servers"][name]
     }
 
+    /// The `[store]` table, or null.
+    pub(super) fn store(&self) -> &Value {
+        &self.document["store"]
+    }
+
     pub(super) fn entries(&self) -> impl Iterator<Item = (&str, &Value)> {
         pairs(&self.document["servers"]).filter(|(_, entry)| !entry.is_null())
     }

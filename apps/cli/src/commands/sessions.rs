@@ -281,6 +281,9 @@ fn mention_variables(wiring: &Wiring, output: &Output, connection: &Connection) 
             "the session keeps its own values of {names}. To give it this command's, `stop` it and `start` it."
         ));
     }
+    if !connection.greeting.has_store_of(wiring.config()) {
+        output.warn("the session keeps its records in another store. To give it this command's, `stop` it and `start` it.");
+    }
 }
 
 /// The sessions that a command at `place` may use `server` in.

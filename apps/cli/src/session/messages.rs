@@ -34,6 +34,12 @@ pub(crate) struct Greeting {
     pub(super) store: Option<String>,
 }
 
+impl Greeting {
+    pub(crate) fn has_store_of(&self, config: &Config) -> bool {
+        self.store == store_digest(config)
+    }
+}
+
 /// Tells stores apart without their URLs, which may hold passwords. Files have none.
 pub(super) fn store_digest(config: &Config) -> Option<String> {
     config.store.url.as_deref().map(short_digest)
