@@ -14,6 +14,7 @@ use crate::scripted::with_server;
 use crate::{Ran, Scratch};
 
 const VARIABLE: &str = "PEGBOARD_STORE_URL";
+const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored");
 const CREATE: &str = "token create ci --grant tools/*";
 
 impl Scratch {
@@ -216,12 +217,14 @@ fn real_valkey_that_is_down_at_the_start_gives_503_until_it_is_back() {
 
 #[test]
 #[ignore = "needs valkey-server"]
-fn real_valkey_is_not_mixed_with_a_sessions_files() {
+fn real_valkey_is_not_mixed_with_the_files_of_a_session() {
     let (valkey, scratch) = (Valkey::start(), with_server("reply '{}'"));
     let call = "--session one --config mcp.json call s/work";
     scratch.run(call).exits(0).never_shows("alone");
     Ran::of(scratch.command(call).env(VARIABLE, valkey.url())).exits(0).says("another store");
     assert_eq!(scratch.read("log").matches("start").count(), 2);
+    let mut start = scratch.command("--session one --config mcp.json start");
+    Ran::of(start.env(VARIABLE, valkey.url())).exits(0).says("another store");
 }
 
 #[test]
@@ -261,7 +264,7 @@ fn real_valkey_imports_released_records_whole_and_once() {
     let valkey = Valkey::start();
     let machines = [(); 3].map(|()| on(&valkey));
     for machine in &machines {
-        copy_home(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/1/home"), machine);
+        copy_home(format!("{SAMPLES}/1/home"), machine);
         machine.write(&format!("home/state/trust/{}", RecordKey::new("trust", [""]).id()), "{}");
     }
     let reports = std::thread::scope(|scope| {
@@ -304,4 +307,40 @@ fn real_valkey_keeps_its_own_token_and_key_in_an_import() {
     team.run("token revoke ci").exits(0);
     newcomer.run("store import").exits(0);
     assert!(team.token_names().is_empty());
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn real_valkey_opens_in_its_first_layout() {
+    let valkey = Valkey::start();
+    for line in std::fs::read_to_string(format!("{SAMPLES}/2/valkey.txt")).unwrap().lines() {
+        valkey.command(line);
+    }
+    let scratch = on(&valkey);
+    assert_eq!(scratch.token_names(), ["sample"]);
+    copy_home(format!("{SAMPLES}/1/home"), &scratch);
+    assert_eq!(scratch.run("store import --json").json()["copied"], json!({ "key": 1 }));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_sign_in_whose_refresh_never_ended_still_opens() {
+    let (scratch, (address, heard)) = (Scratch::new(), crate::clients::listener());
+    let url = format!("http://{address}/mcp");
+    scratch.run(&format!("add docs {url}")).exits(0);
+    let sample = std::fs::read_to_string(format!("{SAMPLES}/2/oauth-refreshing.json")).unwrap();
+    let file = format!("home/state/oauth/{}", RecordKey::new("oauth", ["docs", &url, ""]).id());
+    scratch.write(&file, sample.replace("ADDRESS", &address));
+    scratch.run("servers");
+    assert_eq!(heard.try_recv().unwrap().as_deref(), Some("Bearer sample-token"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_host_is_told_to_pass_on_the_stores_variables() {
+    let scratch = Scratch::new();
+    scratch.use_store("redis://:${WORD}@127.0.0.1");
+    Ran::of(scratch.command("install codex").env(VARIABLE, "redis://:SECRET@127.0.0.1")).exits(0);
+    let codex = scratch.read(".codex/config.toml");
+    assert!(codex.contains(r#""PEGBOARD_STORE_URL", "WORD"]"#) && !codex.contains("SECRET"));
 }

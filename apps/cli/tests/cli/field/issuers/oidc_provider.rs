@@ -121,3 +121,23 @@ fn registers_anew_after_it_was_pruned() {
     provider.log_in().exits(0);
     assert_eq!(provider.call(), "notes");
 }
+
+#[test]
+#[ignore = "needs valkey-server, and the issuer that .ci/run installs"]
+fn refreshes_once_for_the_machines_on_a_real_valkey() {
+    let (provider, valkey) = (Provider::start(""), pegboard_tests::Valkey::start());
+    provider.scratch.use_store(&valkey.url());
+    provider.log_in().exits(0);
+    provider.ask("events");
+    let machines = [(); 3].map(|()| Scratch::new());
+    for _ in 0..2 {
+        provider.ask("expire");
+        std::thread::scope(|scope| {
+            for machine in &machines {
+                machine.write("home/pegboard.toml", provider.scratch.read("home/pegboard.toml"));
+                scope.spawn(|| machine.run("call s/scope").exits(0));
+            }
+        });
+        assert_eq!(provider.ask("events"), json!(["refresh_token notes offline_access"]));
+    }
+}
