@@ -24,6 +24,8 @@ struct OfOneCaller {
 
 struct Kept {
     id: String,
+    /// With the grants that got it, which their next token may lack.
+    caller: Caller,
     text: Arc<str>,
     expires: Duration,
 }
@@ -69,6 +71,7 @@ impl KeptResults {
         }
         theirs.results.push_back(Kept {
             id,
+            caller: caller.clone(),
             text: text.into(),
             expires: now.saturating_add(limits.result_timeout),
         });
@@ -81,7 +84,7 @@ impl KeptResults {
         let mut callers = lock(&self.0);
         drop_expired(&mut callers, now);
         let kept = callers.get(caller.identity())?.results.iter().rfind(|kept| kept.id == id)?;
-        (kept.expires > now).then(|| Arc::clone(&kept.text))
+        (kept.expires > now && caller.keeps_grants_of(&kept.caller)).then(|| Arc::clone(&kept.text))
     }
 }
 

@@ -6,6 +6,8 @@
 mod body;
 mod headers;
 mod in_place;
+#[doc(hidden)]
+pub mod issuer;
 mod message;
 pub(crate) mod meta;
 mod outline;

@@ -7,11 +7,14 @@ mod at_most_once;
 mod contracts;
 mod floors;
 mod interop;
+mod jwt;
 mod network;
 mod oauth;
 #[cfg(unix)]
 mod process_tree;
 mod ranking;
+#[cfg(unix)]
+mod real_valkey;
 mod skills;
 mod stack;
 mod tantivy_folder;

@@ -3,6 +3,7 @@
 mod admission;
 mod authenticate;
 mod call_rate;
+mod credential;
 mod guard;
 mod http;
 mod http_sessions;
@@ -12,6 +13,7 @@ mod legacy_subscriptions;
 mod modern;
 mod refused;
 mod reply;
+mod resource_metadata;
 mod response;
 mod roots;
 mod seal;
@@ -83,6 +85,9 @@ struct Inner {
     runtime: Arc<dyn Runtime>,
     host: Arc<Host>,
     authenticator: Option<Arc<dyn Authenticator>>,
+    outage_log: authenticate::OutageLog,
+    /// Those of the OAuth metadata, as they were when this was built.
+    metadata_paths: Vec<String>,
     watcher: Option<Arc<Watcher>>,
     seal: seal::Seal,
     hosts: Vec<String>,
@@ -216,7 +221,10 @@ impl EndpointBuilder {
             Some(key) => key,
             None => random_id(&*runtime)?.into_bytes(),
         };
+        let resource = authenticator.as_ref().and_then(Authenticator::protected_resource);
         Ok(Endpoint(Arc::new(Inner {
+            outage_log: authenticate::OutageLog::default(),
+            metadata_paths: resource_metadata::paths(resource.as_deref()),
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),
             requests: Shares::new(limits.requests),

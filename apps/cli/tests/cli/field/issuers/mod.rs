@@ -3,6 +3,7 @@
 mod discovery;
 mod mock;
 mod oidc_provider;
+mod real_valkey;
 mod registration;
 mod settings;
 
@@ -22,7 +23,7 @@ impl Scratch {
     }
 
     /// Runs `login`. `visit` gives the address to paste, or `None` if the person gives up.
-    fn log_in_with(&self, visit: impl Fn(&str) -> Option<String>) -> Ran {
+    pub(crate) fn log_in_with(&self, visit: impl Fn(&str) -> Option<String>) -> Ran {
         let mut command = self.command("login s --no-browser");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut login = command.spawn().unwrap();
