@@ -232,7 +232,8 @@ def print_ratios(targets: list[Target]) -> None:
 def print_large_call(starter: Starter) -> None:
     """A new gateway's peak memory over one call, whose result is as large as its argument."""
     gateway = starter.gateway("gateway", starter.echo("pegboard"))
-    text = "x" * LARGE_BYTES
+    line = "x" * 62 + "\n"
+    text = line * (LARGE_BYTES // len(json.dumps(line)[1:-1]))
     body = call_body(gateway, text).encode()
     request = urllib.request.Request(gateway.url, body, call_headers(gateway))
     with urllib.request.urlopen(request) as response:

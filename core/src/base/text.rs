@@ -1,7 +1,6 @@
 //! Showing text that someone else wrote.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
@@ -37,6 +36,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Makes `text` [`printable`] and one line, and cuts it after `max_chars` characters.
 pub fn one_line(text: &str, max_chars: usize) -> String {
+    // Most are names.
+    if text.len() <= max_chars && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.to_owned();
+    }
     let mut words =
         text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
     let mut line: String = words.by_ref().take(max_chars).collect();
@@ -76,10 +79,14 @@ pub(crate) fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Stri
 }
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::new(), |mut hex, byte| {
-        write!(hex, "{byte:02x}").ok();
-        hex
-    })
+    // Each request's token is digested, and `format!` would cost more than the hash does.
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut hex = String::with_capacity(2 * bytes.len());
+    for byte in bytes {
+        hex.push(char::from(DIGITS[usize::from(byte >> 4)]));
+        hex.push(char::from(DIGITS[usize::from(byte & 0xf)]));
+    }
+    hex
 }
 
 /// How stored records write a duration.

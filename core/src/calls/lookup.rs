@@ -171,6 +171,16 @@ impl Engine {
         if let Some(full_name) = self.registry.last_listed_as(name) {
             return Ok(full_name);
         }
+        // The list may have been another replica's. Going through all the servers is the last resort.
+        let roster = self.registry.roster();
+        let may_own = |upstream: &Arc<Upstream>| {
+            !upstream.spec.serving.prefix || upstream.may_have_flat_name(name)
+        };
+        if !roster.view(caller).unlisted.iter().any(may_own)
+            && let Some(named) = names(&roster).get(name)
+        {
+            return Ok(named.tool.full_name());
+        }
         Box::pin(self.find_listed(caller, name, names)).await
     }
 

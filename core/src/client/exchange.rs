@@ -14,7 +14,7 @@ use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
 use crate::base::reply_budget::Charge;
 use crate::model::{Caller, Checked, Failure, FailureKind, LogLevel};
 use crate::ports::{Departure, Messages, Outgoing, within};
-use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, method};
+use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, method, name_in};
 
 /// What a frame adds around its method and parameters, at most.
 const FRAME_BYTES: usize = 64;
@@ -174,6 +174,7 @@ impl Exchange {
             busy: if method == method::LISTEN { None } else { Some(context.busy()) },
         };
 
+        let name = name_in(method, &params);
         let mut meta = params.object("_meta").unwrap_or_default();
         if role == Role::Call {
             meta = meta.with("progressToken", &id);
@@ -207,6 +208,7 @@ impl Exchange {
             param_headers,
             caller: relay.map(|relay| relay.caller.clone()),
             departure: exchange.departure.clone(),
+            name,
         });
         exchange.messages = stream::select(replies, inbox).boxed();
         // A handshake is never cancelled: a legacy server must hear nothing else before it ends.
@@ -339,8 +341,10 @@ fn with_modern_meta<'a>(
         meta = meta
             .with_raw(meta::CLIENT_CAPABILITIES, &relay.capabilities)
             .with_some(meta::LOG_LEVEL, relay.log_level);
-        if !context.ports.gives_roots {
-            let capabilities = Object::parse(&relay.capabilities).unwrap_or_default();
+        if !context.ports.gives_roots
+            && let Some(capabilities) = Object::parse(&relay.capabilities)
+            && capabilities.get("roots").is_some()
+        {
             meta = meta.with(meta::CLIENT_CAPABILITIES, &capabilities.without("roots"));
         }
     }

@@ -22,6 +22,19 @@ use crate::wire::{
 /// assert_eq!(headers["mcp-name"], "greet");
 /// ```
 pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
+    let Message::Request(request) = &outgoing.message else {
+        return headers_with_name(outgoing, None);
+    };
+    let params = request.params.as_deref().and_then(Object::parse).unwrap_or_default();
+    headers_with_name(outgoing, name_in(&request.method, &params).as_deref())
+}
+
+/// The same for a binding that has `outgoing` as it was made, and so needn't parse it again.
+pub(super) fn known_headers(outgoing: &Outgoing) -> HeaderMap {
+    headers_with_name(outgoing, outgoing.name.as_deref())
+}
+
+fn headers_with_name(outgoing: &Outgoing, name: Option<&str>) -> HeaderMap {
     // There is room for those that a binding adds.
     let mut headers = HeaderMap::with_capacity(8);
     if let Some(version) = outgoing.version {
@@ -31,10 +44,8 @@ pub fn request_headers(outgoing: &Outgoing) -> HeaderMap {
         && outgoing.version.is_some_and(ProtocolVersion::is_modern)
     {
         headers.insert(METHOD, header_value(&request.method));
-        if let Some(params) = request.params.as_deref().and_then(Object::parse)
-            && let Some(name) = name_in(&request.method, &params)
-        {
-            headers.insert(NAME, header_value(&name));
+        if let Some(name) = name {
+            headers.insert(NAME, header_value(name));
         }
         for (name, value) in &outgoing.param_headers {
             headers.append(name, value.clone());

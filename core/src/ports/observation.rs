@@ -85,6 +85,10 @@ impl Watch {
     }
 
     pub(crate) fn conclude_with(&self, result: &RawValue) {
+        // Most results have neither word, and so needn't be parsed.
+        if !result.get().contains("input_required") && !result.get().contains("true") {
+            return self.conclude("ok");
+        }
         let result = Object::parse(result).unwrap_or_default();
         if result.text("resultType").as_deref() == Some("input_required") {
             self.conclude("input-required");

@@ -119,6 +119,8 @@ pub struct Outgoing {
     /// Who a gateway sends it for. Only a server in this process is told.
     pub(crate) caller: Option<Caller>,
     pub(crate) departure: Departure,
+    /// The tool, prompt or resource that the message names.
+    pub(crate) name: Option<String>,
 }
 
 impl Outgoing {
@@ -132,6 +134,7 @@ impl Outgoing {
             arrival: None,
             caller: None,
             departure,
+            name: None,
         }
     }
 }

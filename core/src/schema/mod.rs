@@ -6,6 +6,7 @@ mod edit;
 mod form;
 #[cfg(feature = "gateway")]
 mod host_formats;
+mod instance;
 mod members;
 #[cfg(feature = "gateway")]
 mod output;

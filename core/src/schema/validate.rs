@@ -2,7 +2,6 @@
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ReferencingError, ValidationError, Validator};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Schema;
@@ -42,7 +41,7 @@ impl Schema {
             Ok(validator) => validator,
             Err(verdict) => return verdict.clone(),
         };
-        let instance: Value = match serde_json::from_str(arguments.get()) {
+        let instance = match super::instance::decode(arguments) {
             Ok(instance) => instance,
             Err(error) => return Verdict::Refused(vec![error.to_string()]),
         };
@@ -101,7 +100,7 @@ fn reason(error: ValidationError<'_>) -> String {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Map, json};
+    use serde_json::{Map, Value, json};
 
     use super::super::schema;
     use super::*;

@@ -16,9 +16,10 @@ use super::delivery;
 use super::events::{Events, StreamItem};
 use super::http_peer::{HttpPeer, Rejected, is_event_stream};
 use crate::base::sync::{Latch, lock};
+use crate::client::Remote;
 use crate::client::context::{Context, FAREWELL};
+use crate::client::request_headers::known_headers;
 use crate::client::watch::backoff;
-use crate::client::{Remote, request_headers};
 use crate::model::{Failure, Refusal};
 use crate::ports::{Body, Messages, Outgoing, Transport, within};
 use crate::wire::{self, LAST_EVENT_ID, Message, ProtocolVersion, SESSION_ID, method};
@@ -110,7 +111,7 @@ impl Shared {
 
     async fn post(&self, outgoing: Outgoing) -> Result<Response<Body>, Failure> {
         let Session { url, headers: of_session } = self.session();
-        let mut headers = request_headers(&outgoing);
+        let mut headers = known_headers(&outgoing);
         let has_session = of_session.contains_key(SESSION_ID);
         if let Some(id) = of_session.get(SESSION_ID) {
             headers.insert(SESSION_ID, id.clone());
@@ -135,7 +136,7 @@ impl Shared {
     /// Posts a legacy notification or response.
     async fn deliver(&self, outgoing: Outgoing) -> Result<(), Failure> {
         let ends_handshake = outgoing.message.method() == Some(method::INITIALIZED);
-        let headers = request_headers(&outgoing);
+        let headers = known_headers(&outgoing);
         self.post(outgoing).await?;
         if ends_handshake {
             lock(&self.session).headers.extend(headers);
