@@ -1,14 +1,12 @@
 //! Reading a skill's files, and nothing that its manifest doesn't vouch for.
 
-use std::sync::Arc;
-
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Skills, is_not_found, refused};
 use crate::base::json::Object;
 use crate::model::skill::{Skill, SkillDocument, SkillError, SkillPath, VerifiedSkill};
 use crate::model::{Error, Part, ResourceContents};
-use crate::ports::{RecordKey, blocking};
+use crate::ports::RecordKey;
 use crate::wire::{RpcError, method};
 
 const CACHE_HEADER: &[u8] = b"pegboard-skill-file 1\n";
@@ -103,27 +101,19 @@ impl Skills {
     /// A saved file is verified like any other, so a damaged one costs only a read from the server.
     async fn cached(&self, skill: &Skill, path: &SkillPath) -> Result<Vec<u8>, Error> {
         let instance = self.instance(skill.server())?;
-        let runtime = self.registry.runtime();
         let store = match instance.store() {
             Some(store) if skill.files().is_some() => store,
             _ => return self.fetch(skill, path).await,
         };
         let key = RecordKey::new("skill-file", [&instance.fingerprint, skill.uri(), path.as_str()]);
-        let read = {
-            let store = Arc::clone(store);
-            let key = key.clone();
-            move || store.get(&key)
-        };
-        if let Ok(Some(record)) = blocking(runtime, read).await
+        if let Ok(Some(record)) = store.get(key.clone()).await
             && let Some(bytes) = record.strip_prefix(CACHE_HEADER)
             && skill.verify(path, bytes).is_ok()
         {
             return Ok(bytes.to_vec());
         }
         let bytes = self.fetch(skill, path).await?;
-        let store = Arc::clone(store);
-        let record = [CACHE_HEADER, &bytes].concat();
-        blocking(runtime, move || store.put(&key, &record)).await.ok();
+        store.put(key, [CACHE_HEADER, &bytes].concat()).await.ok();
         Ok(bytes)
     }
 

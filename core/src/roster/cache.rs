@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Snapshot;
+use super::cache_store::CacheStore;
 use super::recent_failure::{Cause, RecentFailure};
 use crate::base::json;
 use crate::base::text::{from_unix_millis, millis, unix_millis};
 use crate::client::{Context, Era, List};
 use crate::model::{FailureKind, Listed, Origin};
-use crate::ports::{RecordKey, RecordStore, blocking};
+use crate::ports::{RecordKey, blocking};
 
 const FORMAT: u32 = 1;
 
@@ -58,7 +59,7 @@ struct FailedStart {
 /// Where one entry's lists are saved. Trouble with a record is logged, and costs only a new listing.
 #[derive(Clone)]
 pub(super) struct CatalogueCache {
-    pub(super) store: Arc<dyn RecordStore>,
+    pub(super) store: CacheStore,
     /// The server's entry, secrets and all. Only its hash is stored.
     pub(super) entry: Arc<[u8]>,
 }
@@ -70,16 +71,14 @@ impl CatalogueCache {
         context: &Arc<Context>,
         account: &[u8],
     ) -> Option<Saved<T>> {
-        let store = Arc::clone(&self.store);
-        let key = self.key(list, account);
+        let bytes = self.store.get(self.key(list, account)).await.unwrap_or_else(|error| {
+            tracing::warn!("{}: can't read the saved catalogue: {error}", context.label);
+            None
+        })?;
         let shared_context = Arc::clone(context);
         let read = move || {
             let context = shared_context;
-            let bytes = store.get(&key).unwrap_or_else(|error| {
-                tracing::warn!("{}: can't read the saved catalogue: {error}", context.label);
-                None
-            });
-            let text = String::from_utf8(bytes?).ok()?;
+            let text = String::from_utf8(bytes).ok()?;
             decode(&context.secrets.restore(text), &context.origin)
         };
         blocking(context.runtime(), read).await
@@ -92,11 +91,9 @@ impl CatalogueCache {
         account: &[u8],
         saved: &Saved<T>,
     ) {
-        let store = Arc::clone(&self.store);
         let key = self.key(list, account);
         let text = context.secrets.withhold(encode(saved));
-        let written = blocking(context.runtime(), move || store.put(&key, text.as_bytes())).await;
-        if let Err(error) = written {
+        if let Err(error) = self.store.put(key, text.into_bytes()).await {
             tracing::warn!("{}: can't save the catalogue: {error}", context.label);
         }
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use async_lock::Semaphore;
 
 use super::Setup;
+use super::cache_store::CacheStore;
 use super::schedule::Schedule;
 use crate::base::sync::lock;
 use crate::client::Ports;
@@ -20,6 +21,7 @@ const SLOW_START: Duration = Duration::from_secs(3);
 pub(super) struct Environment {
     /// Only its adapters. The servers, policy and limits are in each roster.
     pub(super) setup: Setup,
+    pub(super) cache: Option<CacheStore>,
     pub(super) schedule: Arc<Schedule>,
     pub(super) roots: Arc<HostRoots>,
     pub(super) changes: Arc<Changes<ServerChange>>,
@@ -31,6 +33,7 @@ pub(super) struct Environment {
 impl Environment {
     pub(super) fn new(setup: Setup, starts: usize) -> Self {
         Self {
+            cache: CacheStore::new(&setup),
             setup,
             schedule: Arc::default(),
             roots: Arc::default(),

@@ -7,6 +7,7 @@ use futures::future::join4;
 
 use super::background::Renewals;
 use super::cache::CatalogueCache;
+use super::cache_store::CacheStore;
 use super::catalogue::{Catalogue, Served};
 use super::environment::Environment;
 use super::freshness::DAY;
@@ -17,7 +18,7 @@ use crate::model::skill::Entry;
 use crate::model::{
     Caller, ChangeSource, Failure, Listed, Origin, Phase, Prompt, Resource, ToolDefinition,
 };
-use crate::ports::{RecordKey, RecordStore, blocking, within};
+use crate::ports::{RecordKey, within};
 
 /// How long a request waits for lists that it doesn't need itself.
 pub(super) const BRIEF_WAIT: Duration = Duration::from_secs(1);
@@ -94,9 +95,9 @@ impl Instance {
         context.on_stale_tools = Some(Box::new(move || schedule.make_due(&label)));
         let client = Arc::new(Client::new(context, address));
 
-        let cache = match (&setup.store, entry) {
+        let cache = match (&environment.cache, entry) {
             (Some(store), Some(entry)) if !spec.is_behind_gateway => {
-                Some(CatalogueCache { store: Arc::clone(store), entry: entry.into() })
+                Some(CatalogueCache { store: store.clone(), entry: entry.into() })
             }
             _ => None,
         };
@@ -119,7 +120,7 @@ impl Instance {
     }
 
     /// Where what it gives may be saved, if anywhere.
-    pub(crate) fn store(&self) -> Option<&Arc<dyn RecordStore>> {
+    pub(crate) fn store(&self) -> Option<&CacheStore> {
         self.cache.as_ref().map(|cache| &cache.store)
     }
 
@@ -235,18 +236,13 @@ impl Instance {
     /// Whether an earlier run found this entry to be the very gateway that has it. Such an entry
     /// never has a saved list, so its tools would otherwise count as unknown at every start.
     pub(crate) async fn is_known_as_ourselves(&self) -> bool {
-        let Some(store) = self.store().cloned() else { return false };
-        let key = self.ourselves_key();
-        let record = blocking(self.client.context.runtime(), move || store.get(&key)).await;
-        matches!(record, Ok(Some(_)))
+        let Some(store) = self.store() else { return false };
+        matches!(store.get(self.ourselves_key()).await, Ok(Some(_)))
     }
 
     async fn remember_as_ourselves(&self) {
-        let Some(store) = self.store().cloned() else { return };
-        let key = self.ourselves_key();
-        blocking(self.client.context.runtime(), move || store.put(&key, br#"{"format":1}"#))
-            .await
-            .ok();
+        let Some(store) = self.store() else { return };
+        store.put(self.ourselves_key(), br#"{"format":1}"#.to_vec()).await.ok();
     }
 
     /// It has the signature in it, since among other entries this one would be an ordinary server.

@@ -6,6 +6,7 @@
 
 mod background;
 mod cache;
+mod cache_store;
 mod catalogue;
 mod environment;
 mod flat_names;
