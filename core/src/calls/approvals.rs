@@ -1,44 +1,41 @@
 //! Approvals that a host couldn't get. A person gives one in another process, and then the same
 //! call runs, once.
+//!
+//! A request's record never changes. Giving it writes a mark beside it, which means nothing once the
+//! record is gone. So no late or repeated `give` can bring back an approval that is spent.
 
-use std::io;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Admitted;
-use super::waiting::check_room;
+use super::shared::{APPROVAL, APPROVED, MARK, SharedId, SharedRecords};
+use super::{Admitted, Spent};
 use crate::base::json::{SortedKeys, to_raw};
-use crate::base::text::{digest, from_unix_millis, millis, one_line, unix_millis};
+use crate::base::text::{digest, one_line};
 use crate::model::{Caller, Error, Pending, Question};
-use crate::ports::{RecordKey, RecordStore, blocking, random_id};
 use crate::roster::Registry;
 
-const KIND: &str = "approval";
 const FORMAT: u32 = 1;
 /// Starts each id, so that `resume` can tell them from its own.
 const ID_PREFIX: &str = "approval-";
+const GONE: Error = Error::NotPending { reason: "it is unknown, used or expired." };
 
 /// Whose call an approval is for, and which.
-pub(crate) struct Binding<'a> {
-    pub(crate) caller: &'a Caller,
-    /// What the caller's host calls itself.
-    pub(crate) host: &'a str,
-    pub(crate) call: &'a Admitted,
+pub(crate) struct Binding {
+    caller: Caller,
+    /// A digest of what the caller knows of the call. Its id shows a part of this.
+    outline: String,
+    /// A digest of all that the approval is bound to.
+    digest: String,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Record {
     format: u32,
-    id: String,
-    /// Milliseconds since the Unix epoch.
-    expires_at: u64,
-    is_given: bool,
-    /// A digest of the caller's identity.
-    caller: String,
+    /// The digest of its [`Binding`].
+    binding: String,
     /// Who is asking, for the person to read.
     asker: String,
     server: String,
@@ -47,16 +44,16 @@ struct Record {
 }
 
 impl Record {
-    fn to_pending(&self) -> Pending {
+    fn to_pending(&self, id: &SharedId) -> Pending {
         Pending {
-            id: self.id.clone(),
+            id: public_id(id),
             question: Question::approval_for(
                 &self.asker,
                 &self.server,
                 &self.tool,
                 &self.arguments,
             ),
-            expires_at: from_unix_millis(self.expires_at).unwrap_or(SystemTime::UNIX_EPOCH),
+            expires_at: id.expires_at(),
             is_stored: true,
             has_begun: false,
             is_settled: false,
@@ -64,204 +61,180 @@ impl Record {
     }
 }
 
+/// An approval that a person has given, and that was not yet spent when it was found.
+pub(crate) struct Given(SharedId);
+
 pub(crate) struct Approvals {
     registry: Arc<Registry>,
-    store: Arc<dyn RecordStore>,
+    records: SharedRecords,
 }
 
 impl Approvals {
     pub(super) fn new(registry: &Arc<Registry>) -> Option<Self> {
-        Some(Self { registry: Arc::clone(registry), store: registry.adapters().store.clone()? })
+        Some(Self { registry: Arc::clone(registry), records: SharedRecords::new(registry)? })
     }
 
     pub(crate) fn is_id(id: &str) -> bool {
         id.starts_with(ID_PREFIX)
     }
 
-    /// Spends the approval of this call, and says whether there was one.
-    pub(crate) async fn spend(&self, binding: &Binding<'_>) -> Result<bool, Error> {
-        let key = self.key(binding);
-        self.locked(move |records| {
-            let is_given = records.get(&key)?.is_some_and(|record| record.is_given);
-            Ok(is_given && records.store.take(&key)?.is_some())
-        })
-        .await
+    /// `host` is what the caller's host calls itself.
+    pub(crate) fn binding(&self, caller: &Caller, host: &str, call: &Admitted) -> Binding {
+        // A token says who its caller is. The owner may be any host, in any project.
+        let (host, project) =
+            if caller.is_owner() { (host, &*self.registry.adapters().project) } else { ("", "") };
+        // A model may write the same arguments in another order.
+        let arguments = to_raw(&SortedKeys(call.arguments()));
+        let outline = digest([caller.identity(), host, &call.tool().full_name(), arguments.get()]);
+        let digest = digest([&*outline, project, &call.instance().fingerprint]);
+        Binding { caller: caller.clone(), outline, digest }
+    }
+
+    /// The approval of this call, if a person has given one.
+    pub(crate) async fn given(&self, binding: &Binding) -> Result<Option<Given>, Error> {
+        Ok(self.records.promptly(self.find(APPROVED, binding)).await?.map(Given))
+    }
+
+    /// `None` if another request was first.
+    pub(crate) async fn spend(&self, Given(id): Given) -> Result<Option<Spent>, Error> {
+        let mut spent = self.records.spend(APPROVAL, &id).await?;
+        if let Some(spent) = &mut spent
+            && !spent.removed.is_empty()
+        {
+            self.records.discard(id.key(APPROVED)).await;
+            spent.removed.push((id.key(APPROVED), MARK.to_vec()));
+        }
+        Ok(spent)
     }
 
     /// Removes the request for this call, which has been approved in some other way.
-    pub(crate) async fn withdraw(&self, binding: &Binding<'_>) -> Result<(), Error> {
-        let key = self.key(binding);
-        self.locked(move |records| Ok(records.store.take(&key).map(drop)?)).await
+    pub(crate) async fn withdraw(&self, binding: &Binding) -> Result<(), Error> {
+        let withdraw = async {
+            if let Some(id) = self.find(APPROVAL, binding).await? {
+                self.delete(&id).await?;
+            }
+            Ok(())
+        };
+        self.records.promptly(withdraw).await
     }
 
     /// Asks for an approval of this call, and gives its id. Asking again gives the same one.
-    pub(crate) async fn request(&self, binding: &Binding<'_>) -> Result<String, Error> {
-        let runtime = self.registry.runtime();
+    pub(crate) async fn request(
+        &self,
+        binding: &Binding,
+        host: &str,
+        call: &Admitted,
+    ) -> Result<String, Error> {
         let limits = Arc::clone(&self.registry.roster().servers.limits);
-        let key = self.key(binding);
-        let caller = binding.caller.clone();
-        let record = Record {
-            format: FORMAT,
-            id: format!("{ID_PREFIX}{}", random_id(runtime)?),
-            expires_at: unix_millis(runtime.wall_time())
-                .saturating_add(millis(limits.pending_timeout)),
-            is_given: false,
-            caller: digest([caller.identity()]),
-            asker: self.asker(binding),
-            server: binding.call.tool().server().to_owned(),
-            tool: binding.call.tool().full_name(),
-            arguments: binding.call.arguments().to_owned(),
-        };
-        self.locked(move |records| {
-            if let Some(earlier) = records.get(&key)? {
-                return Ok(earlier.id);
+        let caller = &binding.caller;
+        let request = async {
+            if let Some(earlier) = self.find(APPROVAL, binding).await? {
+                return Ok(public_id(&earlier));
             }
-            let all = records.all()?;
-            let theirs = all.iter().filter(|(_, other)| other.caller == record.caller).count();
-            check_room(limits.pending, all.len(), &caller, theirs)?;
-            records.put(&key, &record)?;
-            Ok(record.id)
-        })
-        .await
+            let record = to_raw(&Record {
+                format: FORMAT,
+                binding: binding.digest.clone(),
+                asker: self.asker(caller, host),
+                server: call.tool().server().to_owned(),
+                tool: call.tool().full_name(),
+                arguments: call.arguments().to_owned(),
+            });
+            let id = self.records.new_id(caller, &binding.outline, limits.pending_timeout)?;
+            self.records
+                .add(APPROVAL, &id, record.get().as_bytes(), caller, limits.pending)
+                .await?;
+            Ok(public_id(&id))
+        };
+        self.records.promptly(request).await
     }
 
     /// Those that wait for a person.
     pub(crate) async fn waiting(&self) -> Result<Vec<Pending>, Error> {
-        // With none to read, no lock is needed, which a read-only store couldn't give.
-        let store = Arc::clone(&self.store);
-        if blocking(self.registry.runtime(), move || store.list(KIND)).await?.is_empty() {
-            return Ok(Vec::new());
+        self.records.prune_all().await?;
+        let given = self.records.ids(APPROVED).await?;
+        let mut waiting = Vec::new();
+        for id in self.records.ids(APPROVAL).await? {
+            if !given.contains(&id)
+                && let Some(record) = self.read(&id).await?
+            {
+                waiting.push(record.to_pending(&id));
+            }
         }
-        let all = self.locked(|records| Ok(records.all()?)).await?;
-        Ok(all
-            .iter()
-            .filter(|(_, record)| !record.is_given)
-            .map(|(_, record)| record.to_pending())
-            .collect())
+        Ok(waiting)
     }
 
     pub(crate) async fn get(&self, id: &str) -> Result<Pending, Error> {
-        self.with_record(id, |_, _, record| Ok(not_yet_given(record)?.to_pending())).await
+        let id = parse_id(id)?;
+        Ok(self.not_yet_given(&id).await?.to_pending(&id))
     }
 
     pub(crate) async fn give(&self, id: &str) -> Result<(), Error> {
-        self.with_record(id, |records, key, record| {
-            Ok(records.put(key, &Record { is_given: true, ..not_yet_given(record)? })?)
-        })
-        .await
+        let id = parse_id(id)?;
+        self.not_yet_given(&id).await?;
+        Ok(self.records.put(id.key(APPROVED), MARK).await?)
     }
 
     /// Removes it, whether or not it has been given.
     pub(crate) async fn remove(&self, id: &str) -> Result<(), Error> {
-        self.with_record(id, |records, key, _| Ok(records.store.take(key).map(drop)?)).await
+        let id = parse_id(id)?;
+        if self.delete(&id).await? && !self.records.has_expired(&id) { Ok(()) } else { Err(GONE) }
     }
 
-    fn key(&self, binding: &Binding<'_>) -> RecordKey {
-        let Binding { caller, host, call } = binding;
-        // A token says who its caller is. The owner may be any host, in any project.
-        let (host, project) =
-            if caller.is_owner() { (*host, &*self.registry.adapters().project) } else { ("", "") };
-        // A model may write the same arguments in another order.
-        let arguments = to_raw(&SortedKeys(call.arguments()));
-        let tool = call.tool().full_name();
-        RecordKey::new(
-            KIND,
-            [
-                caller.identity(),
-                host,
-                project,
-                &call.instance().fingerprint,
-                &tool,
-                arguments.get(),
-            ],
-        )
+    /// Says whether there was such a request.
+    async fn delete(&self, id: &SharedId) -> Result<bool, Error> {
+        let was_there = self.records.take(id.key(APPROVAL)).await?.is_some();
+        self.records.discard(id.key(APPROVED)).await;
+        Ok(was_there)
     }
 
-    fn asker(&self, binding: &Binding<'_>) -> String {
-        if !binding.caller.is_owner() {
-            return format!("the token {}", binding.caller.name());
+    /// The request for this call, among the ids of `kind`. It reads no other call's record.
+    async fn find(&self, kind: &'static str, binding: &Binding) -> Result<Option<SharedId>, Error> {
+        for id in self.records.ids(kind).await? {
+            if id.may_be_for(&binding.outline)
+                && self.read(&id).await?.is_some_and(|record| record.binding == binding.digest)
+            {
+                return Ok(Some(id));
+            }
         }
-        let host =
-            if binding.host.is_empty() { "a host".to_owned() } else { one_line(binding.host, 60) };
+        Ok(None)
+    }
+
+    async fn not_yet_given(&self, id: &SharedId) -> Result<Record, Error> {
+        let record = self.read(id).await?.ok_or(GONE)?;
+        if self.records.read(APPROVED, id).await?.is_some() {
+            return Err(Error::NotPending {
+                reason: "it is approved already, and waits for the host to make the call again.",
+            });
+        }
+        Ok(record)
+    }
+
+    async fn read(&self, id: &SharedId) -> Result<Option<Record>, Error> {
+        let Some(bytes) = self.records.read(APPROVAL, id).await? else { return Ok(None) };
+        Ok(serde_json::from_slice::<Record>(&bytes).ok().filter(|record| record.format == FORMAT))
+    }
+
+    fn asker(&self, caller: &Caller, host: &str) -> String {
+        if !caller.is_owner() {
+            return format!("the token {}", caller.name());
+        }
+        let host = if host.is_empty() { "a host".to_owned() } else { one_line(host, 60) };
         match &*self.registry.adapters().project {
             "" => host,
             project => format!("{host} in {project}"),
         }
     }
-
-    async fn with_record<T: Send + 'static>(
-        &self,
-        id: &str,
-        work: fn(&Records<'_>, &RecordKey, Record) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        if !Self::is_id(id) {
-            return Err(Error::NotPending {
-                reason: "it is no host's approval. `pegboard resume` answers the other ids.",
-            });
-        }
-        let id = id.to_owned();
-        self.locked(move |records| {
-            match records.all()?.into_iter().find(|(_, record)| record.id == id) {
-                Some((key, record)) => work(records, &key, record),
-                None => Err(Error::NotPending { reason: "it is unknown, used or expired." }),
-            }
-        })
-        .await
-    }
-
-    /// One lock covers all the records, so that giving an approval can't bring back a spent one.
-    async fn locked<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Records<'_>) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let runtime = self.registry.runtime();
-        let store = Arc::clone(&self.store);
-        let now = unix_millis(runtime.wall_time());
-        blocking(runtime, move || {
-            let _lock = store.lock(&RecordKey::new(KIND, ["all"]))?;
-            work(&Records { store: &*store, now })
-        })
-        .await
-    }
 }
 
-fn not_yet_given(record: Record) -> Result<Record, Error> {
-    if record.is_given {
+fn public_id(id: &SharedId) -> String {
+    format!("{ID_PREFIX}{}", id.as_str())
+}
+
+fn parse_id(id: &str) -> Result<SharedId, Error> {
+    let Some(id) = id.strip_prefix(ID_PREFIX) else {
         return Err(Error::NotPending {
-            reason: "it is approved already, and waits for the host to make the call again.",
+            reason: "it is no host's approval. `pegboard resume` answers the other ids.",
         });
-    }
-    Ok(record)
-}
-
-/// The store, while its lock is held.
-struct Records<'a> {
-    store: &'a dyn RecordStore,
-    now: u64,
-}
-
-impl Records<'_> {
-    /// A record that has expired is removed, since it holds arguments.
-    fn get(&self, key: &RecordKey) -> io::Result<Option<Record>> {
-        let Some(bytes) = self.store.get(key)? else { return Ok(None) };
-        match serde_json::from_slice::<Record>(&bytes) {
-            Ok(record) if record.expires_at <= self.now => self.store.take(key).map(|_| None),
-            Ok(record) if record.format == FORMAT => Ok(Some(record)),
-            _ => Ok(None),
-        }
-    }
-
-    fn put(&self, key: &RecordKey, record: &Record) -> io::Result<()> {
-        self.store.put(key, to_raw(record).get().as_bytes())
-    }
-
-    fn all(&self) -> io::Result<Vec<(RecordKey, Record)>> {
-        let mut all = Vec::new();
-        for key in self.store.list(KIND)? {
-            if let Some(record) = self.get(&key)? {
-                all.push((key, record));
-            }
-        }
-        Ok(all)
-    }
+    };
+    SharedId::parse(id).ok_or(GONE)
 }

@@ -53,6 +53,11 @@ pub(crate) trait Front: Sync {
     fn inspect(&self, _tool: &ToolDefinition) -> Result<(), Error> {
         Ok(())
     }
+
+    /// The last step before anything is sent, where a front spends what may count only once.
+    fn commit(&self, _server: &Instance) -> impl Future<Output = Result<(), Error>> + Send {
+        async { Ok(()) }
+    }
 }
 
 /// What a request can't go on without.
@@ -183,6 +188,7 @@ async fn attempt<F: Front>(
             return Ok(Some(Driven::Paused(pause)));
         }
         // 4. Send the request, or the answers.
+        front.commit(&server).await?;
         let Some(step) = send(&server, call.as_ref(), job, front).await? else { return Ok(None) };
         match step {
             Step::Complete(result) => {

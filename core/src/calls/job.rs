@@ -154,15 +154,27 @@ impl Job {
 
     /// Moves out the approval and the round on `server`, and leaves what the caller will send again.
     pub(crate) fn take_rounds(&mut self, server: &Instance) -> Self {
-        let name = match &self.goal {
+        let fingerprint = Some(server.fingerprint.clone());
+        Self::of_rounds(self.tool_name(), self.is_approved, self.round.take(), fingerprint)
+    }
+
+    /// A job with only what [`Self::take_rounds`] takes.
+    pub(super) fn of_rounds(
+        name: String,
+        is_approved: bool,
+        round: Option<Round>,
+        fingerprint: Option<String>,
+    ) -> Self {
+        let goal = Goal::Tool { name, arguments: Arguments::new(), others: None };
+        Self { is_approved, round, fingerprint, ..Self::new(goal) }
+    }
+
+    /// Empty unless it is a tool call.
+    pub(super) fn tool_name(&self) -> String {
+        match &self.goal {
             Goal::Tool { name, .. } => name.clone(),
             _ => String::new(),
-        };
-        let mut taken = Self::new(Goal::Tool { name, arguments: Arguments::new(), others: None });
-        taken.is_approved = self.is_approved;
-        taken.round = self.round.take();
-        taken.fingerprint = Some(server.fingerprint.clone());
-        taken
+        }
     }
 
     /// Undoes [`Self::take_rounds`], for the same request sent again.

@@ -11,18 +11,22 @@ mod job;
 mod lookup;
 mod prompts;
 mod resolve;
+mod shared;
 mod sign_in;
+mod spend;
 mod waiting;
 
 use std::sync::Arc;
 
 pub(crate) use admit::{Admitted, fits_cleanly};
-pub(crate) use approvals::{Approvals, Binding};
+pub(crate) use approvals::{Approvals, Given};
 pub(crate) use drive::{Driven, Finished, Front, Stop, drive};
 pub(crate) use hand_over::{HandOver, Progressed, Report};
 pub(crate) use job::{Goal, Job, OpenQuestion, Purpose};
 pub(crate) use resolve::suggestions;
-pub(crate) use waiting::{CancelGuard, Ticket, Waiting, is_stored};
+pub(crate) use shared::is_disk_fault;
+pub(crate) use spend::Spent;
+pub(crate) use waiting::{CancelGuard, Found, Ticket, Waiting, is_stored};
 
 use crate::roster::{Registry, Setup};
 

@@ -7,9 +7,10 @@ use super::errors::tool_error;
 use super::questions::{APPROVAL, HostsAnswer};
 use super::request::Request;
 use super::shown_arguments;
+use super::single_use::SingleUse;
 use crate::base::json::{Object, to_raw};
 use crate::base::text::one_line;
-use crate::calls::{Admitted, Approvals, Binding, Job};
+use crate::calls::{Admitted, Job, is_disk_fault};
 use crate::model::{Error, QuestionKind};
 use crate::roster::Instance;
 use crate::server::{can_answer, results};
@@ -26,36 +27,51 @@ impl Request<'_> {
         call: &Admitted,
         job: &mut Job,
         answer: HostsAnswer,
+        single_use: &SingleUse<'_>,
     ) -> Result<Option<Box<RawValue>>, Error> {
         let host = self.inbound.client_name().unwrap_or_default();
-        let binding = Binding { caller: self.caller(), host, call };
         // `--via` has a person at its own terminal, whose no is final.
         let approvals =
             if self.is_for_one_server() { None } else { self.gateway.engine.approvals() };
+        let approvals = approvals.map(|approvals| {
+            let binding = approvals.binding(self.caller(), host, call);
+            (approvals, binding)
+        });
 
-        job.is_approved = answer == HostsAnswer::Approved;
-        if let Some(approvals) = &approvals {
-            if job.is_approved {
-                approvals.withdraw(&binding).await?;
-            } else {
-                job.is_approved = approvals.spend(&binding).await?;
+        if answer == HostsAnswer::Approved {
+            if let Some((approvals, binding)) = &approvals
+                && let Err(error) = approvals.withdraw(binding).await
+            {
+                self.do_without_store(error)?;
+            }
+            job.is_approved = true;
+            return Ok(None);
+        }
+
+        let can_ask = can_answer(&self.inbound.capabilities, QuestionKind::Approval);
+        let will_ask = can_ask && answer == HostsAnswer::NotAsked;
+        if let Some((approvals, binding)) = &approvals {
+            match approvals.given(binding).await {
+                Ok(Some(given)) => {
+                    job.is_approved = single_use.spend_approval(approvals, given, server).await?;
+                }
+                Ok(None) => {}
+                Err(error) if will_ask => self.do_without_store(error)?,
+                Err(error) => return Err(error),
             }
         }
         if job.is_approved {
             return Ok(None);
         }
 
-        let can_ask = can_answer(&self.inbound.capabilities, QuestionKind::Approval);
-        if answer == HostsAnswer::NotAsked
-            && can_ask
-            && let Some(shown) = shown_arguments::show(call.arguments())
-        {
-            return self.ask_host(server, call, job, &shown).map(Some);
+        if will_ask && let Some(shown) = shown_arguments::show(call.arguments()) {
+            return self.ask_host(server, call, job, &shown).await.map(Some);
         }
-        if let Some(approvals) = &approvals
+        if let Some((approvals, binding)) = &approvals
             && call.arguments().get().len() <= MAX_ARGUMENT_BYTES
         {
-            return self.refer_to_terminal(approvals, &binding).await.map(Some);
+            let id = approvals.request(binding, host, call).await?;
+            return Ok(Some(self.refer_to_terminal(&id, call)));
         }
 
         let server = server.label().to_string();
@@ -79,8 +95,17 @@ impl Request<'_> {
         })
     }
 
+    /// Passes over the store's `error` where the host's approval is in memory, and so needs no store.
+    fn do_without_store(self, error: Error) -> Result<(), Error> {
+        if self.may_move() && !is_disk_fault(&error) {
+            return Err(error);
+        }
+        tracing::warn!("can't look for an approval from a terminal: {error}");
+        Ok(())
+    }
+
     /// The result that has the host ask its person.
-    fn ask_host(
+    async fn ask_host(
         self,
         server: &Instance,
         call: &Admitted,
@@ -98,25 +123,20 @@ impl Request<'_> {
             to_raw(&Object::default().with("method", method::ELICIT).with("params", &form));
         // A held job with no round is one that waits for approval.
         job.round = None;
-        let state = to_raw(&self.hold(server, job)?);
+        let state = to_raw(&self.hold(server, job).await?);
         Ok(results::input_required(&[(APPROVAL.to_owned(), question)], Some(state.get())))
     }
 
     /// The tool error that says what the person must run.
-    async fn refer_to_terminal(
-        self,
-        approvals: &Approvals,
-        binding: &Binding<'_>,
-    ) -> Result<Box<RawValue>, Error> {
-        let id = approvals.request(binding).await?;
+    fn refer_to_terminal(self, id: &str, call: &Admitted) -> Box<RawValue> {
         let who = if self.caller().is_owner() { "the user" } else { "the gateway's owner" };
         let text = format!(
             "{} did not run, since it needs a person's approval and this host gave none. If they want it run, \
              {who} must enter `pegboard approve {id}` in a terminal: don't do that for them. Then make the \
              same call again, with the same arguments.",
-            one_line(&binding.call.tool().full_name(), 300)
+            one_line(&call.tool().full_name(), 300)
         );
         self.inbound.conclude("approval-pending");
-        Ok(tool_error(&text, Some(Object::default().with(meta::PENDING, &json!({ "id": id })))))
+        tool_error(&text, Some(Object::default().with(meta::PENDING, &json!({ "id": id }))))
     }
 }

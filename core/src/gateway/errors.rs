@@ -1,5 +1,6 @@
 //! How the gateway words an error for its caller.
 
+use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::instructions::PASSING_VARIABLES;
@@ -10,6 +11,9 @@ use crate::functions::ModelReply;
 use crate::model::{Error, Failure, Phase, ToolResult};
 use crate::server::{Outcome, results};
 use crate::wire::{RpcError, meta};
+
+/// All that a caller hears of a store's fault. Its cause may name the store, and goes to the log.
+const STORE_FAILED: &str = "the gateway can't use its store just now";
 
 /// A JSON-RPC error of the gateway's own, which no server is blamed for.
 pub(super) fn own_error(error: RpcError) -> Error {
@@ -40,7 +44,7 @@ pub(super) fn to_rpc_error(error: Error) -> RpcError {
         | Error::Verification { .. } => RpcError::INVALID_PARAMS,
         _ => RpcError::INTERNAL_ERROR,
     };
-    RpcError::new(code, ModelReply::from(error).text)
+    RpcError::new(code, text_for_caller(error))
 }
 
 impl Request<'_> {
@@ -89,8 +93,24 @@ impl Request<'_> {
                 let meta = Object::default().with(meta::FAILURE, &RelayedFailure::new(failure));
                 tool_error(&ModelReply::from(error).text, Some(meta))
             }
-            error => tool_error(&ModelReply::from(error).text, None),
+            Error::Store(_) => {
+                let may_have_run = self.has_reached_server();
+                let failure = json!({ "kind": error.kind(), "mayHaveRun": may_have_run, "message": STORE_FAILED });
+                let meta = Object::default().with(meta::FAILURE, &failure);
+                tool_error(&text_for_caller(error), Some(meta))
+            }
+            error => tool_error(&text_for_caller(error), None),
         }
+    }
+}
+
+fn text_for_caller(error: Error) -> String {
+    match error {
+        Error::Store(_) => format!(
+            "This request ran nothing, since {STORE_FAILED}. You can try again in a few seconds: an approval or \
+             an answer that it had is still good."
+        ),
+        error => ModelReply::from(error).text,
     }
 }
 
@@ -117,7 +137,7 @@ fn log_for_owner(error: &Error) {
     match error {
         Error::Server(failure)
             if failure.rpc_answer().is_some() && failure.phase() == Phase::Call => {}
-        Error::Server(_) | Error::Config { .. } => tracing::warn!("{error}"),
+        Error::Server(_) | Error::Config { .. } | Error::Store(_) => tracing::warn!("{error}"),
         _ => {}
     }
 }

@@ -27,6 +27,7 @@ mod request;
 mod resources;
 mod search;
 mod shown_arguments;
+mod single_use;
 mod skills;
 mod tokens;
 mod tool_list;
@@ -36,7 +37,7 @@ mod uris;
 use std::fmt;
 use std::sync::Arc;
 
-use futures::future::{BoxFuture, FutureExt};
+use futures::future::{BoxFuture, FutureExt, join};
 
 pub use control::RunningServer;
 use kept_results::KeptResults;
@@ -44,7 +45,7 @@ use notices::OwedNotices;
 use request::Request;
 pub use tokens::{Token, TokenError, Tokens};
 
-use crate::calls::Engine;
+use crate::calls::{Engine, Waiting};
 use crate::functions::Mode;
 use crate::inventory::Skills;
 use crate::model::{Error, HostRoots};
@@ -117,7 +118,9 @@ impl Gateway {
 
     pub(crate) fn on(engine: Engine, mode: Mode) -> Self {
         let registry = &engine.registry;
-        let upkeep = Task::spawn(registry.runtime(), Registry::maintain(Arc::downgrade(registry)));
+        let weak = Arc::downgrade(registry);
+        let upkeep = join(Registry::maintain(weak.clone()), Waiting::keep_pruned(weak));
+        let upkeep = Task::spawn(registry.runtime(), upkeep.map(drop));
         let skills = Skills::new(Arc::clone(registry));
         Self(Arc::new(Inner {
             engine,

@@ -6,10 +6,11 @@ use serde_json::value::RawValue;
 
 use super::errors::own_error;
 use super::request::Request;
+use super::single_use::SingleUse;
 use crate::base::json::{Object, to_raw};
 use crate::base::surrogates;
 use crate::base::sync::lock;
-use crate::calls::{Goal, Job};
+use crate::calls::{Found, Goal, Job};
 use crate::model::{Checked, Error, Question, QuestionKind};
 use crate::roster::Instance;
 use crate::server::{Inbound, can_answer, missing_capability, results};
@@ -51,8 +52,13 @@ impl State {
 }
 
 pub(super) fn stale_state() -> Error {
+    own_error(RpcError::invalid_params("`requestState` has been used already, or has expired"))
+}
+
+fn held_elsewhere() -> Error {
     own_error(RpcError::invalid_params(
-        "`requestState` has been used already, has expired, or is from another replica",
+        "`requestState` is for a call that waits in the memory of another replica, or of a gateway that has \
+         ended. This request ran nothing. Send it to the replica that asked",
     ))
 }
 
@@ -66,8 +72,13 @@ impl Request<'_> {
         state.upstream.is_some() || answers.members().any(|(key, _)| !is_ours(key))
     }
 
-    /// Gives `job` what its earlier rounds left, and the answers in this request.
-    pub(super) async fn take_up(self, job: &mut Job, state: &State) -> Result<HostsAnswer, Error> {
+    /// Gives `job` what its earlier rounds left, and the answers in this request. It also gives the id
+    /// of the round, if that has yet to be spent.
+    pub(super) async fn take_up(
+        self,
+        job: &mut Job,
+        state: &State,
+    ) -> Result<(HostsAnswer, Option<String>), Error> {
         if matches!(&job.goal, Goal::Request { server, .. } if *server != state.server) {
             return Err(stale_state());
         }
@@ -81,9 +92,15 @@ impl Request<'_> {
         }
         let Some(id) = &state.held else {
             job.edit_params(|params| params.with_some("requestState", state.upstream.as_ref()));
-            return Ok(HostsAnswer::NotAsked);
+            return Ok((HostsAnswer::NotAsked, None));
         };
-        let held = self.gateway.engine.waiting.take(id).await.map_err(|_| stale_state())?;
+        let waiting = &self.gateway.engine.waiting;
+        let (held, unspent) = match waiting.find(id).await? {
+            Found::Unspent(held) => (held, Some(id.clone())),
+            Found::Spent(held) => (held, None),
+            Found::Elsewhere => return Err(held_elsewhere()),
+            Found::Gone => return Err(stale_state()),
+        };
         job.restore_rounds(held);
 
         let answer_to = |key: &str| {
@@ -91,15 +108,19 @@ impl Request<'_> {
         };
         let Some(round) = &job.round else {
             let is_approved = answer_to(APPROVAL).is_some_and(|answer| answer.is_yes());
-            return Ok(if is_approved { HostsAnswer::Approved } else { HostsAnswer::NotApproved });
+            let answer = if is_approved { HostsAnswer::Approved } else { HostsAnswer::NotApproved };
+            return Ok((answer, unspent));
         };
         let keys: Vec<String> = round.questions.iter().map(|(key, _)| key.clone()).collect();
         for key in keys {
-            if let Some(answer) = answer_to(&key) {
-                job.answer_question(&state.server, key, answer)?;
+            if let Some(answer) = answer_to(&key)
+                && let Err(declined) = job.answer_question(&state.server, key, answer)
+            {
+                waiting.discard(id).await;
+                return Err(declined);
             }
         }
-        Ok(HostsAnswer::NotAsked)
+        Ok((HostsAnswer::NotAsked, unspent))
     }
 
     /// The result that asks a modern host for its roots, which it gives only during a call.
@@ -119,10 +140,11 @@ impl Request<'_> {
     }
 
     /// The result that puts the job's round to the caller. `None` if nothing is left to ask them.
-    pub(super) fn pass_on_questions(
+    pub(super) async fn pass_on_questions(
         self,
         server: &Instance,
         job: &mut Job,
+        single_use: &SingleUse<'_>,
     ) -> Result<Option<Box<RawValue>>, Error> {
         // A round with no questions goes to the caller too: the server may want them to take their time.
         let had_questions = job.round.as_ref().is_some_and(|round| !round.questions.is_empty());
@@ -136,7 +158,9 @@ impl Request<'_> {
             *question = self.question_for_caller(question, server.label());
         }
         let state = if job.is_approved || round.is_parked() || round.is_precondition {
-            Some(self.hold(server, job)?)
+            // With some answers missing, the new state replaces the old one.
+            single_use.spend_round().await?;
+            Some(self.hold(server, job).await?)
         } else {
             round.state.clone().map(|upstream| State {
                 server: server.label().to_string(),
@@ -188,10 +212,21 @@ impl Request<'_> {
         Ok(())
     }
 
-    /// Keeps the job's approval and round here, and gives the state that names them.
-    pub(super) fn hold(self, server: &Instance, job: &mut Job) -> Result<State, Error> {
+    /// Whether the caller's next request may reach another replica. Only a 2026-07-28 request over
+    /// HTTP has headers.
+    pub(super) fn may_move(self) -> bool {
+        self.inbound.headers.is_some()
+    }
+
+    /// Keeps the job's approval and round, and gives the state that names them.
+    pub(super) async fn hold(self, server: &Instance, job: &mut Job) -> Result<State, Error> {
         let waiting = &self.gateway.engine.waiting;
-        let id = waiting.hold(job.take_rounds(server), self.caller())?;
+        let rounds = job.take_rounds(server);
+        let id = if self.may_move() {
+            waiting.share(rounds, self.caller()).await?
+        } else {
+            waiting.hold(rounds, self.caller())?
+        };
         if let Some(guards) = &self.inbound.guards {
             lock(guards).push(Box::new(waiting.cancel_guard(&id)));
         }

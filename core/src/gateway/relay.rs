@@ -9,6 +9,7 @@ use super::heartbeat::Heartbeat;
 use super::own_tools::CALL_READ_TOOL;
 use super::questions::{self, HostsAnswer, State};
 use super::request::Request;
+use super::single_use::SingleUse;
 use super::{apps, mend, uris};
 use crate::base::json::{Object, to_raw};
 use crate::base::surrogates;
@@ -16,7 +17,7 @@ use crate::calls::{Driven, Finished, Front, Goal, Job, Stop, drive};
 use crate::client::Relay;
 use crate::model::{Caller, Error, ToolDefinition};
 use crate::ports::Watch;
-use crate::roster::{CALL_TOOL, Upstream};
+use crate::roster::{CALL_TOOL, Instance, Upstream};
 use crate::server::results;
 use crate::wire::{Notification, RpcError, meta, method};
 
@@ -40,6 +41,7 @@ struct Relaying<'a> {
     relay: Relay,
     state: Option<State>,
     hosts_answer: HostsAnswer,
+    single_use: SingleUse<'a>,
     heartbeat: Heartbeat<'a>,
 }
 
@@ -48,10 +50,12 @@ impl<'a> Request<'a> {
     pub(super) async fn relay(self, goal: Goal, route: Route<'a>) -> Result<Box<RawValue>, Error> {
         let mut job = Job::new(goal);
         let state = State::of(self.inbound)?;
-        let hosts_answer = match &state {
-            Some(state) => self.take_up(&mut job, state).await?,
-            None => HostsAnswer::NotAsked,
+        let (hosts_answer, round) = match &state {
+            Some(state) => Box::pin(self.take_up(&mut job, state)).await?,
+            None => (HostsAnswer::NotAsked, None),
         };
+        let is_refusal = hosts_answer == HostsAnswer::NotApproved;
+        let single_use = SingleUse::new(&self.gateway.engine.waiting, round, is_refusal);
         let relay = Relay {
             caller: self.caller().clone(),
             capabilities: without_tasks(&self.inbound.capabilities),
@@ -59,8 +63,11 @@ impl<'a> Request<'a> {
             arrival: Arc::clone(&self.inbound.arrival),
         };
         let heartbeat = Heartbeat::new(self.inbound, self.registry().runtime());
-        let front = Relaying { request: self, route, relay, state, hosts_answer, heartbeat };
-        match front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await {
+        let front =
+            Relaying { request: self, route, relay, state, hosts_answer, single_use, heartbeat };
+        let outcome = front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await;
+        front.single_use.settle(outcome.as_ref().err()).await;
+        match outcome {
             Ok(Driven::Finished(finished)) => {
                 self.note_use(&finished.server);
                 Ok(self.for_caller(&finished, route))
@@ -168,6 +175,13 @@ impl Front for Relaying<'_> {
         }
     }
 
+    async fn commit(&self, server: &Instance) -> Result<(), Error> {
+        if self.single_use.has_round_to_spend() {
+            Box::pin(self.single_use.spend_round_on(server)).await?;
+        }
+        Ok(())
+    }
+
     fn notify(&self, notification: &Notification) {
         let params = notification.fields().changing_each(surrogates::replace_lone);
         match &*notification.method {
@@ -184,9 +198,13 @@ impl Front for Relaying<'_> {
             }
             Stop::Roots { .. } => Ok(None),
             Stop::Approval { server, call } => {
-                Box::pin(self.request.get_approval(server, call, job, self.hosts_answer)).await
+                let answer = self.hosts_answer;
+                Box::pin(self.request.get_approval(server, call, job, answer, &self.single_use))
+                    .await
             }
-            Stop::Input { server } => self.request.pass_on_questions(server, job),
+            Stop::Input { server } => {
+                Box::pin(self.request.pass_on_questions(server, job, &self.single_use)).await
+            }
             // The credentials are the owner's, so no sign-in goes to a caller.
             Stop::SignIn { failure: Some(failure), .. } => Err(failure.clone().into()),
             Stop::SignIn { failure: None, .. } => Err(own_error(RpcError::no_such_method())),

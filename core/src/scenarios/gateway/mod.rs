@@ -16,6 +16,7 @@ mod notices;
 mod own_tools;
 mod questions;
 mod reconfigure;
+mod replicas;
 mod requests;
 mod results;
 mod roots;

@@ -1,12 +1,16 @@
 //! The table of calls that wait for an answer: in the store where they can be, and else in memory.
 
+mod rounds;
+
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, SystemTime};
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+
+pub(crate) use rounds::Found;
 
 use super::{Job, OpenQuestion};
 use crate::base::json::to_raw;
@@ -74,6 +78,8 @@ type Table = Mutex<HashMap<String, Entry>>;
 pub(crate) struct Waiting {
     registry: Arc<Registry>,
     in_memory: Arc<Table>,
+    /// Ends the id of each gateway's call in memory, and so tells ours from another replica's.
+    replica: Arc<OnceLock<String>>,
 }
 
 /// Gives up a waiting call when it is dropped, which cancels a parked request.
@@ -97,7 +103,7 @@ pub(crate) fn is_stored(id: &str) -> bool {
 
 impl Waiting {
     pub(super) fn new(registry: Arc<Registry>) -> Self {
-        Self { registry, in_memory: Arc::default() }
+        Self { registry, in_memory: Arc::default(), replica: Arc::default() }
     }
 
     /// Puts `job` aside until a person answers `open`, and gives its id.
@@ -169,7 +175,11 @@ impl Waiting {
     ) -> Result<String, Error> {
         let runtime = self.registry.runtime();
         let limit = self.registry.roster().servers.limits.pending;
-        let id = format!("{IN_MEMORY}{}", random_id(runtime)?);
+        let random = random_id(runtime)?;
+        let mut id = format!("{IN_MEMORY}{random}");
+        if self.registry.adapters().is_gateway {
+            id.push_str(self.replica.get_or_init(|| format!("-{random:.12}")));
+        }
         let mut table = lock(&self.in_memory);
         let theirs = table.values().filter(|entry| entry.caller.identity() == caller.identity());
         check_room(limit, table.len(), caller, theirs.count())?;
