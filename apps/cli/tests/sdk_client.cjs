@@ -1,4 +1,5 @@
 // Searches and calls through the gateway at a URL with the official TypeScript SDKs: 2.x, then 1.x.
+// A second URL is for 1.x. TOKEN in the environment is sent as a bearer token.
 const modern = require("@modelcontextprotocol/client");
 const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
 const { StreamableHTTPClientTransport } = require("@modelcontextprotocol/sdk/client/streamableHttp.js");
@@ -14,11 +15,13 @@ async function use(client, transport, question) {
   await client.close();
 }
 
-async function main(url) {
+async function main(url, legacyUrl) {
+  const headers = process.env.TOKEN ? { authorization: `Bearer ${process.env.TOKEN}` } : {};
+  const options = { requestInit: { headers } };
   const [info, capabilities] = [{ name: "test", version: "1" }, { elicitation: {} }];
   const negotiating = new modern.Client(info, { capabilities, versionNegotiation: { mode: "auto" } });
-  await use(negotiating, new modern.StreamableHTTPClientTransport(url), "elicitation/create");
-  await use(new Client(info, { capabilities }), new StreamableHTTPClientTransport(url), ElicitRequestSchema);
+  await use(negotiating, new modern.StreamableHTTPClientTransport(url, options), "elicitation/create");
+  await use(new Client(info, { capabilities }), new StreamableHTTPClientTransport(legacyUrl, options), ElicitRequestSchema);
 }
 
-main(new URL(process.argv[2]));
+main(new URL(process.argv[2]), new URL(process.argv[3] ?? process.argv[2]));
