@@ -1,8 +1,11 @@
 //! Who is asking, and what they may use.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use wildmatch::WildMatch;
+
+use super::ToolDefinition;
 
 /// A principal and their grants. Cloning is cheap.
 ///
@@ -21,6 +24,7 @@ struct Inner {
     identity: String,
     grants: Vec<WildMatch>,
     holds_everything: bool,
+    is_read_only: bool,
 }
 
 /// The length keeps a name from running into a credential.
@@ -36,7 +40,8 @@ impl Caller {
         let name = name.into();
         let grants: Vec<_> = grants.into_iter().map(|glob| WildMatch::new(glob.as_ref())).collect();
         let holds_everything = grants.iter().any(|grant| grant.pattern_chars() == ['*']);
-        Self(Arc::new(Inner { identity: identity(&name, ""), name, grants, holds_everything }))
+        let identity = identity(&name, "");
+        Self(Arc::new(Inner { name, identity, grants, holds_everything, is_read_only: false }))
     }
 
     /// Says which credential they came with, so that a later holder of the name doesn't inherit their
@@ -48,9 +53,32 @@ impl Caller {
         self
     }
 
+    /// Narrows the tools that they are granted to those that are marked read-only. The others look
+    /// absent. Grants of anything but tools apply as they are written.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        Arc::make_mut(&mut self.0).is_read_only = true;
+        self
+    }
+
+    /// Whether they reach only [read-only](Self::read_only) tools.
+    pub fn is_read_only(&self) -> bool {
+        self.0.is_read_only
+    }
+
+    /// Whether `tool` is of a kind that they may use, if it is granted.
+    pub(crate) fn may_reach(&self, tool: &ToolDefinition) -> bool {
+        !self.0.is_read_only || tool.is_read_only()
+    }
+
     /// What anything that is kept for them is bound to.
     pub(crate) fn identity(&self) -> &str {
         &self.0.identity
+    }
+
+    /// Their identity as a number, for counting what they use. It differs between builds.
+    pub(crate) fn key(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self.identity())
     }
 
     /// The principal `owner`, who holds every permission.
@@ -81,6 +109,16 @@ impl Caller {
     /// Spares building a permission's name for the owner.
     pub(crate) fn holds_everything(&self) -> bool {
         self.0.holds_everything
+    }
+
+    pub(crate) fn holds_nothing(&self) -> bool {
+        self.0.grants.is_empty()
+    }
+
+    /// Whether they have lost none of the grants that they had as `earlier`. An issuer's next token
+    /// for one subject may grant less.
+    pub(crate) fn keeps_grants_of(&self, earlier: &Self) -> bool {
+        self.holds_everything() || earlier.0.grants.iter().all(|old| self.0.grants.contains(old))
     }
 
     /// Whether a grant could cover some permission that starts with `prefix`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::{self, BoxFuture, FutureExt};
 
-use crate::model::Caller;
+use crate::model::{Caller, ProtectedResource};
 
 /// Finds the caller that a bearer token stands for. Core asks on every request.
 ///
@@ -41,6 +41,23 @@ pub trait Authenticator: Send + Sync + 'static {
         &'a self,
         token: Option<&'a str>,
     ) -> BoxFuture<'a, io::Result<Option<Caller>>>;
+
+    /// Whether more than one caller could get in now, even if only one has come so far. If so, each
+    /// gets only a share of the endpoint's limits. By default, a caller may use all of each.
+    ///
+    /// Core asks only when a caller has used up a share, and remembers the answer for a moment.
+    ///
+    /// # Errors
+    /// If that could not be found out. The shares then hold.
+    fn has_several_callers(&self) -> BoxFuture<'_, io::Result<bool>> {
+        future::ok(false).boxed()
+    }
+
+    /// The issuer whose access tokens it takes now, if any. The endpoint then tells clients where to
+    /// sign in, and gives 403 to a caller who has no grants.
+    fn protected_resource(&self) -> Option<Arc<ProtectedResource>> {
+        None
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
@@ -50,6 +67,14 @@ impl<T: Authenticator + ?Sized> Authenticator for Arc<T> {
         token: Option<&'a str>,
     ) -> BoxFuture<'a, io::Result<Option<Caller>>> {
         (**self).authenticate(token)
+    }
+
+    fn has_several_callers(&self) -> BoxFuture<'_, io::Result<bool>> {
+        (**self).has_several_callers()
+    }
+
+    fn protected_resource(&self) -> Option<Arc<ProtectedResource>> {
+        (**self).protected_resource()
     }
 }
 

@@ -3,25 +3,33 @@
 use std::fmt::Write;
 use std::time::SystemTime;
 
-use pegboard::adapters::{FsStore, TokioRuntime};
-use pegboard::config::Folders;
+use pegboard::adapters::TokioRuntime;
 use pegboard::gateway::{Token, Tokens};
 use pegboard::json;
+use pegboard::store::ConfiguredStore;
 
 use crate::args;
 use crate::error::{CliError, Exit};
 use crate::output::Output;
 use crate::table::{Cell, Table};
 
-pub(crate) fn tokens(folders: &Folders) -> Tokens {
-    Tokens::new(FsStore::new(&folders.state), TokioRuntime::new(tokio::runtime::Handle::current()))
+pub(crate) fn tokens(store: &ConfiguredStore) -> Tokens {
+    Tokens::new(store.clone(), TokioRuntime::new(tokio::runtime::Handle::current()))
 }
 
-pub(crate) async fn token(output: &Output, command: &args::Token) -> Result<Exit, CliError> {
-    let tokens = tokens(&Folders::locate()?);
+pub(crate) async fn token(
+    output: &Output,
+    global: &args::Global,
+    command: &args::Token,
+) -> Result<Exit, CliError> {
+    let tokens = tokens(&crate::wiring::store_alone(global)?);
     match command {
-        args::Token::Create { name, grant, expires } => {
-            let secret = tokens.create(name, grant, *expires).await?;
+        args::Token::Create { name, grant, expires, read_only } => {
+            let secret = if *read_only {
+                tokens.create_read_only(name, grant, *expires).await?
+            } else {
+                tokens.create(name, grant, *expires).await?
+            };
             if output.json {
                 output.print_json(&json!({ "name": name, "token": secret }))
             } else {
@@ -29,15 +37,16 @@ pub(crate) async fn token(output: &Output, command: &args::Token) -> Result<Exit
             }?;
         }
         args::Token::List if output.json => {
-            let row = |token: &Token| json!({ "name": token.name(), "grants": token.grants(), "createdAt": date(token.created_at()), "expiresAt": token.expires_at().map(date) });
+            let row = |token: &Token| json!({ "name": token.name(), "grants": token.grants(), "createdAt": date(token.created_at()), "expiresAt": token.expires_at().map(date), "readOnly": token.is_read_only() });
             output.print_json(&tokens.list().await?.iter().map(row).collect::<Vec<_>>())?;
         }
         args::Token::List => {
             let row = |token: &Token| {
+                let note = if token.is_read_only() { " (read-only)" } else { "" };
                 [
                     Cell::name(token.name()),
                     Cell::plain(&token.expires_at().map_or("never".to_owned(), date)),
-                    Cell::plain(&token.grants().join(" ")),
+                    Cell::plain(&(token.grants().join(" ") + note)),
                 ]
             };
             output.print_table(

@@ -3,10 +3,12 @@
 mod abandoned;
 mod approvals;
 mod apps;
+mod call_rate;
 mod edits;
 mod failures;
 mod faults;
 mod gate;
+mod issuer;
 mod life;
 mod load;
 mod long_calls;
@@ -15,12 +17,14 @@ mod mending;
 mod notices;
 mod own_tools;
 mod questions;
+mod read_only;
 mod reconfigure;
 mod replicas;
 mod requests;
 mod results;
 mod roots;
 mod saved_lists;
+mod shares;
 mod tokens;
 
 use ::http::Request;
