@@ -6,6 +6,7 @@ mod real_valkey;
 mod server;
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 use std::{fs, thread};
 
 use caller::{Call, Reply};
@@ -64,6 +65,28 @@ fn an_approval_counts_once_at_replicas_that_share_a_home() {
     let home = home_with(&server.config());
     let first = serve(&home);
     assert_each_counts_once(&server, &home, &[first, serve(&home)]);
+}
+
+#[test]
+fn a_call_that_its_server_turns_away_keeps_its_approval() {
+    let server = Counting::start();
+    let home = home_with(&server.config());
+    let token = create_token(&home, "ci");
+    let gateway = serve(&home);
+    let by_host = Call::new(&token, "guarded", "by-host");
+    let by_host = by_host.answering(&by_host.send(&gateway.url));
+    let at_terminal = Call::new(&token, "guarded", "at-terminal").headless();
+    let asked = at_terminal.send(&gateway.url);
+    home.run_typing(&format!("approve {}", asked.pending_id().unwrap()), "y\n").exits(0);
+
+    for call in [by_host, at_terminal] {
+        server.is_refusing.store(true, Ordering::SeqCst);
+        let refused = call.send(&gateway.url);
+        assert!(refused.text().contains("Nothing ran"), "{}", refused.message);
+        server.is_refusing.store(false, Ordering::SeqCst);
+        assert_eq!(call.send(&gateway.url).text(), "done");
+        assert_ne!(call.send(&gateway.url).text(), "done");
+    }
 }
 
 /// Replaces the only record of `kind` with its sample, whose `member` depends on the server's port.

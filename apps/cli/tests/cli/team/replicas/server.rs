@@ -1,6 +1,7 @@
 //! A 2026-07-28 server that counts each run by the call's `id`.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -17,17 +18,22 @@ type Runs = Mutex<HashMap<(String, bool), usize>>;
 pub(super) struct Counting {
     server: Arc<Server>,
     runs: Arc<Runs>,
+    /// Whether it turns each call away before it runs.
+    pub(super) is_refusing: Arc<AtomicBool>,
 }
 
 impl Counting {
     pub(super) fn start() -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
-        let counting = Self { server: Arc::clone(&server), runs: Arc::default() };
+        let counting =
+            Self { server: Arc::clone(&server), runs: Arc::default(), is_refusing: Arc::default() };
         let runs = Arc::clone(&counting.runs);
+        let is_refusing = Arc::clone(&counting.is_refusing);
         thread::spawn(move || {
             for request in server.incoming_requests() {
                 let runs = Arc::clone(&runs);
-                thread::spawn(move || answer(request, &runs));
+                let is_refusing = is_refusing.load(Ordering::SeqCst);
+                thread::spawn(move || answer(request, &runs, is_refusing));
             }
         });
         counting
@@ -52,8 +58,12 @@ impl Drop for Counting {
     }
 }
 
-fn answer(mut request: Request, runs: &Runs) {
+fn answer(mut request: Request, runs: &Runs, is_refusing: bool) {
     let Ok(message) = serde_json::from_reader::<_, Value>(request.as_reader()) else { return };
+    if is_refusing && message["method"] == "tools/call" {
+        request.respond(Response::empty(403)).ok();
+        return;
+    }
     let result = match message["method"].as_str() {
         Some("server/discover") => {
             json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} } })
