@@ -128,7 +128,10 @@ impl Job {
     }
 
     pub(super) fn check_entry(&self, server: &Instance) -> Result<(), Error> {
-        if self.fingerprint.as_ref().is_some_and(|fingerprint| *fingerprint != server.fingerprint) {
+        if let Some(fingerprint) = &self.fingerprint
+            && *fingerprint != server.fingerprint
+            && *fingerprint != server.portable_fingerprint
+        {
             return Err(Error::NotPending {
                 reason: "its server's entry has changed. Make the call again.",
             });
@@ -154,7 +157,7 @@ impl Job {
 
     /// Moves out the approval and the round on `server`, and leaves what the caller will send again.
     pub(crate) fn take_rounds(&mut self, server: &Instance) -> Self {
-        let fingerprint = Some(server.fingerprint.clone());
+        let fingerprint = Some(server.portable_fingerprint.clone());
         Self::of_rounds(self.tool_name(), self.is_approved, self.round.take(), fingerprint)
     }
 

@@ -100,7 +100,7 @@ impl Request<'_> {
             self.gateway.kept.get(self.caller(), &id, self.registry().runtime().now())
         else {
             return Err(Error::NotPending {
-                reason: "you have no result under it, or that has expired. Call the tool again, if that is safe.",
+                reason: "you have no result under it, or that has expired or is kept at another replica. Call the tool again, if that is safe.",
             });
         };
         // Gemini writes every number with a fraction.

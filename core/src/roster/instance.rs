@@ -36,6 +36,8 @@ pub(crate) struct Instance {
     pub(crate) client: Arc<Client>,
     /// That of its entry.
     pub(crate) fingerprint: String,
+    /// The same at each replica that has this entry.
+    pub(crate) portable_fingerprint: String,
     /// Held while a person signs in, so that concurrent calls ask them once.
     pub(crate) signing_in: async_lock::Mutex<()>,
     pub(crate) tools: Catalogue<ToolDefinition>,
@@ -103,6 +105,7 @@ impl Instance {
         };
         Arc::new(Self {
             fingerprint,
+            portable_fingerprint: spec.portable_fingerprint(),
             signing_in: async_lock::Mutex::new(()),
             tools: Catalogue::new(List::TOOLS, &client, environment, cache.clone()),
             skills: Catalogue::new(List::SKILLS, &client, environment, cache.clone()),

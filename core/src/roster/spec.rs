@@ -407,6 +407,11 @@ impl ServerSpec {
         self.identity_in(None)
     }
 
+    /// Like [`Self::fingerprint`], whichever file the entry is in, since that differs between replicas.
+    pub(crate) fn portable_fingerprint(&self) -> String {
+        digest(Self { source: Default::default(), ..self.clone() }.identity())
+    }
+
     fn identity_in(&self, usual_cwd: Option<&str>) -> Option<Vec<u8>> {
         let place = match self.endpoint.as_ref().ok()? {
             Address::Stdio(command) => {
