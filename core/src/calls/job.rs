@@ -128,7 +128,10 @@ impl Job {
     }
 
     pub(super) fn check_entry(&self, server: &Instance) -> Result<(), Error> {
-        if self.fingerprint.as_ref().is_some_and(|fingerprint| *fingerprint != server.fingerprint) {
+        if let Some(fingerprint) = &self.fingerprint
+            && *fingerprint != server.fingerprint
+            && *fingerprint != server.portable_fingerprint
+        {
             return Err(Error::NotPending {
                 reason: "its server's entry has changed. Make the call again.",
             });
@@ -154,15 +157,27 @@ impl Job {
 
     /// Moves out the approval and the round on `server`, and leaves what the caller will send again.
     pub(crate) fn take_rounds(&mut self, server: &Instance) -> Self {
-        let name = match &self.goal {
+        let fingerprint = Some(server.portable_fingerprint.clone());
+        Self::of_rounds(self.tool_name(), self.is_approved, self.round.take(), fingerprint)
+    }
+
+    /// A job with only what [`Self::take_rounds`] takes.
+    pub(super) fn of_rounds(
+        name: String,
+        is_approved: bool,
+        round: Option<Round>,
+        fingerprint: Option<String>,
+    ) -> Self {
+        let goal = Goal::Tool { name, arguments: Arguments::new(), others: None };
+        Self { is_approved, round, fingerprint, ..Self::new(goal) }
+    }
+
+    /// Empty unless it is a tool call.
+    pub(super) fn tool_name(&self) -> String {
+        match &self.goal {
             Goal::Tool { name, .. } => name.clone(),
             _ => String::new(),
-        };
-        let mut taken = Self::new(Goal::Tool { name, arguments: Arguments::new(), others: None });
-        taken.is_approved = self.is_approved;
-        taken.round = self.round.take();
-        taken.fingerprint = Some(server.fingerprint.clone());
-        taken
+        }
     }
 
     /// Undoes [`Self::take_rounds`], for the same request sent again.

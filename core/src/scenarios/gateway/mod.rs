@@ -19,6 +19,7 @@ mod own_tools;
 mod questions;
 mod read_only;
 mod reconfigure;
+mod replicas;
 mod requests;
 mod results;
 mod roots;
