@@ -42,8 +42,15 @@ impl Inner {
 
     /// The caller of a new request.
     pub(super) async fn authenticate_request(&self, head: &Parts) -> Result<Caller, Refused> {
-        let caller = self.identify(head.headers.get(AUTHORIZATION)).await?;
+        let caller = match self.identify(head.headers.get(AUTHORIZATION)).await {
+            Ok(caller) => caller,
+            Err(refused) => {
+                self.report_refusal(None, head, None, "unauthenticated");
+                return Err(refused);
+            }
+        };
         if let Err(refused) = self.require_a_grant(&caller) {
+            self.report_refusal(Some(&caller), head, None, "denied");
             // Otherwise their session would go on under its earlier token.
             self.delete_session(head, &caller).ok();
             return Err(refused);

@@ -55,13 +55,7 @@ impl Inner {
         if let Err(why) = self.check_hosts(&head) {
             return Err(Refused::new(StatusCode::FORBIDDEN, why));
         }
-        let caller = match self.authenticate_request(&head).await {
-            Ok(caller) => caller,
-            Err(refused) => {
-                self.report_refusal(None, &head, None, "unauthenticated");
-                return Err(refused);
-            }
-        };
+        let caller = self.authenticate_request(&head).await?;
         if let Some(page) = self.pages.iter().find(|page| page.path == path) {
             return render_page(page, &caller);
         }
