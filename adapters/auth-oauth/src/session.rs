@@ -71,6 +71,11 @@ impl Session {
         let wants_scope = challenge.status() == StatusCode::FORBIDDEN;
         match signed_in {
             Some(_) if header(&saved).as_ref() != challenge.rejected() => return Ok(Renewal::Done),
+            Some(_) if wants_scope && hints.scopes.is_empty() => {
+                return Err(AuthError::new(
+                    "it accepts the sign-in but grants nothing for this request, and names no scope that would. Ask its owner for access, and then sign in again",
+                ));
+            }
             Some(authority)
                 if wants_scope
                     && hints.scopes.iter().all(|scope| authority.scopes.contains(scope)) =>
