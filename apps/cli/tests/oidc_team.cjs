@@ -39,6 +39,8 @@ function oauthClient(saved) {
     saveTokens: (tokens) => void (saved.tokens = tokens),
     codeVerifier: () => saved.verifier,
     saveCodeVerifier: (verifier) => void (saved.verifier = verifier),
+    discoveryState: () => saved.discovery,
+    saveDiscoveryState: (discovery) => void (saved.discovery = discovery),
     redirectToAuthorization: (url) => void (saved.signIn = url),
   };
 }

@@ -289,8 +289,8 @@ fn an_outage_spares_cached_keys_for_an_hour_and_ends_by_itself() {
             assert_eq!(checker.check_key(key).await, Unchecked, "{health:?}");
             assert!(checker.runtime.now() - began < Duration::from_secs(4));
         };
+        checker.issuer.set_health(health);
         checker.runtime.run(async {
-            checker.issuer.set_health(health);
             is_unchecked_in_time(&cached).await;
             checker.issuer.set_health(Health::Up);
             checker.pass(15).await;

@@ -36,7 +36,7 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
     }
 }
 
-/// A gateway before the demo server, and its log.
+/// A gateway, and its log.
 struct Gateway {
     serving: Serving,
     lines: Receiver<String>,
@@ -44,8 +44,13 @@ struct Gateway {
 }
 
 impl Gateway {
+    /// One before the demo server, which reads no project's files.
     fn start(scratch: &Scratch, flags: &str) -> Self {
-        let mut command = scratch.command(&format!("--demo serve --mode direct --http 0{flags}"));
+        Self::serving(scratch, &format!("--demo serve --mode direct{flags}"))
+    }
+
+    fn serving(scratch: &Scratch, line: &str) -> Self {
+        let mut command = scratch.command(&format!("{line} --http 0"));
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
         let lines = lines_of(child.stderr.take().unwrap());
         let serving = Serving { child, url: String::new() };
@@ -67,13 +72,23 @@ impl Gateway {
     }
 
     fn send(&self, method: &str, path: &str, headers: &[(&str, &str)]) -> Response<Value> {
+        let greeting = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": "2025-11-25" } });
+        let body = if method == "POST" { greeting.to_string() } else { String::new() };
+        self.send_with(method, path, headers, body)
+    }
+
+    fn send_with(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: String,
+    ) -> Response<Value> {
         let url = self.serving.url.replace("/mcp", path);
         let mut request = Request::builder().method(method).uri(url);
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let greeting = json!({ "jsonrpc": "2.0", "id": 1, "method": "initialize", "params": { "protocolVersion": "2025-11-25" } });
-        let body = if method == "POST" { greeting.to_string() } else { String::new() };
         let request = request.header("content-type", "application/json").body(body.into());
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(
             async {
@@ -167,7 +182,15 @@ fn a_subject_named_owner_is_one_more_caller_and_no_server_sees_a_token() {
     let seen = team.scratch.read("log");
     assert!(seen.contains("tools/call") && token.split('.').all(|part| !seen.contains(part)));
 
-    gateway.via(&token, "call demo/add a=1 b=2").exits(4);
+    // The gateway keeps the approval of a host that can't ask. The owner is someone else.
+    let session = gateway.greet(&token).headers()["mcp-session-id"].clone();
+    let bearer = format!("Bearer {token}");
+    let headers = [("authorization", &*bearer), ("mcp-session-id", session.to_str().unwrap())];
+    let params = json!({ "name": "demo_add", "arguments": { "a": 1, "b": 2 } });
+    let call = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": params });
+    let held = gateway.send_with("POST", "/mcp", &headers, call.to_string()).into_body();
+    assert!(held.to_string().contains("the gateway's owner"), "{held}");
+    assert!(team.scratch.run("pending --json").exits(0).stdout.contains("jwt:owner"));
 }
 
 #[test]

@@ -12,7 +12,7 @@ struct Company {
     script: Child,
     answers: Receiver<String>,
     gateway: Gateway,
-    _home: Scratch,
+    home: Scratch,
 }
 
 impl Company {
@@ -29,11 +29,11 @@ impl Company {
             .spawn()
             .unwrap();
         let answers = lines_of(script.stdout.take().unwrap());
-        let company = Self { script, answers, gateway, _home: home };
+        let company = Self { script, answers, gateway, home };
 
         let issuer = company.ask(json!(["issuer"]));
         let settings = table(issuer.as_str().unwrap(), &company.gateway.serving.url, BY_GROUP);
-        company._home.write(USER_FILE, settings);
+        company.home.write(USER_FILE, settings);
         wait_until(|| company.gateway.send("GET", METADATA, &[]).status() == 200);
         company
     }
@@ -71,7 +71,7 @@ fn the_official_clients_sign_in_and_see_only_what_their_groups_grant() {
 
         let bob = company.ask(json!(["use", "bob", generation]));
         assert_eq!(bob["tools"], json!(["demo_sort_lines"]));
-        assert!(bob["sum"].as_str().unwrap().contains("no tool"), "{bob}");
+        assert!(bob["sum"].as_str().unwrap().contains("Unknown tool"), "{bob}");
 
         assert_eq!(company.ask(json!(["use", "eve", generation]))["status"], 403);
     }

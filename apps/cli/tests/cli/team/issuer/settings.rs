@@ -32,7 +32,7 @@ fn a_project_cannot_name_an_issuer() {
         team.scratch.read("pegboard.toml") + "[servers.s]\ncommand = 'sh'\nargs = ['server.sh']";
     team.scratch.write("pegboard.toml", text);
     team.scratch.run("trust --yes").exits(0);
-    let mut gateway = Gateway::start(&team.scratch, "");
+    let mut gateway = Gateway::serving(&team.scratch, "serve");
     gateway.log_until("[gateway] is not read from a project's file");
     assert_eq!(challenge(&gateway.greet(&team.token(json!({})))), (401, "Bearer"));
     assert_eq!(gateway.send("GET", METADATA, &[]).status(), 401);
