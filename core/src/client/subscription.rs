@@ -105,7 +105,10 @@ impl Client {
         } else {
             let answer = self.fetch(method::SUBSCRIBE, Object::default().with("uri", uri)).await;
             let is_refused = answer.is_err_and(|failure| failure.rpc_answer().is_some());
-            if is_refused && let Some(ready) = ready {
+            // Dropping `ready` says that the server has agreed, so it is taken in either case.
+            if let Some(ready) = ready
+                && is_refused
+            {
                 ready.send(Refused).ok();
             }
         }
