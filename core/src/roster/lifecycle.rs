@@ -15,6 +15,9 @@ use crate::ports::ServerState;
 const RETIREMENT_CHECK: Duration = Duration::from_millis(100);
 /// How often a long-lived process looks for old lists, and for sign-ins that were made elsewhere.
 const LIST_CHECK: Duration = Duration::from_secs(5 * 60);
+/// How long a caller's own list of an isolated server's tools outlasts its last use. An issuer's
+/// callers come and go without end.
+const ABSENCE: Duration = Duration::from_secs(24 * 60 * 60);
 /// The bounds on the time between two looks for idle servers.
 const SHORTEST_IDLE_CHECK: Duration = Duration::from_millis(50);
 const LONGEST_IDLE_CHECK: Duration = Duration::from_secs(30);
@@ -120,6 +123,9 @@ impl Registry {
         let lists = async {
             while let Some(registry) = registry.upgrade() {
                 registry.check_lists().await;
+                for upstream in registry.roster().servers.all() {
+                    upstream.forget_absent_callers(ABSENCE);
+                }
                 let timer = registry.runtime().sleep(LIST_CHECK);
                 drop(registry);
                 timer.await;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::environment::Environment;
 use super::flat_names::flat_prefix;
@@ -132,6 +133,16 @@ impl Upstream {
         let mut all = vec![Arc::clone(&instances.shared)];
         all.extend(lock(&instances.isolated).values().cloned());
         all
+    }
+
+    /// Lets go of each caller's own instance that has stopped, and has not been used for `time`.
+    pub(super) fn forget_absent_callers(&self, time: Duration) {
+        let Ok(instances) = &self.instances else { return };
+        lock(&instances.isolated).retain(|_, instance| {
+            let is_held = Arc::strong_count(instance) > 1;
+            let is_recent = instance.client.context.idle_for().is_none_or(|idle| idle < time);
+            is_held || is_recent || instance.client.running().is_some()
+        });
     }
 
     /// Whether it goes on with the processes and connections of `previous`.

@@ -76,3 +76,26 @@ fn a_session_and_its_subscriptions_end_with_their_token() {
         assert_eq!(program.log.count("resources/unsubscribe"), 1);
     });
 }
+
+#[test]
+fn requests_that_come_together_share_a_read_even_if_the_first_is_given_up() {
+    World::run(async |world| {
+        let tokens = Tokens::new(world.clone(), world.runtime.clone());
+        let secret = tokens.create("ci", &["*".to_owned()], None).await.unwrap();
+        let reads = world.reads.count("token");
+
+        let mut checks = [(); 3].map(|()| tokens.authenticate(Some(&secret)));
+        for check in &mut checks {
+            assert!(check.now_or_never().is_none());
+        }
+        let [first, second, third] = checks;
+        drop(first);
+        for check in [second, third] {
+            assert_eq!(check.await.unwrap().unwrap().name(), "ci");
+        }
+        assert_eq!(world.reads.count("token"), reads + 1);
+
+        tokens.revoke("ci").await.unwrap();
+        assert!(tokens.authenticate(Some(&secret)).await.unwrap().is_none());
+    });
+}
