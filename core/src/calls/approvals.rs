@@ -137,7 +137,7 @@ impl Approvals {
                 asker: self.asker(caller, host),
                 server: call.tool().server().to_owned(),
                 tool: call.tool().full_name(),
-                arguments: call.arguments().to_owned(),
+                arguments: RawValue::to_owned(call.arguments()),
             });
             let id = self.records.new_id(caller, &binding.outline, limits.pending_timeout)?;
             self.records
