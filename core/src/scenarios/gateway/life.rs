@@ -65,31 +65,20 @@ fn an_idle_server_stops_unless_it_is_kept_and_an_isolated_one_is_not_shared() {
 #[test]
 fn an_isolated_server_forgets_a_caller_who_has_been_gone_for_a_day() {
     World::run(async |world| {
-        let program = Program::new(world, async |pipes| {
-            if pipes.log.count("launch") != 2 {
-                return pipes.serve(modern).await;
-            }
-            let with_more = |request: &Value| match method(request) {
-                "tools/list" => Some(result(
-                    request,
-                    json!({ "tools": [{ "name": "work" }, { "name": "own" }] }),
-                )),
-                _ => modern(request),
-            };
-            pipes.serve(with_more).await
-        });
-        let isolate = |setup: &mut Setup| setup.servers = vec![stdio("s").isolate(true)];
-        let host = host(world, &program, Mode::Search, isolate).await;
-        let finds_own = async || {
-            said(&host.call("search_tools", json!({ "query": "", "server": "s" })).await)
-                .contains("own")
-        };
-        assert!(!finds_own().await);
+        let program = Program::answering(world, modern);
+        // Each instance holds the launcher.
+        let launcher = Arc::new(program.clone());
+        let host = host(world, &program, Mode::Search, |setup| {
+            setup.servers = vec![stdio("s").isolate(true)];
+            setup.launcher = Some(launcher.clone());
+        })
+        .await;
+        let without_callers = Arc::strong_count(&launcher);
         host.call("call_tool", json!({ "name": "s/work" })).await;
         world.pass(23 * 3600).await;
-        assert!(finds_own().await);
+        assert!(Arc::strong_count(&launcher) > without_callers);
         world.pass(2 * 3600).await;
-        assert!(!finds_own().await);
+        assert_eq!(Arc::strong_count(&launcher), without_callers);
         let again = host.call("call_tool", json!({ "name": "s/work" })).await;
         assert!(again.to_string().contains("s was restarted"), "{again}");
     });
