@@ -115,6 +115,9 @@ impl State {
                 if self.outage.take().is_some() {
                     tracing::warn!("the issuer `{issuer}` gives its keys again");
                 }
+                if keys.is_empty() {
+                    tracing::warn!("{}", no_usable_key(issuer));
+                }
                 self.keys = keys.into();
                 self.fetched_at = now;
                 REFRESH
@@ -129,6 +132,10 @@ impl State {
             }
         }
     }
+}
+
+pub(crate) fn no_usable_key(issuer: &str) -> String {
+    format!("the issuer `{issuer}` has no signing key for RS*, PS*, ES256, ES384 or EdDSA")
 }
 
 async fn keep_fresh(state: Weak<Mutex<State>>, mut fetcher: Fetcher, runtime: Arc<dyn Runtime>) {

@@ -30,7 +30,7 @@ use pegboard_core::server::{Caller, ProtectedResource};
 use pegboard_core::text::visible;
 
 pub use crate::grants::Grants;
-use crate::key_cache::KeyCache;
+use crate::key_cache::{KeyCache, no_usable_key};
 use crate::refusal::{Refusal, RefusalLog};
 use crate::token::{Claims, Token};
 
@@ -91,6 +91,17 @@ impl JwtAuthenticator {
     pub fn reconfigured(&self, resource: ProtectedResource, grants: Grants) -> Self {
         let keys = (resource.issuer() == self.resource.issuer()).then(|| self.keys.clone());
         Self::build(resource, grants, keys, Arc::clone(&self.http), Arc::clone(&self.runtime))
+    }
+
+    /// Asks the issuer for its keys, and waits three seconds at most.
+    ///
+    /// # Errors
+    /// If they can't be had, or none of them can check a token.
+    pub async fn check(&self) -> io::Result<()> {
+        if self.keys.refreshed().await?.is_empty() {
+            return Err(io::Error::other(no_usable_key(self.resource.issuer())));
+        }
+        Ok(())
     }
 
     fn build(

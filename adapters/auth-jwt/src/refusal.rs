@@ -15,7 +15,7 @@ const QUIET: Duration = Duration::from_secs(60);
 pub(crate) enum Refusal {
     #[error("it is over the limit of {0} bytes")]
     TooLarge(usize),
-    #[error("it is no JWT, or its algorithm is not one that we know")]
+    #[error("it is no JWT, or its `alg` is not RS*, PS*, ES256, ES384 or EdDSA")]
     Malformed,
     #[error("its algorithm is symmetric, or doesn't fit its key")]
     Algorithm,

@@ -34,7 +34,7 @@ struct JwtTable {
     issuer: String,
     audience: String,
     claim: String,
-    /// It may be empty: a mistake would leave the last group's grants in force.
+    /// It may be empty. If that were a mistake, a running gateway would keep the grants that it had.
     #[serde(default)]
     grants: BTreeMap<String, Vec<Grant>>,
 }
@@ -59,6 +59,9 @@ impl TryFrom<JwtTable> for JwtSettings {
     type Error = String;
 
     fn try_from(table: JwtTable) -> Result<Self, String> {
+        if [&table.issuer, &table.audience, &table.claim].iter().any(|text| text.contains("${")) {
+            return Err("in [gateway.jwt], no `${…}` is filled in. Write the value out".into());
+        }
         let resource = ProtectedResource::new(&table.issuer, &table.audience)
             .map_err(|error| format!("in [gateway.jwt], {error}"))?;
         if table.claim.trim().is_empty() {

@@ -11,7 +11,7 @@ use crate::client::Client;
 use crate::error::Source;
 use crate::text::read_text_file;
 use crate::variables::{Expander, Foreign, Scope};
-use crate::{ConfigError, Folders};
+use crate::{ConfigError, Folders, toml_file};
 
 const VARIABLE: &str = "PEGBOARD_STORE_URL";
 
@@ -35,14 +35,33 @@ pub(crate) type StoreLayer = Result<StoreSettings, ConfigError>;
 
 impl StoreTable {
     /// `None` if it has no URL. Only this process's own variables are filled in.
-    pub(crate) fn read(self, source: Source<'_>) -> Option<StoreLayer> {
+    pub(crate) fn read(self, source: Source<'_>, warnings: &mut Vec<String>) -> Option<StoreLayer> {
         let url = self.url?;
         let folder = source.path.with_file_name("");
         let scope = Scope::new(Client::Pegboard, &folder, &folder, &Arc::default());
-        Some(match Expander::new(&scope).expand(url.get_ref(), Foreign::Refuse, |_| false) {
-            Ok(url) => Ok(StoreSettings::at(&url)),
-            Err(reason) => Err(source.error(url.span().start, &format!("store.url: {reason}"))),
-        })
+        let mut expander = Expander::new(&scope);
+        let filled = match expander.expand(url.get_ref(), Foreign::Refuse, |_| false) {
+            Ok(filled) => filled,
+            Err(reason) => {
+                return Some(Err(source.error(url.span().start, &format!("store.url: {reason}"))));
+            }
+        };
+        for (name, value) in &expander.used {
+            if !name.starts_with("PEGBOARD_") && is_in_credentials(value, &filled) {
+                warnings.push(format!(
+                    "{}: every local server inherits {name}, and so the store's password. Rename it to PEGBOARD_STORE_PASSWORD, which they don't get.",
+                    source.path.display()
+                ));
+            }
+        }
+        Some(Ok(StoreSettings::at(&filled)))
+    }
+}
+
+fn is_in_credentials(part: &str, url: &str) -> bool {
+    match (url.find(part), url.rfind('@')) {
+        (Some(start), Some(end)) => !part.is_empty() && start < end,
+        _ => false,
     }
 }
 
@@ -92,7 +111,10 @@ impl StoreSettings {
         };
         let source = Source { path, text: &text };
         match toml::from_str::<OnlyStore>(&text) {
-            Ok(file) => file.store?.read(source),
+            Ok(OnlyStore { store: Some(table) }) => table.read(source, &mut Vec::new()),
+            // Such as `[Store]`, of which the whole file's reader says what is wrong.
+            Ok(_) if may_set_a_store(&text) => toml_file::read(source).err().map(Err),
+            Ok(_) => None,
             Err(error) if may_set_a_store(&text) => Some(Err(source.toml_error(&error))),
             Err(_) => None,
         }
@@ -104,11 +126,15 @@ impl StoreSettings {
     }
 }
 
-/// Whether a text that can't be read as TOML has a line that starts with the table's name.
+/// Whether a text has a line that starts with the table's name, even in the wrong case or place.
 fn may_set_a_store(text: &str) -> bool {
     let is_json = text.trim_start().starts_with(['{', '/']);
     let punctuation = [' ', '\t', '[', '"', '\''];
-    !is_json && text.lines().any(|line| line.trim_start_matches(punctuation).starts_with("store"))
+    let names_it = |line: &str| {
+        let line = line.trim_start_matches(punctuation).to_ascii_lowercase();
+        line.starts_with("store") || line.starts_with("gateway.store")
+    };
+    !is_json && text.lines().any(names_it)
 }
 
 /// Leaves out the URL, which may hold a password.

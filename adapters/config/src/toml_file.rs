@@ -116,13 +116,13 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
         servers.into_iter().map(|(name, members)| entry(source, name.into_inner(), members));
 
     let PolicyTable { allow, ask, deny, writes } = file.policy;
-    let is_idle = !allow.is_empty() && writes == Access::Allow;
-    let idle = || {
-        format!(
+    let mut warnings = Vec::new();
+    if !allow.is_empty() && writes == Access::Allow {
+        warnings.push(format!(
             "{}: policy.allow changes nothing, since other tools are allowed too. Add `writes = \"ask\"` or `\"deny\"`.",
             source.path.display()
-        )
-    };
+        ));
+    }
     Ok(Layer {
         entries: entries.collect::<Result<_, _>>()?,
         policy: Policy::new()
@@ -133,10 +133,10 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
         skill_dirs: file.skills.dirs.iter().map(|dir| beside(dir)).collect(),
         diagnostics: file.diagnostics,
         session: file.session,
-        store: file.store.and_then(|table| table.read(source)),
+        store: file.store.and_then(|table| table.read(source, &mut warnings)),
         gateway: file.gateway,
         settings,
-        warnings: is_idle.then(idle).into_iter().collect(),
+        warnings,
     })
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use axum::http::header::{AUTHORIZATION, CONNECTION};
-use axum::http::{HeaderMap, HeaderValue, Response, StatusCode};
+use axum::http::{HeaderValue, Request, Response, StatusCode};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 
 /// Closing begins when this fraction of the room is left, so that a newcomer seldom has to wait.
@@ -147,8 +147,14 @@ impl Drop for Place {
 }
 
 impl Busy {
-    pub(crate) fn new(activity: &Arc<Activity>, headers: &HeaderMap) -> Self {
-        let caller = headers.get(AUTHORIZATION).map(|header| activity.hasher.hash_one(header));
+    pub(crate) fn new<B>(activity: &Arc<Activity>, request: &Request<B>) -> Self {
+        // Other paths may be served without a look at the header, so anyone could make it up.
+        let caller = match request.headers().get(AUTHORIZATION) {
+            Some(header) if request.uri().path() == "/mcp" => {
+                Some(activity.hasher.hash_one(header))
+            }
+            _ => None,
+        };
         let mut state = lock(&activity.state);
         state.caller = caller;
         state.is_busy = true;
@@ -158,7 +164,7 @@ impl Busy {
     /// Has `response` say so, if its connection is to close. hyper then closes it after the last byte.
     pub(crate) fn answer<B>(&self, response: &mut Response<B>) {
         let mut state = lock(&self.0.state);
-        if response.status() == StatusCode::UNAUTHORIZED {
+        if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             state.caller = None;
         }
         if state.is_closing {

@@ -79,7 +79,7 @@ pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Fut
         let endpoint = endpoint.clone();
         let activity = Arc::clone(&place.activity);
         let service = service_fn(move |request: Request<_>| {
-            let busy = Some(Busy::new(&activity, request.headers()));
+            let busy = Some(Busy::new(&activity, &request));
             handle(endpoint.clone(), request.map(Body::new), busy).map(Ok::<_, Infallible>)
         });
         let connection = http.serve_connection(TokioIo::new(stream), service);

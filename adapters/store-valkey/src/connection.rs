@@ -22,6 +22,8 @@ use crate::address::Address;
 /// How long the server may be silent.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(2);
 
+const CLOSED: &str = "it closed the connection. One that speaks only TLS needs a rediss:// URL";
+
 /// Why a command has no result.
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum Failure {
@@ -42,7 +44,7 @@ impl From<io::Error> for Failure {
         match error.kind() {
             ErrorKind::TimedOut | ErrorKind::WouldBlock => Self::Silent,
             ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => {
-                Self::Disconnected("it closed the connection".to_owned())
+                Self::Disconnected(CLOSED.to_owned())
             }
             // rustls reports its errors so.
             ErrorKind::InvalidData => Self::Refused(one_line(&error.to_string(), 300)),
@@ -122,7 +124,7 @@ impl Connector {
             Ok(_) => Ok(Box::new(StreamOwned::new(tls, tcp))),
             Err(Failure::Refused(reason)) if reason.contains("UnknownIssuer") => {
                 Err(Failure::Refused(format!(
-                    "{reason}. If a private authority signed it, name that authority's PEM file in NODE_EXTRA_CA_CERTS, or give it to the store's `trust`"
+                    "{reason}. If a private authority signed it, name that authority's PEM file in NODE_EXTRA_CA_CERTS"
                 )))
             }
             Err(failure) => Err(failure),

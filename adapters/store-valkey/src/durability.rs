@@ -13,10 +13,10 @@ impl ValkeyStore {
     /// A setting that this user may not read is passed over.
     ///
     /// # Errors
-    /// If records can't be read, or scripts can't be run.
+    /// If it can't be written to, or scripts can't be run.
     pub fn check(&self) -> io::Result<Vec<String>> {
-        let probe = "return redis.call('EXISTS', KEYS[1])";
-        self.run::<()>(&crate::script(probe, &[keys::IMPORTED.to_owned()]))?;
+        let probe = "return redis.call('SET', KEYS[1], '', 'EX', 1)";
+        self.run::<()>(&crate::script(probe, &[keys::write("check")]))?;
         let info: Option<InfoDict> = self.run(&cmd("INFO")).ok();
         let fact = |name: &str| info.as_ref()?.get::<String>(name);
         let settings: HashMap<String, String> =

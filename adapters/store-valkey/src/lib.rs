@@ -6,7 +6,7 @@
 //! | `pegboard:count:KIND:ID` | a count, until its window ends |
 //! | `pegboard:lock:KIND:ID` | a lock's holder, for as long as that renews it |
 //! | `pegboard:write:NONCE` | what makes it safe to send a write again |
-//! | `pegboard:imported` | the set of every `KIND:ID` that an import has met |
+//! | `pegboard:imported` | the set of every `KIND:ID` that an import has copied or passed over |
 
 mod address;
 mod connection;

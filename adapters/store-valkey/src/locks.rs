@@ -54,7 +54,7 @@ struct Lease {
 }
 
 /// Releases its lock when it is dropped.
-pub(crate) struct Held {
+pub(crate) struct HeldLock {
     lease: Lease,
     turn: Turn,
     _stop_renewing: mpsc::Sender<()>,
@@ -75,7 +75,7 @@ impl Locks {
         }
     }
 
-    pub(crate) fn acquire(self: &Arc<Self>, key: &RecordKey) -> io::Result<Held> {
+    pub(crate) fn acquire(self: &Arc<Self>, key: &RecordKey) -> io::Result<HeldLock> {
         let turn = self.wait_for_turn(key)?;
         let lease = Lease { key: key.clone(), holder: nonce()?, thread: thread::current().id() };
         let mut acquire = script(ACQUIRE, &[keys::lock(key)]);
@@ -86,7 +86,7 @@ impl Locks {
         guard(&self.held).push(lease.clone());
 
         let (stop, stopped) = mpsc::channel();
-        let held = Held { lease: lease.clone(), turn, _stop_renewing: stop };
+        let held = HeldLock { lease: lease.clone(), turn, _stop_renewing: stop };
         let pool = Arc::clone(&self.pool);
         thread::Builder::new().spawn(move || {
             while stopped.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
@@ -158,7 +158,7 @@ impl Lease {
     }
 }
 
-impl Drop for Held {
+impl Drop for HeldLock {
     fn drop(&mut self) {
         let locks = &self.turn.locks;
         guard(&locks.held).retain(|lease| *lease != self.lease);

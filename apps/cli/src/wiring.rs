@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use pegboard::adapters::jwt::{Grants, JwtAuthenticator};
 use pegboard::adapters::{FsStore, ReqwestClient, TokioRuntime};
-use pegboard::config::{Config, Folders, Loader, SessionSettings, StoreSettings};
+use pegboard::config::{Config, Folders, JwtSettings, Loader, SessionSettings, StoreSettings};
 use pegboard::http::StatusCode;
 use pegboard::store::ConfiguredStore;
 use pegboard::text::one_line;
@@ -148,6 +149,25 @@ fn open_store(settings: &StoreSettings, folders: &Folders) -> Result<ConfiguredS
         return Ok(store);
     }
     Ok(with_authorities(store, None, |store, pem| store.trust(pem).map_err(io::Error::other)))
+}
+
+/// It goes on with the keys of an `earlier` one for the same issuer.
+pub(crate) fn jwt_authenticator(
+    settings: &JwtSettings,
+    earlier: Option<&JwtAuthenticator>,
+) -> JwtAuthenticator {
+    let resource = settings.resource.clone();
+    let mut grants = Grants::from_claim(&settings.claim);
+    for (value, granted) in &settings.grants {
+        grants = grants.grant(value, granted);
+    }
+    match earlier {
+        Some(earlier) => earlier.reconfigured(resource, grants),
+        None => {
+            let runtime = TokioRuntime::new(tokio::runtime::Handle::current());
+            JwtAuthenticator::new(resource, grants, http_client(None), runtime)
+        }
+    }
 }
 
 pub(crate) fn http_client(output: Option<&Output>) -> ReqwestClient {

@@ -60,7 +60,9 @@ fn for_a_model(error: &Error) -> String {
         Error::Unfinished { cause } => {
             // Any other cause is a change of the config, which isn't every caller's to see.
             let why = match **cause {
-                Error::Limit { .. } | Error::Store(_) => sentence(cause),
+                Error::Limit { .. } => sentence(cause),
+                // The cause may have the store's address.
+                Error::Store(_) => "its question could not be saved".to_owned(),
                 _ => "its server has changed or gone".to_owned(),
             };
             format!("The call was sent, but can't go on: {why}. {MAY_HAVE_RUN}")

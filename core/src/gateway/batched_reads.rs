@@ -11,14 +11,17 @@ use futures::channel::oneshot;
 use crate::base::sync::{lock, yield_now};
 use crate::ports::{RecordKey, RecordStore, Runtime};
 
+/// A trip reads its records in turn, so a long one would keep a caller behind others' tokens.
+const KEYS_PER_TRIP: usize = 4;
+
 type Read<T> = fn(&dyn RecordStore, &RecordKey) -> io::Result<T>;
-type Batch<T> = HashMap<RecordKey, Vec<oneshot::Sender<io::Result<T>>>>;
+type Waiters<T> = Vec<oneshot::Sender<io::Result<T>>>;
 
 pub(super) struct BatchedReads<T> {
     store: Arc<dyn RecordStore>,
     runtime: Arc<dyn Runtime>,
     read: Read<T>,
-    next: Mutex<Batch<T>>,
+    next: Mutex<HashMap<RecordKey, Waiters<T>>>,
 }
 
 /// Sends off the batch when it is dropped, so also if the request that began it is cancelled.
@@ -52,15 +55,18 @@ impl<T: Clone + Send + 'static> BatchedReads<T> {
 
 impl<T: Clone + Send + 'static> Drop for Sending<'_, T> {
     fn drop(&mut self) {
-        let batch = mem::take(&mut *lock(&self.0.next));
-        let store = Arc::clone(&self.0.store);
-        let read = self.0.read;
-        self.0.runtime.spawn_blocking(Box::new(move || answer(batch, &*store, read)));
+        let mut batch = mem::take(&mut *lock(&self.0.next)).into_iter();
+        while batch.len() > 0 {
+            let trip: Vec<_> = batch.by_ref().take(KEYS_PER_TRIP).collect();
+            let store = Arc::clone(&self.0.store);
+            let read = self.0.read;
+            self.0.runtime.spawn_blocking(Box::new(move || answer(trip, &*store, read)));
+        }
     }
 }
 
-fn answer<T: Clone>(batch: Batch<T>, store: &dyn RecordStore, read: Read<T>) {
-    for (key, senders) in batch {
+fn answer<T: Clone>(trip: Vec<(RecordKey, Waiters<T>)>, store: &dyn RecordStore, read: Read<T>) {
+    for (key, senders) in trip {
         // A store that hangs has outlasted these requests.
         if senders.iter().all(oneshot::Sender::is_canceled) {
             continue;

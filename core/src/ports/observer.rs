@@ -76,7 +76,7 @@ pub struct CallReport<'a> {
     pub tool: &'a str,
     /// The tool, or else the name that was asked for. A caller can make this anything.
     pub name: &'a str,
-    /// `ok`, `tool-error`, `input-required`, `cancelled`, `unauthenticated`, `overloaded`,
+    /// `ok`, `tool-error`, `input-required`, `cancelled`, `unauthenticated`, `unchecked`, `overloaded`,
     /// `over-share`, `rate-limited`, `uncounted`, or an [`Error::kind`].
     pub outcome: &'a str,
     /// How long it took.

@@ -54,6 +54,8 @@ use crate::base::text::digest;
 /// assert_eq!(store.get(&key)?, None);
 /// # Ok::<(), io::Error>(())
 /// ```
+///
+/// A store that is down for now fails with [`io::ErrorKind::NotConnected`], and may be tried again.
 pub trait RecordStore: Send + Sync + 'static {
     /// The record, if there is one.
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>>;
@@ -68,6 +70,9 @@ pub trait RecordStore: Send + Sync + 'static {
     fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>>;
 
     /// Waits for the lock on `key`. It is advisory: it blocks only other calls of `lock`.
+    ///
+    /// It guards the record at `key`, and those of its kind that the same thread writes. If a
+    /// store's locks can run out, it refuses those writes once that has happened.
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock>;
 
     /// Adds one to the count at `key`. A count starts again `window` after its first addition. Of

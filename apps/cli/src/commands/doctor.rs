@@ -86,6 +86,12 @@ async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>
         shell::command_line(["pegboard".to_owned()].iter().chain(&wiring::flags(&cli.global)));
     let problems = super::store::problems(&wiring.store, &command);
     rows.extend(problems.into_iter().map(|it| Row::of_files("store", it)));
+    if let Some(jwt) = &config.gateway.jwt
+        && let Err(error) = wiring::jwt_authenticator(jwt, None).check().await
+    {
+        let message = format!("{error}. Check the issuer, and `issuer` in [gateway.jwt].");
+        rows.push(Row::of_files("issuer", message));
+    }
     rows.extend(reports.iter().filter_map(|report| of_server(report, config, &command)));
     Ok(rows)
 }

@@ -49,8 +49,12 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
     let (endpoint, listener, callers) = match &args.http {
         Some(address) => {
             let listener = listen(address, args.no_auth).await?;
+            if let Some(warning) = super::store::stale_files(&wiring.store) {
+                output.warn(warning);
+            }
+            let jwt = wiring.config().gateway.jwt.as_ref();
             let waiting =
-                super::store::wait_for_signing_key(listener, &gateway, &tokens, args, output);
+                super::store::wait_for_signing_key(listener, &gateway, &tokens, jwt, args, output);
             let listener = tokio::select! {
                 listener = waiting => listener?,
                 () = &mut first => {
@@ -59,8 +63,7 @@ pub(crate) async fn serve(cli: &Cli, output: &Output, args: &Serve) -> Result<Ex
                 }
             };
             let builder = guarded(builder, &tokens, args).await?;
-            let callers =
-                callers(tokens, wiring.config().gateway.jwt.as_ref(), args, output).await?;
+            let callers = callers(tokens, jwt, args, output).await?;
             let builder = match &callers {
                 Some(callers) => builder.authenticator(Arc::clone(callers)),
                 None => builder.authenticator(Caller::owner()),

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use pegboard::adapters::axum;
+use pegboard::config::JwtSettings;
 use pegboard::gateway::{Gateway, TokenError, Tokens};
 use pegboard::ports::{Authenticator, BoxFuture};
-use pegboard::server::Caller;
+use pegboard::server::{Caller, ProtectedResource};
 use pegboard::store::ConfiguredStore;
 use pegboard::text::one_line;
 use pegboard::{Error, json};
@@ -64,9 +67,22 @@ fn counted(kinds: &BTreeMap<String, usize>) -> String {
     kinds.join(", ")
 }
 
+/// The warning for a command that uses files which have been imported. A token that is revoked in
+/// either place still works in the other.
+pub(super) fn stale_files(store: &ConfiguredStore) -> Option<String> {
+    if store.valkey().is_some() {
+        return None;
+    }
+    Some(format!(
+        "this machine's records were imported to {}, but no store is set here, so the tokens in its files are used instead. Set `[store]` or PEGBOARD_STORE_URL. To keep to files, delete {}.",
+        one_line(&store.imported_to()?, 300),
+        Path::new(&store.place()).join("imported").display()
+    ))
+}
+
 /// What `doctor` says of a shared store. `pegboard` is the command with the flags that choose it.
 pub(super) fn problems(store: &ConfiguredStore, pegboard: &str) -> Vec<String> {
-    let Some(valkey) = store.valkey() else { return Vec::new() };
+    let Some(valkey) = store.valkey() else { return Vec::from_iter(stale_files(store)) };
     let mut problems = match valkey.check() {
         Ok(risks) => risks,
         Err(error) => {
@@ -104,6 +120,7 @@ pub(super) async fn wait_for_signing_key(
     listener: TcpListener,
     gateway: &Gateway,
     tokens: &Tokens,
+    jwt: Option<&JwtSettings>,
     args: &Serve,
     output: &Output,
 ) -> Result<TcpListener, CliError> {
@@ -117,7 +134,8 @@ pub(super) async fn wait_for_signing_key(
     let address = listener.local_addr()?;
     output.warn(format_args!("{error}. Until it is back, http://{address}/mcp answers 503."));
 
-    let mut refusing = gateway.endpoint().authenticator(NotYet);
+    let resource = jwt.map(|jwt| Arc::new(jwt.resource.clone()));
+    let mut refusing = gateway.endpoint().authenticator(NotYet(resource));
     for name in &args.allow_host {
         refusing = refusing.allow_host(name);
     }
@@ -131,11 +149,15 @@ pub(super) async fn wait_for_signing_key(
     Ok(TcpListener::from_std(listener)?)
 }
 
-/// Can check nobody.
-struct NotYet;
+/// Can check nobody, but says where to sign in.
+struct NotYet(Option<Arc<ProtectedResource>>);
 
 impl Authenticator for NotYet {
     fn authenticate<'a>(&'a self, _: Option<&'a str>) -> BoxFuture<'a, io::Result<Option<Caller>>> {
         std::future::ready(Err(io::Error::other("the store has not yet been reached"))).boxed()
+    }
+
+    fn protected_resource(&self) -> Option<Arc<ProtectedResource>> {
+        self.0.clone()
     }
 }

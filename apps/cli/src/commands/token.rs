@@ -22,7 +22,11 @@ pub(crate) async fn token(
     global: &args::Global,
     command: &args::Token,
 ) -> Result<Exit, CliError> {
-    let tokens = tokens(&crate::wiring::store_alone(global)?);
+    let store = crate::wiring::store_alone(global)?;
+    if let Some(warning) = super::store::stale_files(&store) {
+        output.warn(warning);
+    }
+    let tokens = tokens(&store);
     match command {
         args::Token::Create { name, grant, expires, read_only } => {
             let secret = if *read_only {
@@ -61,8 +65,11 @@ pub(crate) async fn token(
         }
         args::Token::Revoke { name } => {
             tokens.revoke(name).await?;
-            return output
-                .done(format_args!("revoked {name}"), &json!({ "name": name, "revoked": true }));
+            let mut said = format!("revoked {name}");
+            if store.valkey().is_some() {
+                said += &format!(" in {}", store.place());
+            }
+            return output.done(said, &json!({ "name": name, "revoked": true }));
         }
     }
     Ok(Exit::Done)

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::{fs, io};
 
 use pegboard_core::ports::{RecordKey, RecordStore};
+use serde_json::{Value, json};
 
-use super::{CATALOGUE, ConfiguredStore, LOCAL_KINDS};
+use super::{CATALOGUE, ConfiguredStore, IMPORTED, LOCAL_KINDS};
 use crate::adapters::ValkeyStore;
 use crate::adapters::valkey::Imported;
 
@@ -65,10 +66,21 @@ impl ConfiguredStore {
             }
         }
         report.skipped_tokens.sort();
+        let note = json!({ "format": 1, "place": self.place() }).to_string();
+        // The files may be a read-only copy.
+        self.files.put(&RecordKey::new(IMPORTED, [""]), note.as_bytes()).ok();
         Ok(report)
     }
 
-    /// How many records of each kind an [`import`](Self::import) has yet to meet. Catalogues, which
+    /// The [`place`](Self::place) of the last import from these files, which have been out of date
+    /// since. It blocks.
+    pub fn imported_to(&self) -> Option<String> {
+        let bytes = self.files.get(&RecordKey::new(IMPORTED, [""])).ok()??;
+        let note: Value = serde_json::from_slice(&bytes).ok()?;
+        Some(note["place"].as_str()?.to_owned())
+    }
+
+    /// How many records of each kind an [`import`](Self::import) would still copy. Catalogues, which
     /// are made again, don't count. It blocks.
     pub fn not_imported(&self) -> io::Result<BTreeMap<String, usize>> {
         let mut counts = BTreeMap::new();
@@ -113,6 +125,6 @@ fn token_name(key: &RecordKey, bytes: &[u8]) -> Option<String> {
     if key.kind() != TOKEN {
         return None;
     }
-    let record: serde_json::Value = serde_json::from_slice(bytes).ok()?;
+    let record: Value = serde_json::from_slice(bytes).ok()?;
     Some(record["name"].as_str()?.to_owned())
 }

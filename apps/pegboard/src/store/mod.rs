@@ -20,7 +20,9 @@ use crate::adapters::{ValkeyStore, valkey::ValkeyError};
 use crate::config::{Folders, StoreSettings};
 
 /// The kinds of record that are about this machine, or that each machine makes for itself.
-const LOCAL_KINDS: [&str; 5] = ["trust", "moved", "vectors", "skill-file", "itself"];
+const LOCAL_KINDS: [&str; 6] = ["trust", "moved", "vectors", "skill-file", "itself", IMPORTED];
+/// The one record of this kind says where the files were last imported to.
+const IMPORTED: &str = "imported";
 const CATALOGUE: &str = "catalogue";
 
 /// Records in files or, where `[store]` has a URL, in Valkey. Trust, what `install` has moved, and

@@ -1,6 +1,6 @@
 //! Who an HTTP request is from.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
@@ -10,30 +10,11 @@ use http::{HeaderValue, StatusCode};
 use super::Inner;
 use super::refused::Refused;
 use super::resource_metadata::challenge;
-use crate::base::sync::lock;
 use crate::model::{Caller, ProtectedResource};
 use crate::ports::within;
 
 /// A caller who can't be checked is told so within five seconds.
 const DEADLINE: Duration = Duration::from_secs(4);
-/// Failures that are closer together than this are one outage. A success doesn't end it, since
-/// tokens of another kind may work throughout.
-const OUTAGE_GAP: Duration = Duration::from_secs(60);
-
-/// Logs once for each outage of whatever checks tokens.
-#[derive(Default)]
-pub(super) struct OutageLog {
-    last_failure: Mutex<Option<Duration>>,
-}
-
-impl OutageLog {
-    fn record(&self, cause: &str, now: Duration) {
-        let before = lock(&self.last_failure).replace(now);
-        if before.is_none_or(|before| now.saturating_sub(before) >= OUTAGE_GAP) {
-            tracing::warn!("can't check a token: {cause}");
-        }
-    }
-}
 
 impl Inner {
     pub(super) fn protected_resource(&self) -> Option<Arc<ProtectedResource>> {
@@ -45,7 +26,9 @@ impl Inner {
         let caller = match self.identify(head.headers.get(AUTHORIZATION)).await {
             Ok(caller) => caller,
             Err(refused) => {
-                self.report_refusal(None, head, None, "unauthenticated");
+                let is_outage = refused.status == StatusCode::SERVICE_UNAVAILABLE;
+                let outcome = if is_outage { "unchecked" } else { "unauthenticated" };
+                self.report_refusal(None, head, None, outcome);
                 return Err(refused);
             }
         };
@@ -80,7 +63,7 @@ impl Inner {
             Some(Err(error)) => error.to_string(),
             None => format!("no answer in {} s", DEADLINE.as_secs()),
         };
-        self.outage_log.record(&cause, self.runtime.now());
+        self.outage_log.record(format!("can't check a token: {cause}"), self.runtime.now());
         Err(Refused::new(StatusCode::SERVICE_UNAVAILABLE, "The token can't be checked"))
     }
 

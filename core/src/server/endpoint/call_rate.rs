@@ -102,10 +102,9 @@ impl Inner {
             }
             self.add_to(rate, caller, Counted::Calls).await
         };
-        let outcome = within(&*self.runtime, STORE_TIMEOUT, counting).await.unwrap_or_else(|| {
-            tracing::warn!("can't count a call: the store took too long");
-            Err(Denial::Uncounted)
-        });
+        let outcome = within(&*self.runtime, STORE_TIMEOUT, counting)
+            .await
+            .unwrap_or_else(|| Err(self.uncounted("the store took too long")));
         if outcome == Err(Denial::Uncounted) {
             let now = self.runtime.now();
             let pause = Pause { until: now + PAUSE_AFTER_FAILURE, is_for_failure: true };
@@ -156,11 +155,13 @@ impl Inner {
         let Some(store) = rate.store.clone() else {
             return Ok(lock(&rate.in_memory).increment(&key, window, now));
         };
-        blocking(&*self.runtime, move || store.increment(&key, window, now)).await.map_err(
-            |error| {
-                tracing::warn!("can't count a call: {error}");
-                Denial::Uncounted
-            },
-        )
+        blocking(&*self.runtime, move || store.increment(&key, window, now))
+            .await
+            .map_err(|error| self.uncounted(&error.to_string()))
+    }
+
+    fn uncounted(&self, cause: &str) -> Denial {
+        self.outage_log.record(format!("can't count a call: {cause}"), self.runtime.now());
+        Denial::Uncounted
     }
 }

@@ -11,6 +11,7 @@ mod legacy;
 mod legacy_results;
 mod legacy_subscriptions;
 mod modern;
+mod outage_log;
 mod refused;
 mod reply;
 mod resource_metadata;
@@ -85,7 +86,7 @@ struct Inner {
     runtime: Arc<dyn Runtime>,
     host: Arc<Host>,
     authenticator: Option<Arc<dyn Authenticator>>,
-    outage_log: authenticate::OutageLog,
+    outage_log: outage_log::OutageLog,
     /// Those of the OAuth metadata, as they were when this was built.
     metadata_paths: Vec<String>,
     watcher: Option<Arc<Watcher>>,
@@ -223,7 +224,7 @@ impl EndpointBuilder {
         };
         let resource = authenticator.as_ref().and_then(Authenticator::protected_resource);
         Ok(Endpoint(Arc::new(Inner {
-            outage_log: authenticate::OutageLog::default(),
+            outage_log: outage_log::OutageLog::default(),
             metadata_paths: resource_metadata::paths(resource.as_deref()),
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),

@@ -1,8 +1,8 @@
 //! Dividing a limit among callers.
 //!
-//! Where there are several, a caller may take a place only while it holds fewer than remain free.
-//! So one gets half of the limit at most, the next half of the rest, and those who flood together
-//! end up with equal parts and leave one more. A fixed reserve would be gone with the second flood.
+//! Where there are several, a caller gets a place only while more are free than it holds. Of 12
+//! places, one that floods gets 6, and two that flood together get 4 each. A fixed reserve would be
+//! gone with the second flood.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -24,11 +24,11 @@ const ASK_TIMEOUT: Duration = Duration::from_secs(1);
 /// The places under one limit, and who holds them.
 pub(super) struct Shares {
     pub(super) limit: usize,
-    held: Mutex<Held>,
+    held: Mutex<Holdings>,
 }
 
 #[derive(Default)]
-struct Held {
+struct Holdings {
     total: usize,
     /// By [`Caller::key`].
     by_caller: HashMap<u64, usize>,

@@ -4,14 +4,13 @@ use std::io;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use futures::future::{self, BoxFuture, FutureExt};
-use pegboard::adapters::TokioRuntime;
-use pegboard::adapters::jwt::{Grants, JwtAuthenticator, is_jwt};
+use pegboard::adapters::jwt::{JwtAuthenticator, is_jwt};
 use pegboard::config::JwtSettings;
 use pegboard::gateway::Tokens;
 use pegboard::ports::Authenticator;
 use pegboard::server::{Caller, ProtectedResource};
 
-use crate::wiring::http_client;
+use crate::wiring;
 
 pub(super) struct Callers {
     tokens: Tokens,
@@ -32,8 +31,7 @@ impl Callers {
     }
 
     fn authenticator_for(&self, settings: &JwtSettings) -> JwtAuthenticator {
-        let resource = settings.resource.clone();
-        if !resource.has_metadata() {
+        if !settings.resource.has_metadata() {
             tracing::warn!(
                 "gateway.jwt.audience is no http or https URL, so clients can't find out where to sign in. They must bring a token."
             );
@@ -41,17 +39,7 @@ impl Callers {
         if settings.grants.values().all(Vec::is_empty) {
             tracing::warn!("gateway.jwt.grants is empty, so each of the issuer's tokens gets 403.");
         }
-        let mut grants = Grants::from_claim(&settings.claim);
-        for (value, granted) in &settings.grants {
-            grants = grants.grant(value, granted);
-        }
-        match self.issuer() {
-            Some(earlier) => earlier.reconfigured(resource, grants),
-            None => {
-                let runtime = TokioRuntime::new(tokio::runtime::Handle::current());
-                JwtAuthenticator::new(resource, grants, http_client(None), runtime)
-            }
-        }
+        wiring::jwt_authenticator(settings, self.issuer().as_deref())
     }
 
     fn issuer(&self) -> Option<Arc<JwtAuthenticator>> {

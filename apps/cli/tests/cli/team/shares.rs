@@ -99,6 +99,26 @@ fn connections_that_are_kept_open_lock_nobody_out() {
 }
 
 #[test]
+fn made_up_tokens_on_a_public_path_count_as_one_caller() {
+    let (scratch, [alice, _]) = team("requests = 4");
+    let gateway = Serving::start(&mut scratch.command(SERVE));
+    let answered = |path: &str, token: &str| {
+        let mut stream = TcpStream::connect(gateway.url.split('/').nth(2).unwrap()).unwrap();
+        let head =
+            format!("GET {path} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {token}");
+        write!(stream, "{head}\r\n\r\n").unwrap();
+        assert!(stream.read(&mut [0; 4096]).unwrap() > 0);
+        stream
+    };
+    let hers = [(); 4].map(|()| answered("/mcp", alice.trim()));
+    let _flood: Vec<_> = (0..100).map(|number| answered("/healthz", &number.to_string())).collect();
+    for mut stream in hers {
+        stream.set_nonblocking(true).unwrap();
+        assert!(!matches!(stream.read(&mut [0]), Ok(0)));
+    }
+}
+
+#[test]
 fn calls_per_minute_holds_over_replicas_and_our_client_says_that_nothing_ran() {
     let (scratch, [alice, bob]) = team("");
     let replicas = [(); 2].map(|()| {

@@ -84,6 +84,21 @@ fn a_wrong_url_is_refused_without_being_shown() {
 }
 
 #[test]
+fn a_password_that_servers_would_inherit_gets_a_warning() {
+    let scratch = with_server(r#"echo "[$PEGBOARD_STORE_PASSWORD]" > seen; reply '{}'"#);
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let call = |name: &str| {
+        let config = format!("store.url = 'redis://:${{{name}}}@${{ADDRESS}}'");
+        scratch.write("home/pegboard.toml", config);
+        let mut command = scratch.command("--no-session --config mcp.json call s/work");
+        Ran::of(command.env(name, "SECRET").env("ADDRESS", address.to_string())).exits(0)
+    };
+    call("PASSWORD").says("inherits PASSWORD").never_shows("SECRET");
+    call("PEGBOARD_STORE_PASSWORD").never_shows("inherits");
+    assert_eq!(scratch.read("seen"), "[]\n");
+}
+
+#[test]
 fn a_project_cannot_set_the_store_even_with_trust() {
     let scratch = with_server("reply '{}'");
     scratch.write("env", format!("{VARIABLE}=wrong"));
@@ -103,6 +118,8 @@ fn token_minds_only_the_mistakes_that_may_hide_a_store() {
         ("limits.hits = 'many'", 0),
         ("[store]\nurl = 'redis://127.0.0.1", 2),
         ("[store]\nuri = 'redis://127.0.0.1'", 2),
+        ("[Store]\nurl = 'redis://127.0.0.1'", 2),
+        ("[gateway.store]\nurl = 'redis://127.0.0.1'", 2),
     ] {
         scratch.write("home/pegboard.toml", config);
         scratch.run("token list").exits(code);
@@ -244,6 +261,28 @@ fn real_valkey_is_examined_by_doctor() {
     scratch.run("store import").exits(0);
     scratch.run("token revoke ci").exits(0);
     scratch.run("--demo doctor").exits(0);
+    valkey.command("CONFIG SET min-replicas-to-write 1");
+    assert_eq!(scratch.run("--demo doctor --json").exits(1).column("kind"), ["store"]);
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
+fn real_valkey_is_missed_where_imported_files_are_used_without_it() {
+    let (valkey, scratch) = (Valkey::start(), Scratch::new());
+    let with_store = |line: &str| Ran::of(scratch.command(line).env(VARIABLE, valkey.url()));
+    scratch.run(CREATE).exits(0).never_shows(VARIABLE);
+    with_store("store import").exits(0);
+    scratch.run("token revoke ci").exits(0).says(&valkey.address()).says(VARIABLE);
+    assert_eq!(scratch.run("--demo doctor --json").exits(1).column("kind"), ["store"]);
+    with_store("token revoke ci").exits(0).says("revoked ci in the store at").never_shows(VARIABLE);
+}
+
+#[test]
+fn the_stored_sample_of_an_import_opens() {
+    let scratch = Scratch::new();
+    let record = format!("home/state/imported/{}", RecordKey::new("imported", [""]).id());
+    scratch.write(&record, include_str!("../../stored/1/imported.json"));
+    scratch.run("token list").exits(0).says("the store at valkey.example.com:6379");
 }
 
 fn copy_home(from: impl AsRef<std::path::Path>, to: &Scratch) {

@@ -12,6 +12,7 @@ fn a_mistake_is_named_with_its_place() {
         (table("http://login.example.com", audience, BY_GROUP), "must be an https URL"),
         (table(issuer, "", BY_GROUP), "`audience` must be"),
         (table(issuer, "https://mcp.example.com/#a", BY_GROUP), "`audience` must be"),
+        (table(issuer, "https://${HOST}/mcp", BY_GROUP), "Write the value out"),
         (table(issuer, audience, ""), "missing field `claim`"),
         (table(issuer, audience, "claim = ''"), "`claim` must name one"),
         (table(issuer, audience, "claims = 'groups'"), "unknown field `claims`"),
@@ -70,4 +71,15 @@ fn a_running_gateway_follows_it() {
 
     team.scratch.write(USER_FILE, "");
     wait_until(|| gateway.status(&token) == 401);
+}
+
+#[test]
+fn doctor_says_when_the_issuer_gives_no_key() {
+    let team = Team::new();
+    let doctor = || team.scratch.run("--demo doctor --json");
+    doctor().exits(0);
+    team.issuer.publish_keys(&[]);
+    assert_eq!(doctor().exits(1).column("kind"), ["issuer"]);
+    team.issuer.set_health(Health::Down);
+    assert!(doctor().exits(1).stdout.contains("can't get the keys"));
 }

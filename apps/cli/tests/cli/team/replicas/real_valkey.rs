@@ -15,17 +15,10 @@ use crate::nginx::Nginx;
 use crate::real_servers::installed;
 use crate::{Ran, Scratch};
 
-/// The manual's settings for affinity: in `http`, in `upstream` and in `location`.
-const AFFINITY: [&str; 3] = [
-    r#"map $http_mcp_session_id $affinity { "~^(.+)/" $1; default $remote_addr; }
-       map $http_mcp_session_id $own_session { "~/(.+)$" $1; }
-       map $upstream_http_mcp_session_id $tagged_session { "" ""; default $affinity/$upstream_http_mcp_session_id; }"#,
-    "hash $affinity consistent;",
-    "proxy_set_header Mcp-Session-Id $own_session;
-     proxy_hide_header Mcp-Session-Id;
-     add_header Mcp-Session-Id $tagged_session;",
-];
-const ROUND_ROBIN: [&str; 3] = ["", "", ""];
+const MANUAL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/team.md");
+/// The manual's line that chooses a replica.
+const AFFINITY: &str = "hash $affinity consistent;";
+const ROUND_ROBIN: &str = "";
 
 /// The fields are dropped in this order.
 struct Team {
@@ -47,27 +40,21 @@ impl Team {
     }
 
     /// nginx as the manual has it, but for TLS. A test gives its caller's address in `X-Real-IP`.
-    fn balancer(&self, [http, upstream, location]: [&str; 3]) -> (Nginx, Scratch) {
-        let mut servers = String::new();
+    fn balancer(&self, choice: &str) -> (Nginx, Scratch) {
+        let mut servers = choice.to_owned();
         for replica in &self.replicas {
             servers += &format!("server {};", replica.url.split('/').nth(2).unwrap());
         }
-        let settings = format!(
-            "set_real_ip_from 127.0.0.1; {http}
-             upstream pegboard {{ {upstream} {servers} keepalive 32; keepalive_timeout 20s; }}"
-        );
-        let location = format!(
-            r#"location / {{
-                proxy_pass http://pegboard;
-                proxy_http_version 1.1;
-                proxy_set_header Connection "";
-                proxy_set_header Host $host;
-                proxy_next_upstream off;
-                {location}
-            }}"#
-        );
+        let manual = std::fs::read_to_string(MANUAL).unwrap();
+        let block = manual.split("```").find_map(|part| part.strip_prefix("nginx")).unwrap();
+        let (http, server) = block.split_once("\nserver {").unwrap();
+        let mut settings = "set_real_ip_from 127.0.0.1;\n".to_owned();
+        for line in http.lines().filter(|line| !line.trim().starts_with("server ")) {
+            settings += &(line.replace(AFFINITY, &servers) + "\n");
+        }
+        let location = &server[server.find("location /").unwrap()..server.rfind('}').unwrap()];
         let folder = Scratch::new();
-        (Nginx::start(&folder, &settings, &location), folder)
+        (Nginx::start(&folder, &settings, location), folder)
     }
 
     fn statuses(&self, call: &Call) -> Vec<u16> {
@@ -177,7 +164,7 @@ fn the_official_clients_approve_and_answer_and_a_legacy_session_keeps_its_replic
         (1..=20).map(|n| post(&nginx.origin, &(headers(n) + &session), &ping).status).collect()
     };
     assert_eq!(pings(&affinity), [200; 20]);
-    let (by_token, _third_folder) = team.balancer(["", "hash $http_authorization consistent;", ""]);
+    let (by_token, _third_folder) = team.balancer("hash $http_authorization consistent;");
     let statuses: Vec<u16> = pings(&by_token);
     assert!(statuses.contains(&404), "{statuses:?}");
 }
