@@ -4,7 +4,7 @@ use jsonwebtoken::{Algorithm, AlgorithmFamily, EncodingKey, Header};
 use pegboard_core::ports::AuthError;
 use serde_json::json;
 
-use crate::token::Authority;
+use crate::authority::Authority;
 use crate::web::Web;
 
 const LIFETIME_SECONDS: u64 = 300;

@@ -8,8 +8,9 @@ use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
 use crate::advice;
+use crate::authority::Authority;
 use crate::discovery::{Issuer, lists};
-use crate::token::{Authority, Refusal, TokenError, TokenErrorKind};
+use crate::refusal::{Refusal, TokenError, TokenErrorKind};
 use crate::web::Web;
 
 /// A sign-in that has been started.
@@ -20,6 +21,9 @@ pub(crate) struct Attempt {
     pub(crate) verifier: String,
     state: String,
     expects_iss: bool,
+    /// The key is made at the end, so that only the record with the tokens ever has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) uses_dpop: bool,
 }
 
 /// Where `issuer` signs people in, if it does so safely.
@@ -54,6 +58,7 @@ pub(crate) fn begin(
     settings: &OAuthSettings,
     issuer: &Issuer,
     authority: Authority,
+    uses_dpop: bool,
 ) -> Result<SignIn, AuthError> {
     let endpoint = endpoint(web, settings, issuer)?;
     let (verifier, state) = (web.nonce()?, web.nonce()?);
@@ -86,7 +91,8 @@ pub(crate) fn begin(
         .extend_pairs(ours.into_iter().filter(|(name, _)| !added.contains_key(*name)))
         .extend_pairs(added.iter().filter(|(_, value)| !value.is_empty()));
     let expects_iss = issuer.authorization_response_iss_parameter_supported == Some(true);
-    let attempt = serde_json::to_string(&Attempt { authority, verifier, state, expects_iss });
+    let attempt =
+        serde_json::to_string(&Attempt { authority, verifier, state, expects_iss, uses_dpop });
     Ok(SignIn::new(
         url.into(),
         redirect_uri,

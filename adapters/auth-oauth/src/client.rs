@@ -3,13 +3,13 @@
 
 use http::Request;
 use http::header::CONTENT_TYPE;
-use pegboard_core::OAuthSettings;
 use pegboard_core::ports::AuthError;
+use pegboard_core::{Grant, OAuthSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::discovery::{Issuer, lists};
-use crate::token::Refusal;
+use crate::refusal::Refusal;
 use crate::web::Web;
 
 /// For a client whose redirect URI was registered in advance, and so can't be chosen.
@@ -58,17 +58,36 @@ impl Client {
             .as_ref()
             .filter(|_| issuer.client_id_metadata_document_supported == Some(true));
         if let Some(id) = settings.client_id.as_ref().or(document) {
-            return Ok(Self {
-                id: id.clone(),
-                redirect_uri: settings.redirect_uri.as_deref().unwrap_or(FIXED_REDIRECT).to_owned(),
-                posts_secret: takes_only_posted_secrets(issuer),
-                registration: None,
-            });
+            return Ok(Self::named(id, settings, issuer));
+        }
+        // The JWT alone says who a workload is.
+        if settings.grant == Grant::JwtBearer {
+            return Ok(Self::named("", settings, issuer));
+        }
+        // The identity provider would know nothing of a client that registered itself.
+        if settings.grant == Grant::Enterprise {
+            return Err(AuthError::new(format!(
+                "{} takes no client metadata documents. Register a client there, and set `oauth.client_id`",
+                issuer.issuer
+            )));
         }
         match previous.filter(|previous| previous.still_serves(web, settings, scopes)) {
             Some(previous) => Ok(previous.clone()),
             None => Self::register(web, settings, issuer, scopes).await,
         }
+    }
+
+    fn named(id: &str, settings: &OAuthSettings, issuer: &Issuer) -> Self {
+        Self {
+            id: id.to_owned(),
+            redirect_uri: settings.redirect_uri.as_deref().unwrap_or(FIXED_REDIRECT).to_owned(),
+            posts_secret: takes_only_posted_secrets(issuer),
+            registration: None,
+        }
+    }
+
+    pub(crate) fn is_anonymous(&self) -> bool {
+        self.id.is_empty()
     }
 
     fn still_serves(&self, web: &Web, settings: &OAuthSettings, scopes: &[String]) -> bool {

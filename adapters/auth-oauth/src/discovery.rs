@@ -2,8 +2,8 @@
 
 use pegboard_core::ports::AuthError;
 use pegboard_core::wire::issuer::metadata_urls;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
 use url::Url;
 
 use crate::web::{Document, Web, WebError, is_same_origin, origin};
@@ -20,6 +20,8 @@ pub(crate) struct Resource {
     pub(crate) metadata_url: Option<String>,
     pub(crate) issuers: Vec<String>,
     pub(crate) scopes: Vec<String>,
+    /// Whether it says that it takes no bearer tokens.
+    pub(crate) requires_dpop: bool,
     /// Set if it may have metadata that could not be fetched.
     failure: Option<AuthError>,
 }
@@ -29,6 +31,8 @@ struct ResourceMetadata {
     resource: String,
     authorization_servers: Vec<String>,
     scopes_supported: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "if_well_formed")]
+    dpop_bound_access_tokens_required: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,6 +48,15 @@ pub(crate) struct Issuer {
     pub(crate) token_endpoint_auth_methods_supported: Option<Vec<String>>,
     pub(crate) client_id_metadata_document_supported: Option<bool>,
     pub(crate) authorization_response_iss_parameter_supported: Option<bool>,
+    #[serde(default, deserialize_with = "if_well_formed")]
+    pub(crate) dpop_signing_alg_values_supported: Option<Vec<String>>,
+}
+
+/// A mistake in what a document says of DPoP must not stop a sign-in that doesn't use it.
+fn if_well_formed<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    member: D,
+) -> Result<Option<T>, D::Error> {
+    Ok(serde_json::from_value(Deserialize::deserialize(member)?).ok())
 }
 
 pub(crate) fn lists(list: &Option<Vec<String>>, wanted: &str) -> bool {
@@ -110,7 +123,14 @@ impl Resource {
             Search::Missing => None,
         };
         let name = if path.is_empty() { root.clone() } else { format!("{root}{}", server.path()) };
-        Ok(Self { name, metadata_url: None, issuers: vec![root], scopes: Vec::new(), failure })
+        Ok(Self {
+            name,
+            metadata_url: None,
+            issuers: vec![root],
+            scopes: Vec::new(),
+            requires_dpop: false,
+            failure,
+        })
     }
 
     fn described_by(
@@ -130,6 +150,7 @@ impl Resource {
             metadata_url: Some(place),
             issuers: metadata.authorization_servers,
             scopes: metadata.scopes_supported.unwrap_or_default(),
+            requires_dpop: metadata.dpop_bound_access_tokens_required == Some(true),
             failure: None,
         })
     }
@@ -209,6 +230,18 @@ impl Issuer {
             "That is another origin, so no setting lets it be used"
         };
         Err(found.is_not(name, advice))
+    }
+
+    /// The identity provider that the entry names.
+    pub(crate) async fn of_company(web: &Web, name: &str) -> Result<Self, AuthError> {
+        let found = Self::published_at(web, name)
+            .await
+            .map_err(|error| AuthError::new(format!("can't use `oauth.idp_issuer`: {error}")))?
+            .content;
+        if !is_same_issuer(&found.issuer, name) {
+            return Err(found.is_not(name, "`oauth.idp_issuer` must be that name"));
+        }
+        Ok(found)
     }
 
     /// The server chose `alias`, so nothing that is found there may lead off the issuer's origin.

@@ -3,16 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::channel::oneshot;
 use futures::future::{BoxFuture, FutureExt};
-use http::{HeaderValue, StatusCode};
+use http::header::AUTHORIZATION;
+use http::{HeaderValue, Request, StatusCode};
 use pegboard_core::ports::{Auth, AuthError, Challenge, Renewal, SignIn};
 use pegboard_core::{Grant, OAuthSettings};
 
 use crate::challenge::Hints;
 use crate::discovery::Resource;
+use crate::dpop::{Key, Target};
+use crate::idp::Idp;
+use crate::refusal::TokenErrorKind;
 use crate::sign_in::Audience;
-use crate::token::{TokenErrorKind, Tokens};
+use crate::token::Tokens;
 use crate::vault::{POLL, Record, Saved, Vault};
 use crate::web::Web;
 
@@ -20,12 +25,14 @@ use crate::web::Web;
 const TIME_TO_SAVE: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
-pub(crate) struct Session(Arc<Inner>);
+pub(crate) struct Session(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
     pub(crate) web: Web,
     pub(crate) vault: Vault,
     pub(crate) settings: OAuthSettings,
+    /// Set for the grant `enterprise`.
+    pub(crate) idp: Option<Idp>,
 }
 
 pub(crate) fn tokens(saved: &Saved) -> Option<&Tokens> {
@@ -41,33 +48,59 @@ fn is_being_refreshed(saved: &Saved) -> bool {
 }
 
 impl Session {
-    pub(crate) fn new(web: Web, vault: Vault, settings: OAuthSettings) -> Self {
-        Self(Arc::new(Inner { web, vault, settings }))
+    pub(crate) fn new(web: Web, vault: Vault, settings: OAuthSettings, idp: Option<Idp>) -> Self {
+        Self(Arc::new(Inner { web, vault, settings, idp }))
     }
 
     /// In a task of its own, since a caller that gave up halfway would lose a single-use token.
-    async fn refresh(&self, stale: Option<HeaderValue>) -> Result<Saved, AuthError> {
+    async fn refresh(
+        &self,
+        stale: Option<HeaderValue>,
+        adds_dpop: bool,
+    ) -> Result<Saved, AuthError> {
         let (inner, (done, outcome)) = (Arc::clone(&self.0), oneshot::channel());
         let task = async move {
-            done.send(inner.refresh(stale).await).ok();
+            done.send(inner.refresh(stale, adds_dpop).await).ok();
             inner.vault.settle().await;
         };
         self.0.web.runtime.spawn(task.boxed());
         outcome.await.map_err(|_| AuthError::new("Pegboard is shutting down"))?
     }
 
-    async fn current(&self) -> Result<Option<HeaderValue>, AuthError> {
+    /// The record, with new tokens if those were due.
+    ///
+    /// It is boxed because it recurs: a server's refresh may wait for that of an identity provider.
+    pub(crate) fn current(&self) -> BoxFuture<'_, Result<Saved, AuthError>> {
+        self.refresh_if_due().boxed()
+    }
+
+    async fn refresh_if_due(&self) -> Result<Saved, AuthError> {
         let saved = self.0.vault.recent().await?;
-        let has_come = |time: Option<u64>| time.is_some_and(|time| time <= self.0.web.now());
-        match tokens(&saved).filter(|tokens| {
-            has_come(tokens.renew_at) && (tokens.refresh.is_some() || self.0.is_machine())
-        }) {
-            None => Ok(header(&saved)),
-            Some(old) => match self.refresh(old.header()).await {
-                Err(_) if !has_come(old.expires_at) => Ok(old.header()),
-                refreshed => Ok(header(&refreshed?)),
-            },
+        let Some(old) = tokens(&saved) else { return Ok(saved) };
+        let can_renew = old.refresh.is_some() || !self.0.uses_browser();
+        if !old.are_due(self.0.web.now()) || !can_renew {
+            return Ok(saved);
         }
+        match self.refresh(old.header(), false).await {
+            Err(_) if !old.have_expired(self.0.web.now()) => Ok(saved),
+            refreshed => refreshed,
+        }
+    }
+
+    /// If a sign-in has just replaced the key, the server refuses the old token and gets the new one.
+    async fn prove(
+        &self,
+        request: &Request<Bytes>,
+        nonce: Option<&str>,
+    ) -> Result<Option<HeaderValue>, AuthError> {
+        let saved = self.0.vault.recent().await?;
+        let Some(key) = tokens(&saved).and_then(|tokens| tokens.dpop_key.as_ref()) else {
+            return Ok(None);
+        };
+        let credential = request.headers().get(AUTHORIZATION).and_then(|sent| sent.to_str().ok());
+        let token = credential.and_then(|credential| credential.strip_prefix("DPoP "));
+        let url = &request.uri().to_string();
+        key.prove(&self.0.web, &Target { method: request.method(), url, nonce, token }).map(Some)
     }
 
     async fn meet(&self, challenge: &Challenge) -> Result<Renewal, AuthError> {
@@ -80,6 +113,12 @@ impl Session {
         let wants_scope = challenge.status() == StatusCode::FORBIDDEN;
         match signed_in {
             Some(_) if header(&saved).as_ref() != challenge.rejected() => return Ok(Renewal::Done),
+            // A new token would be refused in the same way.
+            Some(_) if hints.refuses_proof && tokens(&saved).is_some_and(|old| old.is_bound) => {
+                return Err(AuthError::new(
+                    "it refuses the DPoP proof. Check this machine's clock, and that `url` is the address by which the server knows itself. If it takes bearer tokens too, set `oauth.dpop = false`",
+                ));
+            }
             Some(_) if wants_scope && hints.scopes.is_empty() => {
                 return Err(AuthError::new(
                     "it accepts the sign-in but grants nothing for this request, and names no scope that would. Ask its owner for access, and then sign in again",
@@ -99,10 +138,13 @@ impl Session {
                     hints.resource_metadata.as_ref().or(authority.resource_metadata.as_ref());
                 let resource = Resource::discover(&inner.web, metadata.map(String::as_str)).await;
                 let pinned = inner.settings.issuer.as_deref();
+                let adds_dpop = resource
+                    .as_ref()
+                    .is_ok_and(|resource| inner.uses_dpop(&hints, resource, tokens(&saved)));
                 let has_moved =
                     resource.is_ok_and(|resource| !resource.accepts(&authority.issuer, pinned));
                 if !has_moved
-                    && tokens(&self.refresh(header(&saved)).await?)
+                    && tokens(&self.refresh(header(&saved), adds_dpop).await?)
                         .is_some_and(|new| new.header().as_ref() != challenge.rejected())
                 {
                     return Ok(Renewal::Done);
@@ -110,7 +152,7 @@ impl Session {
             }
             _ => {}
         }
-        if !inner.is_machine() {
+        if inner.uses_browser() {
             return Ok(Renewal::NeedsSignIn);
         }
         inner.begin(&hints, Audience::Unattended).await.map(|_| Renewal::Done)
@@ -118,11 +160,17 @@ impl Session {
 }
 
 impl Inner {
-    pub(crate) fn is_machine(&self) -> bool {
-        self.settings.grant == Grant::ClientCredentials
+    /// Otherwise new tokens take only a request, and no refresh token is used.
+    pub(crate) fn uses_browser(&self) -> bool {
+        self.settings.grant == Grant::AuthorizationCode
     }
 
-    async fn refresh(&self, stale: Option<HeaderValue>) -> Result<Saved, AuthError> {
+    /// `adds_dpop` asks for bound tokens, though the old ones were not.
+    async fn refresh(
+        &self,
+        stale: Option<HeaderValue>,
+        adds_dpop: bool,
+    ) -> Result<Saved, AuthError> {
         let mut only_one = self.vault.lock().await?;
         let mut saved = self.vault.read().await?;
         // Its token may be spent, and an issuer that is sent a spent one may end the sign-in.
@@ -137,7 +185,9 @@ impl Inner {
         }
         // Whoever held the lock before may have done it.
         let outcome = match saved.as_deref() {
-            Some(record) if header(&saved) == stale => self.replace_tokens(record.clone()).await,
+            Some(record) if header(&saved) == stale => {
+                self.replace_tokens(record.clone(), adds_dpop).await
+            }
             _ => Ok(saved),
         };
         drop(only_one);
@@ -145,9 +195,17 @@ impl Inner {
     }
 
     /// Hold the vault's lock.
-    async fn replace_tokens(&self, mut record: Record) -> Result<Saved, AuthError> {
-        if self.is_machine() {
-            record.tokens = Some(record.authority.as_machine(&self.web, &self.settings).await?);
+    async fn replace_tokens(
+        &self,
+        mut record: Record,
+        adds_dpop: bool,
+    ) -> Result<Saved, AuthError> {
+        let key = match record.tokens.as_ref().and_then(|tokens| tokens.dpop_key.clone()) {
+            None if adds_dpop => Some(Key::generate()?),
+            key => key,
+        };
+        if !self.uses_browser() {
+            record.tokens = Some(self.grant(&record.authority, key.as_ref()).await?);
             return self.vault.write(Some(record)).await;
         }
         let Some(old) = record.tokens.as_ref().and_then(|tokens| tokens.refresh.clone()) else {
@@ -161,7 +219,7 @@ impl Inner {
         let mut marked = record.clone();
         marked.refreshing = Some(nonce.clone());
         self.vault.write(Some(marked)).await?;
-        match record.authority.refresh(&self.web, &self.settings, &old).await {
+        match record.authority.refresh(&self.web, &self.settings, &old, key.as_ref()).await {
             Ok(new) => {
                 record.tokens = Some(Tokens { refresh: new.refresh.or(Some(old)), ..new });
                 record.refreshing = None;
@@ -206,7 +264,15 @@ impl Inner {
 
 impl Auth for Session {
     fn credential(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, AuthError>> {
-        self.current().boxed()
+        self.current().map(|saved| Ok(header(&saved?))).boxed()
+    }
+
+    fn dpop_proof<'a>(
+        &'a self,
+        request: &'a Request<Bytes>,
+        nonce: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Option<HeaderValue>, AuthError>> {
+        self.prove(request, nonce).boxed()
     }
 
     fn renew<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<Renewal, AuthError>> {

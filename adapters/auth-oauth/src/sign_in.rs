@@ -1,14 +1,18 @@
 //! Starting and finishing a sign-in, and which registration it uses.
 
+use pegboard_core::Grant;
 use pegboard_core::ports::{AuthError, SignIn};
 use serde::{Deserialize, Serialize};
 
+use crate::authority::Authority;
 use crate::authorize::{self, Attempt};
 use crate::challenge::Hints;
 use crate::client::Client;
 use crate::discovery::{Issuer, Resource, is_same_issuer, lists};
+use crate::dpop::{self, Key};
+use crate::refusal::{TokenError, TokenErrorKind};
 use crate::session::{Inner, tokens};
-use crate::token::{Authority, TokenError, TokenErrorKind, Tokens};
+use crate::token::Tokens;
 use crate::vault::Record;
 
 /// How long sign-ins that no one may have seen go on sharing a registration.
@@ -42,7 +46,7 @@ impl Inner {
     ) -> Result<Option<SignIn>, AuthError> {
         let (web, settings, saved) = (&self.web, &self.settings, self.vault.read().await?);
         settings.check()?;
-        if self.is_machine() && settings.client_id.is_none() {
+        if settings.grant == Grant::ClientCredentials && settings.client_id.is_none() {
             return Err(AuthError::new(
                 "`client_credentials` needs `oauth.client_id`, and a secret or a private key",
             ));
@@ -69,7 +73,7 @@ impl Inner {
                 issuer.issuer, before.issuer
             )));
         }
-        if !self.is_machine() {
+        if self.uses_browser() {
             authorize::endpoint(web, settings, &issuer)?;
         }
         let scopes =
@@ -80,17 +84,19 @@ impl Inner {
             }
             _ => same.map(|same| &same.client),
         };
+        let uses_dpop = self.uses_dpop(hints, &resource, tokens(&saved));
+        if uses_dpop {
+            dpop::check_algorithm(&issuer)?;
+        }
+        let client = Client::choose(web, settings, &issuer, &scopes, previous).await?;
         let authority = Authority {
-            client: Client::choose(web, settings, &issuer, &scopes, previous).await?,
-            issuer: issuer.issuer.clone(),
-            token_endpoint: issuer.token_endpoint.clone(),
-            revocation_endpoint: issuer.revocation_endpoint.clone(),
             resource: resource.name,
             resource_metadata: resource.metadata_url,
             scopes,
             configured_scopes: settings.scopes.clone(),
+            ..Authority::new(&issuer, client)
         };
-        if !self.is_machine() {
+        if self.uses_browser() {
             if authority.client.registration.is_some() {
                 let reuse_until = match audience {
                     Audience::Attended => 0,
@@ -98,10 +104,25 @@ impl Inner {
                 };
                 self.keep_registration(&authority, reuse_until).await?;
             }
-            return authorize::begin(web, settings, &issuer, authority).map(Some);
+            return authorize::begin(web, settings, &issuer, authority, uses_dpop).map(Some);
         }
-        let tokens = authority.as_machine(web, settings).await?;
+        let key = uses_dpop.then(Key::generate).transpose()?;
+        let tokens = self.grant(&authority, key.as_ref()).await?;
         self.save(Record::new(authority, String::new(), Some(tokens))).await.map(|()| None)
+    }
+
+    /// By default only a server that takes no bearer tokens gets DPoP. One that merely offers it may
+    /// be behind a proxy that hides the address which a proof names.
+    pub(crate) fn uses_dpop(
+        &self,
+        hints: &Hints,
+        resource: &Resource,
+        old: Option<&Tokens>,
+    ) -> bool {
+        // A `login` while the old token works has no challenge to go by.
+        let had_dpop = old.is_some_and(|old| old.is_bound);
+        let is_required = resource.requires_dpop || hints.requires_dpop.unwrap_or(had_dpop);
+        self.settings.dpop.unwrap_or(is_required)
     }
 
     /// A step up keeps what was asked for before, so that other tools go on working.
@@ -114,7 +135,7 @@ impl Inner {
     ) -> Vec<String> {
         // It replaces ours in the request, so it is what a refresh must repeat.
         if let Some(scope) = self.settings.authorize_params.get("scope")
-            && !self.is_machine()
+            && self.uses_browser()
         {
             return scope.split_whitespace().map(str::to_owned).collect();
         }
@@ -128,7 +149,7 @@ impl Inner {
         };
         // Alone, it would stand in for the issuer's default scopes.
         if !scopes.is_empty()
-            && !self.is_machine()
+            && self.uses_browser()
             && lists(&issuer.scopes_supported, "offline_access")
         {
             scopes.push("offline_access".to_owned());
@@ -166,7 +187,8 @@ impl Inner {
             ("redirect_uri", &attempt.authority.client.redirect_uri),
             ("code_verifier", &attempt.verifier),
         ];
-        attempt.authority.request(&self.web, &self.settings, &form).await
+        let key = attempt.uses_dpop.then(Key::generate).transpose()?;
+        attempt.authority.request(&self.web, &self.settings, &form, key.as_ref()).await
     }
 
     /// Otherwise each command that finds no sign-in would register one more client.

@@ -9,10 +9,13 @@ use pegboard_core::OAuthSettings;
 use pegboard_core::ports::{AuthError, RecordKey, RecordStore, Runtime, blocking};
 use serde::{Deserialize, Serialize};
 
+use crate::authority::Authority;
 use crate::sign_in::Unfinished;
-use crate::token::{Authority, Tokens};
+use crate::token::Tokens;
 
 const FORMAT: u32 = 1;
+/// For tokens with a key. A reader of the first format would send and refresh them with no proof.
+const FORMAT_WITH_KEY: u32 = 2;
 /// How long another process's login or logout may go unnoticed.
 const TRUSTED_FOR: Duration = Duration::from_secs(5);
 /// Between looks at a store that is down, or at a record that is about to change.
@@ -37,6 +40,12 @@ pub(crate) struct Record {
 impl Record {
     pub(crate) fn new(authority: Authority, account: String, tokens: Option<Tokens>) -> Self {
         Self { format: FORMAT, authority, account, tokens, unfinished: None, refreshing: None }
+    }
+
+    fn to_bytes(&self) -> io::Result<Vec<u8>> {
+        let has_key = self.tokens.as_ref().is_some_and(|tokens| tokens.dpop_key.is_some());
+        let format = if has_key { FORMAT_WITH_KEY } else { FORMAT };
+        Ok(serde_json::to_vec(&Self { format, ..self.clone() })?)
     }
 }
 
@@ -116,12 +125,16 @@ impl Vault {
         let bytes = blocking(&*self.runtime, move || store.get(&key)).await?;
         let record = bytes.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
         let without_outdated_tokens = |record: Record| Record {
-            tokens: record.tokens.filter(|_| record.authority.suits(&self.settings)),
+            tokens: record.tokens.filter(|tokens| {
+                record.authority.suits(&self.settings) && tokens.suit(self.settings.dpop)
+            }),
             ..record
         };
         Ok(self.remember(
             began,
-            record.filter(|record| record.format == FORMAT).map(without_outdated_tokens),
+            record
+                .filter(|record| matches!(record.format, FORMAT | FORMAT_WITH_KEY))
+                .map(without_outdated_tokens),
         ))
     }
 
@@ -129,7 +142,7 @@ impl Vault {
     pub(crate) async fn write(&self, record: Option<Record>) -> Result<Saved, AuthError> {
         let (store, key, copy) = (Arc::clone(&self.store), self.key.clone(), record.clone());
         let save = move || match copy {
-            Some(record) => store.put(&key, &serde_json::to_vec(&record)?),
+            Some(record) => store.put(&key, &record.to_bytes()?),
             None => store.take(&key).map(drop),
         };
         blocking(&*self.runtime, save).await.map_err(unusable)?;
@@ -202,10 +215,10 @@ impl Vault {
     }
 }
 
-fn guard<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn guard<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn unusable(error: io::Error) -> AuthError {
-    AuthError::new(format!("can't use the store that keeps its tokens: {error}"))
+    AuthError::new("can't use the store that keeps its tokens").with_private_cause(error)
 }

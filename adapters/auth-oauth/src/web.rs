@@ -1,6 +1,6 @@
 //! Requests to metadata and authorization servers, and which URLs may get one.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -13,6 +13,8 @@ use pegboard_core::wire::issuer::is_loopback;
 use serde::de::DeserializeOwned;
 use url::Url;
 
+use crate::vault::guard;
+
 /// Shorter than a request's own timeout, so that a stalled refresh is reported as that.
 const TIMEOUT: Duration = Duration::from_secs(20);
 const BODY_BYTES: usize = 1 << 20;
@@ -24,6 +26,8 @@ pub(crate) struct Web {
     server: String,
     /// Those of the server's entry. They go only to its own origin.
     headers: HeaderMap,
+    /// A token endpoint, and the last nonce that it gave for a DPoP proof.
+    dpop_nonce: Mutex<Option<(String, String)>>,
 }
 
 /// Why a request came to nothing.
@@ -53,7 +57,8 @@ impl Web {
         server: &str,
         headers: &HeaderMap,
     ) -> Self {
-        Self { http, runtime, server: server.to_owned(), headers: headers.clone() }
+        let server = server.to_owned();
+        Self { http, runtime, server, headers: headers.clone(), dpop_nonce: Mutex::default() }
     }
 
     /// The MCP server, if it is fit to send a token to.
@@ -147,6 +152,18 @@ impl Web {
             Some(outcome) => outcome.map_err(|cause| WebError::Failed(unreached(cause))),
             None => Err(WebError::Busy(unreached(format!("no answer in {} s", TIMEOUT.as_secs())))),
         }
+    }
+
+    pub(crate) fn dpop_nonce(&self, endpoint: &str) -> Option<String> {
+        let (giver, nonce) = guard(&self.dpop_nonce).clone()?;
+        (giver == endpoint).then_some(nonce)
+    }
+
+    /// Keeps and gives the nonce in a response of `endpoint`, if there is one.
+    pub(crate) fn keep_dpop_nonce(&self, endpoint: &str, headers: &HeaderMap) -> Option<String> {
+        let nonce = headers.get("dpop-nonce")?.to_str().ok()?.to_owned();
+        *guard(&self.dpop_nonce) = Some((endpoint.to_owned(), nonce.clone()));
+        Some(nonce)
     }
 
     /// Seconds since the Unix epoch.

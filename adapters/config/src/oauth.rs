@@ -9,13 +9,19 @@ use crate::members::Members;
 use crate::variables::{Expander, Foreign};
 
 pub(crate) const KEYS: &[&str] = &[
+    "assertion",
+    "assertion_file",
     "assume_pkce",
     "authorize_params",
     "callback_port",
     "client_id",
     "client_metadata_url",
     "client_secret",
+    "dpop",
     "grant",
+    "idp_client_id",
+    "idp_client_secret",
+    "idp_issuer",
     "issuer",
     "private_key_file",
     "redirect_uri",
@@ -52,6 +58,11 @@ pub(crate) fn read(
     settings.client_metadata_url = text("client_metadata_url")?;
     settings.issuer = text("issuer")?;
     settings.signing_algorithm = text("signing_algorithm")?;
+    settings.assertion = text("assertion")?;
+    settings.assertion_file = text("assertion_file")?.map(|path| scope.path(&path));
+    settings.idp_issuer = text("idp_issuer")?;
+    settings.idp_client_id = text("idp_client_id")?;
+    settings.idp_client_secret = text("idp_client_secret")?;
     let port = text("callback_port")?
         .map(|port| port.parse::<u16>())
         .transpose()
@@ -61,8 +72,11 @@ pub(crate) fn read(
     settings.grant = match text("grant")?.as_deref() {
         None | Some("authorization_code") => Grant::AuthorizationCode,
         Some("client_credentials") => Grant::ClientCredentials,
+        Some("jwt_bearer") => Grant::JwtBearer,
+        Some("enterprise") => Grant::Enterprise,
         Some(_) => {
-            return Err("`grant` must be authorization_code or client_credentials".to_owned());
+            let grants = "authorization_code, client_credentials, jwt_bearer or enterprise";
+            return Err(format!("`grant` must be {grants}"));
         }
     };
     settings.private_key = text("private_key_file")?.map(|path| scope.read(&path)).transpose()?;
@@ -78,6 +92,7 @@ pub(crate) fn read(
         flag => flag?.unwrap_or(true),
     };
     settings.assume_pkce = table.flag("assume_pkce")?.unwrap_or(false);
+    settings.dpop = table.flag("dpop")?;
     for (name, written) in table.table("authorize_params")? {
         let value = variables.expand(&written, Foreign::Refuse, |_| false)?;
         settings.authorize_params.insert(name.to_owned(), value);

@@ -61,6 +61,10 @@ pub struct Exposure {
     pub url: Option<String>,
     /// Where it signs in, if the file says.
     pub issuer: Option<String>,
+    /// The company's identity provider, if it signs in through one.
+    pub idp_issuer: Option<String>,
+    /// A file whose JWT goes to an issuer. That rotates, so trust doesn't depend on the file's text.
+    pub assertion_file: Option<String>,
     /// The defaults of the `${input:id}` that it uses.
     pub inputs: BTreeMap<String, String>,
     /// The variables whose values it gets.
@@ -213,6 +217,8 @@ impl Exposure {
                 .filter_map(|(_, value)| value.as_str())
         };
         exposure.issuer = oauth("issuer").last().map(str::to_owned);
+        exposure.idp_issuer = oauth("idp_issuer").last().map(str::to_owned);
+        exposure.assertion_file = oauth("assertion_file").last().map(str::to_owned);
         exposure.env_file = text("env_file").and_then(|path| place(&path));
         exposure.files.extend(
             oauth("private_key_file")

@@ -1,6 +1,7 @@
 // oidc-provider on loopback, and an MCP server that takes its tokens. It prints the server's origin,
 // and ends when its stdin closes. A test reads and changes the issuer's state under /test/ there.
-const { generateKeyPairSync } = require("node:crypto");
+// With the argument `dpop`, the server takes only bound tokens, and both want nonces in their proofs.
+const { createHash, generateKeyPairSync, randomBytes, randomUUID } = require("node:crypto");
 const { once } = require("node:events");
 const { createServer } = require("node:http");
 const { json } = require("node:stream/consumers");
@@ -11,6 +12,10 @@ const { pathToFileURL } = require("node:url");
 /** @typedef {import("oidc-provider").Provider} Provider */
 
 const HOUR = 3600;
+const WANTS_DPOP = process.argv.includes("dpop");
+
+/** `import` alone ignores NODE_PATH. @param {string} name */
+const load = (name) => import(pathToFileURL(require.resolve(name)));
 
 /** @returns {Promise<[import("node:http").Server, string]>} a listener and its origin */
 async function listen() {
@@ -26,8 +31,7 @@ async function listen() {
  * @returns {Promise<Provider>}
  */
 async function createProvider(issuer, resource, accessTokenFormat = "opaque", groups = {}) {
-  // `import` alone ignores NODE_PATH.
-  const { Provider, errors } = await import(pathToFileURL(require.resolve("oidc-provider")));
+  const { Provider, errors } = await load("oidc-provider");
   const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey;
   const getResourceServerInfo = (_context, asked) => {
     if (asked !== resource) throw new errors.InvalidTarget();
@@ -43,6 +47,7 @@ async function createProvider(issuer, resource, accessTokenFormat = "opaque", gr
     renderError: (context, error) => (context.body = error),
     features: {
       devInteractions: { enabled: false },
+      dPoP: { nonceSecret: randomBytes(32), requireNonce: () => WANTS_DPOP },
       registration: { enabled: true },
       revocation: { enabled: true, allowedPolicy: (_context, client, token) => client.clientId === token.clientId },
       resourceIndicators: { enabled: true, getResourceServerInfo },
@@ -102,29 +107,67 @@ function results(scope) {
   };
 }
 
-async function main() {
-  const [[issuerListener, issuer], [serverListener, server]] = [await listen(), await listen()];
-  const resource = `${server}/mcp`;
-  const provider = await createProvider(issuer, resource);
-  const [callback, control] = [provider.callback(), controls(provider)];
+/** The proofs that the server has had, and the nonce that it wants in them. */
+const proofs = { ids: new Set(), nonce: randomUUID() };
 
-  issuerListener.on("request", (request, response) =>
-    request.url.startsWith("/interaction/") ? consent(provider, request, response) : callback(request, response),
-  );
-  serverListener.on("request", async (request, response) => {
+/**
+ * @param {Request} request @param {string} resource @param {{jti: string, jkt?: string}} token
+ * @returns {Promise<string | undefined>} the error, if the request's proof won't do
+ */
+async function checkProof(request, resource, token) {
+  const { EmbeddedJWK, calculateJwkThumbprint, jwtVerify } = await load("jose");
+  const options = { typ: "dpop+jwt", maxTokenAge: 60, clockTolerance: 5, requiredClaims: ["jti"] };
+  const proof = await jwtVerify(request.headers.dpop, EmbeddedJWK, options).catch(() => undefined);
+  if (!proof) return "invalid_dpop_proof";
+  const { htm, htu, ath, jti, nonce } = proof.payload;
+  const fits =
+    htm === request.method &&
+    htu === resource &&
+    ath === createHash("sha256").update(token.jti).digest("base64url") &&
+    token.jkt === (await calculateJwkThumbprint(proof.protectedHeader.jwk)) &&
+    !proofs.ids.has(jti);
+  proofs.ids.add(jti);
+  if (!fits) return "invalid_dpop_proof";
+  return nonce === proofs.nonce ? undefined : "use_dpop_nonce";
+}
+
+/**
+ * The MCP server at the origin `server`.
+ * @param {string} server @param {Provider} provider @param {Record<string, () => unknown>} control
+ * @returns {(request: Request, response: Response) => Promise<unknown>}
+ */
+function serve(server, provider, control) {
+  const [resource, scheme] = [`${server}/mcp`, WANTS_DPOP ? "DPoP" : "Bearer"];
+  return async (request, response) => {
     const send = (body) => response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(body));
+    const refuse = (params) => response.writeHead(401, { "www-authenticate": `${scheme} ${params}` }).end();
     if (request.url.startsWith("/test/")) return send(await control[request.url.slice("/test/".length)]());
-    if (request.url === "/metadata") return send({ resource, authorization_servers: [issuer], scopes_supported: ["notes"] });
-    const token = await provider.AccessToken.find(request.headers.authorization?.replace("Bearer ", ""));
-    if (token?.aud !== resource) {
-      return response.writeHead(401, { "www-authenticate": `Bearer resource_metadata="${server}/metadata"` }).end();
+    if (request.url === "/metadata") {
+      return send({ resource, authorization_servers: [provider.issuer], scopes_supported: ["notes"] });
+    }
+    const token = await provider.AccessToken.find(request.headers.authorization?.replace(`${scheme} `, ""));
+    if (token?.aud !== resource) return refuse(`resource_metadata="${server}/metadata"`);
+    if (WANTS_DPOP) {
+      const error = await checkProof(request, resource, token);
+      response.setHeader("dpop-nonce", proofs.nonce);
+      if (error) return refuse(`error="${error}"`);
     }
     const { id, method } = await json(request);
     return send({ jsonrpc: "2.0", id, result: results(token.scope)[method] });
-  });
+  };
+}
+
+async function main() {
+  const [[issuerListener, issuer], [serverListener, server]] = [await listen(), await listen()];
+  const provider = await createProvider(issuer, `${server}/mcp`);
+  const callback = provider.callback();
+  issuerListener.on("request", (request, response) =>
+    request.url.startsWith("/interaction/") ? consent(provider, request, response) : callback(request, response),
+  );
+  serverListener.on("request", serve(server, provider, controls(provider)));
   process.stdin.on("end", () => process.exit()).resume();
   console.log(server);
 }
 
 if (require.main === module) main();
-module.exports = { consent, createProvider, listen };
+module.exports = { consent, controls, createProvider, listen, load, serve };

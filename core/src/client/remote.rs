@@ -118,7 +118,9 @@ impl Remote {
     /// Says how to sign in, if the server asks for that.
     #[must_use]
     pub fn oauth(mut self, settings: OAuthSettings) -> Self {
-        self.secrets.add("secret", settings.client_secret.as_deref().unwrap_or_default());
+        for secret in [&settings.client_secret, &settings.idp_client_secret, &settings.assertion] {
+            self.secrets.add("secret", secret.as_deref().unwrap_or_default());
+        }
         Self { oauth: Some(settings), ..self }
     }
 

@@ -15,10 +15,13 @@ use super::{Address, Client, Connection, Ending, Era};
 use crate::client::{no_shared_version, offered_versions};
 use crate::model::{Failure, Phase, Refusal};
 use crate::ports::{Body, Departure, HttpClient, HttpError, Renewal, Runtime};
-use crate::wire::{ProtocolVersion, RpcError, method};
+use crate::wire::{ProtocolVersion, RpcError, dpop, method};
 
 /// How often one request may go out again with a new credential.
 pub(crate) const CHALLENGES: u8 = 3;
+
+/// How often an HTTP request goes out again because a 401 demands another nonce in its DPoP proof.
+const NONCES: u8 = 2;
 
 /// How often an HTTP request goes out again that the server says it never began.
 const UNPROCESSED: u32 = 20;
@@ -46,6 +49,12 @@ pub(super) async fn until_processed(
         runtime.sleep(UNPROCESSED_PAUSE * resends).await;
         resends += 1;
     }
+}
+
+/// Whether the HTTP request that got `response`, after so many `resends`, goes again with the nonce
+/// in it. A nonce beside any other refusal, or beside a result, is only for the next request.
+pub(super) fn goes_again_with_nonce(response: &Response<Body>, resends: u8) -> bool {
+    resends < NONCES && dpop::demands_nonce(response.status(), response.headers())
 }
 
 /// The re-sends that one request has left.

@@ -37,17 +37,17 @@ impl fmt::Debug for Challenge {
 }
 
 /// No credential can be had.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{message}")]
+#[derive(Debug, Clone)]
 pub struct AuthError {
-    message: String,
+    pub(crate) message: String,
+    pub(crate) private_cause: Option<String>,
     pub(crate) is_declined: bool,
 }
 
 impl AuthError {
     /// An error that says why, and what to do. The message is shown, so it must hold no secret.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_declined: false }
+        Self { message: message.into(), private_cause: None, is_declined: false }
     }
 
     /// The person said no, on the issuer's own page.
@@ -55,7 +55,25 @@ impl AuthError {
         Self { is_declined: true, ..Self::new(message) }
     }
 
+    /// Adds a cause that may name a path or an address. The owner and the log see it, but no model
+    /// and no caller of a gateway does.
+    #[must_use]
+    pub fn with_private_cause(self, cause: impl fmt::Display) -> Self {
+        Self { private_cause: Some(cause.to_string()), ..self }
+    }
+
     pub(crate) fn no_sign_in() -> Self {
         Self::new("its credential doesn't come from a sign-in")
     }
 }
+
+impl fmt::Display for AuthError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.private_cause {
+            Some(cause) => write!(f, "{} ({cause})", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
+}
+
+impl std::error::Error for AuthError {}

@@ -87,6 +87,8 @@ struct Details {
     rpc_error: Option<RpcError>,
     exit: Option<Exit>,
     stderr: Vec<String>,
+    /// Like `stderr`, it is only for the owner and the log, and so is no part of the message.
+    private_cause: Option<String>,
     refusal: Option<Refusal>,
     /// How long the server has asked us to wait.
     retry_after: Option<Duration>,
@@ -120,6 +122,7 @@ impl Failure {
             rpc_error: None,
             exit: None,
             stderr: Vec::new(),
+            private_cause: None,
             refusal: None,
             retry_after: None,
             login: None,
@@ -274,6 +277,15 @@ impl Failure {
         self
     }
 
+    pub(crate) fn with_private_cause(mut self, cause: Option<String>) -> Self {
+        self.0.private_cause = cause;
+        self
+    }
+
+    pub(crate) fn private_cause(&self) -> Option<&str> {
+        self.0.private_cause.as_deref()
+    }
+
     pub(crate) fn refused(mut self, refusal: Refusal) -> Self {
         self.0.refusal = Some(refusal);
         self.not_run()
@@ -339,6 +351,8 @@ impl Failure {
         // Redacting comes before cutting, which could leave half a secret.
         self = self.redacted(secrets);
         self.0.message = one_line(&self.0.message, 1000);
+        self.0.private_cause =
+            self.private_cause().map(|cause| one_line(&secrets.redact(cause), 1000));
         self.0.origin = Some((server.to_owned(), phase));
         self.0.may_have_run &= phase == Phase::Call;
         self
@@ -388,7 +402,8 @@ impl From<RpcError> for Failure {
 
 impl From<AuthError> for Failure {
     fn from(error: AuthError) -> Self {
-        Self::new(FailureKind::Auth, error.to_string()).not_run().explained()
+        let failure = Self::new(FailureKind::Auth, error.message);
+        failure.with_private_cause(error.private_cause).not_run().explained()
     }
 }
 
@@ -404,6 +419,9 @@ impl fmt::Display for Failure {
             write!(f, "{server}: {doing}: ")?;
         }
         f.write_str(self.message())?;
+        if let Some(cause) = self.private_cause() {
+            write!(f, "\n  cause: {cause}")?;
+        }
         for line in self.stderr() {
             write!(f, "\n  stderr: {line}")?;
         }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::AuthError;
 
@@ -33,6 +34,21 @@ const RESERVED_PARAMS: &[&str] = &[
 /// settings.client_id = Some("reports".to_owned());
 /// settings.client_secret = Some("hunter2".to_owned());
 /// assert!(!format!("{settings:?}").contains("hunter2"));
+/// ```
+///
+/// A program that has signed its user in at their company's identity provider passes on the ID token:
+///
+/// ```
+/// # use pegboard_core::{Grant, OAuthSettings};
+/// # let id_token = String::from("header.claims.signature");
+/// let mut settings = OAuthSettings::default();
+/// settings.grant = Grant::Enterprise;
+/// settings.client_id = Some("id-at-the-servers-issuer".to_owned());
+/// settings.idp_issuer = Some("https://login.example.com".to_owned());
+/// settings.idp_client_id = Some("id-at-the-identity-provider".to_owned());
+/// settings.assertion = Some(id_token);
+/// settings.check()?;
+/// # Ok::<(), pegboard_core::ports::AuthError>(())
 /// ```
 #[derive(Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -69,6 +85,30 @@ pub struct OAuthSettings {
     /// value only removes it. [`check`](Self::check) says which can't be set.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub authorize_params: BTreeMap<String, String>,
+    /// Whether tokens are bound to a key, with DPoP. By default they are if the server takes no others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dpop: Option<bool>,
+    /// A JWT that says who is asking: a workload's for [`Grant::JwtBearer`], or a person's ID token
+    /// for [`Grant::Enterprise`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assertion: Option<String>,
+    /// A file with that JWT. It is read each time that a token is needed, so the JWT may rotate.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "path_as_bytes")]
+    pub assertion_file: Option<PathBuf>,
+    /// The issuer URL of the company's identity provider, for [`Grant::Enterprise`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idp_issuer: Option<String>,
+    /// The id of the client that is registered there. `client_id` is the one at the server's issuer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idp_client_id: Option<String>,
+    /// Its secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idp_client_secret: Option<String>,
+}
+
+/// Serde refuses a path that isn't UTF-8.
+fn path_as_bytes<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    path.as_ref().map(|path| path.as_os_str().as_encoded_bytes()).serialize(serializer)
 }
 
 fn is_true(flag: &bool) -> bool {
@@ -76,12 +116,16 @@ fn is_true(flag: &bool) -> bool {
 }
 
 impl OAuthSettings {
-    /// Checks that these settings leave a sign-in safe. None is started otherwise.
+    /// Checks that these settings fit their grant, and leave a sign-in safe. None is started otherwise.
     ///
     /// # Errors
     /// If `authorize_params` has `state`, `redirect_uri`, `client_id`, `response_type`, a parameter
-    /// of PKCE, `request` or `request_uri`.
+    /// of PKCE, `request` or `request_uri`. If the grant lacks a setting that it needs, or has
+    /// another grant's.
     pub fn check(&self) -> Result<(), AuthError> {
+        if let Some(mistake) = self.mistake_in_grant() {
+            return Err(AuthError::new(mistake));
+        }
         for name in self.authorize_params.keys() {
             // Some issuers ignore a name's case.
             let name = name.trim().to_ascii_lowercase();
@@ -92,6 +136,37 @@ impl OAuthSettings {
             }
         }
         Ok(())
+    }
+
+    fn mistake_in_grant(&self) -> Option<&'static str> {
+        if self.assertion.is_some() && self.assertion_file.is_some() {
+            return Some("set `assertion` or `assertion_file`, but not both");
+        }
+        let has_assertion = self.assertion.is_some() || self.assertion_file.is_some();
+        let has_idp = self.idp_issuer.is_some()
+            || self.idp_client_id.is_some()
+            || self.idp_client_secret.is_some();
+        match self.grant {
+            Grant::Enterprise if self.idp_issuer.is_none() || self.idp_client_id.is_none() => {
+                Some("the grant `enterprise` needs `idp_issuer` and `idp_client_id`")
+            }
+            Grant::Enterprise if self.client_id.is_none() && self.client_metadata_url.is_none() => {
+                Some(
+                    "the grant `enterprise` needs `client_id`, the client at the server's own issuer",
+                )
+            }
+            Grant::Enterprise => None,
+            _ if has_idp => Some(
+                "`idp_issuer`, `idp_client_id` and `idp_client_secret` need `grant = \"enterprise\"`",
+            ),
+            Grant::JwtBearer if !has_assertion => {
+                Some("the grant `jwt_bearer` needs `assertion` or `assertion_file`")
+            }
+            Grant::AuthorizationCode | Grant::ClientCredentials if has_assertion => {
+                Some("`assertion` and `assertion_file` need `grant` to be jwt_bearer or enterprise")
+            }
+            _ => None,
+        }
     }
 }
 
@@ -105,6 +180,11 @@ pub enum Grant {
     AuthorizationCode,
     /// The client itself, by its secret or its key.
     ClientCredentials,
+    /// A workload, by a JWT that its platform gave it (RFC 7523).
+    JwtBearer,
+    /// A person whom their company's identity provider vouches for: enterprise-managed authorization.
+    /// They sign in there once for all such servers, unless the settings have their ID token.
+    Enterprise,
 }
 
 impl Default for OAuthSettings {
@@ -123,11 +203,17 @@ impl Default for OAuthSettings {
             resource: true,
             assume_pkce: false,
             authorize_params: BTreeMap::new(),
+            dpop: None,
+            assertion: None,
+            assertion_file: None,
+            idp_issuer: None,
+            idp_client_id: None,
+            idp_client_secret: None,
         }
     }
 }
 
-/// Leaves out the secret and the key.
+/// Leaves out the secrets, the key and the assertion.
 impl fmt::Debug for OAuthSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("OAuthSettings").field("grant", &self.grant).finish_non_exhaustive()

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::future::{self, BoxFuture, FutureExt};
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderValue, Request};
 
 use crate::model::{AuthError, Challenge, OAuthSettings};
 
@@ -41,6 +42,19 @@ use crate::model::{AuthError, Challenge, OAuthSettings};
 pub trait Auth: Send + Sync + 'static {
     /// The value of the `Authorization` header, or `None` to leave it as configured.
     fn credential(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, AuthError>>;
+
+    /// The value of the `DPoP` header for `request` (RFC 9449), or `None` to send none.
+    ///
+    /// Core asks before each request whose credential has the scheme `DPoP`, and the request has
+    /// that credential already. `nonce` is the last one that the server gave. When the server demands
+    /// another, core asks for a new proof, and doesn't call [`renew`](Self::renew).
+    fn dpop_proof<'a>(
+        &'a self,
+        _request: &'a Request<Bytes>,
+        _nonce: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Option<HeaderValue>, AuthError>> {
+        future::ok(None).boxed()
+    }
 
     /// Gets a credential that meets `challenge`, if that can be done without a person.
     ///
@@ -117,6 +131,14 @@ pub trait Auth: Send + Sync + 'static {
 impl<T: Auth + ?Sized> Auth for Arc<T> {
     fn credential(&self) -> BoxFuture<'_, Result<Option<HeaderValue>, AuthError>> {
         (**self).credential()
+    }
+
+    fn dpop_proof<'a>(
+        &'a self,
+        request: &'a Request<Bytes>,
+        nonce: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Option<HeaderValue>, AuthError>> {
+        (**self).dpop_proof(request, nonce)
     }
 
     fn renew<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<Renewal, AuthError>> {

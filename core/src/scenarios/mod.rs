@@ -4,6 +4,7 @@ mod busy_servers;
 mod call_timeout;
 mod catalogue;
 mod declarations;
+mod dpop;
 mod fake_child;
 mod fake_http;
 mod gate;

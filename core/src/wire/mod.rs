@@ -4,6 +4,7 @@
 //! so unknown fields and long numbers arrive as they left.
 
 mod body;
+pub(crate) mod dpop;
 mod headers;
 mod in_place;
 #[doc(hidden)]

@@ -50,6 +50,14 @@ fn oauth(scenario: &str, context: &Value) -> OAuthSettings {
         (text("private_key_pem"), text("signing_algorithm"));
     if scenario.starts_with("auth/client-credentials") {
         settings.grant = Grant::ClientCredentials;
+    } else if let Some(jwt) = text("valid_jwt") {
+        settings.grant = Grant::JwtBearer;
+        settings.assertion = Some(jwt);
+    } else if let Some(id_token) = text("idp_id_token") {
+        settings.grant = Grant::Enterprise;
+        settings.assertion = Some(id_token);
+        settings.idp_issuer = text("idp_issuer");
+        settings.idp_client_id = text("idp_client_id");
     }
     settings
 }

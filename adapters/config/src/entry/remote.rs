@@ -1,6 +1,7 @@
 //! The entry of a server at a URL.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use pegboard_core::{Remote, ServerSpec, TransportKind};
 use serde_json::json;
@@ -36,8 +37,17 @@ impl Entry {
         let oauth = oauth.map_err(|reason| format!("in `oauth`, {reason}"))?;
         // A parameter such as `login_hint` may choose the account.
         let account = oauth.clone().unwrap_or_default();
-        let identity =
-            json!([url, headers, account.client_id, account.scopes, account.authorize_params]);
+        let assertion_file = account.assertion_file.as_deref().map(Path::to_string_lossy);
+        let identity = json!([
+            url,
+            headers,
+            account.client_id,
+            account.scopes,
+            account.authorize_params,
+            account.assertion,
+            assertion_file,
+            account.idp_issuer,
+        ]);
         let remote = match oauth {
             Some(settings) => remote.oauth(settings),
             None => remote.without_oauth(),

@@ -261,7 +261,7 @@ impl Texts {
         for (key, value) in pairs(written).filter(|(key, it)| *key != "enabled" && !is_blank(it)) {
             let own_key = key.to_snake_case();
             let is_ours = match own_key.as_str() {
-                "private_key_file" => false,
+                "private_key_file" | "assertion_file" => false,
                 // Ours is a switch, and theirs an address.
                 "resource" => value.is_boolean(),
                 other => oauth::KEYS.contains(&other),

@@ -97,6 +97,8 @@ fn facts(server: &Exposure) -> Vec<String> {
     }));
     facts.extend(server.url.iter().map(|url| format!("connects to {url}")));
     facts.extend(server.issuer.iter().map(|issuer| format!("signs in at {issuer}")));
+    facts.extend(server.idp_issuer.iter().map(|idp| format!("uses your sign-in at {idp}")));
+    facts.extend(server.assertion_file.iter().map(|path| format!("sends the JWT in {path}")));
     facts.extend(
         server
             .inputs

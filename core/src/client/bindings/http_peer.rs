@@ -18,8 +18,10 @@ use crate::base::sync::lock;
 use crate::client::context::Context;
 use crate::client::{Remote, resend};
 use crate::model::{Failure, FailureKind, Refusal};
-use crate::ports::{Body, Challenge, Departure, HttpClient, HttpError, Outgoing, decompressed};
-use crate::wire::{Message, RpcError, method, parse_body};
+use crate::ports::{
+    Auth, Body, Challenge, Departure, HttpClient, HttpError, Outgoing, decompressed,
+};
+use crate::wire::{Message, RpcError, dpop, method, parse_body};
 
 const EVENT_STREAM: &str = "text/event-stream";
 const ERROR_BODY_BYTES: usize = 1 << 20;
@@ -33,6 +35,8 @@ pub(super) struct HttpPeer {
     http: Arc<dyn HttpClient>,
     /// The HTTP client serves every server and caller, so it can keep none itself.
     cookies: Mutex<CookieJar>,
+    /// The last that the server gave. Any response may bring the next.
+    dpop_nonce: Mutex<Option<String>>,
 }
 
 /// A response with a status other than 2xx.
@@ -70,6 +74,7 @@ impl HttpPeer {
             remote: remote.clone(),
             http,
             cookies: Mutex::default(),
+            dpop_nonce: Mutex::default(),
         })
     }
 
@@ -170,16 +175,64 @@ impl HttpPeer {
             credential.set_sensitive(true);
             sent.insert(AUTHORIZATION, credential);
         }
-        let runtime = self.context.runtime();
-        lock(&self.cookies).add_to(sent, url.path(), runtime.wall_time());
-
-        let response = resend::until_processed(&*self.http, runtime, &request, departure).await;
-        let response = decompressed(response.map_err(|error| self.broken(&error))?);
-        lock(&self.cookies).store(response.headers(), runtime.wall_time());
+        let response = match &self.remote.auth {
+            Some(auth) if dpop::needs_proof(&request) => {
+                Box::pin(self.transmit_with_proof(&**auth, url, &mut request, departure)).await?
+            }
+            _ => self.transmit(url, &mut request, departure).await?,
+        };
         if response.status().is_success() {
             Ok(response)
         } else {
             Err(self.rejected(url, &request, response).await)
+        }
+    }
+
+    /// Adds the cookies to `request`, and sends it.
+    async fn transmit(
+        &self,
+        url: &Url,
+        request: &mut Request<Bytes>,
+        departure: &Departure,
+    ) -> Result<Response<Body>, Failure> {
+        let runtime = self.context.runtime();
+        lock(&self.cookies).add_to(request.headers_mut(), url.path(), runtime.wall_time());
+        let response = resend::until_processed(&*self.http, runtime, request, departure).await;
+        let response = decompressed(response.map_err(|error| self.broken(&error))?);
+        lock(&self.cookies).store(response.headers(), runtime.wall_time());
+        Ok(response)
+    }
+
+    /// Sends `request` with a DPoP proof, and with another if the server demands a nonce. It is left
+    /// as it last went out.
+    async fn transmit_with_proof(
+        &self,
+        auth: &dyn Auth,
+        url: &Url,
+        request: &mut Request<Bytes>,
+        departure: &Departure,
+    ) -> Result<Response<Body>, Failure> {
+        let headers = request.headers().clone();
+        let mut nonce = lock(&self.dpop_nonce).clone();
+        let mut resends = 0;
+        loop {
+            if let Some(mut proof) = auth.dpop_proof(request, nonce.as_deref()).await? {
+                proof.set_sensitive(true);
+                request.headers_mut().insert(dpop::PROOF, proof);
+            }
+            let response = self.transmit(url, request, departure).await?;
+            // This request keeps the nonce that it was given, whatever others get meanwhile.
+            nonce = dpop::nonce_in(response.headers()).map(str::to_owned);
+            if nonce.is_some() {
+                lock(&self.dpop_nonce).clone_from(&nonce);
+            }
+            if !resend::goes_again_with_nonce(&response, resends) {
+                return Ok(response);
+            }
+            departure.hold();
+            resends += 1;
+            // The refusal may have set a cookie, for the replica that knows its nonce.
+            request.headers_mut().clone_from(&headers);
         }
     }
 
@@ -240,7 +293,11 @@ impl HttpPeer {
         if let Some(wait) = wait {
             message += &format!(" (it asks for a wait of {} s)", wait.as_secs());
         }
-        let failure = if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        let failure = if dpop::needs_proof(request) && dpop::demands_nonce(status, &head.headers) {
+            // The token is good, so this is no challenge.
+            message += ". It keeps refusing the DPoP nonce that it has just given, which its owner must mend";
+            Failure::new(FailureKind::Auth, message).not_run().explained()
+        } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let failure = Failure::new(FailureKind::Auth, message).with_rpc_error(rpc_error);
             challenged(failure, &head.headers, status, request.headers().get(AUTHORIZATION))
         } else {
@@ -249,7 +306,7 @@ impl HttpPeer {
 
         // The server may have quoted these back.
         let mut secrets = Secrets::default();
-        for name in [AUTHORIZATION, COOKIE] {
+        for name in [AUTHORIZATION, COOKIE, dpop::PROOF] {
             let sent = header_text(request.headers(), name.clone());
             secrets.add(name.as_str(), sent.unwrap_or_default());
         }

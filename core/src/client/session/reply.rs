@@ -49,6 +49,7 @@ pub(crate) struct PackedFailure {
     exit_code: Option<i32>,
     exit_signal: Option<i32>,
     stderr: Vec<String>,
+    private_cause: Option<String>,
     login: Option<PackedChallenge>,
 }
 
@@ -89,6 +90,7 @@ impl PackedFailure {
             exit_code,
             exit_signal,
             stderr: failure.stderr().to_vec(),
+            private_cause: failure.private_cause().map(str::to_owned),
             login: failure.login().map(|challenge| PackedChallenge {
                 status: challenge.status.as_u16(),
                 header: challenge.header.clone(),
@@ -105,7 +107,8 @@ impl From<PackedFailure> for Failure {
         let mut failure = Self::new(FailureKind::named(&packed.kind), packed.message)
             .with_rpc_error(rpc_error)
             .with_exit(packed.exit_code.map(Exit::Code).or(packed.exit_signal.map(Exit::Signal)))
-            .with_stderr(packed.stderr);
+            .with_stderr(packed.stderr)
+            .with_private_cause(packed.private_cause);
         if !packed.may_have_run {
             failure = failure.not_run();
         }

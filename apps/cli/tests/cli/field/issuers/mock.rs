@@ -56,7 +56,7 @@ pub(super) fn redirect(to: &str) -> Response {
     reply(302, &Value::Null).with_header(header("location", to))
 }
 
-fn header(name: &str, value: &str) -> Header {
+pub(super) fn header(name: &str, value: &str) -> Header {
     Header::from_bytes(name, value).unwrap()
 }
 
@@ -72,11 +72,18 @@ pub(super) struct State {
     pub(super) clients: Vec<String>,
     /// Only an authorization request with `access_type=offline` leads to a refresh token.
     pub(super) wants_access_type: bool,
+    /// The server's `WWW-Authenticate`. It takes bearer tokens only if that starts with `Bearer`.
+    pub(super) challenge: &'static str,
+    /// The issuer gives bearer tokens even for a proof.
+    pub(super) ignores_proofs: bool,
+    /// What the issuer gives as `id_token`.
+    pub(super) id_token: Option<String>,
     pub(super) seen: Vec<Seen>,
     /// Answers in place of the usual behaviour, where it gives something.
     rule: Option<Rule>,
     is_offline: bool,
     access_token: Option<String>,
+    is_bound: bool,
     refresh_token: Option<String>,
 }
 
@@ -101,6 +108,7 @@ impl Site {
             metadata: metadata_of(&issuer),
             metadata_path: "/.well-known/oauth-authorization-server".to_owned(),
             clients: vec!["mine".to_owned()],
+            challenge: "Bearer",
             ..State::default()
         }));
         for listener in listeners.clone() {
@@ -214,21 +222,41 @@ impl State {
         if seen.is_refresh() && seen.param("refresh_token") != self.refresh_token.as_deref() {
             return seen.refuse("invalid_grant", "It is spent.");
         }
+        if seen.param("subject_token").is_some() {
+            let kind = seen.param("requested_token_type");
+            return reply(200, &json!({ "access_token": "the-id-jag", "issued_token_type": kind }));
+        }
+        self.is_bound = seen.headers.contains_key("dpop") && !self.ignores_proofs;
         self.access_token = Some(format!("access-{}", self.seen.len()));
         self.refresh_token = (self.is_offline || !self.wants_access_type)
             .then(|| format!("refresh-{}", self.seen.len()));
         let tokens = json!({
             "access_token": self.access_token,
             "refresh_token": self.refresh_token,
+            "id_token": self.id_token,
+            "token_type": self.scheme(),
             "expires_in": 3600,
         });
         reply(200, &tokens)
     }
 
+    fn scheme(&self) -> &'static str {
+        if self.is_bound { "DPoP" } else { "Bearer" }
+    }
+
+    /// It checks no proof. The tests at a real issuer do.
     fn serve(&self, seen: &Seen) -> Response {
-        let token = seen.headers.get("authorization").and_then(|sent| sent.strip_prefix("Bearer "));
-        if token.is_none() || token != self.access_token.as_deref() {
-            return reply(401, &Value::Null).with_header(header("www-authenticate", "Bearer"));
+        let expected = self.access_token.as_ref().map(|token| format!("{} {token}", self.scheme()));
+        let has_token =
+            expected.is_some() && seen.headers.get("authorization") == expected.as_ref();
+        let suits_scheme = if self.is_bound {
+            seen.headers.contains_key("dpop")
+        } else {
+            self.challenge.starts_with("Bearer")
+        };
+        if !has_token || !suits_scheme {
+            return reply(401, &Value::Null)
+                .with_header(header("www-authenticate", self.challenge));
         }
         let result = json!({
             "supportedVersions": ["2026-07-28"],

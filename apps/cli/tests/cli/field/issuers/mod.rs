@@ -1,16 +1,20 @@
 //! Issuers that bend the rules.
 
 mod discovery;
+mod dpop;
+mod enterprise;
 mod mock;
 mod oidc_provider;
 mod real_valkey;
 mod registration;
 mod settings;
+mod workload;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use mock::{Site, reply};
+use pegboard_tests::SigningKey;
 use serde_json::{Value, json};
 
 use crate::{Ran, Scratch};
@@ -44,6 +48,13 @@ impl Scratch {
         self.log_in_with(|url| site.visit(url))
     }
 
+    /// Each stored sign-in.
+    fn sign_ins(&self) -> Vec<Value> {
+        let files = std::fs::read_dir(self.path("home/state/oauth")).unwrap();
+        let records = files.map(|file| std::fs::read(file.unwrap().path()).unwrap());
+        records.filter_map(|record| serde_json::from_slice(&record).ok()).collect()
+    }
+
     /// Signs in, and calls a tool before and after its token expires.
     #[track_caller]
     fn works_at(&self, site: &Site) {
@@ -58,6 +69,11 @@ fn at_site(keys: &str) -> (Scratch, Site) {
     let (scratch, site) = (Scratch::new(), Site::start());
     scratch.use_site(&site, keys);
     (scratch, site)
+}
+
+/// Each one is different.
+fn jwt(claims: &Value) -> String {
+    SigningKey::new("key", "ES256").sign(claims)
 }
 
 fn scopes_of_refreshes(site: &Site) -> Value {

@@ -107,6 +107,24 @@ fn a_token_that_rotates_as_the_store_dies_is_saved_later_and_never_sent_twice() 
 
 #[test]
 #[ignore = "needs valkey-server"]
+fn the_address_of_a_store_that_is_down_is_told_to_the_owner_and_to_no_caller() {
+    let (site, mut valkey) = (Site::start(), Valkey::start());
+    let machine = machine(&site, &valkey);
+    machine.log_in(&site).exits(0);
+    let mut replica = replica(&machine);
+    assert!(works(&mut replica));
+    let url = url::Url::parse(&valkey.url()).unwrap();
+    let port = format!(":{}", url.port().unwrap());
+    valkey.kill();
+    site.expire_token();
+    let call = serde_json::json!({ "name": "call_tool", "arguments": { "name": "s/work" } });
+    let reply = replica.ask("tools/call", call).to_string();
+    assert!(reply.contains("store that keeps its tokens") && !reply.contains(&port), "{reply}");
+    machine.run("call s/work").exits(3).says(&port);
+}
+
+#[test]
+#[ignore = "needs valkey-server"]
 fn an_import_brings_a_sign_in_but_not_after_its_logout() {
     let ((scratch, site), valkey) = (super::at_site(""), Valkey::start());
     scratch.log_in(&site).exits(0);
