@@ -5,6 +5,7 @@ use serde_json::json;
 use super::mock::Site;
 use super::{at_site, jwt};
 use crate::Ran;
+use crate::live_host::LiveHost;
 
 const FROM_FILE: &str = "oauth = { grant = 'jwt_bearer', assertion_file = 'token' }";
 
@@ -19,21 +20,27 @@ fn assertions(site: &Site) -> Vec<String> {
 #[test]
 fn a_running_gateway_reads_a_file_that_has_rotated_however_it_is_saved() {
     let (scratch, site) = at_site(FROM_FILE);
-    let mut gateway =
-        crate::live_host::LiveHost::start(&mut scratch.command("serve --mode search"));
     let tokens = [(); 3].map(|()| token_for(&site, "job"));
+    scratch.write("home/token", &tokens[0]);
+    let mut gateway = LiveHost::start(&mut scratch.command("serve --mode search"));
+    let mut call = || {
+        let call = json!({ "name": "call_tool", "arguments": { "name": "s/work" } });
+        assert_eq!(gateway.ask("tools/call", call)["result"]["content"][0]["text"], "done");
+    };
+    call();
     let utf16 = format!("\u{feff}{}\r\n", tokens[2]);
     for saved in [
-        tokens[0].clone().into_bytes(),
         format!("\u{feff}{}\n", tokens[1]).into_bytes(),
         utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ] {
         scratch.write("home/token", saved);
         site.expire_token();
-        let call = json!({ "name": "call_tool", "arguments": { "name": "s/work" } });
-        assert_eq!(gateway.ask("tools/call", call)["result"]["content"][0]["text"], "done");
+        call();
     }
-    assert_eq!(assertions(&site), tokens);
+    // The gateway's own first listing may have asked for a token too.
+    let mut sent = assertions(&site);
+    sent.dedup();
+    assert_eq!(sent, tokens);
     let first = &site.requests_to("/token")[0];
     assert_eq!(
         ["grant_type", "scope", "client_id"].map(|name| first.param(name)),
