@@ -48,11 +48,12 @@ pub(crate) fn header_value(text: &str) -> HeaderValue {
     HeaderValue::from_str(&encode_header(text)).expect("a valid header value")
 }
 
-/// The tool name, prompt name or resource URI that the `Mcp-Name` header must repeat.
+/// The tool name, prompt name, resource URI or task id that the `Mcp-Name` header must repeat.
 pub(crate) fn name_in(method: &str, params: &Object<'_>) -> Option<String> {
     match method {
         method::CALL_TOOL | method::GET_PROMPT => params.text("name"),
         method::READ_RESOURCE => params.text("uri"),
+        method::GET_TASK | method::UPDATE_TASK | method::CANCEL_TASK => params.text("taskId"),
         _ => None,
     }
 }

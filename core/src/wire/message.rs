@@ -159,7 +159,7 @@ impl RpcError {
     }
 
     /// Reads an `error` member. If it is malformed, its JSON text becomes the message.
-    fn read(error: &RawValue) -> Self {
+    pub(crate) fn read(error: &RawValue) -> Self {
         let fields = Object::parse(error).unwrap_or_default();
         Self {
             code: fields.read("code").unwrap_or_default(),

@@ -23,6 +23,8 @@ pub(crate) const FAILURE: &str = "pegboard/failure";
 pub(crate) const PENDING: &str = "pegboard/pending";
 /// On a result that a gateway has cut: the id and the length of the whole.
 pub(crate) const RESULT: &str = "pegboard/result";
+/// In 2025-11-25: `{taskId}`, on a question or a result that belongs to a task.
+pub(crate) const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 pub(crate) const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// `item` without the keys in its `_meta` by which a gateway speaks, which a server must not forge.

@@ -12,6 +12,7 @@ mod message;
 pub(crate) mod meta;
 mod outline;
 mod server_info;
+pub(crate) mod task;
 mod version;
 
 pub use body::parse_body;
@@ -61,6 +62,11 @@ pub(crate) mod method {
     pub(crate) const SAMPLE: &str = "sampling/createMessage";
     pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
     pub(crate) const LIST_ROOTS: &str = "roots/list";
+    pub(crate) const GET_TASK: &str = "tasks/get";
+    pub(crate) const UPDATE_TASK: &str = "tasks/update";
+    pub(crate) const CANCEL_TASK: &str = "tasks/cancel";
+    /// Only 2025-11-25 has this. It waits for the task to end, and carries its questions meanwhile.
+    pub(crate) const TASK_RESULT: &str = "tasks/result";
     /// Has a session take a job to its result, or to its next stop.
     pub(crate) const SESSION_RUN: &str = "pegboard/run";
     /// Asks a session for one tool's definition.
@@ -75,7 +81,7 @@ pub(crate) mod method {
     /// Whether `method` may run a server's own code, and so may have an effect or stop for input.
     /// Any method that we don't know may.
     pub(crate) fn runs_something(method: &str) -> bool {
-        const HARMLESS: [&str; 15] = [
+        const HARMLESS: [&str; 16] = [
             DISCOVER,
             INITIALIZE,
             PING,
@@ -91,6 +97,7 @@ pub(crate) mod method {
             GET_SKILL,
             READ_DIRECTORY,
             COMPLETE,
+            GET_TASK,
         ];
         !HARMLESS.contains(&method)
     }
