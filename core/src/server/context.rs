@@ -72,7 +72,8 @@ impl Context {
         &self.0.caller
     }
 
-    /// Tells the caller how far the call has come, which also restarts its timeout.
+    /// Tells the caller how far the call has come, which also restarts its timeout. In a task, its
+    /// message becomes the task's status message.
     pub fn progress(&self, progress: Progress) {
         self.0.notes.progress(Object::parse(&to_raw(&progress)).unwrap_or_default());
     }
@@ -189,8 +190,18 @@ impl Context {
         if let Some(kind) = questions.unsupported {
             return Err(missing_capability(kind));
         }
-        let state = to_raw(&questions.used);
-        Ok(results::input_required(&questions.open, Some(state.get())))
+        Ok(results::input_required(&questions.open, Some(&questions.state())))
+    }
+
+    /// What the next run needs of this one.
+    pub(super) fn state(&self) -> String {
+        lock(&self.0.questions).state()
+    }
+}
+
+impl Questions {
+    fn state(&self) -> String {
+        to_raw(&self.used).get().to_owned()
     }
 }
 

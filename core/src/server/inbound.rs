@@ -10,6 +10,7 @@ use http::HeaderMap;
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::tasking::Tasking;
 use super::{Caller, LogLevel};
 use crate::base::json::{self, Object, to_raw};
 use crate::base::limits::Limits;
@@ -18,7 +19,7 @@ use crate::base::shared_json::SharedJson;
 use crate::base::sync::lock;
 use crate::model::{HostRoots, QuestionKind, ToolDefinition};
 use crate::ports::{Runtime, Watch};
-use crate::wire::{Id, Message, Notification, Request, Response, RpcError, meta, method};
+use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, Response, RpcError, meta, method};
 
 /// A caller that is this far behind misses progress and log messages, and the tool never waits.
 const BACKLOG: usize = 256;
@@ -34,6 +35,31 @@ pub(crate) trait Service: Send + Sync + 'static {
     /// Where the endpoint is to put a host's roots, if the service has a use for them.
     fn roots(&self) -> Option<&Arc<HostRoots>> {
         None
+    }
+
+    /// Whether it may have a call [go on as a task](Tasking::continue_with).
+    fn has_tasks(&self) -> bool {
+        false
+    }
+
+    /// Whether the caller may still use what their task with this [subject](Tasking::set_subject) is about.
+    fn may_read_task(&self, _inbound: &Inbound, _subject: &RawValue) -> bool {
+        false
+    }
+
+    /// A task's stored `result`, for the request that collects it.
+    fn present_task_result(
+        &self,
+        _inbound: &Inbound,
+        _subject: &RawValue,
+        result: Box<RawValue>,
+    ) -> Box<RawValue> {
+        result
+    }
+
+    /// Stops the work that the state of `call` names, where dropping its future doesn't do that.
+    fn cancel_task<'a>(&'a self, _call: &'a Inbound) -> BoxFuture<'a, ()> {
+        async {}.boxed()
     }
 }
 
@@ -80,9 +106,12 @@ pub(crate) struct Inbound {
     pub(crate) notes: Notifier,
     /// Counts a server's result from when it arrives until it has become a reply.
     pub(crate) arrival: Arc<Charge>,
-    /// Guards that are dropped when the request ends. Only a legacy request has them, since only
-    /// that stays open through all its rounds.
+    /// Guards that are dropped when the request ends. Only a legacy request and a task's have them,
+    /// since only those last through all their rounds.
     pub(crate) guards: Option<Mutex<Vec<Box<dyn Send>>>>,
+    pub(crate) tasking: Tasking,
+    /// That of a legacy caller's session.
+    pub(super) legacy_version: Option<ProtocolVersion>,
 }
 
 /// What a request's `_meta` has of the members that an endpoint checks.
@@ -144,6 +173,8 @@ impl Inbound {
             host,
             watch: None,
             guards: None,
+            tasking: Tasking::default(),
+            legacy_version: None,
         };
         if inbound.method == method::CALL_TOOL {
             let arguments = fields.present("arguments").and_then(|json| params.part(json));
@@ -178,7 +209,19 @@ impl Inbound {
     }
 
     pub(crate) fn is_legacy(&self) -> bool {
-        self.guards.is_some()
+        self.legacy_version.is_some()
+    }
+
+    /// Whether the caller's revision is the one in which a tool's listing says if it runs as a task.
+    #[cfg(feature = "gateway")]
+    pub(crate) fn is_2025_11_25(&self) -> bool {
+        self.legacy_version == Some(ProtocolVersion::V2025_11_25)
+    }
+
+    /// Makes this the request that a modern caller would send with their `answers`.
+    pub(super) fn begin_round(&mut self, answers: &RawValue, state: Option<String>) {
+        self.params = to_raw(&self.params().with_raw("inputResponses", answers)).into();
+        self.state = state;
     }
 
     /// What the client calls itself. Nothing verifies it.

@@ -9,6 +9,7 @@ mod endpoint;
 mod in_process;
 mod inbound;
 mod own_resources;
+mod own_tasks;
 mod own_tools;
 mod prompt;
 mod registry;
@@ -16,6 +17,7 @@ mod resource;
 pub(crate) mod results;
 mod skill_library;
 mod subscription;
+mod tasking;
 mod tool;
 #[cfg(feature = "schemars")]
 mod typed;
@@ -26,7 +28,7 @@ pub use endpoint::{Endpoint, EndpointBuilder, ResponseBody};
 pub use prompt::ServedPrompt;
 pub use registry::Server;
 pub use resource::{Contents, ServedResource};
-pub use tool::{Annotations, Tool, ToolError};
+pub use tool::{Annotations, TaskSupport, Tool, ToolError};
 #[cfg(feature = "schemars")]
 pub use typed::TypedTool;
 #[cfg(feature = "gateway")]
@@ -35,4 +37,5 @@ pub(crate) use {
     inbound::{Inbound, Outcome, Service, can_answer, missing_capability},
     own_resources::children,
     subscription::Filter,
+    tasking::{Continuation, TaskOffer, Work},
 };

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use super::inbound::{Inbound, Outcome};
-use super::{Annotations, Context, Server, Tool, ToolError, results};
+use super::tasking::TaskOffer;
+use super::{Annotations, Context, Server, TaskSupport, Tool, ToolError, own_tasks, results};
 use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
 use crate::model::{Listed, Origin, ToolDefinition, ToolResult};
@@ -30,6 +31,10 @@ impl OwnTool {
         if annotations != Annotations::default() {
             definition = definition.with("annotations", &annotations);
         }
+        if tool.task_support() != TaskSupport::Never {
+            let execution = Object::default().with("taskSupport", &tool.task_support());
+            definition = definition.with("execution", &execution);
+        }
         // A server doesn't know the label that its clients give it.
         let origin = Arc::new(Origin { label: "".into(), description: String::new() });
         let definition = ToolDefinition::read(&origin, &to_raw(&definition))?;
@@ -42,6 +47,10 @@ impl OwnTool {
 
     pub(super) fn name(&self) -> &str {
         self.definition.name()
+    }
+
+    pub(super) fn has_tasks(&self) -> bool {
+        self.tool.task_support() != TaskSupport::Never
     }
 
     /// Why the tool can't be run with `arguments`, if it can't.
@@ -83,6 +92,12 @@ impl Server {
         lock(&self.0.registry).tools.iter().find(|tool| tool.name() == name).cloned()
     }
 
+    /// Whether the caller may read a task of the tool `name`. One that has been removed since keeps
+    /// no one from their result.
+    pub(super) fn may_read_task_of(&self, inbound: &Inbound, name: &str) -> bool {
+        self.find_tool(name).is_none_or(|tool| tool.is_open_to(inbound))
+    }
+
     pub(super) fn list_tools(&self, inbound: &Inbound) -> Box<RawValue> {
         let tools = lock(&self.0.registry).tools.clone();
         let definitions: Vec<_> = tools
@@ -105,6 +120,9 @@ impl Server {
             return to_outcome(Err(mistake.into()));
         }
 
+        if own.has_tasks() || inbound.tasking.offer == TaskOffer::Asked {
+            return Box::pin(own_tasks::call(&*own.tool, inbound, arguments)).await;
+        }
         Context::run(inbound, |context| own.tool.call(arguments, context), to_outcome).await
     }
 
@@ -125,7 +143,7 @@ impl Server {
 }
 
 /// A tool's error is a result too, so that the model can read it.
-fn to_outcome(returned: Result<ToolResult, ToolError>) -> Outcome {
+pub(super) fn to_outcome(returned: Result<ToolResult, ToolError>) -> Outcome {
     let result = returned.unwrap_or_else(|error| ToolResult::from_error(error.to_string()));
     Ok(results::complete(Object::parse(result.raw()).unwrap_or_default()))
 }

@@ -11,7 +11,7 @@ use super::own_resources::OwnSkills;
 use super::own_tools::OwnTool;
 use super::subscription::Filter;
 use super::{ServedPrompt, ServedResource, Tool, results};
-use crate::base::json::Object;
+use crate::base::json::{self, Object};
 use crate::base::sync::lock;
 use crate::model::{Change, Changes, Topic};
 use crate::ports::SkillSource;
@@ -50,6 +50,8 @@ pub(super) struct Registry {
     pub(super) resources: Vec<Arc<ServedResource>>,
     prompts: Vec<Arc<ServedPrompt>>,
     pub(super) skills: Option<Arc<OwnSkills>>,
+    /// Whether it has ever had a tool that runs as a task.
+    has_tasks: bool,
 }
 
 /// What a server calls itself.
@@ -82,9 +84,10 @@ impl Server {
     /// out, with a warning in the log.
     pub fn tool(self, tool: impl Tool) -> Self {
         match OwnTool::new(tool) {
-            Ok(tool) => {
-                self.change(Topic::Tools, |registry| put(&mut registry.tools, tool, OwnTool::name))
-            }
+            Ok(tool) => self.change(Topic::Tools, |registry| {
+                registry.has_tasks |= tool.has_tasks();
+                put(&mut registry.tools, tool, OwnTool::name);
+            }),
             Err(reason) => tracing::warn!("a tool {reason}, and is left out"),
         }
         self
@@ -129,9 +132,13 @@ impl Server {
         self.0.changes.publish(&Change::List(topic));
     }
 
-    fn discover(&self) -> Box<RawValue> {
+    fn discover(&self, inbound: &Inbound) -> Box<RawValue> {
         let registry = lock(&self.0.registry);
-        let capabilities = results::capabilities(registry.skills.is_some());
+        let mut capabilities = results::capabilities(registry.skills.is_some());
+        // Only an endpoint keeps tasks.
+        if registry.has_tasks && !inbound.host.is_behind_gate {
+            results::declare_tasks(&mut capabilities);
+        }
         let (name, version) = match &registry.info {
             Some(info) => (info.name.as_str(), info.version.as_str()),
             None => ("pegboard", env!("CARGO_PKG_VERSION")),
@@ -199,7 +206,7 @@ impl Server {
         match &*inbound.method {
             method::CALL_TOOL => self.call_tool(inbound).await,
             method::LIST_TOOLS => Ok(self.list_tools(inbound)),
-            method::DISCOVER => Ok(self.discover()),
+            method::DISCOVER => Ok(self.discover(inbound)),
             method::LIST_PROMPTS => Ok(self.list_prompts(inbound)),
             method::GET_PROMPT => self.get_prompt(inbound).await,
             method::COMPLETE => self.complete(inbound),
@@ -212,6 +219,14 @@ impl Server {
 impl Service for Server {
     fn answer<'a>(&'a self, inbound: &'a Inbound) -> BoxFuture<'a, Outcome> {
         self.dispatch(inbound).boxed()
+    }
+
+    fn has_tasks(&self) -> bool {
+        lock(&self.0.registry).has_tasks
+    }
+
+    fn may_read_task(&self, inbound: &Inbound, subject: &RawValue) -> bool {
+        json::text(subject).is_some_and(|tool| self.may_read_task_of(inbound, &tool))
     }
 }
 

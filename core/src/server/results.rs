@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::base::json::{Object, to_raw};
 use crate::model::skill;
-use crate::wire::{ProtocolVersion, meta};
+use crate::wire::{ProtocolVersion, meta, task};
 
 const LIST_TTL_MS: u32 = 60_000;
 
@@ -56,6 +56,10 @@ pub(crate) fn capabilities(has_skills: bool) -> Value {
         capabilities["extensions"] = json!({ skill::EXTENSION: { "directoryRead": true } });
     }
     capabilities
+}
+
+pub(crate) fn declare_tasks(capabilities: &mut Value) {
+    capabilities["extensions"][task::EXTENSION] = json!({});
 }
 
 pub(crate) fn completion(values: &[String]) -> Box<RawValue> {

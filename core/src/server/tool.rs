@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Context;
+use super::{Context, NeedsInput};
 use crate::model::ToolResult;
 
 /// Any error. The caller gets its message as a result with `isError` set.
@@ -72,6 +72,19 @@ pub trait Tool: Send + Sync + 'static {
         Annotations::default()
     }
 
+    /// Whether it runs as a task, which its caller polls for the result. By default it never does.
+    fn task_support(&self) -> TaskSupport {
+        TaskSupport::Never
+    }
+
+    /// Asks what a [task](Self::task_support) should not begin without. A question that is put only in
+    /// [`call`](Self::call) makes the running task wait for its answer instead.
+    ///
+    /// It runs before each run of `call` too, which gets the answers by asking the same again.
+    fn before_task(&self, _arguments: &RawValue, _context: &Context) -> Result<(), NeedsInput> {
+        Ok(())
+    }
+
     /// Runs it, with arguments that fit [`input_schema`](Self::input_schema).
     ///
     /// The future is dropped if the call is cancelled. A panic fails this call only.
@@ -80,6 +93,25 @@ pub trait Tool: Send + Sync + 'static {
         arguments: &'a RawValue,
         context: Context,
     ) -> BoxFuture<'a, Result<ToolResult, ToolError>>;
+}
+
+/// Whether a [`Tool`] runs as a task.
+///
+/// A task goes on when its caller's connection ends. Its state is in the endpoint's
+/// [store](super::EndpointBuilder::store), so any replica can answer for it. An error of the tool's
+/// is the task's result, except that an [`RpcError`](crate::wire::RpcError) fails the task. A toolkit
+/// in the same process always makes an ordinary call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TaskSupport {
+    /// Each call is an ordinary one.
+    #[serde(rename = "forbidden")]
+    Never,
+    /// It is a task for a caller who takes one, and an ordinary call for the others.
+    Optional,
+    /// A caller who takes no task is refused.
+    Required,
 }
 
 /// The input schema of a tool that takes no arguments.

@@ -10,11 +10,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::tool::no_arguments_schema;
-use super::{Annotations, Context, Tool, ToolError};
+use super::{Annotations, Context, NeedsInput, TaskSupport, Tool, ToolError};
 use crate::model::ToolResult;
 
 type Outcome = BoxFuture<'static, Result<ToolResult, ToolError>>;
 type Run = dyn Fn(&RawValue, Context) -> Outcome + Send + Sync;
+type Ask = dyn Fn(&Context) -> Result<(), NeedsInput> + Send + Sync;
 
 /// A [`Tool`] whose input schema comes from the type of its function's argument.
 ///
@@ -40,6 +41,8 @@ pub struct TypedTool {
     output_schema: Option<Value>,
     permission: Option<String>,
     annotations: Annotations,
+    task_support: TaskSupport,
+    before_task: Option<Box<Ask>>,
     run: Box<Run>,
 }
 
@@ -66,6 +69,8 @@ impl TypedTool {
             output_schema: None,
             permission: None,
             annotations: Annotations::default(),
+            task_support: TaskSupport::Never,
+            before_task: None,
             run: Box::new(run),
         }
     }
@@ -99,6 +104,32 @@ impl TypedTool {
     #[must_use]
     pub fn annotated(self, annotations: Annotations) -> Self {
         Self { annotations, ..self }
+    }
+
+    /// Has the tool run as a task.
+    ///
+    /// ```
+    /// use pegboard_core::Progress;
+    /// use pegboard_core::server::{TaskSupport, TypedTool};
+    ///
+    /// let build = TypedTool::new("build", "Builds the site", |(), context| async move {
+    ///     context.progress(Progress::new(1.0).with_message("Linking"));
+    ///     Ok("Built.")
+    /// });
+    /// let build = build.as_task(TaskSupport::Optional);
+    /// ```
+    #[must_use]
+    pub fn as_task(self, task_support: TaskSupport) -> Self {
+        Self { task_support, ..self }
+    }
+
+    /// Has `ask` put its questions [before the task begins](Tool::before_task).
+    #[must_use]
+    pub fn asking_first(
+        self,
+        ask: impl Fn(&Context) -> Result<(), NeedsInput> + Send + Sync + 'static,
+    ) -> Self {
+        Self { before_task: Some(Box::new(ask)), ..self }
     }
 }
 
@@ -199,6 +230,14 @@ impl Tool for TypedTool {
 
     fn annotations(&self) -> Annotations {
         self.annotations
+    }
+
+    fn task_support(&self) -> TaskSupport {
+        self.task_support
+    }
+
+    fn before_task(&self, _: &RawValue, context: &Context) -> Result<(), NeedsInput> {
+        self.before_task.as_ref().map_or(Ok(()), |ask| ask(context))
     }
 
     fn call(&self, arguments: &RawValue, context: Context) -> Outcome {

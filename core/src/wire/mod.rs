@@ -65,6 +65,8 @@ pub(crate) mod method {
     pub(crate) const GET_TASK: &str = "tasks/get";
     pub(crate) const UPDATE_TASK: &str = "tasks/update";
     pub(crate) const CANCEL_TASK: &str = "tasks/cancel";
+    /// Only 2025-11-25 has this.
+    pub(crate) const LIST_TASKS: &str = "tasks/list";
     /// Only 2025-11-25 has this. It waits for the task to end, and carries its questions meanwhile.
     pub(crate) const TASK_RESULT: &str = "tasks/result";
     /// Has a session take a job to its result, or to its next stop.

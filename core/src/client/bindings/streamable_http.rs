@@ -24,8 +24,11 @@ use crate::model::{Failure, Refusal};
 use crate::ports::{Body, Messages, Outgoing, Transport, within};
 use crate::wire::{self, LAST_EVENT_ID, Message, ProtocolVersion, SESSION_ID, method};
 
-/// Attempts in a row to resume a stream that bring nothing new.
-const RESUMES: u8 = 3;
+/// Attempts in a row to resume a stream that bring nothing new. The pause doubles after each, so
+/// by default they span some 15 seconds.
+const RESUMES: u32 = 6;
+/// A connection that lasts this long has worked, even if the server had nothing to say on it.
+const HEALTHY_CONNECTION: Duration = Duration::from_secs(1);
 /// A question that is sent before the GET stream is open is lost. Some servers answer the GET only
 /// when they have something to send, so the handshake waits no longer than this.
 const FIRST_GET: Duration = Duration::from_millis(250);
@@ -249,6 +252,8 @@ impl ReplyStream {
         let mut resumed_at = None;
         let mut attempts = 0;
         loop {
+            let runtime = self.shared.peer.context.runtime();
+            let began = runtime.now();
             let failure = match self.events.next(&self.shared.peer).await {
                 StreamItem::Message(Message::Response(response))
                     if !answers(&response, self.id) =>
@@ -266,13 +271,15 @@ impl ReplyStream {
                 return Err(failure);
             }
             let last_id = self.events.decoder.last_event_id().map(str::to_owned);
-            attempts = if last_id == resumed_at { attempts + 1 } else { 1 };
+            let has_worked = last_id != resumed_at || runtime.now() >= began + HEALTHY_CONNECTION;
+            attempts = if has_worked { 1 } else { attempts + 1 };
             if last_id.is_none() || attempts > RESUMES {
                 return Err(failure);
             }
             resumed_at = last_id;
             let retry = self.events.decoder.retry().unwrap_or(DEFAULT_RETRY).max(SHORTEST_RETRY);
-            self.shared.peer.context.runtime().sleep(retry).await;
+            let backoff = if has_worked { Duration::ZERO } else { DEFAULT_RETRY * (1 << (attempts - 1)) };
+            runtime.sleep(retry.max(backoff)).await;
             match self.shared.get(resumed_at.as_deref()).await {
                 Ok(body) => self.events.resume(body),
                 // Whatever this GET met, the request itself was dispatched.
@@ -313,6 +320,7 @@ impl Listener {
                 self.failures += 1;
             }
             let last_id = self.events.as_ref().and_then(|events| events.decoder.last_event_id());
+            let has_last_id = last_id.is_some();
             let opened = self.shared.get(last_id).await;
             self.shared.listening.set();
             match (opened, &mut self.events) {
@@ -327,6 +335,8 @@ impl Listener {
                 (Err(failure), Some(_)) if is_transient(&failure) => {
                     self.shared.wait_as_asked(&failure).await;
                 }
+                // The server may no longer have that event, and still offer a new stream.
+                (Err(_), Some(events)) if has_last_id => events.decoder.rewind_to(None),
                 // Going on as after a stream that closed at once gives the same pauses.
                 (Err(failure), None) if failure.asks_for_a_wait() => {
                     self.shared.wait_as_asked(&failure).await;

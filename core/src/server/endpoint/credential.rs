@@ -17,6 +17,14 @@ pub(super) struct Credential {
     pub(super) session: Option<(String, Arc<Session>)>,
 }
 
+impl Credential {
+    /// Whether its caller's revision has streams begin with an event that has only an id. Older
+    /// clients fail on such an event.
+    pub(super) fn is_primed(&self) -> bool {
+        self.session.as_ref().is_some_and(|(_, session)| session.is_2025_11_25())
+    }
+}
+
 /// What to do with a stream's next message.
 pub(super) enum Verdict {
     Send,

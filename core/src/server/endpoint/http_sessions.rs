@@ -14,8 +14,10 @@ use http::request::Parts;
 use super::admission::{Denial, Pool};
 use super::credential::Credential;
 use super::refused::Refused;
+use super::replay::Source;
 use super::reply::{self, Kind, Reply};
 use super::response::{Response, empty, with_header};
+use super::resume::EventId;
 use super::session::{Session, Subscription};
 use super::shares::{Allowance, NoRoom};
 use super::{Accepted, Inner, Replies, error_response};
@@ -152,7 +154,7 @@ impl Inner {
         };
         let response = match last_id {
             None => empty(StatusCode::ACCEPTED),
-            Some(_) if is_batch => self.events(replies, None, credential),
+            Some(_) if is_batch => self.resumable_events(replies, None, credential),
             Some(id) => {
                 let accepted = Accepted { id, request_id, replies };
                 self.respond(accepted, credential, |_| StatusCode::OK).await
@@ -161,7 +163,7 @@ impl Inner {
         Ok(with_header(response, wire::SESSION_ID, &session_id))
     }
 
-    /// The GET stream, for messages that belong to no request.
+    /// The GET stream, for messages that belong to no request, or the rest of a stream that broke.
     pub(super) async fn open_stream(
         self: &Arc<Self>,
         head: &Parts,
@@ -172,6 +174,17 @@ impl Inner {
         let unavailable = |error| Refused::with_error(StatusCode::SERVICE_UNAVAILABLE, error);
         let permit = self.acquire(Pool::Streams, &caller).await;
         let permit = permit.map_err(|denial| self.deny(denial, head, &caller, None))?;
+        let credential = Credential {
+            header: head.headers.get(AUTHORIZATION).cloned(),
+            admitted: None,
+            session: Some((session_id.clone(), Arc::clone(&session))),
+        };
+        let last = EventId::last_in(head);
+        if let Some(last) = last
+            && last.source == Source::Request
+        {
+            return self.resume_request(last, &caller, credential, permit);
+        }
         self.subscribe(&session, &caller, Subscription::Lists).await.map_err(unavailable)?;
         let shutdown = self.shutdown.clone();
         // This holds the permit for as long as the stream lives.
@@ -179,13 +192,8 @@ impl Inner {
             shutdown.wait().await;
             drop(permit);
         };
-        let replies = self.outbox_of(&session).take_until(until_shutdown);
-        let credential = Credential {
-            header: head.headers.get(AUTHORIZATION).cloned(),
-            admitted: None,
-            session: Some((session_id, session)),
-        };
-        Ok(self.events(replies.boxed(), None, credential))
+        let (start, replies) = self.resume_outbox(last, &session_id, &session, &caller);
+        Ok(self.events(replies.take_until(until_shutdown).boxed(), None, Some(start), credential))
     }
 }
 

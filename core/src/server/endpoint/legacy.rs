@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use serde_json::value::RawValue;
 
-use super::legacy_results::{legacy_error, legacy_result};
+use super::legacy_results::{legacy_capabilities, legacy_error, legacy_result};
 use super::session::{Greeting, Session, Subscription};
 use super::{Accepted, Inner, Permit};
 use crate::base::json::{Object, to_raw};
@@ -70,6 +70,9 @@ impl Inner {
                 empty_result()
             }
             method::LISTEN => Err(RpcError::no_such_method()),
+            _ if self.is_about_tasks(session, inbound) => {
+                Box::pin(self.answer_about_tasks(session, inbound)).await
+            }
             _ => match self.run_rounds(session, inbound).await {
                 Ok(result) => Ok(legacy_result(&inbound.method, &result)),
                 Err(error) => Err(legacy_error(&inbound.method, error)),
@@ -79,17 +82,16 @@ impl Inner {
 
     /// Answers `initialize` from the service's `server/discover`.
     async fn initialize(&self, inbound: &mut Inbound) -> Outcome {
-        let version = match ProtocolVersion::parse(&inbound.required("protocolVersion")?) {
-            Some(asked) if !asked.is_modern() => asked,
-            _ => ProtocolVersion::V2025_11_25,
-        };
+        let version = agreed_version(&inbound.required("protocolVersion")?);
         method::DISCOVER.clone_into(&mut inbound.method);
         let discovered = self.service.answer(inbound).await?;
         let discovered = Object::parse(&discovered).unwrap_or_default();
         let meta = discovered.object("_meta").unwrap_or_default();
+        let capabilities = discovered.object("capabilities");
+        let capabilities = capabilities.map(|declared| legacy_capabilities(declared, version));
         let result = Object::default()
             .with("protocolVersion", &version)
-            .with_some("capabilities", discovered.get("capabilities"))
+            .with_some("capabilities", capabilities)
             .with_some("serverInfo", meta.get(meta::SERVER_INFO))
             .with_some("instructions", discovered.get("instructions"));
         Ok(to_raw(&result))
@@ -97,7 +99,7 @@ impl Inner {
 
     /// Asks the service until it has a final result. Each of its questions becomes a request of our
     /// own to the caller, while theirs stays open.
-    async fn run_rounds(&self, session: &Session, inbound: &mut Inbound) -> Outcome {
+    pub(super) async fn run_rounds(&self, session: &Session, inbound: &mut Inbound) -> Outcome {
         let limit = self.host.limits.input_rounds;
         for _ in 0..=limit {
             let result = self.service.answer(inbound).await?;
@@ -114,8 +116,7 @@ impl Inner {
                 let answer = self.ask_caller(session, inbound, key, question).await?;
                 answers = answers.with(key, &answer);
             }
-            inbound.params = to_raw(&inbound.params().with("inputResponses", &answers)).into();
-            inbound.state = fields.text("requestState");
+            inbound.begin_round(&to_raw(&answers), fields.text("requestState"));
             // The answers may have come with a token that grants less.
             if let Some(latest) = &*lock(&session.caller) {
                 inbound.caller = latest.clone();
@@ -126,7 +127,7 @@ impl Inner {
     }
 
     /// A question for a person that gets no answer counts as cancelled. Any other fails the request.
-    async fn ask_caller(
+    pub(super) async fn ask_caller(
         &self,
         session: &Session,
         inbound: &Inbound,
@@ -154,6 +155,13 @@ impl Inner {
     }
 }
 
+fn agreed_version(asked: &str) -> ProtocolVersion {
+    match ProtocolVersion::parse(asked) {
+        Some(asked) if !asked.is_modern() => asked,
+        _ => ProtocolVersion::V2025_11_25,
+    }
+}
+
 /// Fills in from the session what a modern request says in its own `_meta`. Before `initialize`,
 /// only a ping is allowed.
 fn apply_session(inbound: &mut Inbound, session: &Session) -> Result<(), RpcError> {
@@ -161,6 +169,7 @@ fn apply_session(inbound: &mut Inbound, session: &Session) -> Result<(), RpcErro
     if inbound.method == method::INITIALIZE {
         let params = inbound.params();
         *greeting = Some(Greeting {
+            version: agreed_version(&params.text("protocolVersion").unwrap_or_default()),
             capabilities: to_raw(&params.object("capabilities").unwrap_or_default()),
             client_name: params
                 .object("clientInfo")
@@ -179,6 +188,8 @@ fn apply_session(inbound: &mut Inbound, session: &Session) -> Result<(), RpcErro
     // No state is signed here, so none is taken from the caller.
     inbound.state = None;
     inbound.only_server = None;
+    let version = greeting.as_ref().map(|greeting| greeting.version);
+    inbound.legacy_version = Some(version.unwrap_or(ProtocolVersion::V2025_11_25));
     inbound.guards = Some(Mutex::default());
     inbound.notes.log_level = Some(*lock(&session.log_level));
     Ok(())

@@ -4,7 +4,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::base::json::{self, Object, to_raw};
-use crate::wire::{RpcError, method};
+use crate::wire::{ProtocolVersion, RpcError, method, task};
 
 /// Removes the members that are new in 2026-07-28. Structured content that is no object goes too,
 /// and so does its schema, since older SDKs refuse a whole result that has either.
@@ -17,6 +17,21 @@ pub(super) fn legacy_result(method: &str, result: &RawValue) -> Box<RawValue> {
     } else {
         to_raw(&without_non_object_content(fields))
     }
+}
+
+/// In 2025-11-25 tasks are a capability of their own, and before it there are none.
+pub(super) fn legacy_capabilities(declared: Object<'_>, version: ProtocolVersion) -> Object<'_> {
+    if !task::has_extension(&declared) {
+        return declared;
+    }
+    let others = declared.object("extensions").unwrap_or_default().without(task::EXTENSION);
+    let others = others.members().next().is_some().then(|| to_raw(&others));
+    let capabilities = declared.without("extensions").with_some("extensions", others);
+    if version != ProtocolVersion::V2025_11_25 {
+        return capabilities;
+    }
+    let tasks = json!({ "list": {}, "cancel": {}, "requests": { "tools": { "call": {} } } });
+    capabilities.with("tasks", &tasks)
 }
 
 /// Older revisions have a code of their own for a resource that doesn't exist.

@@ -12,9 +12,11 @@ mod legacy_results;
 mod legacy_subscriptions;
 mod modern;
 mod refused;
+mod replay;
 mod reply;
 mod resource_metadata;
 mod response;
+mod resume;
 mod roots;
 mod seal;
 mod session;
@@ -22,9 +24,11 @@ mod sessions;
 mod shares;
 mod shutdown;
 mod stdio;
+mod tasks;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use async_channel::Receiver;
 use serde::de::IgnoredAny;
@@ -43,7 +47,7 @@ use crate::base::limits::Limits;
 use crate::base::reply_budget::ReplyBudget;
 use crate::base::text::one_line;
 use crate::model::Caller;
-use crate::ports::{Authenticator, Observer, RecordStore, Runtime, Watcher, random_id};
+use crate::ports::{Authenticator, Observer, RecordStore, Runtime, Task, Watcher, random_id};
 use crate::wire::{Id, Message, Request, Response, RpcError, method};
 
 /// A request that was accepted. It runs as its replies are read.
@@ -93,12 +97,17 @@ struct Inner {
     hosts: Vec<String>,
     pages: Vec<Page>,
     sessions: sessions::Sessions,
+    replay: replay::Replay,
+    /// Starts with the first stream that is kept.
+    replay_pruning: OnceLock<Task>,
+    reconnect_after: Option<Duration>,
     requests: Arc<Shares>,
     streams: Arc<Shares>,
     /// For the bodies that are waited for though their callers have no place among the requests.
     spare_reads: Arc<Shares>,
     known_allowance: async_lock::Mutex<KnownAllowance>,
     call_rate: Option<CallRate>,
+    tasks: tasks::Tasks,
     shutdown: Shutdown,
 }
 
@@ -120,6 +129,7 @@ pub struct EndpointBuilder {
     observer: Option<Arc<dyn Observer>>,
     store: Option<Arc<dyn RecordStore>>,
     signing_key: Option<Vec<u8>>,
+    reconnect_after: Option<Duration>,
     hosts: Vec<String>,
     pages: Vec<Page>,
 }
@@ -142,6 +152,7 @@ impl EndpointBuilder {
             observer: None,
             store: None,
             signing_key: None,
+            reconnect_after: None,
             hosts: Vec::new(),
             pages: Vec::new(),
         }
@@ -157,8 +168,8 @@ impl EndpointBuilder {
         Self { observer: Some(observer), ..self }
     }
 
-    /// Keeps the counts for [`Limits::calls_per_minute`] in `store`, which replicas must share. By
-    /// default they are in memory.
+    /// Keeps [tasks](super::TaskSupport), and the counts for [`Limits::calls_per_minute`], in `store`,
+    /// which replicas must share. By default they are in memory.
     pub fn store(self, store: impl RecordStore) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
     }
@@ -177,6 +188,13 @@ impl EndpointBuilder {
     /// it is random.
     pub fn signing_key(self, key: impl Into<Vec<u8>>) -> Self {
         Self { signing_key: Some(key.into()), ..self }
+    }
+
+    /// Closes the connection of a 2025-11-25 request's event stream once it is this old, for a proxy
+    /// that limits how long a response may take. The request goes on, and its caller resumes the
+    /// stream. No other revision allows this.
+    pub fn reconnect_after(self, time: Duration) -> Self {
+        Self { reconnect_after: Some(time), ..self }
     }
 
     /// Accepts this name in `Host` and `Origin`, beside loopback's.
@@ -214,6 +232,7 @@ impl EndpointBuilder {
             observer,
             store,
             signing_key,
+            reconnect_after,
             hosts,
             pages,
         } = self;
@@ -227,10 +246,14 @@ impl EndpointBuilder {
             metadata_paths: resource_metadata::paths(resource.as_deref()),
             seal: seal::Seal::new(&key, limits.pending_timeout)?,
             sessions: sessions::Sessions::new(limits.sessions),
+            replay: replay::Replay::new(limits.reply_bytes),
+            replay_pruning: OnceLock::new(),
+            reconnect_after,
             requests: Shares::new(limits.requests),
             streams: Shares::new(limits.requests),
             spare_reads: Shares::new(limits.requests.max(FEWEST_SPARE_READS)),
             known_allowance: async_lock::Mutex::default(),
+            tasks: tasks::Tasks::new(&runtime, store.clone(), &limits),
             call_rate: limits.calls_per_minute.map(|limit| CallRate::new(limit.get(), store)),
             watcher: observer.map(|observer| Watcher::new(observer, Arc::clone(&runtime))),
             host: Arc::new(Host {

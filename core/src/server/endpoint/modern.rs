@@ -13,6 +13,7 @@ use crate::base::json::{Object, to_raw};
 use crate::base::text::unix_millis;
 use crate::model::Caller;
 use crate::server::inbound::{Inbound, Outcome, replies};
+use crate::server::tasking::TaskOffer;
 use crate::server::{results, subscription};
 use crate::wire::{self, ProtocolVersion, Request, RpcError, meta, method, single_header};
 
@@ -34,6 +35,7 @@ impl Inner {
     ) -> Result<Accepted, RpcError> {
         let (mut inbound, notes) = self.checked_inbound(request, caller)?;
         inbound.headers = headers;
+        inbound.tasking.offer = TaskOffer::IfDeclared;
         if let Err(error) = check_envelope(&inbound) {
             inbound.conclude("rpc-error");
             return Err(error);
@@ -53,19 +55,24 @@ impl Inner {
     }
 
     /// Asks the service. `requestState` is verified on its way in, and signed on its way out.
-    async fn answer_modern(&self, inbound: &mut Inbound) -> Outcome {
+    async fn answer_modern(self: &Arc<Self>, inbound: &mut Inbound) -> Outcome {
         let now = || unix_millis(self.runtime.wall_time());
         if let Some(signed) = &inbound.state {
             inbound.state = call_rate::without_nonce(self.seal.verify(inbound, signed, now())?);
         }
-        let inbound = &*inbound;
+        if self.is_task_method(&inbound.method) {
+            return Box::pin(self.answer_task_method(inbound)).await;
+        }
         if inbound.method == method::LISTEN {
             return match select(self.service.answer(inbound), pin!(self.shutdown.wait())).await {
                 Either::Left((outcome, _)) => outcome,
                 Either::Right(_) => Ok(subscription::ended(inbound)),
             };
         }
-        let result = self.service.answer(inbound).await?;
+        let mut result = self.service.answer(inbound).await?;
+        if let Some(continuation) = inbound.tasking.take_continuation() {
+            result = Box::pin(self.answer_with_task(inbound, continuation)).await?;
+        }
         if !results::is_input_required(&result) {
             return Ok(result);
         }

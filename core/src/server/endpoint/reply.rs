@@ -1,5 +1,6 @@
 //! A message on its way to a caller, and what is done about a caller who doesn't read.
 
+use std::borrow::Cow;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -32,6 +33,8 @@ pub(super) type Replies = BoxStream<'static, Reply>;
 /// A message that has yet to be written. It counts against the limits until it is dropped.
 pub(super) struct Reply {
     pub(super) kind: Kind,
+    /// Its place in a stream that can be resumed.
+    pub(super) position: Option<u64>,
     line: String,
     _charge: Option<Charge>,
     permit: Option<Permit>,
@@ -60,6 +63,10 @@ impl Reply {
         self.line.len()
     }
 
+    pub(super) fn line(&self) -> &str {
+        &self.line
+    }
+
     pub(super) fn is_small(&self) -> bool {
         self.len() <= SMALL_BYTES
     }
@@ -75,7 +82,7 @@ impl Reply {
     /// the next request at once.
     pub(super) fn into_pieces(
         self,
-        before: &'static str,
+        before: Cow<'static, str>,
         after: &'static str,
     ) -> impl Iterator<Item = Bytes> {
         let mut reply = Some(self);
@@ -84,7 +91,7 @@ impl Reply {
             let line = reply.as_ref()?.line.as_bytes();
             let end = line.len().min(start + SMALL_BYTES);
             let is_last = end == line.len();
-            let head = if start == 0 { before } else { "" };
+            let head = if start == 0 { &*before } else { "" };
             let tail = if is_last { after } else { "" };
             let piece = [head.as_bytes(), &line[start..end], tail.as_bytes()].concat();
             start = end;
@@ -127,9 +134,12 @@ impl Inner {
                 Err(error) => Kind::Error(error.code),
             },
         };
-        let line = message.into_line();
+        self.reply_of(kind, message.into_line(), caller)
+    }
+
+    pub(super) fn reply_of(&self, kind: Kind, line: String, caller: Option<u64>) -> Reply {
         let _charge = self.host.reply_budget.charge(line.len(), caller);
-        Reply { kind, line, _charge, permit: None, refusal: None, backlog: None }
+        Reply { kind, position: None, line, _charge, permit: None, refusal: None, backlog: None }
     }
 
     /// The messages for `session` that belong to no request.

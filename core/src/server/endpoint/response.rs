@@ -12,7 +12,9 @@ use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
 use super::credential::{Credential, Verdict};
+use super::replay::Source;
 use super::reply::{self, Kind, Reply, Running, Standing};
+use super::resume::EventId;
 use super::{Accepted, Inner, Replies, error_response};
 use crate::ports::{Task, within};
 use crate::wire::{Id, RpcError};
@@ -22,6 +24,9 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 /// How often a quiet stream gets a comment. It is shorter than any proxy's idle timeout.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// How long a request whose stream can be resumed goes without one. Until then its caller has no
+/// event id to come back with.
+const PRIMING_WAIT: Duration = Duration::from_secs(1);
 /// How often a stream tries again while its token can't be checked.
 const RECHECK: Duration = Duration::from_secs(2);
 /// How many pieces of a body are ready for the connection to take.
@@ -39,7 +44,7 @@ pub enum ResponseBody {
 
 impl ResponseBody {
     /// Has a stream keep `guard` until it is dropped.
-    fn owning(self, guard: impl Send + 'static) -> Self {
+    pub(super) fn owning(self, guard: impl Send + 'static) -> Self {
         let Self::Stream(chunks) = self else { return self };
         let chunks = chunks.inspect(move |_| {
             let _owned = &guard;
@@ -62,7 +67,8 @@ impl Inner {
         let Accepted { id, request_id, replies } = accepted;
         // A request that is cancelled ends with no message at all.
         let mut replies = replies.fuse();
-        let first = within(&*self.runtime, KEEP_ALIVE, replies.next()).await.flatten();
+        let wait = if credential.is_primed() { PRIMING_WAIT } else { KEEP_ALIVE };
+        let first = within(&*self.runtime, wait, replies.next()).await.flatten();
         let status = match first.as_ref().map(|reply| reply.kind) {
             Some(Kind::Result) => Some(StatusCode::OK),
             Some(Kind::Error(code)) => Some(status_of_error(code)),
@@ -70,12 +76,16 @@ impl Inner {
         };
         let response = match (first, status) {
             (Some(reply), Some(status)) => self.json_reply(status, reply),
+            (first, _) if credential.session.is_some() => {
+                let replies = stream::iter(first).chain(replies).boxed();
+                self.resumable_events(replies, Some(id), credential)
+            }
             (first, _) => {
                 let (queue, rest) = reply::queue();
                 let running = Running::new(replies.boxed());
                 self.runtime.spawn(reply::run_while_wanted(running.clone().boxed(), queue).boxed());
                 let replies = stream::iter(first).chain(rest).boxed();
-                let response = self.events(replies, Some(id), credential);
+                let response = self.events(replies, Some(id), None, credential);
                 response.map(|body| body.owning(running))
             }
         };
@@ -92,7 +102,7 @@ impl Inner {
         }
         let length = reply.len().to_string();
         let mut response = self.streamed(|endpoint, body| async move {
-            endpoint.write(&body, reply.into_pieces("", "")).await;
+            endpoint.write(&body, reply.into_pieces("".into(), "")).await;
             // If it was cut short, its length says so.
             None
         });
@@ -101,14 +111,16 @@ impl Inner {
     }
 
     /// Sends `replies` as server-sent events. They answer the request `id`, if it is only one.
+    /// A stream that can be resumed has ids, which go on from `start`.
     pub(super) fn events(
         self: &Arc<Self>,
         replies: Replies,
         id: Option<Id>,
+        start: Option<EventId>,
         credential: Credential,
     ) -> Response {
         let response = self.streamed(|endpoint, body| async move {
-            endpoint.write_events(&body, replies, id, credential).await
+            endpoint.write_events(&body, replies, id, start, credential).await
         });
         let response = with_header(response, CONTENT_TYPE, "text/event-stream");
         let response = with_header(response, CACHE_CONTROL, "no-store");
@@ -123,8 +135,15 @@ impl Inner {
         body: &Sender<Bytes>,
         mut replies: Replies,
         id: Option<Id>,
+        start: Option<EventId>,
         credential: Credential,
     ) -> Option<Bytes> {
+        if let Some(start) = start
+            && start.source == Source::Request
+            && credential.is_primed()
+        {
+            body.try_send(start.priming_event()).ok()?;
+        }
         loop {
             let reply = match within(&*self.runtime, KEEP_ALIVE, replies.next()).await {
                 Some(reply) => Some(reply?),
@@ -143,7 +162,11 @@ impl Inner {
                     return id.map(ending_for_lapsed_token);
                 }
                 (Verdict::Send, Some(reply)) => {
-                    let written = self.write(body, reply.into_pieces("data: ", "\n\n")).await;
+                    let before = match start.zip(reply.position) {
+                        Some((start, at)) => format!("id: {}\ndata: ", start.at(at)).into(),
+                        None => "data: ".into(),
+                    };
+                    let written = self.write(body, reply.into_pieces(before, "\n\n")).await;
                     if written.is_none() {
                         return id.map(ending_for_dropped_caller);
                     }

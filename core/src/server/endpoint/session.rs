@@ -16,7 +16,7 @@ use crate::base::sync::lock;
 use crate::model::{Caller, LogLevel};
 use crate::ports::Task;
 use crate::server::inbound::Outcome;
-use crate::wire::{Id, Message, Notification, Request, RpcError, method};
+use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, RpcError, method};
 
 /// Past this many unread messages in the outbox, new ones are dropped.
 const BACKLOG: usize = 256;
@@ -32,6 +32,8 @@ pub(super) enum Subscription {
 
 /// What the caller said of themselves in `initialize`.
 pub(super) struct Greeting {
+    /// The revision that was agreed on.
+    pub(super) version: ProtocolVersion,
     pub(super) capabilities: Box<RawValue>,
     pub(super) client_name: Option<Arc<str>>,
 }
@@ -77,6 +79,12 @@ impl Session {
             asked: Mutex::default(),
             next_id: AtomicU64::new(1),
         })
+    }
+
+    /// Only that revision has tasks, and streams that the server may close.
+    pub(super) fn is_2025_11_25(&self) -> bool {
+        let greeting = lock(&self.greeting);
+        greeting.as_ref().is_some_and(|greeting| greeting.version == ProtocolVersion::V2025_11_25)
     }
 
     /// `replies`, ended early if the caller cancels `id`.

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_lock::RwLock;
+use async_lock::{RwLock, RwLockReadGuardArc};
 use futures::future::{Either, select};
 
 use super::Endpoint;
@@ -15,6 +15,9 @@ use crate::wire::RpcError;
 
 /// A cancelled request ends when it is next polled. This is for one that nobody polls.
 const CANCEL_WAIT: Duration = Duration::from_secs(2);
+
+/// A shutdown waits for whoever holds one.
+pub(super) type RunningGuard = RwLockReadGuardArc<()>;
 
 /// Clones share it.
 #[derive(Clone)]
@@ -39,6 +42,16 @@ impl Shutdown {
         self.closing.wait().await;
     }
 
+    /// Completes once what is still running is to be cancelled.
+    pub(super) async fn wait_for_cancelling(&self) {
+        self.cancelling.wait().await;
+    }
+
+    /// For work that outlasts its request. `None` if it is too late to begin any.
+    pub(super) fn enter(&self) -> Option<RunningGuard> {
+        self.running.try_read_arc()
+    }
+
     /// Runs a request's `work`, which a shutdown waits for or cancels.
     pub(super) async fn run(&self, work: impl Future<Output = Outcome>) -> Outcome {
         let Some(_running) = self.running.try_read() else {
@@ -61,7 +74,7 @@ impl Endpoint {
         self.0.shutdown.closing.set();
     }
 
-    /// [Closes](Self::close) the endpoint, and waits until no request is running.
+    /// [Closes](Self::close) the endpoint, and waits until no request or task is running.
     ///
     /// Waiting for the connections is not enough, since a call from before 2026-07-28 goes on after
     /// its caller has hung up. Dropping the future only ends the wait.

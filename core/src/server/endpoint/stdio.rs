@@ -189,7 +189,7 @@ impl Inner {
         mut writer: impl AsyncWrite + Unpin,
     ) -> io::Result<()> {
         while let Some(reply) = replies.next().await {
-            for piece in reply.into_pieces("", "\n") {
+            for piece in reply.into_pieces("".into(), "\n") {
                 let write = async {
                     writer.write_all(&piece).await?;
                     writer.flush().await
