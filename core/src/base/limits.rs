@@ -66,13 +66,6 @@ pub struct Limits {
     pub reply_bytes: usize,
     /// The legacy sessions that it keeps.
     pub sessions: usize,
-    /// The tasks that it keeps for its callers, running or ended.
-    pub served_tasks: usize,
-    /// Their results, and the requests that are kept for other replicas, all together.
-    pub served_task_bytes: usize,
-    /// How long after its start such a task is stopped and forgotten.
-    #[serde(with = "millis")]
-    pub served_task_lifetime: Duration,
     /// How long a gateway keeps a server running that no one uses. Zero is for ever.
     #[serde(
         serialize_with = "millis::serialize",
@@ -114,9 +107,6 @@ impl Default for Limits {
             calls_per_minute: None,
             reply_bytes: 64 << 20,
             sessions: 1000,
-            served_tasks: 1000,
-            served_task_bytes: 256 << 20,
-            served_task_lifetime: Duration::from_secs(24 * 3600),
             idle_timeout: Duration::from_secs(600),
             skill_files: 512,
             skill_bytes: 16 << 20,

@@ -291,6 +291,68 @@ fn a_closed_stream_is_resumed_only_in_the_legacy_era() {
 }
 
 #[test]
+fn resuming_outlasts_an_outage_and_quiet_connections_but_not_a_server_that_only_closes() {
+    // What the server does with each GET before the last: its status, and how long it stays open.
+    for (status, open_for, gets, is_resumed) in
+        [(503, 0, 6, true), (200, 2, 10, true), (200, 0, 7, false), (410, 0, 2, false)]
+    {
+        World::run(async |world| {
+            let call = Mutex::new(Value::Null);
+            let runtime = world.runtime.clone();
+            let resumes = Log::default();
+            let site = Site::new(world, move |seen| match &*seen.what {
+                "tools/call" => {
+                    *call.lock().unwrap() = seen.message.clone();
+                    events(stream::iter(["id: e1\ndata:\n\n".to_owned()]))
+                }
+                "GET" if seen.header("last-event-id").is_some() => {
+                    resumes.push("GET");
+                    if resumes.count("GET") == gets {
+                        events(stream::iter([data(&text(&call.lock().unwrap(), "resumed"))]))
+                    } else if status == 200 {
+                        let quiet = runtime.sleep(Duration::from_secs(open_for));
+                        events(stream::once(quiet).map(|()| ":\n\n".to_owned()))
+                    } else {
+                        reply(status, "")
+                    }
+                }
+                _ => seen.as_in(legacy),
+            });
+            let outcome = site.toolkit().call("s/work", ()).await;
+            if is_resumed {
+                assert_eq!(outcome.unwrap().text(), "resumed");
+            } else {
+                assert!(failure(outcome).may_have_run());
+            }
+            assert_eq!(site.log.count("tools/call"), 1);
+        });
+    }
+}
+
+#[test]
+fn a_get_stream_whose_last_event_is_forgotten_is_opened_anew() {
+    World::run(async |world| {
+        let ids = Log::default();
+        let seen_ids = ids.clone();
+        let site = Site::new(world, move |seen| {
+            if seen.what != "GET" {
+                return seen.as_in(legacy);
+            }
+            seen_ids.push(seen.header("last-event-id").unwrap_or("none"));
+            match seen.log.count("GET") {
+                1 => events(stream::iter(["id: e1\ndata:\n\n".to_owned()])),
+                2 => reply(400, ""),
+                _ => events(stream::pending()),
+            }
+        });
+        let toolkit = site.toolkit();
+        toolkit.call("s/work", ()).await.unwrap();
+        world.pass(30).await;
+        assert_eq!(ids.all(), ["none", "e1", "none"]);
+    });
+}
+
+#[test]
 fn a_timeout_posts_a_cancellation_only_in_the_legacy_era() {
     for (script, cancellations) in [(legacy as fn(&Value) -> Option<Value>, 1), (modern, 0)] {
         World::run(async |world| {

@@ -37,5 +37,5 @@ pub(crate) use {
     inbound::{Inbound, Outcome, Service, can_answer, missing_capability},
     own_resources::children,
     subscription::Filter,
-    tasking::{Continuation, TaskOffer, Work},
+    tasking::{Continuation, TaskOffer, Work, missing_extension},
 };

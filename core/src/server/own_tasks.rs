@@ -13,7 +13,7 @@ use crate::wire::RpcError;
 /// task that it has become, or as an ordinary call.
 pub(super) async fn call(tool: &dyn Tool, inbound: &Inbound, arguments: &RawValue) -> Outcome {
     let support = tool.task_support();
-    if support == TaskSupport::Never {
+    if support == TaskSupport::Forbidden {
         return Err(RpcError::new(RpcError::METHOD_NOT_FOUND, "This tool doesn't run as a task"));
     }
     if inbound.takes_a_task() {

@@ -31,7 +31,7 @@ impl OwnTool {
         if annotations != Annotations::default() {
             definition = definition.with("annotations", &annotations);
         }
-        if tool.task_support() != TaskSupport::Never {
+        if tool.task_support() != TaskSupport::Forbidden {
             let execution = Object::default().with("taskSupport", &tool.task_support());
             definition = definition.with("execution", &execution);
         }
@@ -50,7 +50,7 @@ impl OwnTool {
     }
 
     pub(super) fn has_tasks(&self) -> bool {
-        self.tool.task_support() != TaskSupport::Never
+        self.tool.task_support() != TaskSupport::Forbidden
     }
 
     /// Why the tool can't be run with `arguments`, if it can't.

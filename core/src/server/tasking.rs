@@ -79,7 +79,9 @@ impl Inbound {
     pub(crate) fn takes_a_task(&self) -> bool {
         match self.tasking.offer {
             TaskOffer::IfDeclared => {
-                task::has_extension(&Object::parse(&self.capabilities).unwrap_or_default())
+                // The search spares most calls the parsing.
+                self.capabilities.get().contains("tasks")
+                    && task::has_extension(&Object::parse(&self.capabilities).unwrap_or_default())
             }
             TaskOffer::Asked => true,
             TaskOffer::None | TaskOffer::Running => false,
@@ -88,7 +90,7 @@ impl Inbound {
 }
 
 /// The error for a 2026-07-28 request that needs the extension, and doesn't declare it.
-pub(super) fn missing_extension() -> RpcError {
+pub(crate) fn missing_extension() -> RpcError {
     let required = json!({ "extensions": { task::EXTENSION: {} } });
     let message = format!("This needs the client capability {required}");
     RpcError::new(RpcError::MISSING_CAPABILITY, message)

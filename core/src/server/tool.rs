@@ -74,7 +74,7 @@ pub trait Tool: Send + Sync + 'static {
 
     /// Whether it runs as a task, which its caller polls for the result. By default it never does.
     fn task_support(&self) -> TaskSupport {
-        TaskSupport::Never
+        TaskSupport::Forbidden
     }
 
     /// Asks what a [task](Self::task_support) should not begin without. A question that is put only in
@@ -106,8 +106,7 @@ pub trait Tool: Send + Sync + 'static {
 #[non_exhaustive]
 pub enum TaskSupport {
     /// Each call is an ordinary one.
-    #[serde(rename = "forbidden")]
-    Never,
+    Forbidden,
     /// It is a task for a caller who takes one, and an ordinary call for the others.
     Optional,
     /// A caller who takes no task is refused.

@@ -69,7 +69,7 @@ impl TypedTool {
             output_schema: None,
             permission: None,
             annotations: Annotations::default(),
-            task_support: TaskSupport::Never,
+            task_support: TaskSupport::Forbidden,
             before_task: None,
             run: Box::new(run),
         }

@@ -98,7 +98,8 @@ fn a_legacy_caller_who_hangs_up_ends_their_call_only_if_it_waits_for_them() {
                     .begin("tools/call", json!({ "name": "s_work", "arguments": { "hang": hang } }))
                     .await,
             );
-            world.pass(1).await;
+            // They have 15 seconds to resume their stream.
+            world.pass(16).await;
             assert_eq!(program.log.count("notifications/cancelled"), cancellations);
             assert_eq!(is_asked(&host.with_token("**")).await, !hang);
         });

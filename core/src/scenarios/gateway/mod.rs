@@ -22,9 +22,11 @@ mod reconfigure;
 mod replicas;
 mod requests;
 mod results;
+mod resuming;
 mod roots;
 mod saved_lists;
 mod shares;
+mod tasks;
 mod tokens;
 
 use ::http::Request;
@@ -135,7 +137,9 @@ impl Host {
             status,
             chunks
                 .filter_map(async |chunk| {
-                    serde_json::from_slice(chunk.strip_prefix(b"data: ").unwrap_or(&chunk)).ok()
+                    let chunk = String::from_utf8_lossy(&chunk);
+                    let data = chunk.lines().find_map(|line| line.strip_prefix("data: "));
+                    serde_json::from_str(data.unwrap_or(&chunk)).ok()
                 })
                 .boxed(),
         )
@@ -145,7 +149,8 @@ impl Host {
     fn request(&self, method: &str, mut params: Value, raw: &str) -> Request<crate::ports::Body> {
         params["_meta"]["progressToken"] = "mine".into();
         let name =
-            params["name"].as_str().or(params["uri"].as_str()).unwrap_or_default().to_owned();
+            ["name", "uri", "taskId"].iter().find_map(|key| params[key].as_str());
+        let name = name.unwrap_or_default().to_owned();
         let mut headers = Vec::new();
         if self.session.is_none() {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();

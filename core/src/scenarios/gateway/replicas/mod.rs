@@ -1,7 +1,7 @@
 //! Approvals and their later rounds, at replicas that share a store.
 
 mod faults;
-mod store;
+pub(super) mod store;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 

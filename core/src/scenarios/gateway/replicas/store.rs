@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use super::*;
 
 /// What the store's errors say, and no caller may hear.
-pub(super) const ADDRESS: &str = "store.example:6379";
+pub(in crate::scenarios::gateway) const ADDRESS: &str = "store.example:6379";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Fault {
+pub(in crate::scenarios::gateway) enum Fault {
     /// Operations fail, and change nothing.
     Refused,
     /// The first operation happens, but its reply is lost. The rest are refused.
@@ -33,18 +33,18 @@ struct State {
 
 /// It is also the replica's runtime, since on a manual clock only that can delay blocking work.
 #[derive(Clone)]
-pub(super) struct Store {
+pub(in crate::scenarios::gateway) struct Store {
     world: World,
     state: Arc<Mutex<State>>,
 }
 
 impl Store {
-    pub(super) fn new(world: &World) -> Self {
+    pub(in crate::scenarios::gateway) fn new(world: &World) -> Self {
         Self { world: world.clone(), state: Arc::default() }
     }
 
     /// Lets `operations` more succeed, and then has `fault` for `seconds`.
-    pub(super) fn fail_after(&self, operations: usize, fault: Fault, seconds: u64) {
+    pub(in crate::scenarios::gateway) fn fail_after(&self, operations: usize, fault: Fault, seconds: u64) {
         let mut state = self.state.lock().unwrap();
         state.planned = Some((fault, state.operations + operations, Duration::from_secs(seconds)));
     }

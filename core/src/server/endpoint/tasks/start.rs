@@ -75,7 +75,7 @@ impl Inner {
     fn new_record(&self, inbound: &Inbound) -> Result<(TaskId, Record), StoreError> {
         self.tasks.keep_pruned(&self.runtime);
         let now = self.tasks.store.now();
-        let expiry = now.saturating_add(millis(self.host.limits.served_task_lifetime));
+        let expiry = now.saturating_add(millis(self.host.limits.task_timeout));
         let id = TaskId::new(&inbound.caller, expiry, &*self.runtime)?;
         let mut record = Record::new(owner(&inbound.caller), random_id(&*self.runtime)?, now);
         record.subject = inbound.tasking.subject();

@@ -83,13 +83,13 @@ impl TaskStore {
             store: store.unwrap_or_else(|| Arc::new(InMemory::default())),
             tasks: Quota {
                 kinds: &[TASK],
-                limit: limits.served_tasks as u64,
-                what: "tasks (limits.served_tasks)",
+                limit: limits.tasks as u64,
+                what: "tasks (limits.tasks)",
             },
             bytes: Quota {
                 kinds: &Data::KINDS,
-                limit: limits.served_task_bytes as u64,
-                what: "bytes for tasks (limits.served_task_bytes)",
+                limit: limits.task_bytes as u64,
+                what: "bytes for tasks (limits.task_bytes)",
             },
         }
     }
