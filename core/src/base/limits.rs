@@ -55,6 +55,11 @@ pub struct Limits {
     /// How long a request waits for a person.
     #[serde(with = "millis")]
     pub pending_timeout: Duration,
+    /// The tasks and background calls that are kept, running or ended.
+    pub tasks: usize,
+    /// How long each is kept after it was last heard of.
+    #[serde(with = "millis")]
+    pub task_timeout: Duration,
     /// The requests that a server or gateway has in flight. It keeps as many subscriptions open besides.
     pub requests: usize,
     /// The tool calls that each HTTP caller may make in a minute, at all endpoints on one
@@ -103,6 +108,8 @@ impl Default for Limits {
             input_rounds: 8,
             pending: 1000,
             pending_timeout: Duration::from_secs(3600),
+            tasks: 1000,
+            task_timeout: Duration::from_secs(24 * 3600),
             requests: 1024,
             calls_per_minute: None,
             reply_bytes: 64 << 20,

@@ -8,7 +8,7 @@ use super::admit::{Checks, admit};
 use super::hand_over::{NO_LONGER_HELD, hand_over};
 use super::{Admitted, Engine, Goal, Job};
 use crate::base::json::Object;
-use crate::client::{Busy, CHALLENGES, Call, Relay, Step};
+use crate::client::{Busy, CHALLENGES, Call, Relay, Round, Step, TaskHandle};
 use crate::model::{Caller, Error, Failure, Phase, ToolDefinition};
 use crate::ports::Watch;
 use crate::roster::{Demand, Instance, Need, Roster};
@@ -66,6 +66,10 @@ pub(crate) enum Stop<'a> {
     Roots { server: &'a Instance },
     /// The call needs a person's yes.
     Approval { server: &'a Instance, call: &'a Admitted },
+    /// The job [is only checked](Job::is_only_checked), and could now be sent.
+    Ready { server: &'a Instance },
+    /// The server has just made the call a task. A front that doesn't pause waits for its result.
+    Task { server: &'a Instance, task: &'a TaskHandle },
     /// The server has begun the job's round.
     Input { server: &'a Instance },
     /// The server wants a sign-in, or the job is one and has no such failure to go by.
@@ -101,12 +105,20 @@ pub(crate) async fn drive<F: Front>(
 ) -> Result<Driven<F::Pause>, Error> {
     let earlier_rounds = job.rounds;
     let has_begun = job.round.is_some();
-    match make_attempts(engine, job, front).await {
+    let outcome = make_attempts(engine, job, front).await;
+    // A task that we give up on is cancelled, as it is when the job is dropped in the middle.
+    if let Some(guard) = job.task_guard.take()
+        && (outcome.is_ok() || job.task().is_some_and(|task| task.has_ended))
+    {
+        guard.disarm();
+    }
+    let has_advanced = job.rounds > earlier_rounds || (!has_begun && job.task().is_some());
+    match outcome {
         // An earlier round has reached the server, whatever became of this one.
-        Err(Error::Server(failure)) if has_begun || job.rounds > earlier_rounds => {
+        Err(Error::Server(failure)) if has_begun || has_advanced => {
             Err(failure.after_dispatch().into())
         }
-        Err(error) if job.rounds > earlier_rounds => Err(error.after_sending()),
+        Err(error) if has_advanced => Err(error.after_sending()),
         outcome => outcome,
     }
 }
@@ -178,16 +190,21 @@ async fn attempt<F: Front>(
         }
     }
 
+    if job.is_only_checked {
+        return Ok(front.attend(job, Stop::Ready { server: &server }).await?.map(Driven::Paused));
+    }
+
     let mut has_questions =
         job.round.as_ref().is_some_and(|round| round.first_unanswered().is_some());
     loop {
+        guard_task(&server, job, front);
         // 3. Get the answers to the server's questions.
         if has_questions
             && let Some(pause) = front.attend(job, Stop::Input { server: &server }).await?
         {
             return Ok(Some(Driven::Paused(pause)));
         }
-        // 4. Send the request, or the answers.
+        // 4. Send the request, or the answers, or poll its task.
         front.commit(&server).await?;
         let Some(step) = send(&server, call.as_ref(), job, front).await? else { return Ok(None) };
         match step {
@@ -202,7 +219,26 @@ async fn attempt<F: Front>(
                 job.challenges = CHALLENGES;
                 has_questions = true;
             }
+            Step::Began(task) => {
+                job.round = Some(Round::of_task((*task).clone(), Vec::new()));
+                guard_task(&server, job, front);
+                let stop = Stop::Task { server: &server, task: &task };
+                if let Some(pause) = front.attend(job, stop).await? {
+                    return Ok(Some(Driven::Paused(pause)));
+                }
+                has_questions = false;
+            }
         }
+    }
+}
+
+/// Has the job's task, if it has one, cancelled when the job is dropped.
+fn guard_task(server: &Instance, job: &mut Job, front: &impl Front) {
+    if let Some(task) = job.task()
+        && job.task_guard.is_none()
+        && !job.leaves_task_running
+    {
+        job.task_guard = Some(Box::new(server.client.task_guard(&task.id, front.relay())));
     }
 }
 
@@ -279,6 +315,9 @@ async fn send(
     front: &impl Front,
 ) -> Result<Option<Step>, Error> {
     let on_notice = |notification: &Notification| front.notify(notification);
+    if job.task().is_some() {
+        return Box::pin(follow_task(server, job, front)).await.map(Some);
+    }
     let session = server.client.session().await?;
     server.client.note_use();
     let is_left_to_session = call.is_some_and(|call| call.is_left_to_session);
@@ -321,10 +360,24 @@ async fn send(
         relay: front.relay(),
         spent: job.spent,
         challenges: job.challenges,
+        prefers_task: job.prefers_task,
         ..Call::new(method, job.complete_params(params))
     };
     let step = server.client.send(&mut request, job.round.as_mut()).await;
     job.spent = request.spent;
     job.challenges = request.challenges;
     Ok(Some(step?))
+}
+
+/// The polls are ours to make, even where a session runs the server.
+async fn follow_task(server: &Instance, job: &mut Job, front: &impl Front) -> Result<Step, Error> {
+    let on_notice = |notification: &Notification| front.notify(notification);
+    let mut request = Call {
+        timeout: job.timeout,
+        timeouts: job.timeouts,
+        on_notice: Some(&on_notice),
+        relay: front.relay(),
+        ..Call::new(method::CALL_TOOL, Object::default())
+    };
+    Ok(server.client.send(&mut request, job.round.as_mut()).await?)
 }

@@ -10,7 +10,9 @@ use serde_json::value::RawValue;
 
 use super::{Goal, Job};
 use crate::base::json::{Object, to_raw};
-use crate::client::{Connection, Ending, OnNotice, PackedFailure, Relay, Round, Step, Timeouts};
+use crate::client::{
+    Connection, Ending, OnNotice, PackedFailure, Relay, Round, Step, TaskHandle, Timeouts,
+};
 use crate::model::{Error, Failure, Phase, QuestionKind};
 use crate::roster::Instance;
 use crate::wire::method;
@@ -47,6 +49,8 @@ pub(crate) struct Report {
 pub(crate) enum Progressed {
     Finished(Box<RawValue>),
     Asks(Round),
+    /// It has become a task, which the guest polls through the session.
+    Began(TaskHandle),
     Failed(PackedFailure),
     NeedsApproval,
     /// There is something to say about the arguments, which our own check will.
@@ -106,6 +110,7 @@ pub(super) async fn hand_over(
             }
             Ok(Some(Step::Asks(round)))
         }
+        Progressed::Began(task) => Ok(Some(Step::Began(Box::new(task)))),
         Progressed::Failed(failure) => Err(blame(failure.into())),
         Progressed::NeedsApproval => {
             job.session_wants_approval = true;

@@ -11,10 +11,11 @@ use serde_json::value::RawValue;
 
 use super::Admitted;
 use crate::base::json::{Object, to_raw};
-use crate::client::{CHALLENGES, Round, Timeouts};
+use crate::client::{CHALLENGES, Round, TaskGuard, TaskHandle, Timeouts};
 use crate::model::{Arguments, Checked, Error, Question};
 use crate::roster::Instance;
 use crate::schema::StoredArguments;
+use crate::wire::method;
 
 /// What was asked for.
 #[derive(Serialize, Deserialize)]
@@ -62,6 +63,17 @@ pub(crate) struct Job {
     pub(crate) round: Option<Round>,
     /// The time that the server has taken.
     pub(crate) spent: Duration,
+    /// A 2025-11-25 tool that leaves the choice to us is to run as a task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) prefers_task: bool,
+    /// It stops at [`Stop::Ready`](super::Stop::Ready), to be sent from somewhere else.
+    #[serde(skip)]
+    pub(crate) is_only_checked: bool,
+    /// Its task runs on if we stop waiting for it.
+    #[serde(skip)]
+    pub(crate) leaves_task_running: bool,
+    #[serde(skip)]
+    pub(super) task_guard: Option<Box<TaskGuard>>,
     /// That of the entry which a job that has waited began under. It goes on under no other.
     #[serde(skip)]
     pub(crate) fingerprint: Option<String>,
@@ -110,6 +122,10 @@ impl Job {
             rounds: 0,
             round: None,
             spent: Duration::ZERO,
+            prefers_task: false,
+            is_only_checked: false,
+            leaves_task_running: false,
+            task_guard: None,
             fingerprint: None,
             session_wants_approval: false,
             validates_here: false,
@@ -117,12 +133,32 @@ impl Job {
         }
     }
 
+    /// A job that only goes on with the task in `round`, which a tool call on `server` has become.
+    pub(crate) fn following(server: &str, round: Round) -> Self {
+        let goal = Goal::Request {
+            server: server.to_owned(),
+            method: method::CALL_TOOL.to_owned(),
+            params: to_raw(&Object::default()),
+        };
+        Self { round: Some(round), ..Self::new(goal) }
+    }
+
+    /// The task that its server has made of it.
+    pub(crate) fn task(&self) -> Option<&TaskHandle> {
+        self.round.as_ref()?.task.as_deref()
+    }
+
+    /// Whether it can't go on in another process.
+    pub(super) fn is_tied_here(&self) -> bool {
+        self.is_parked_here() || self.task().is_some_and(|task| task.is_tied_here)
+    }
+
     /// Whether a legacy server holds the request open.
     pub(crate) fn is_parked(&self) -> bool {
         self.round.as_ref().is_some_and(Round::is_parked)
     }
 
-    /// Whether it does so for this process, which ties the job to it.
+    /// Whether it does so for this process.
     pub(super) fn is_parked_here(&self) -> bool {
         self.round.as_ref().is_some_and(Round::is_parked_here)
     }

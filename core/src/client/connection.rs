@@ -8,11 +8,12 @@ use serde_json::value::RawValue;
 
 use super::exchange::{Deadline, Exchange, Extras};
 use super::link::Link;
+use super::tasks::Listeners;
 use super::{Code, Ending, Run};
 use crate::base::json::Object;
 use crate::model::{Failure, Topic, skill};
 use crate::ports::Task;
-use crate::wire::{ProtocolVersion, ServerInfo, meta, method, server_info};
+use crate::wire::{ProtocolVersion, ServerInfo, meta, method, server_info, task};
 
 /// How a server wants to be greeted. This is saved with its catalogue, to spare the next probe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,9 @@ pub(crate) struct Connection {
     pub(super) lists_are_guessed: bool,
     /// For each topic, whether the server says when that list changes.
     announces: [bool; Topic::ALL.len()],
+    /// It can make a tool call a task.
+    pub(super) has_tasks: bool,
+    pub(super) task_listeners: Listeners,
     /// It is a gateway with the very entries that we have.
     pub(super) is_ourselves: bool,
     pub(super) code: Code,
@@ -84,6 +88,8 @@ impl Connection {
             is_sse: era == Era::LegacySse,
             era: Some(era),
             watcher: None,
+            has_tasks: declares_tasks(&declared, version),
+            task_listeners: Listeners::default(),
             is_ourselves,
             code: Code::default(),
             is_logging: AtomicBool::new(false),
@@ -139,6 +145,9 @@ impl Connection {
         if self.is_in_session() {
             return Err(Failure::transport("it has just moved to a session").not_run());
         }
+        let declares_tasks =
+            self.has_tasks && (method == method::CALL_TOOL || method.starts_with("tasks/"));
+        let extras = Extras { declares_tasks, ..extras };
         Exchange::begin(&self.link, Some(self.version), method, params, extras)
     }
 
@@ -188,6 +197,15 @@ fn capability_names(declared: &Object<'_>) -> Vec<&'static str> {
         names.push("subscribe");
     }
     names
+}
+
+fn declares_tasks(declared: &Object<'_>, version: ProtocolVersion) -> bool {
+    if version.is_modern() {
+        return task::has_extension(declared);
+    }
+    let tasks = declared.object("tasks").unwrap_or_default();
+    let requests = tasks.object("requests").unwrap_or_default();
+    requests.object("tools").is_some_and(|tools| tools.present("call").is_some())
 }
 
 fn instructions_in(greeting: &Object<'_>) -> Option<Arc<str>> {

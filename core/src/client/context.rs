@@ -1,5 +1,6 @@
 //! What every part of one server's client shares.
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -90,6 +91,8 @@ struct Usage {
     /// How many [`Busy`] guards there are.
     users: usize,
     last_used: Duration,
+    /// Until when each task that is being polled needs the server, by its id.
+    tasks: HashMap<String, Duration>,
 }
 
 /// Keeps a server from being stopped as idle.
@@ -216,7 +219,22 @@ impl Context {
     /// `None` while it is in use.
     pub(crate) fn idle_for(&self) -> Option<Duration> {
         let usage = lock(&self.usage);
-        (usage.users == 0).then(|| self.runtime().now().saturating_sub(usage.last_used))
+        let now = self.runtime().now();
+        let is_needed = usage.users > 0 || usage.tasks.values().any(|until| now < *until);
+        (!is_needed).then(|| now.saturating_sub(usage.last_used))
+    }
+
+    /// Has the server count as in use for `time`, unless the task is released first.
+    pub(super) fn keep_for_task(&self, id: &str, time: Duration) {
+        let now = self.runtime().now();
+        let tasks = &mut lock(&self.usage).tasks;
+        if tasks.insert(id.to_owned(), now.saturating_add(time)).is_none() {
+            tasks.retain(|_, until| now < *until);
+        }
+    }
+
+    pub(super) fn release_for_task(&self, id: &str) {
+        lock(&self.usage).tasks.remove(id);
     }
 
     pub(super) fn report(&self, state: ServerState, failure: Option<&Failure>) {

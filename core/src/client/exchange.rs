@@ -14,7 +14,9 @@ use crate::base::json::{self, MAX_DEPTH, Object, to_raw};
 use crate::base::reply_budget::Charge;
 use crate::model::{Caller, Checked, Failure, FailureKind, LogLevel};
 use crate::ports::{Departure, Messages, Outgoing, within};
-use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, meta, method, name_in};
+use crate::wire::{
+    Id, Message, Notification, ProtocolVersion, Request, meta, method, name_in, task,
+};
 
 /// What a frame adds around its method and parameters, at most.
 const FRAME_BYTES: usize = 64;
@@ -23,6 +25,7 @@ const FRAME_BYTES: usize = 64;
 pub(crate) type OnNotice<'a> = dyn Fn(&Notification) + Send + Sync + 'a;
 
 /// The caller for whom a gateway sends a request.
+#[derive(Clone)]
 pub(crate) struct Relay {
     pub(crate) caller: Caller,
     pub(crate) capabilities: Box<RawValue>,
@@ -36,6 +39,8 @@ pub(crate) struct Relay {
 pub(super) struct Extras<'a> {
     pub(super) param_headers: HeaderMap,
     pub(super) relay: Option<&'a Relay>,
+    /// A modern server is told that it may answer with a task.
+    pub(super) declares_tasks: bool,
 }
 
 /// The time that a request has left. It runs only while we wait for the server.
@@ -158,7 +163,7 @@ impl Exchange {
         params: Object<'_>,
         extras: Extras<'_>,
     ) -> Result<Self, Failure> {
-        let Extras { param_headers, relay } = extras;
+        let Extras { param_headers, relay, declares_tasks } = extras;
         let router = &link.board;
         let context = &router.context;
         let role = Role::of(method);
@@ -183,6 +188,9 @@ impl Exchange {
             && version.is_modern()
         {
             meta = with_modern_meta(meta, context, version, relay, link.leads_to_session);
+            if declares_tasks {
+                meta = meta.changing(meta::CLIENT_CAPABILITIES, task::with_extension);
+            }
         }
         let has_meta = meta.members().next().is_some();
         let meta = has_meta.then(|| to_raw(&meta));
@@ -257,6 +265,7 @@ impl Exchange {
                 Message::Request(request) if request.method == method::PING => {
                     router.answer_unattended(request);
                 }
+                Message::Request(request) if router.task_questions.keep(&request) => {}
                 Message::Request(request) => {
                     if router.context.ports.relays && request.method == method::ELICIT {
                         self.open_form = Some(request.id.clone());

@@ -14,6 +14,7 @@ use super::abandoned::Abandoned;
 use super::context::Context;
 use super::exchange::Relay;
 use super::roots::RootsState;
+use super::tasks::TaskQuestions;
 use super::{Ending, Run};
 use crate::base::json::{Object, to_raw};
 use crate::base::reply_budget::{Charge, fits_queue};
@@ -55,6 +56,7 @@ impl Link {
             state: Mutex::default(),
             answers: Arc::new(Semaphore::new(ANSWERS_IN_FLIGHT)),
             roots: RootsState::default(),
+            task_questions: TaskQuestions::default(),
             run: Arc::new(Run::new()),
         });
         let pump =
@@ -72,6 +74,7 @@ pub(super) struct Router {
     /// A permit for each answer of ours that is still on its way.
     pub(super) answers: Arc<Semaphore>,
     pub(super) roots: RootsState,
+    pub(super) task_questions: TaskQuestions,
     pub(super) run: Arc<Run>,
 }
 
@@ -308,6 +311,11 @@ impl Router {
         if let Message::Request(request) = &message
             && request.method == method::LIST_ROOTS
             && self.answer_with_roots(&request.id)
+        {
+            return;
+        }
+        if let Message::Request(request) = &message
+            && self.task_questions.keep(request)
         {
             return;
         }

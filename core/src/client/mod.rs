@@ -31,6 +31,7 @@ mod send;
 mod server_log;
 mod session;
 mod subscription;
+mod tasks;
 mod watch;
 
 use std::sync::{Arc, Mutex};
@@ -59,6 +60,7 @@ pub(crate) use send::{Call, Step, Timeouts};
 pub(crate) use server_log::ServerLog;
 pub(crate) use session::{PackedFailure, SessionAccess, WholeList, pack};
 pub(crate) use subscription::Subscription;
+pub(crate) use tasks::{TaskGuard, TaskHandle};
 
 use crate::base::sync::lock;
 use crate::model::{Failure, Phase};

@@ -2,13 +2,16 @@
 //!
 //! A modern server ends the request with `input_required` and expects it again with the answers.
 //! A legacy one asks with a request of its own while ours stays open. Both become a [`Round`].
+//! So does a call that has become a task, with or without questions, since it too has begun.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::TaskHandle;
 use super::exchange::Exchange;
+use super::send::Expected;
 use super::session::ReleaseGuard;
 use crate::base::json::{Object, to_raw};
 use crate::model::Failure;
@@ -31,6 +34,9 @@ pub(crate) struct Round {
     /// The id under which a session keeps the request parked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) held: Option<String>,
+    /// The request goes on as this task, and is never sent again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) task: Option<Box<TaskHandle>>,
     #[serde(skip)]
     pub(crate) release: Option<ReleaseGuard>,
     #[serde(skip)]
@@ -42,6 +48,7 @@ pub(super) struct Parked {
     pub(super) exchange: Exchange,
     /// The id of the server's own request, which the answer must carry.
     pub(super) question_id: Id,
+    pub(super) expected: Expected,
 }
 
 impl Round {
@@ -62,10 +69,14 @@ impl Round {
         Ok(Self { questions, state: state.map(ToOwned::to_owned), ..Self::default() })
     }
 
+    pub(crate) fn of_task(task: TaskHandle, questions: Vec<(String, Box<RawValue>)>) -> Self {
+        Self { questions, task: Some(Box::new(task)), ..Self::default() }
+    }
+
     /// The round for a legacy server's `request`, which came while `exchange` was open.
-    pub(super) fn parking(exchange: Exchange, request: Request) -> Self {
+    pub(super) fn parking(exchange: Exchange, request: Request, expected: Expected) -> Self {
         let questions = vec![question(0, &request.method, request.params.as_deref())];
-        let parked = Parked { exchange, question_id: request.id };
+        let parked = Parked { exchange, question_id: request.id, expected };
         Self { questions, parked: Some(parked), ..Self::default() }
     }
 

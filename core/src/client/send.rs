@@ -10,10 +10,12 @@ use super::exchange::{Deadline, Exchange, Extras, OnNotice, Relay, Reply};
 use super::relayed_failure::RelayedFailure;
 use super::resend::{CHALLENGES, Resend, ResendBudget};
 use super::round::Parked;
-use super::{Client, List, Round};
+use super::tasks::read_task;
+use super::{Client, Connection, List, Round, TaskHandle};
 use crate::base::json::Object;
-use crate::model::{Failure, Phase, ToolDefinition};
-use crate::wire::{RpcError, method};
+use crate::base::text::millis;
+use crate::model::{Failure, Phase, TaskSupport, ToolDefinition};
+use crate::wire::{RpcError, method, task};
 
 /// A request, as the caller wants it whatever the era.
 pub(crate) struct Call<'a> {
@@ -30,6 +32,8 @@ pub(crate) struct Call<'a> {
     pub(crate) spent: Duration,
     /// How many more times it may be sent again with a new credential.
     pub(crate) challenges: u8,
+    /// A 2025-11-25 tool that leaves the choice to us is to run as a task.
+    pub(crate) prefers_task: bool,
 }
 
 impl<'a> Call<'a> {
@@ -44,6 +48,23 @@ impl<'a> Call<'a> {
             relay: None,
             spent: Duration::ZERO,
             challenges: CHALLENGES,
+            prefers_task: false,
+        }
+    }
+
+    /// Whether to ask a 2025-11-25 server for a task. A modern one decides by itself.
+    fn asks_for_task(&self, connection: &Connection) -> bool {
+        // A program that asks for one in its own parameters gets the server's reply as it is.
+        if !connection.has_tasks
+            || connection.version.is_modern()
+            || self.params.get("task").is_some()
+        {
+            return false;
+        }
+        match self.tool.as_ref().map(ToolDefinition::task_support) {
+            Some(TaskSupport::Required) => true,
+            Some(TaskSupport::Optional) => self.prefers_task,
+            Some(TaskSupport::Forbidden) | None => false,
         }
     }
 
@@ -62,15 +83,24 @@ impl<'a> Call<'a> {
 /// The limits on a request's time.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Timeouts {
-    quiet: Duration,
+    pub(super) quiet: Duration,
     quiet_tool: Option<Duration>,
     total: Duration,
+}
+
+/// What a request was sent to get. A legacy result doesn't say which it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Expected {
+    Result,
+    LegacyTask,
 }
 
 /// Where a request stands when the server stops talking.
 pub(crate) enum Step {
     Complete(Box<RawValue>),
     Asks(Round),
+    /// The server has made it a task.
+    Began(Box<TaskHandle>),
 }
 
 impl Client {
@@ -83,8 +113,13 @@ impl Client {
         let mut deadline = self.deadline_for(call);
         deadline.spend(call.spent);
         let mut is_continued = round.is_some();
+        let mut is_task = false;
         let mut outcome = match round {
             None => self.dispatch(call, &mut deadline).await,
+            Some(Round { task: Some(task), answers, .. }) => {
+                is_task = true;
+                Box::pin(self.follow_task(call, task, answers)).await
+            }
             Some(round) => self.continue_round(call, round, &mut deadline).await,
         };
         // A server may ask for roots though it was offered none. No caller is to hear of that.
@@ -109,8 +144,9 @@ impl Client {
             failure = failure.after_dispatch();
         }
         match failure.rpc_answer().and_then(Round::from_error) {
-            Some(round) => Ok(Step::Asks(round)),
-            None => Err(self.context.blame(Phase::Call, failure)),
+            // Such a round has the request sent again, and a task has run.
+            Some(round) if !is_task => Ok(Step::Asks(round)),
+            _ => Err(self.context.blame(Phase::Call, failure)),
         }
     }
 
@@ -121,6 +157,12 @@ impl Client {
             quiet_tool: limits.call_timeout,
             total: limits.total_timeout,
         }
+    }
+
+    /// That of a request which is no tool call.
+    pub(super) fn usual_deadline(&self) -> Deadline {
+        let limits = self.context.limits();
+        Deadline::new(limits.timeout, limits.total_timeout)
     }
 
     fn deadline_for(&self, call: &Call<'_>) -> Deadline {
@@ -164,7 +206,7 @@ impl Client {
         round: &mut Round,
         deadline: &mut Deadline,
     ) -> Result<Step, Failure> {
-        let Some(Parked { mut exchange, question_id }) = round.parked.take() else {
+        let Some(Parked { mut exchange, question_id, expected }) = round.parked.take() else {
             call.params = round.added_to(std::mem::take(&mut call.params));
             return self.dispatch(call, deadline).await;
         };
@@ -176,7 +218,7 @@ impl Client {
         let router = exchange.router();
         let sent = router.answer(question_id, answer);
         deadline.wait_for(router, Duration::ZERO, sent).await??;
-        next_step(exchange, deadline, call.on_notice).await
+        self.next_step(exchange, deadline, call, expected).await
     }
 
     /// Sends a request that is to change nothing, and may ask nothing.
@@ -185,9 +227,7 @@ impl Client {
         method: &str,
         params: Object<'_>,
     ) -> Result<Box<RawValue>, Failure> {
-        let limits = self.context.limits();
-        let mut deadline = Deadline::new(limits.timeout, limits.total_timeout);
-        self.ask(method, params, &mut deadline)
+        self.ask(method, params, &mut self.usual_deadline())
             .await
             .map_err(|failure| self.context.blame(Phase::Call, failure).not_run())
     }
@@ -199,10 +239,20 @@ impl Client {
         params: Object<'_>,
         deadline: &mut Deadline,
     ) -> Result<Box<RawValue>, Failure> {
+        self.ask_for(Call::new(method, params), deadline).await
+    }
+
+    /// Like [`Self::ask`], for a request that may have a gateway's caller.
+    pub(super) async fn ask_for(
+        &self,
+        mut call: Call<'_>,
+        deadline: &mut Deadline,
+    ) -> Result<Box<RawValue>, Failure> {
+        let method = call.method;
         if let Some(session) = self.session().await? {
-            return session.ask_session(method, params, None, None).await;
+            return session.ask_session(method, call.params, call.relay, None).await;
         }
-        let mut step = self.dispatch(&mut Call::new(method, params), deadline).await?;
+        let mut step = self.dispatch(&mut call, deadline).await?;
         loop {
             step = match step {
                 Step::Complete(result) => return Ok(result),
@@ -210,7 +260,7 @@ impl Client {
                     let mut call = Call::new(method, Object::default());
                     self.continue_round(&mut call, &mut round, deadline).await?
                 }
-                Step::Asks(_) => {
+                Step::Asks(_) | Step::Began(_) => {
                     return Err(Failure::malformed(format!("{method} can't ask for input")));
                 }
             };
@@ -232,9 +282,18 @@ impl Client {
             if call.relay.is_some() {
                 connection.link.board.settle_roots().await;
             }
-            let extras = Extras { param_headers: call.param_headers(), relay: call.relay };
-            let exchange = connection.begin(call.method, call.params.clone(), extras)?;
-            let failure = match next_step(exchange, deadline, call.on_notice).await {
+            let param_headers = call.param_headers();
+            let extras = Extras { param_headers, relay: call.relay, ..Extras::default() };
+            let mut params = call.params.clone();
+            let mut expected = Expected::Result;
+            if call.asks_for_task(&connection) {
+                let ttl = millis(self.context.limits().task_timeout);
+                params = params.with("task", &Object::default().with("ttl", &ttl));
+                connection.link.board.task_questions.expect();
+                expected = Expected::LegacyTask;
+            }
+            let exchange = connection.begin(call.method, params, extras)?;
+            let failure = match self.next_step(exchange, deadline, call, expected).await {
                 Ok(step) => return Ok(step),
                 Err(failure) => failure,
             };
@@ -259,24 +318,36 @@ impl Client {
         let new = tools.into_iter().find(|new| new.name() == old.name());
         Ok(new.filter(|new| new.is_read_only() || !old.is_read_only()))
     }
-}
 
-/// Waits until the server has a result or a question.
-async fn next_step(
-    mut exchange: Exchange,
-    deadline: &mut Deadline,
-    on_notice: Option<&OnNotice<'_>>,
-) -> Result<Step, Failure> {
-    let result = match exchange.wait(deadline, on_notice).await? {
-        Reply::Asked(request) => return Ok(Step::Asks(Round::parking(exchange, request))),
-        Reply::Result(result) => result,
-    };
-    let fields = Object::parse(&result).unwrap_or_default();
-    match fields.text("resultType").as_deref() {
-        None | Some("complete") => Ok(Step::Complete(result)),
-        Some("input_required") => Round::from_result(&fields).map(Step::Asks),
-        Some(other) => {
-            Err(Failure::malformed(format!("the result has the unknown type `{other}`")))
+    /// Waits until the server has a result, a question or a task.
+    async fn next_step(
+        &self,
+        mut exchange: Exchange,
+        deadline: &mut Deadline,
+        call: &Call<'_>,
+        expected: Expected,
+    ) -> Result<Step, Failure> {
+        let result = match exchange.wait(deadline, call.on_notice).await? {
+            Reply::Asked(request) => {
+                return Ok(Step::Asks(Round::parking(exchange, request, expected)));
+            }
+            Reply::Result(result) => result,
+        };
+        let fields = Object::parse(&result).unwrap_or_default();
+        let began =
+            |task: &Object<'_>| Ok(Step::Began(Box::new(self.adopt_task(&read_task(task)?))));
+        if expected == Expected::LegacyTask
+            && let Some(task) = fields.object("task")
+        {
+            return began(&task);
+        }
+        match fields.text("resultType").as_deref() {
+            None | Some("complete") => Ok(Step::Complete(result)),
+            Some("input_required") => Round::from_result(&fields).map(Step::Asks),
+            Some(task::RESULT_TYPE) if call.method == method::CALL_TOOL => began(&fields),
+            Some(other) => {
+                Err(Failure::malformed(format!("the result has the unknown type `{other}`")))
+            }
         }
     }
 }

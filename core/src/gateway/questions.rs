@@ -157,7 +157,11 @@ impl Request<'_> {
         for (_, question) in &mut questions {
             *question = self.question_for_caller(question, server.label());
         }
-        let state = if job.is_approved || round.is_parked() || round.is_precondition {
+        let state = if job.is_approved
+            || round.is_parked()
+            || round.is_precondition
+            || round.task.is_some()
+        {
             // With some answers missing, the new state replaces the old one.
             single_use.spend_round().await?;
             Some(self.hold(server, job).await?)

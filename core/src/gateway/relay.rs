@@ -200,7 +200,7 @@ impl Front for Relaying<'_> {
             Stop::Roots { server } if self.state.is_none() => {
                 Ok(self.request.ask_for_roots(server))
             }
-            Stop::Roots { .. } => Ok(None),
+            Stop::Roots { .. } | Stop::Ready { .. } | Stop::Task { .. } => Ok(None),
             Stop::Approval { server, call } => {
                 let answer = self.hosts_answer;
                 Box::pin(self.request.get_approval(server, call, job, answer, &self.single_use))

@@ -27,6 +27,10 @@ pub enum FailureKind {
     RpcError,
     /// The server wants a credential that we don't have.
     Auth,
+    /// The call ran as a task or in the background, and someone cancelled it.
+    Cancelled,
+    /// The call ran as a task or in the background, and whoever had it no longer does.
+    TaskLost,
 }
 
 impl FailureKind {
@@ -39,15 +43,25 @@ impl FailureKind {
             Self::MalformedBody => "malformed-body",
             Self::RpcError => "rpc-error",
             Self::Auth => "auth",
+            Self::Cancelled => "cancelled",
+            Self::TaskLost => "task-lost",
         }
     }
 
     /// The kind whose [`as_str`](Self::as_str) is `name`. An unknown one counts as `Transport`.
     pub(crate) fn named(name: &str) -> Self {
-        [Self::Timeout, Self::HttpStatus, Self::MalformedBody, Self::RpcError, Self::Auth]
-            .into_iter()
-            .find(|kind| kind.as_str() == name)
-            .unwrap_or(Self::Transport)
+        [
+            Self::Timeout,
+            Self::HttpStatus,
+            Self::MalformedBody,
+            Self::RpcError,
+            Self::Auth,
+            Self::Cancelled,
+            Self::TaskLost,
+        ]
+        .into_iter()
+        .find(|kind| kind.as_str() == name)
+        .unwrap_or(Self::Transport)
     }
 }
 
@@ -347,11 +361,13 @@ impl Failure {
     /// What the reader can do about it.
     fn advice(&self) -> Option<&'static str> {
         if self.may_have_run() {
-            return Some(if self.kind() == FailureKind::RpcError {
-                "Part of it may have run. Check before you retry."
-            } else {
-                "It may have run, so it was not sent again. Check its effect before you retry."
-            });
+            return Some(
+                if matches!(self.kind(), FailureKind::RpcError | FailureKind::Cancelled) {
+                    "Part of it may have run. Check before you retry."
+                } else {
+                    "It may have run, so it was not sent again. Check its effect before you retry."
+                },
+            );
         }
         if self.0.is_at_gateway {
             return Some("The gateway's log has the details.");

@@ -66,6 +66,15 @@ struct Derived {
     param_headers: OnceLock<Result<ParamHeaders, InvalidAnnotation>>,
 }
 
+/// Whether a 2025-11-25 tool may be called as a task.
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum TaskSupport {
+    Forbidden,
+    Optional,
+    Required,
+}
+
 impl ToolDefinition {
     /// The label of its server.
     pub fn server(&self) -> &str {
@@ -125,6 +134,12 @@ impl ToolDefinition {
     /// One of the boolean `annotations`, such as `destructiveHint`.
     pub fn hint(&self, name: &str) -> Option<bool> {
         fields(self.raw()).object("annotations")?.read(name)
+    }
+
+    pub(crate) fn task_support(&self) -> TaskSupport {
+        let tool = fields(self.raw());
+        let declared = tool.object("execution").and_then(|execution| execution.read("taskSupport"));
+        declared.unwrap_or(TaskSupport::Forbidden)
     }
 
     /// The definition as sent.

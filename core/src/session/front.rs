@@ -143,6 +143,9 @@ impl Front for SessionFront<'_> {
         match stop {
             // Several hosts have no one set of roots.
             Stop::Roots { .. } => Ok(None),
+            // A job that is only checked is never handed over.
+            Stop::Ready { .. } => Ok(Some(Progressed::Denied)),
+            Stop::Task { task, .. } => Ok(Some(Progressed::Began(task.clone()))),
             Stop::Approval { .. } => Ok(Some(Progressed::NeedsApproval)),
             Stop::Input { server } => {
                 Ok(Some(Progressed::Asks(self.round_for_guest(server, job)?)))

@@ -8,6 +8,7 @@ use futures::future::{BoxFuture, FutureExt};
 use serde_json::value::RawValue;
 
 use super::Session;
+use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
 use crate::calls::CancelGuard;
 use crate::client::{ListHints, WholeList, pack};
@@ -97,6 +98,22 @@ impl Guest {
         self.server()?.client.fetch(&inbound.method, inbound.params().without("_meta")).await
     }
 
+    /// The guest polls as it would a modern server, whatever this one's era.
+    async fn ask_about_task(&self, inbound: &Inbound) -> Result<Box<RawValue>, Failure> {
+        let client = &self.server()?.client;
+        let params = inbound.params();
+        let id = params.text("taskId").unwrap_or_default();
+        match &*inbound.method {
+            method::GET_TASK => return Ok(to_raw(&client.get_task(&id, None).await?)),
+            method::CANCEL_TASK => client.cancel_task(&id, None).await?,
+            _ => {
+                let answers = params.get("inputResponses").unwrap_or(RawValue::NULL);
+                client.update_task(&id, answers, None).await?;
+            }
+        }
+        Ok(to_raw(&Object::default()))
+    }
+
     fn release(&self, inbound: &Inbound) -> Result<Box<RawValue>, RpcError> {
         let _cancelled = lock(&self.held).remove(&inbound.required("id")?);
         Ok(pack(Ok(())))
@@ -110,6 +127,9 @@ impl Guest {
                 Ok(pack(Ok(self.current_tool(&name).await)))
             }
             method::SESSION_RELEASE => self.release(inbound),
+            method::GET_TASK | method::UPDATE_TASK | method::CANCEL_TASK => {
+                Ok(pack(self.ask_about_task(inbound).await))
+            }
             method::DISCOVER => Ok(pack(self.greet().await)),
             method::LIST_TOOLS => Ok(self
                 .list_tools(inbound)

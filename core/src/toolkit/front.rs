@@ -96,7 +96,8 @@ impl Front for LibraryFront<'_> {
     async fn attend(&self, job: &mut Job, stop: Stop<'_>) -> Result<Option<Unanswered>, Error> {
         match stop {
             // Only a gateway has a host.
-            Stop::Roots { .. } => Ok(None),
+            Stop::Roots { .. } | Stop::Ready { .. } => Ok(None),
+            Stop::Task { .. } => Ok(None),
             Stop::Approval { server, call } => {
                 let question =
                     Question::approval(server.label(), &call.tool().full_name(), call.arguments());

@@ -81,7 +81,7 @@ pub(crate) mod method {
     /// Whether `method` may run a server's own code, and so may have an effect or stop for input.
     /// Any method that we don't know may.
     pub(crate) fn runs_something(method: &str) -> bool {
-        const HARMLESS: [&str; 16] = [
+        const HARMLESS: [&str; 18] = [
             DISCOVER,
             INITIALIZE,
             PING,
@@ -98,6 +98,9 @@ pub(crate) mod method {
             READ_DIRECTORY,
             COMPLETE,
             GET_TASK,
+            // A server ignores a second answer, and a second cancellation.
+            UPDATE_TASK,
+            CANCEL_TASK,
         ];
         !HARMLESS.contains(&method)
     }

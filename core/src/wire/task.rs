@@ -99,6 +99,14 @@ pub(crate) fn has_extension(capabilities: &Object<'_>) -> bool {
     capabilities.object("extensions").is_some_and(|all| all.present(EXTENSION).is_some())
 }
 
+/// `capabilities` with the extension added. `None` if they are no object.
+pub(crate) fn with_extension(capabilities: &RawValue) -> Option<Box<RawValue>> {
+    let capabilities = Object::parse(capabilities)?;
+    let extensions = capabilities.object("extensions").unwrap_or_default();
+    let extensions = to_raw(&extensions.with(EXTENSION, &Object::default()));
+    Some(to_raw(&capabilities.with("extensions", &extensions)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -24,6 +24,8 @@ const KIND: &str = "pending";
 const FORMAT: u32 = 1;
 /// That of a request which a session holds open. A version that knows no sessions would send it again.
 const HELD_FORMAT: u32 = 2;
+/// That of a call which has become a task. A version that knows no tasks would send it again.
+const TASK_FORMAT: u32 = 3;
 /// Starts the id of a request that is only in memory, so that a later process can say why it is gone.
 const IN_MEMORY: &str = "live-";
 /// One of several callers may fill this fraction of the table.
@@ -118,7 +120,7 @@ impl Waiting {
         let now = unix_millis(runtime.wall_time());
         let id = random_id(runtime)?;
         let ticket = Arc::new(Ticket {
-            format: if job.is_parked() { HELD_FORMAT } else { FORMAT },
+            format: format_for(&job),
             id: Some(id.clone()),
             expires_at: now.saturating_add(millis(limits.pending_timeout)),
             fingerprint,
@@ -126,7 +128,7 @@ impl Waiting {
             open,
         });
         let store = match &self.registry.adapters().store {
-            Some(store) if !job.is_parked_here() => Arc::clone(store),
+            Some(store) if !job.is_tied_here() => Arc::clone(store),
             _ => {
                 let id = self.keep(
                     job,
@@ -256,11 +258,23 @@ impl Waiting {
             Ok(record) if record.ticket.expires_at() <= runtime.wall_time() => {
                 Err(Error::NotPending { reason: "it has expired. Make the call again." })
             }
-            Ok(record) if matches!(record.ticket.format, FORMAT | HELD_FORMAT) => Ok(record),
+            Ok(record) if matches!(record.ticket.format, FORMAT | HELD_FORMAT | TASK_FORMAT) => {
+                Ok(record)
+            }
             _ => Err(Error::NotPending {
                 reason: "its record is damaged, or from a later version of Pegboard.",
             }),
         }
+    }
+}
+
+fn format_for(job: &Job) -> u32 {
+    if job.task().is_some() {
+        TASK_FORMAT
+    } else if job.is_parked() {
+        HELD_FORMAT
+    } else {
+        FORMAT
     }
 }
 
@@ -294,7 +308,7 @@ fn gone(id: &str) -> Error {
     let reason = if is_stored(id) {
         "it is unknown, used or expired."
     } else {
-        "it is used or expired, or its process has ended. A question from a server older than 2026-07-28 can't outlive the process."
+        "it is used or expired, or its process has ended. A question from a server older than 2026-07-28, or from a local server's task, can't outlive the process."
     };
     Error::NotPending { reason }
 }

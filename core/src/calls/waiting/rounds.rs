@@ -18,6 +18,8 @@ use crate::model::{Caller, Error};
 use crate::roster::Registry;
 
 const FORMAT: u32 = 1;
+/// That of a task's round. A version that knows no tasks would send the call again.
+const TASK_FORMAT: u32 = 2;
 /// A round with larger questions than this stays in memory.
 const MAX_RECORD_BYTES: usize = 1 << 20;
 const PRUNE_INTERVAL: Duration = Duration::from_secs(600);
@@ -52,7 +54,11 @@ impl Waiting {
     pub(crate) async fn share(&self, job: Job, caller: &Caller) -> Result<String, Error> {
         let record = encode(&job);
         let records = match SharedRecords::new(&self.registry) {
-            Some(records) if !job.is_parked() && record.len() <= MAX_RECORD_BYTES => records,
+            Some(records)
+                if !job.is_parked() && !job.is_tied_here() && record.len() <= MAX_RECORD_BYTES =>
+            {
+                records
+            }
             _ => return self.hold(job, caller),
         };
         let limits = Arc::clone(&self.registry.roster().servers.limits);
@@ -114,7 +120,7 @@ impl Waiting {
 
 fn encode(job: &Job) -> Vec<u8> {
     let record = Record {
-        format: FORMAT,
+        format: if job.task().is_some() { TASK_FORMAT } else { FORMAT },
         tool: job.tool_name(),
         fingerprint: job.fingerprint.clone(),
         is_approved: job.is_approved,
@@ -126,7 +132,7 @@ fn encode(job: &Job) -> Vec<u8> {
 /// `None` if the record is damaged, or from a later version.
 fn decode(bytes: &[u8]) -> Option<Job> {
     let record: Record<Round> = serde_json::from_slice(bytes).ok()?;
-    if record.format != FORMAT {
+    if !matches!(record.format, FORMAT | TASK_FORMAT) {
         return None;
     }
     Some(Job::of_rounds(record.tool, record.is_approved, record.round, record.fingerprint))
