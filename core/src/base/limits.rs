@@ -57,7 +57,10 @@ pub struct Limits {
     pub pending_timeout: Duration,
     /// The tasks and background calls that are kept, running or ended.
     pub tasks: usize,
-    /// How long each is kept after it was last heard of.
+    /// The results of the tasks that a server or gateway keeps for its callers, all together.
+    pub task_bytes: usize,
+    /// How long each is kept after it was last heard of. One that is kept for a caller is stopped and
+    /// forgotten this long after its start.
     #[serde(with = "millis")]
     pub task_timeout: Duration,
     /// The requests that a server or gateway has in flight. It keeps as many subscriptions open besides.
@@ -109,6 +112,7 @@ impl Default for Limits {
             pending: 1000,
             pending_timeout: Duration::from_secs(3600),
             tasks: 1000,
+            task_bytes: 256 << 20,
             task_timeout: Duration::from_secs(24 * 3600),
             requests: 1024,
             calls_per_minute: None,

@@ -209,7 +209,7 @@ impl Job {
     }
 
     /// Empty unless it is a tool call.
-    pub(super) fn tool_name(&self) -> String {
+    pub(crate) fn tool_name(&self) -> String {
         match &self.goal {
             Goal::Tool { name, .. } => name.clone(),
             _ => String::new(),

@@ -73,6 +73,14 @@ impl Connection {
         let declared = result.object("capabilities").unwrap_or_default();
         let is_ourselves = has_signature(&result, &link.board.context.signature());
         let mut capabilities = capability_names(&declared);
+        let has_tasks = declares_tasks(&declared, version);
+        if has_tasks {
+            capabilities.push(if version.is_modern() {
+                task::EXTENSION
+            } else {
+                task::LEGACY_CAPABILITY
+            });
+        }
         let lists = Topic::ALL.map(Topic::capability);
         let lists_are_guessed = lists.iter().all(|list| declared.present(list).is_none());
         if lists_are_guessed {
@@ -88,7 +96,7 @@ impl Connection {
             is_sse: era == Era::LegacySse,
             era: Some(era),
             watcher: None,
-            has_tasks: declares_tasks(&declared, version),
+            has_tasks,
             task_listeners: Listeners::default(),
             is_ourselves,
             code: Code::default(),

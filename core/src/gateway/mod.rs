@@ -29,6 +29,7 @@ mod search;
 mod shown_arguments;
 mod single_use;
 mod skills;
+mod tasks;
 mod tokens;
 mod tool_list;
 mod tools;
@@ -38,6 +39,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt, join};
+use serde_json::value::RawValue;
 
 pub use control::RunningServer;
 use kept_results::KeptResults;
@@ -208,6 +210,33 @@ impl Service for Gateway {
 
     fn roots(&self) -> Option<&Arc<HostRoots>> {
         Some(self.0.engine.registry.host_roots())
+    }
+
+    fn has_tasks(&self) -> bool {
+        true
+    }
+
+    fn may_read_task(&self, inbound: &Inbound, subject: &RawValue) -> bool {
+        let roster = self.0.engine.registry.roster();
+        Request { gateway: &self.0, roster: &roster, inbound }.may_read_task(subject)
+    }
+
+    fn present_task_result(
+        &self,
+        inbound: &Inbound,
+        subject: &RawValue,
+        result: Box<RawValue>,
+    ) -> Box<RawValue> {
+        let roster = self.0.engine.registry.roster();
+        Request { gateway: &self.0, roster: &roster, inbound }.present_task_result(subject, result)
+    }
+
+    fn cancel_task<'a>(&'a self, inbound: &'a Inbound) -> BoxFuture<'a, ()> {
+        async move {
+            let roster = self.0.engine.registry.roster();
+            Request { gateway: &self.0, roster: &roster, inbound }.cancel_followed_task().await;
+        }
+        .boxed()
     }
 }
 

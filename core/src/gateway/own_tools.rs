@@ -86,7 +86,10 @@ impl Request<'_> {
                 OwnTool::ReadResult => (read_result::DESCRIPTION.to_owned(), read_result::schema()),
                 OwnTool::Skill => (describe_function(skills), function_schema()),
             };
-            definitions.push(definition(tool, &description, schema));
+            let calls_others = matches!(tool, OwnTool::Call | OwnTool::CallRead);
+            let may_be_task = || calls_others && self.has_server_with_tasks();
+            definitions
+                .push(self.with_task_support(definition(tool, &description, schema), may_be_task));
         }
         definitions
     }

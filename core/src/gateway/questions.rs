@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 use super::errors::own_error;
 use super::request::Request;
 use super::single_use::SingleUse;
+use super::tasks::Followed;
 use crate::base::json::{Object, to_raw};
 use crate::base::surrogates;
 use crate::base::sync::lock;
@@ -33,6 +34,9 @@ pub(super) struct State {
     /// The round was our own question about roots, so the server has yet to hear of the request.
     #[serde(default)]
     pub(super) asked_for_roots: bool,
+    /// The server's task that the call has become. Only the endpoint carries such a state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) task: Option<Box<Followed>>,
 }
 
 /// What the caller's host made of our request for an approval.
@@ -45,6 +49,10 @@ pub(super) enum HostsAnswer {
 }
 
 impl State {
+    pub(super) fn following(server: &Instance, task: Followed) -> Self {
+        Self { server: server.label().to_string(), task: Some(Box::new(task)), ..Self::default() }
+    }
+
     pub(super) fn of(inbound: &Inbound) -> Result<Option<Self>, Error> {
         let Some(state) = &inbound.state else { return Ok(None) };
         serde_json::from_str(state).map(Some).map_err(|_| stale_state())
@@ -69,7 +77,9 @@ impl Request<'_> {
         let params = self.inbound.params();
         let answers = params.object("inputResponses").unwrap_or_default();
         let is_ours = |key| key == ROOTS || (key == APPROVAL && state.held.is_some());
-        state.upstream.is_some() || answers.members().any(|(key, _)| !is_ours(key))
+        state.upstream.is_some()
+            || state.task.is_some()
+            || answers.members().any(|(key, _)| !is_ours(key))
     }
 
     /// Gives `job` what its earlier rounds left, and the answers in this request. It also gives the id
@@ -81,6 +91,10 @@ impl Request<'_> {
     ) -> Result<(HostsAnswer, Option<String>), Error> {
         if matches!(&job.goal, Goal::Request { server, .. } if *server != state.server) {
             return Err(stale_state());
+        }
+        if let Some(task) = &state.task {
+            task.restore(job);
+            return Ok((HostsAnswer::NotAsked, None));
         }
         let params = self.inbound.params();
         let answers = params.object("inputResponses").unwrap_or_default();

@@ -43,12 +43,21 @@ struct Relaying<'a> {
     hosts_answer: HostsAnswer,
     single_use: SingleUse<'a>,
     heartbeat: Heartbeat<'a>,
+    /// A task that the server makes is passed on, and not waited for.
+    passes_tasks_on: bool,
 }
 
 impl<'a> Request<'a> {
     /// Takes `goal` to its result, or to the questions that the caller has to answer first.
     pub(super) async fn relay(self, goal: Goal, route: Route) -> Result<Box<RawValue>, Error> {
+        if let Some(task) = self.task_if_asked() {
+            return Ok(task);
+        }
         let mut job = Job::new(goal);
+        let passes_tasks_on = self.is_in_task() || self.inbound.takes_a_task();
+        job.prefers_task = passes_tasks_on;
+        // Another replica may go on with it, so it is cancelled only on purpose.
+        job.leaves_task_running = self.is_in_task();
         let state = State::of(self.inbound)?;
         let (hosts_answer, round) = match &state {
             Some(state) => Box::pin(self.take_up(&mut job, state)).await?,
@@ -56,15 +65,18 @@ impl<'a> Request<'a> {
         };
         let is_refusal = hosts_answer == HostsAnswer::NotApproved;
         let single_use = SingleUse::new(&self.gateway.engine.waiting, round, is_refusal);
-        let relay = Relay {
-            caller: self.caller().clone(),
-            capabilities: without_tasks(&self.inbound.capabilities),
-            log_level: self.inbound.notes.log_level,
-            arrival: Arc::clone(&self.inbound.arrival),
-        };
+        let relay = self.as_relay();
         let heartbeat = Heartbeat::new(self.inbound, self.registry().runtime());
-        let front =
-            Relaying { request: self, route, relay, state, hosts_answer, single_use, heartbeat };
+        let front = Relaying {
+            request: self,
+            route,
+            relay,
+            state,
+            hosts_answer,
+            single_use,
+            heartbeat,
+            passes_tasks_on,
+        };
         let outcome = front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await;
         front.single_use.settle(outcome.as_ref().err()).await;
         match outcome {
@@ -76,9 +88,21 @@ impl<'a> Request<'a> {
             }
             Ok(Driven::Paused(questions)) => Ok(questions),
             Err(error) => {
+                if job.leaves_task_running {
+                    Box::pin(self.give_up_task(job)).await;
+                }
                 self.note_failed_use(&error);
                 Err(error)
             }
+        }
+    }
+
+    pub(super) fn as_relay(self) -> Relay {
+        Relay {
+            caller: self.caller().clone(),
+            capabilities: without_tasks(&self.inbound.capabilities),
+            log_level: self.inbound.notes.log_level,
+            arrival: Arc::clone(&self.inbound.arrival),
         }
     }
 
@@ -114,7 +138,8 @@ impl<'a> Request<'a> {
         {
             result = apps::with_page_under(uris::in_result(result, label), label);
         }
-        if tool.is_some() && !self.is_for_one_server() {
+        // A task's result is presented when it is collected.
+        if tool.is_some() && !self.is_for_one_server() && !self.is_in_task() {
             return self.with_notices(self.present(result, listed_tool), listed_tool);
         }
         if self.inbound.method == method::READ_RESOURCE {
@@ -158,6 +183,11 @@ impl Front for Relaying<'_> {
         if self.state.as_ref().is_some_and(|state| state.server != tool.server()) {
             return Err(questions::stale_state());
         }
+        if self.passes_tasks_on {
+            self.request.note_subject(tool, self.route);
+        } else if matches!(self.route, Route::Listed) && self.state.is_none() {
+            self.request.check_task_requirement(tool)?;
+        }
         match self.route {
             Route::Listed => self
                 .request
@@ -200,6 +230,9 @@ impl Front for Relaying<'_> {
             Stop::Roots { server } if self.state.is_none() => {
                 Ok(self.request.ask_for_roots(server))
             }
+            Stop::Task { server, task } if self.passes_tasks_on => {
+                Ok(Some(self.request.pass_on_task(server, job, task)))
+            }
             Stop::Roots { .. } | Stop::Ready { .. } | Stop::Task { .. } => Ok(None),
             Stop::Approval { server, call } => {
                 let answer = self.hosts_answer;
@@ -207,6 +240,9 @@ impl Front for Relaying<'_> {
                     .await
             }
             Stop::Input { server } => {
+                if self.request.is_in_task() {
+                    self.request.keep_running(server);
+                }
                 Box::pin(self.request.pass_on_questions(server, job, &self.single_use)).await
             }
             // The credentials are the owner's, so no sign-in goes to a caller.
@@ -229,7 +265,7 @@ pub(super) fn forwarded(params: Object<'_>) -> Object<'_> {
         .with_some("_meta", meta)
 }
 
-/// A task's result is of a kind that can't be passed back.
+/// The client says for itself that it knows tasks, and only to a server that has them.
 fn without_tasks(capabilities: &RawValue) -> Box<RawValue> {
     if !capabilities.get().contains("tasks") {
         return capabilities.to_owned();

@@ -56,7 +56,8 @@ impl<'a> Request<'a> {
     async fn discover(self) -> Box<RawValue> {
         let instructions = self.instructions().await;
         let meta = Object::default().with(meta::SIGNATURE, &*self.roster.servers.signature);
-        let capabilities = results::capabilities(true);
+        let mut capabilities = results::capabilities(true);
+        results::declare_tasks(&mut capabilities);
         results::discovery(
             "pegboard",
             env!("CARGO_PKG_VERSION"),

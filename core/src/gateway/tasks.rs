@@ -84,7 +84,12 @@ impl Request<'_> {
     }
 
     /// Has the host's task follow the one that `server` has just made of `job`.
-    pub(super) fn pass_on_task(self, server: &Instance, job: &Job, task: &TaskHandle) -> Box<RawValue> {
+    pub(super) fn pass_on_task(
+        self,
+        server: &Instance,
+        job: &Job,
+        task: &TaskHandle,
+    ) -> Box<RawValue> {
         let followed = Followed {
             tool: job.tool_name(),
             fingerprint: server.portable_fingerprint.clone(),
@@ -119,7 +124,10 @@ impl Request<'_> {
     /// tool as one that nobody is to wait for.
     pub(super) fn check_task_requirement(self, tool: &ToolDefinition) -> Result<(), Error> {
         let is_modern_host = self.inbound.tasking.offer == TaskOffer::IfDeclared;
-        if !is_modern_host || self.is_for_one_server() || tool.task_support() != TaskSupport::Required {
+        if !is_modern_host
+            || self.is_for_one_server()
+            || tool.task_support() != TaskSupport::Required
+        {
             return Ok(());
         }
         // The call may have just listed its server.
@@ -140,7 +148,11 @@ impl Request<'_> {
     }
 
     /// The steps of a result's way out that depend on the host and on this replica, such as cutting it.
-    pub(super) fn present_task_result(self, subject: &RawValue, result: Box<RawValue>) -> Box<RawValue> {
+    pub(super) fn present_task_result(
+        self,
+        subject: &RawValue,
+        result: Box<RawValue>,
+    ) -> Box<RawValue> {
         let Some((subject, tool)) = Subject::read(subject) else { return result };
         if subject.is_as_sent {
             return result;
@@ -162,7 +174,7 @@ impl Request<'_> {
     }
 
     /// Cancels the task of a `job` that has failed, if that is still running.
-    pub(super) async fn give_up_task(self, job: &Job) {
+    pub(super) async fn give_up_task(self, job: Job) {
         if let Some(task) = job.task()
             && !task.has_ended
             && let Some((label, _)) = job.tool_name().split_once('/')

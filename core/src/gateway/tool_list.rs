@@ -74,7 +74,7 @@ impl<'a> Request<'a> {
         if !self.lists_output_schemas() {
             definition = definition.without("outputSchema");
         }
-        to_raw(&definition)
+        self.with_task_support(to_raw(&definition), || self.may_be_task(&named.upstream, tool))
     }
 
     async fn list_tools_as_sent(self) -> Result<Box<RawValue>, Error> {

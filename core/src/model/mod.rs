@@ -55,7 +55,7 @@ pub use question::{Question, QuestionKind};
 pub use raw_result::RawResult;
 pub use resource::{Resource, ResourceContents};
 pub use result::ToolResult;
-pub(crate) use tool::TaskSupport;
+pub use tool::TaskSupport;
 pub use tool::ToolDefinition;
 
 pub use crate::schema::arguments::Arguments;

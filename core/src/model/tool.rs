@@ -66,12 +66,16 @@ struct Derived {
     param_headers: OnceLock<Result<ParamHeaders, InvalidAnnotation>>,
 }
 
-/// Whether a 2025-11-25 tool may be called as a task.
-#[derive(Clone, Copy, serde::Deserialize)]
+/// Whether a tool runs as a task, which its caller polls for the result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum TaskSupport {
+#[non_exhaustive]
+pub enum TaskSupport {
+    /// Each call is an ordinary one.
     Forbidden,
+    /// It is a task for a caller who takes one, and an ordinary call for the others.
     Optional,
+    /// A caller who takes no task is refused.
     Required,
 }
 
@@ -137,6 +141,10 @@ impl ToolDefinition {
     }
 
     pub(crate) fn task_support(&self) -> TaskSupport {
+        // A gateway asks this of each call, and the search spares most the parsing.
+        if !self.raw().get().contains("taskSupport") {
+            return TaskSupport::Forbidden;
+        }
         let tool = fields(self.raw());
         let declared = tool.object("execution").and_then(|execution| execution.read("taskSupport"));
         declared.unwrap_or(TaskSupport::Forbidden)

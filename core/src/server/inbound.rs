@@ -19,7 +19,9 @@ use crate::base::shared_json::SharedJson;
 use crate::base::sync::lock;
 use crate::model::{HostRoots, QuestionKind, ToolDefinition};
 use crate::ports::{Runtime, Watch};
-use crate::wire::{Id, Message, Notification, ProtocolVersion, Request, Response, RpcError, meta, method};
+use crate::wire::{
+    Id, Message, Notification, ProtocolVersion, Request, Response, RpcError, meta, method,
+};
 
 /// A caller that is this far behind misses progress and log messages, and the tool never waits.
 const BACKLOG: usize = 256;

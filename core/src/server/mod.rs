@@ -22,13 +22,13 @@ mod tool;
 #[cfg(feature = "schemars")]
 mod typed;
 
-pub use crate::model::{Caller, LogLevel, ProtectedResource, ProtectedResourceError};
+pub use crate::model::{Caller, LogLevel, ProtectedResource, ProtectedResourceError, TaskSupport};
 pub use context::{Context, NeedsInput};
 pub use endpoint::{Endpoint, EndpointBuilder, ResponseBody};
 pub use prompt::ServedPrompt;
 pub use registry::Server;
 pub use resource::{Contents, ServedResource};
-pub use tool::{Annotations, TaskSupport, Tool, ToolError};
+pub use tool::{Annotations, Tool, ToolError};
 #[cfg(feature = "schemars")]
 pub use typed::TypedTool;
 #[cfg(feature = "gateway")]

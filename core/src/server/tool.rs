@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Context, NeedsInput};
-use crate::model::ToolResult;
+use crate::model::{TaskSupport, ToolResult};
 
 /// Any error. The caller gets its message as a result with `isError` set.
 pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
@@ -73,6 +73,11 @@ pub trait Tool: Send + Sync + 'static {
     }
 
     /// Whether it runs as a task, which its caller polls for the result. By default it never does.
+    ///
+    /// A task goes on when its caller's connection ends. Its state is in the endpoint's
+    /// [store](super::EndpointBuilder::store), so any replica can answer for it. An error of the tool's
+    /// is the task's result, except that an [`RpcError`](crate::wire::RpcError) fails the task. A
+    /// toolkit in the same process always makes an ordinary call.
     fn task_support(&self) -> TaskSupport {
         TaskSupport::Forbidden
     }
@@ -93,24 +98,6 @@ pub trait Tool: Send + Sync + 'static {
         arguments: &'a RawValue,
         context: Context,
     ) -> BoxFuture<'a, Result<ToolResult, ToolError>>;
-}
-
-/// Whether a [`Tool`] runs as a task.
-///
-/// A task goes on when its caller's connection ends. Its state is in the endpoint's
-/// [store](super::EndpointBuilder::store), so any replica can answer for it. An error of the tool's
-/// is the task's result, except that an [`RpcError`](crate::wire::RpcError) fails the task. A toolkit
-/// in the same process always makes an ordinary call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum TaskSupport {
-    /// Each call is an ordinary one.
-    Forbidden,
-    /// It is a task for a caller who takes one, and an ordinary call for the others.
-    Optional,
-    /// A caller who takes no task is refused.
-    Required,
 }
 
 /// The input schema of a tool that takes no arguments.

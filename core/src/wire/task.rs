@@ -10,6 +10,8 @@ use crate::base::json::{Object, to_raw};
 
 /// The extension's key under `extensions`, in a client's capabilities and in a server's.
 pub(crate) const EXTENSION: &str = "io.modelcontextprotocol/tasks";
+/// The capability that stands for tasks in 2025-11-25.
+pub(crate) const LEGACY_CAPABILITY: &str = "tasks";
 /// The `resultType` of a result that is a task.
 pub(crate) const RESULT_TYPE: &str = "task";
 

@@ -278,7 +278,8 @@ impl ReplyStream {
             }
             resumed_at = last_id;
             let retry = self.events.decoder.retry().unwrap_or(DEFAULT_RETRY).max(SHORTEST_RETRY);
-            let backoff = if has_worked { Duration::ZERO } else { DEFAULT_RETRY * (1 << (attempts - 1)) };
+            let backoff =
+                if has_worked { Duration::ZERO } else { DEFAULT_RETRY * (1 << (attempts - 1)) };
             runtime.sleep(retry.max(backoff)).await;
             match self.shared.get(resumed_at.as_deref()).await {
                 Ok(body) => self.events.resume(body),

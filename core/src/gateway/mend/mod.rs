@@ -69,7 +69,7 @@ impl Request<'_> {
 /// The definition of `tool` for a host, under `name`.
 pub(super) fn tool(name: &str, tool: &ToolDefinition) -> Box<RawValue> {
     let sent = Object::parse(tool.raw()).unwrap_or_default();
-    // Tasks don't pass through.
+    // The gateway says for itself which tools a host may run as tasks.
     let mut listed = sent
         .retaining(|member| !matches!(member, "execution" | "inputSchema" | "outputSchema"))
         .changing_each(surrogates::replace_lone)

@@ -177,7 +177,8 @@ fn a_caller_that_was_dropped_and_reads_on_is_told_so() {
             assert!(is_whole(unread(&host).await).await);
 
             let events = String::from_utf8(dropped.map(Vec::from).concat().await).unwrap();
-            let [.., _progress, cut, last, ""] = events.split("\n\n").collect::<Vec<_>>()[..] else {
+            let [.., _progress, cut, last, ""] = events.split("\n\n").collect::<Vec<_>>()[..]
+            else {
                 panic!("it has other events");
             };
             assert!(cut.ends_with("x\nevent: cut"));

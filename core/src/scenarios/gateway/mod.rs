@@ -148,8 +148,7 @@ impl Host {
     /// `RAW` in `params` stands for `raw`, which need not survive parsing.
     fn request(&self, method: &str, mut params: Value, raw: &str) -> Request<crate::ports::Body> {
         params["_meta"]["progressToken"] = "mine".into();
-        let name =
-            ["name", "uri", "taskId"].iter().find_map(|key| params[key].as_str());
+        let name = ["name", "uri", "taskId"].iter().find_map(|key| params[key].as_str());
         let name = name.unwrap_or_default().to_owned();
         let mut headers = Vec::new();
         if self.session.is_none() {

@@ -145,7 +145,8 @@ fn only_the_revision_that_allows_it_is_primed_and_closed_early() {
             let mut host = Host { endpoint, ..host_of(&gateway) };
             if ids > 0 {
                 let params = json!({ "protocolVersion": version });
-                let greeting = json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
+                let greeting =
+                    json!({ "jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params });
                 let response = host.endpoint.handle(host.post(&[], greeting.to_string())).await;
                 host.session = Some(response.headers()["mcp-session-id"].to_str().unwrap().into());
             }

@@ -82,7 +82,8 @@ impl Stream {
 
     /// Removes its oldest notification, and gives the bytes that this frees.
     fn drop_notification(&mut self) -> Option<usize> {
-        let oldest = self.events.iter().position(|event| matches!(event.kind, Kind::Notification))?;
+        let oldest =
+            self.events.iter().position(|event| matches!(event.kind, Kind::Notification))?;
         Some(cost(&self.events.remove(oldest)?.line))
     }
 }
@@ -269,7 +270,8 @@ impl Table {
         while !fits(self) {
             if let Some(oldest) = ended.next() {
                 self.remove(oldest);
-            } else if let Some(freed) = self.streams.get_mut(&key).and_then(Stream::drop_notification)
+            } else if let Some(freed) =
+                self.streams.get_mut(&key).and_then(Stream::drop_notification)
             {
                 self.release(key.caller, freed);
             } else {

@@ -102,14 +102,17 @@ impl Inner {
         permit: Permit,
     ) -> Result<Response, Refused> {
         let session_id = credential.session.as_ref().map_or("", |(id, _)| id);
-        let attached = self.replay.attach(last.source, session_id, caller, last.stream, last.position);
+        let attached =
+            self.replay.attach(last.source, session_id, caller, last.stream, last.position);
         // A 404 would say that the session is gone.
         let Some(attached) = attached else {
-            let why = "This session has no such event, or no longer keeps it. Its request may have run.";
+            let why =
+                "This session has no such event, or no longer keeps it. Its request may have run.";
             return Err(Refused::new(StatusCode::GONE, why));
         };
         if !caller.keeps_grants_of(&attached.admitted) {
-            let why = "The token has lost a grant since this stream began. Its request may have run.";
+            let why =
+                "The token has lost a grant since this stream began. Its request may have run.";
             return Err(Refused::new(StatusCode::GONE, why));
         }
         if attached.missed.is_empty() && attached.live.is_none() {
@@ -149,7 +152,12 @@ impl Inner {
         (start, missed.chain(recorded).take_until(taken_over).boxed())
     }
 
-    fn open_replayable(self: &Arc<Self>, source: Source, session: &str, caller: &Caller) -> Attached {
+    fn open_replayable(
+        self: &Arc<Self>,
+        source: Source,
+        session: &str,
+        caller: &Caller,
+    ) -> Attached {
         self.replay_pruning
             .get_or_init(|| Task::spawn(&*self.runtime, keep_pruned(Arc::downgrade(self))));
         self.replay.open(source, session, caller)
@@ -168,7 +176,9 @@ impl Inner {
         let missed = self.missed(&attached);
         let live = stream::iter(attached.live).flatten();
         let live = match self.reconnect_after {
-            Some(time) if credential.is_primed() => live.take_until(self.runtime.sleep(time)).boxed(),
+            Some(time) if credential.is_primed() => {
+                live.take_until(self.runtime.sleep(time)).boxed()
+            }
             _ => live.boxed(),
         };
         let response = self.events(missed.chain(live).boxed(), id, Some(start), credential);

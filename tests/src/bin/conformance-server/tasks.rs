@@ -30,10 +30,11 @@ pub(crate) fn add(server: Server) -> Server {
     let greet = TypedTool::new("greet", "Says hello", |given: Given, _| {
         ready(Ok(format!("Hello, {}!", text(&given, "name"))))
     });
-    let reconnection = TypedTool::new("test_reconnection", "Outlasts a connection", async |(), _| {
-        sleep(Duration::from_secs(2)).await;
-        Ok("Reconnected")
-    });
+    let reconnection =
+        TypedTool::new("test_reconnection", "Outlasts a connection", async |(), _| {
+            sleep(Duration::from_secs(2)).await;
+            Ok("Reconnected")
+        });
     let slow = TypedTool::new("slow_compute", "Sleeps", async |given: Given, context: Context| {
         let seconds = given.get("seconds").and_then(Value::as_f64).unwrap_or(0.0);
         context.progress(Progress::new(0.0).with_message("Computing"));

@@ -44,7 +44,12 @@ impl Store {
     }
 
     /// Lets `operations` more succeed, and then has `fault` for `seconds`.
-    pub(in crate::scenarios::gateway) fn fail_after(&self, operations: usize, fault: Fault, seconds: u64) {
+    pub(in crate::scenarios::gateway) fn fail_after(
+        &self,
+        operations: usize,
+        fault: Fault,
+        seconds: u64,
+    ) {
         let mut state = self.state.lock().unwrap();
         state.planned = Some((fault, state.operations + operations, Duration::from_secs(seconds)));
     }

@@ -47,7 +47,8 @@ impl Tool for Work {
     ) -> BoxFuture<'a, Result<ToolResult, ToolError>> {
         Box::pin(async move {
             let given: Value = serde_json::from_str(arguments.get())?;
-            let name = if given["ask"].is_null() { "nobody".to_owned() } else { ask_name(&context)? };
+            let name =
+                if given["ask"].is_null() { "nobody".to_owned() } else { ask_name(&context)? };
             self.log.push("began");
             context.progress(Progress::new(1.0).with_message("Halfway"));
             self.world.pass(given["seconds"].as_u64().unwrap_or(0)).await;

@@ -15,7 +15,8 @@ fn serve(world: &World, log: &Log) -> Host {
 
 #[test]
 fn a_task_is_begun_in_one_era_and_finished_in_either_at_another_replica() {
-    for (begins_legacy, ends_legacy) in [(false, false), (false, true), (true, false), (true, true)] {
+    for (begins_legacy, ends_legacy) in [(false, false), (false, true), (true, false), (true, true)]
+    {
         World::run(async |world| {
             let log = Log::default();
             let first = serve(world, &log).in_era(begins_legacy).await;
@@ -38,7 +39,10 @@ fn without_a_store_tasks_are_kept_in_memory_and_progress_is_their_status() {
         let id = host.start("work", json!({ "seconds": 5 })).await;
         world.pass(2).await;
         let task = host.get(&id).await;
-        assert_eq!((&task["statusMessage"], &task["ttlMs"]), (&json!("Halfway"), &json!(86_400_000)));
+        assert_eq!(
+            (&task["statusMessage"], &task["ttlMs"]),
+            (&json!("Halfway"), &json!(86_400_000))
+        );
         assert_eq!(task["createdAt"], "2027-01-15T08:00:00.000Z");
         assert_eq!(said(&host.finish(world, &id).await), "done for nobody");
     });
@@ -155,7 +159,9 @@ fn a_task_that_is_unknown_expired_or_anothers_is_refused_and_the_old_are_pruned(
         let bob = alice.with_token("**");
         assert_refused(&bob.get(&endless).await);
         assert_refused(&bob.cancel(&endless).await);
-        assert_refused(&bob.ask("tasks/update", json!({ "taskId": endless, "inputResponses": {} })).await);
+        assert_refused(
+            &bob.ask("tasks/update", json!({ "taskId": endless, "inputResponses": {} })).await,
+        );
         assert_refused(&bob.in_era(true).await.finish(world, &done).await);
         assert_refused(&alice.get(&json!("../key")).await);
         assert_refused(&alice.get(&json!("f".repeat(48))).await);
@@ -176,11 +182,15 @@ fn a_caller_has_a_share_in_which_only_what_they_have_collected_gives_way() {
         let first = alice.start("work", json!({})).await;
         let second = alice.start("work", json!({})).await;
         let refused = alice.call("work", json!({})).await;
-        assert!(refused["message"].as_str().unwrap().starts_with("Nothing ran: you have your share"));
+        assert!(
+            refused["message"].as_str().unwrap().starts_with("Nothing ran: you have your share")
+        );
 
         let bob = alice.with_token("**");
         let large = bob.start("work", json!({ "give": "x".repeat(1000) })).await;
-        assert!(bob.finish(world, &large).await["message"].as_str().unwrap().contains("task_bytes"));
+        assert!(
+            bob.finish(world, &large).await["message"].as_str().unwrap().contains("task_bytes")
+        );
 
         alice.finish(world, &second).await;
         alice.start("work", json!({})).await;

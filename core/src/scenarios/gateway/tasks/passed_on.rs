@@ -53,7 +53,10 @@ struct Replica {
 }
 
 impl HttpClient for Upstream {
-    fn send(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<::http::Response<Body>, HttpError>> {
+    fn send(
+        &self,
+        request: Request<Bytes>,
+    ) -> BoxFuture<'_, Result<::http::Response<Body>, HttpError>> {
         let message = serde_json::from_slice(request.body()).unwrap_or_default();
         self.log.push(method(&message));
         Box::pin(async move {
@@ -91,7 +94,8 @@ fn a_task_passes_between_any_two_eras_by_either_route_and_ends_at_another_replic
             assert!(upstream.log.count("tasks/get") > 0);
 
             let listed = first.ask("tools/list", json!({})).await;
-            let listed = listed["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name);
+            let listed =
+                listed["tools"].as_array().unwrap().iter().find(|tool| tool["name"] == name);
             assert_eq!(listed.unwrap()["execution"]["taskSupport"] == "optional", is_legacy_host);
         });
     }
@@ -99,11 +103,16 @@ fn a_task_passes_between_any_two_eras_by_either_route_and_ends_at_another_replic
 
 #[test]
 fn the_gateway_waits_for_a_host_that_knows_no_tasks() {
-    for (is_legacy_server, is_legacy_host) in [(false, false), (false, true), (true, false), (true, true)] {
+    for (is_legacy_server, is_legacy_host) in
+        [(false, false), (false, true), (true, false), (true, true)]
+    {
         World::run(async |world| {
             let upstream = Upstream::new(world, is_legacy_server);
             let host = upstream.host().await.without_tasks().in_era(is_legacy_host).await;
-            assert_eq!(said(&host.call("s_work", json!({ "seconds": 20 })).await), "done for nobody");
+            assert_eq!(
+                said(&host.call("s_work", json!({ "seconds": 20 })).await),
+                "done for nobody"
+            );
             let insisted = host.call("s_insist", json!({ "seconds": 600 })).await;
             if is_legacy_server || is_legacy_host {
                 assert_eq!(said(&insisted), "done for nobody");
@@ -140,8 +149,14 @@ fn another_replica_goes_on_with_a_remote_task_when_the_first_has_gone() {
             }
             first.process.kill();
             let result = upstream.host().await.finish(world, &id).await;
-            assert_eq!(said(&result), if ask.is_null() { "done for nobody" } else { "done for Ada" });
-            assert_eq!((upstream.log.count("tools/call"), upstream.log.count("tasks/cancel")), (1, 0));
+            assert_eq!(
+                said(&result),
+                if ask.is_null() { "done for nobody" } else { "done for Ada" }
+            );
+            assert_eq!(
+                (upstream.log.count("tools/call"), upstream.log.count("tasks/cancel")),
+                (1, 0)
+            );
             // Its record and its result are left, and not its arguments.
             assert_eq!(stored(world), 2);
         });
@@ -192,7 +207,7 @@ fn an_approval_is_asked_for_once_and_a_denial_hides_the_task() {
     for is_legacy in [false, true] {
         World::run(async |world| {
             let upstream = Upstream::new(world, false);
-            let asking = |setup: &mut Setup| setup.policy = Policy::default().ask("s/work");
+            let asking = |setup: &mut Setup| setup.policy = Policy::default().ask(["s/work"]);
             let replica = upstream.replica(Mode::Direct, asking).await;
             let host = replica.host.in_era(is_legacy).await;
             let id = if is_legacy {
@@ -211,7 +226,7 @@ fn an_approval_is_asked_for_once_and_a_denial_hides_the_task() {
 
             let mut denying = Configuration::default();
             denying.servers.push(Upstream::spec());
-            denying.policy = Policy::default().deny("s/work");
+            denying.policy = Policy::default().deny(["s/work"]);
             replica.gateway.reconfigure(denying);
             assert_refused(&host.get(&id).await);
         });

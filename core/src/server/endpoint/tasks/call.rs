@@ -42,7 +42,8 @@ pub(super) fn inbound_of(
     caller: &Caller,
     host: &Arc<Host>,
 ) -> (Inbound, Receiver<Message>) {
-    let request = Request { id: 0.into(), method: method::CALL_TOOL.to_owned(), params: Some(params) };
+    let request =
+        Request { id: 0.into(), method: method::CALL_TOOL.to_owned(), params: Some(params) };
     let (mut inbound, notes) = Inbound::new(request, caller.clone(), Arc::clone(host));
     inbound.tasking.offer = TaskOffer::Running;
     inbound.guards = Some(Mutex::default());

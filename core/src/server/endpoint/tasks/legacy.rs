@@ -26,13 +26,19 @@ const PAGE: usize = 50;
 
 impl Inner {
     /// Whether the request is about tasks, in a session that has them.
-    pub(in crate::server::endpoint) fn is_about_tasks(&self, session: &Session, inbound: &Inbound) -> bool {
+    pub(in crate::server::endpoint) fn is_about_tasks(
+        &self,
+        session: &Session,
+        inbound: &Inbound,
+    ) -> bool {
         let is_about_tasks = match &*inbound.method {
             method::CALL_TOOL => {
                 // This spares most calls the parsing.
                 inbound.params.get().contains("task") && inbound.params().object("task").is_some()
             }
-            method::GET_TASK | method::TASK_RESULT | method::CANCEL_TASK | method::LIST_TASKS => true,
+            method::GET_TASK | method::TASK_RESULT | method::CANCEL_TASK | method::LIST_TASKS => {
+                true
+            }
             _ => false,
         };
         is_about_tasks && session.is_2025_11_25() && self.service.has_tasks()
@@ -81,7 +87,8 @@ impl Inner {
         let mut task = record.to_task(id, self.tasks.store.now());
         if matches!(record.ending, Some(Ending::Result { is_error: true, .. })) {
             task.status = TaskStatus::Failed;
-            task.status_message = Some("The tool gave an error, which is the task's result".to_owned());
+            task.status_message =
+                Some("The tool gave an error, which is the task's result".to_owned());
         }
         task.to_legacy()
     }
@@ -109,12 +116,18 @@ impl Inner {
     }
 
     /// Waits for the task to end, and puts its questions to the caller meanwhile.
-    async fn wait_for_result(self: &Arc<Self>, session: &Session, inbound: &Inbound, id: &TaskId) -> Outcome {
+    async fn wait_for_result(
+        self: &Arc<Self>,
+        session: &Session,
+        inbound: &Inbound,
+        id: &TaskId,
+    ) -> Outcome {
         loop {
             let is_stopped = |record: &Record| record.status() != TaskStatus::Working;
             let record = self.wait_for_task(inbound, id, is_stopped).await?;
             if let Some((key, question)) = record.open_questions().into_iter().next() {
-                let is_closed = |record: &Record| record.open_questions().iter().all(|open| open.0 != key);
+                let is_closed =
+                    |record: &Record| record.open_questions().iter().all(|open| open.0 != key);
                 let closed = self.wait_for_task(inbound, id, is_closed);
                 let asked = self.ask_for_task(session, inbound, id, &key, &question);
                 match select(pin!(asked), pin!(closed)).await {

@@ -88,16 +88,23 @@ impl Inner {
     /// The task's record. To the caller, another's task looks like one that doesn't exist, and so does
     /// one of a tool that they may no longer use.
     async fn find_task(&self, inbound: &Inbound, id: &TaskId) -> Result<Record, RpcError> {
-        let record = self.tasks.store.read(id).await.map_err(unanswered)?.ok_or_else(no_such_task)?;
+        let record =
+            self.tasks.store.read(id).await.map_err(unanswered)?.ok_or_else(no_such_task)?;
         let is_readable = |subject: &RawValue| self.service.may_read_task(inbound, subject);
-        if record.owner != owner(&inbound.caller) || !record.subject.as_deref().is_none_or(is_readable) {
+        if record.owner != owner(&inbound.caller)
+            || !record.subject.as_deref().is_none_or(is_readable)
+        {
             return Err(no_such_task());
         }
         Ok(record)
     }
 
     /// Like [`Self::find_task`], and sees to it that a task which says it is running does run.
-    async fn current_task(self: &Arc<Self>, inbound: &Inbound, id: &TaskId) -> Result<Record, RpcError> {
+    async fn current_task(
+        self: &Arc<Self>,
+        inbound: &Inbound,
+        id: &TaskId,
+    ) -> Result<Record, RpcError> {
         let record = self.find_task(inbound, id).await?;
         self.revive(id, record, &inbound.caller).await.map_err(unanswered)?.ok_or_else(no_such_task)
     }
@@ -132,7 +139,8 @@ impl Inner {
     /// Gives the task those of `responses` that it waits for.
     async fn answer_task(&self, id: &TaskId, responses: Box<RawValue>) -> Result<(), RpcError> {
         let answer = move |record: &mut Record, now| {
-            record.ending.is_some() || record.answer(&Object::parse(&responses).unwrap_or_default(), now)
+            record.ending.is_some()
+                || record.answer(&Object::parse(&responses).unwrap_or_default(), now)
         };
         let answered = self.tasks.store.update(id, answer).await.map_err(unanswered)?;
         let (_, is_taken) = answered.ok_or_else(no_such_task)?;

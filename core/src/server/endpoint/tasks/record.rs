@@ -58,7 +58,10 @@ struct Question {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub(super) enum Ending {
     /// The result is stored apart, under its size.
-    Result { bytes: u64, is_error: bool },
+    Result {
+        bytes: u64,
+        is_error: bool,
+    },
     /// A JSON-RPC error.
     Error(Box<RawValue>),
     Cancelled,
@@ -142,7 +145,11 @@ impl Record {
 
     /// A service may use a key again in a later round, and a task may not.
     fn callers_key(&self, question: &Question) -> String {
-        if self.rounds > 1 { format!("{}#{}", question.key, self.rounds) } else { question.key.clone() }
+        if self.rounds > 1 {
+            format!("{}#{}", question.key, self.rounds)
+        } else {
+            question.key.clone()
+        }
     }
 
     /// The questions that have no answer, under the keys that the caller knows.

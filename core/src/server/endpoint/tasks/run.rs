@@ -149,7 +149,8 @@ impl Run {
         let wait = async {
             self.insist(|| self.update(ask.clone())).await??;
             loop {
-                if let Some(answers) = self.tick(inbound).await?.and_then(|record| record.answers()) {
+                if let Some(answers) = self.tick(inbound).await?.and_then(|record| record.answers())
+                {
                     return Ok(answers);
                 }
             }
@@ -354,7 +355,9 @@ pub(super) async fn ending_of(
         Err(error) => {
             let error = to_raw(error);
             if error.get().len() > ROUND_BYTES {
-                return Ok(Ending::failure("It failed with an error of over 1 MiB. It may have run."));
+                return Ok(Ending::failure(
+                    "It failed with an error of over 1 MiB. It may have run.",
+                ));
             }
             return Ok(Ending::Error(error));
         }

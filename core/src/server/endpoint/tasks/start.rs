@@ -51,7 +51,8 @@ impl Inner {
             }
             return Err(not_started(error));
         }
-        let (mut own, notes) = call::inbound_of(call::params_of(inbound), &inbound.caller, &self.host);
+        let (mut own, notes) =
+            call::inbound_of(call::params_of(inbound), &inbound.caller, &self.host);
         // The observer hears of the call's end when the task ends.
         own.watch = inbound.watch.take();
         Run::new(self, &id, &record, notes, running).spawn(own, continuation.work);

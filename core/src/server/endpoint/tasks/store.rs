@@ -229,9 +229,11 @@ impl TaskStore {
         let mut others = self.unexpired(kinds, PRUNED_BY_A_REQUEST)?;
         others.retain(|(_, other)| other != key);
         let amount_of = |key: &RecordKey| TaskId::of(key).1;
-        let mut total = others.iter().fold(amount, |sum, (_, key)| sum.saturating_add(amount_of(key)));
+        let mut total =
+            others.iter().fold(amount, |sum, (_, key)| sum.saturating_add(amount_of(key)));
         others.retain(|(id, _)| id.may_belong_to(&owner));
-        let mut theirs = others.iter().fold(amount, |sum, (_, key)| sum.saturating_add(amount_of(key)));
+        let mut theirs =
+            others.iter().fold(amount, |sum, (_, key)| sum.saturating_add(amount_of(key)));
 
         let share = if caller.is_owner() { limit } else { limit.div_ceil(SHARES) };
         // Nothing gives way to what can never fit.

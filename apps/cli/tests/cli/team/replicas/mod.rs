@@ -4,6 +4,7 @@ mod caller;
 mod load;
 mod real_valkey;
 mod server;
+mod tasks;
 
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
