@@ -56,7 +56,9 @@ fn callers_that_read_nothing_give_way_after_a_second_and_no_call_times_out_meanw
         World::run(async |world| {
             let host = cramped(world, &with_large_results(world)).await.in_era(is_legacy).await;
             let bodies = join_all([(); 5].map(|()| unread(&host))).await;
-            assert_eq!(world.seconds(), 4);
+            // A stream that can be resumed begins after a second, with or without its result.
+            assert_eq!(world.seconds(), if is_legacy { 1 } else { 4 });
+            world.pass(4 - world.seconds()).await;
             let whole = join_all(bodies.into_iter().map(is_whole)).await;
             assert_eq!(whole, [false, false, false, false, true]);
         });

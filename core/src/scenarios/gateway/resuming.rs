@@ -162,7 +162,8 @@ fn only_the_revision_that_allows_it_is_primed_and_closed_early() {
 #[test]
 fn a_get_stream_is_resumed_too_and_its_old_connection_ends() {
     World::run(async |world| {
-        let gateway = gateway(world, &slow(world), Some(Mode::Direct), |_| {}).await.unwrap();
+        let program = Program::answering(world, modern);
+        let gateway = gateway(world, &program, Some(Mode::Direct), |_| {}).await.unwrap();
         let host = host_of(&gateway).in_era(true).await;
         let mut old = resume(&host, "unknown").await.1;
         gateway.reconfigure(crate::toolkit::Configuration::default());

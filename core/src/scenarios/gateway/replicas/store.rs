@@ -114,8 +114,10 @@ impl RecordStore for Store {
         self.operate(false, || self.world.list(kind))
     }
 
-    fn lock(&self, _: &RecordKey) -> io::Result<RecordLock> {
-        panic!("a waiting call must need no lock, whose holder may be killed")
+    fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
+        let why = "a waiting call must need no lock, whose holder may be killed";
+        assert_eq!(key.kind(), "served-task", "{why}");
+        self.operate(true, || self.world.lock(key))
     }
 }
 

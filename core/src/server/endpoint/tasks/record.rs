@@ -68,6 +68,13 @@ pub(super) enum Ending {
 }
 
 impl Ending {
+    pub(super) fn result_bytes(&self) -> Option<u64> {
+        match self {
+            Self::Result { bytes, .. } => Some(*bytes),
+            Self::Error(_) | Self::Cancelled => None,
+        }
+    }
+
     pub(super) fn failure(why: &str) -> Self {
         Self::Error(to_raw(&RpcError::new(RpcError::INTERNAL_ERROR, why)))
     }

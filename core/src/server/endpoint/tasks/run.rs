@@ -315,12 +315,27 @@ impl Run {
             return;
         };
         let subject = inbound.tasking.subject();
+        let result_bytes = ending.result_bytes();
         let end = move |record: &mut Record, now| {
             record.subject = subject.or(record.subject.take());
             record.end(ending, now);
         };
-        if let Ok(Ok(_)) = self.insist(|| self.update(end.clone())).await {
-            self.discard_call().await;
+        match self.insist(|| self.update(end.clone())).await {
+            Ok(Ok(_)) => {}
+            Ok(Err(Interruption::Ended)) => self.discard_if_unused(result_bytes).await,
+            _ => return,
+        }
+        self.discard_call().await;
+    }
+
+    /// Removes a result that came too late. The task may also have ended by a write of ours whose
+    /// reply was lost, and then it has the result.
+    async fn discard_if_unused(&self, result_bytes: Option<u64>) {
+        if let Some(bytes) = result_bytes
+            && let Ok(record) = self.store().read(&self.id).await
+            && record.and_then(|record| record.ending?.result_bytes()).is_none()
+        {
+            self.store().discard_data(&self.id, Data::Result, bytes).await;
         }
     }
 
