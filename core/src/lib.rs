@@ -44,9 +44,9 @@ pub use client::{Remote, SpecError};
 pub use futures;
 pub use http;
 pub use model::{
-    Answer, Arguments, Error, Failure, FailureKind, Grant, Media, OAuthSettings, Part, Phase,
-    Progress, Prompt, PromptArgument, PromptResult, Question, QuestionKind, RawResult, Resource,
-    ResourceContents, ToolDefinition, ToolResult,
+    Answer, Arguments, BackgroundCall, Error, Failure, FailureKind, Grant, Media, OAuthSettings,
+    Part, Phase, Progress, Prompt, PromptArgument, PromptResult, Question, QuestionKind, RawResult,
+    Resource, ResourceContents, ToolDefinition, ToolResult,
 };
 pub use ports::Command;
 #[doc(hidden)]

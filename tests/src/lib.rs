@@ -10,6 +10,7 @@ mod issuer;
 mod listener;
 mod quirky;
 mod rmcp_server;
+mod rmcp_tasks;
 mod tls;
 #[cfg(unix)]
 mod valkey;
@@ -20,6 +21,7 @@ pub use issuer::{Health, MockIssuer, SigningKey};
 pub use listener::Listener;
 pub use quirky::{Binding, Quirk, QuirkyServer};
 pub use rmcp_server::{Era, RmcpServer};
+pub use rmcp_tasks::RmcpTaskServer;
 pub use tls::TestCa;
 #[cfg(unix)]
 pub use valkey::Valkey;

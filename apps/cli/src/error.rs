@@ -42,6 +42,7 @@ impl From<Exit> for ExitCode {
 impl From<&Error> for Exit {
     fn from(error: &Error) -> Self {
         match error {
+            Error::Server(failure) if failure.kind() == FailureKind::Cancelled => Self::Refused,
             // A JSON-RPC error is the server's own answer, so the outcome is known.
             Error::Server(failure)
                 if failure.may_have_run() && failure.kind() != FailureKind::RpcError =>
@@ -105,6 +106,10 @@ pub(crate) enum CliError {
     NoStructuredContent { whereabouts: String },
     #[error("interrupted. If a tool was running, it was cancelled, and may have had its effect.")]
     Interrupted(u8),
+    #[error(
+        "interrupted. The call goes on: `pegboard wait {id}` waits for it again, and `pegboard cancel {id}` cancels it."
+    )]
+    StoppedWaiting { signal: u8, id: String },
 }
 
 impl From<BuildError> for CliError {
@@ -134,6 +139,14 @@ impl CliError {
         }
     }
 
+    /// This error, from a command that only waits for the background call `id`.
+    pub(crate) fn while_waiting_for(self, id: &str) -> Self {
+        match self {
+            Self::Interrupted(signal) => Self::StoppedWaiting { signal, id: id.to_owned() },
+            other => other,
+        }
+    }
+
     pub(crate) fn kind(&self) -> &str {
         match self {
             Self::Refused(refusal) => &refusal.kind,
@@ -150,7 +163,7 @@ impl CliError {
             | Self::OutcomeLost(_)
             | Self::ResultLost(_)
             | Self::NoStructuredContent { .. } => "output",
-            Self::Interrupted(_) => "interrupted",
+            Self::Interrupted(_) | Self::StoppedWaiting { .. } => "interrupted",
         }
     }
 
@@ -182,7 +195,9 @@ impl CliError {
             Self::OutcomeLost(_) | Self::ResultLost(_) | Self::NoStructuredContent { .. } => {
                 Exit::OutcomeUnknown
             }
-            Self::Interrupted(signal) => Exit::Signal(*signal),
+            Self::Interrupted(signal) | Self::StoppedWaiting { signal, .. } => {
+                Exit::Signal(*signal)
+            }
         }
     }
 }

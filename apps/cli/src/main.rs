@@ -61,8 +61,8 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
             commands::serve(&cli, output, args).await
         }
         Command::Sessions(command) => commands::sessions(&cli, output, command).await,
-        Command::SessionProcess { shared } => {
-            session::process::run(&cli, output, shared.clone()).await
+        Command::SessionProcess { shared, call } => {
+            session::process::run(&cli, output, shared.clone(), call.clone()).await
         }
         _ => {
             let context = Context::open(&mut cli, output).await?;
@@ -70,6 +70,7 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
                 cli.command,
                 Command::Call { .. }
                     | Command::Resume { .. }
+                    | Command::Wait(_)
                     | Command::Read { .. }
                     | Command::Prompt { .. }
             );
@@ -84,7 +85,10 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
             };
             context.toolkit.shutdown().await;
             // By now the records that this config needs are marked as used.
-            pruning::if_due();
+            if pruning::if_due() {
+                // Listing them removes those that have expired.
+                context.toolkit.background_calls().await.ok();
+            }
             Ok(exit)
         }
     }
@@ -111,6 +115,8 @@ async fn dispatch(command: Command, context: &Context<'_>) -> Result<Exit, CliEr
         Command::Describe { tool } => commands::describe(context, &tool).await,
         Command::Search(args) => commands::search(context, args).await,
         Command::Call(args) => commands::call(context, args).await,
+        Command::Wait(args) => commands::wait(context, args).await,
+        Command::Cancel { id } => commands::cancel(context, id.trim()).await,
         Command::Resume(args) => commands::resume(context, args).await,
         Command::Login { server, .. } => commands::login(context, &server).await,
         Command::Logout { server } => commands::logout(context, &server).await,

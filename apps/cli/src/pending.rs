@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use pegboard::text::one_line;
-use pegboard::{Error, Pending, QuestionKind};
+use pegboard::{BackgroundCall, Error, Pending, QuestionKind};
 
 use crate::context::Context;
 use crate::error::{CliError, Exit};
@@ -35,7 +35,9 @@ pub(crate) async fn offer(context: &Context<'_>, error: CliError) -> Result<Exit
         }
         error => return Err(error),
     };
-    context.sessions.remember(&pending);
+    if !BackgroundCall::is_id(pending.id()) {
+        context.sessions.remember(&pending);
+    }
     context.output.pending(instructions(context, &pending));
     if context.output.json {
         context.output.print_json(&Shown { pending: &pending })?;
@@ -58,7 +60,7 @@ fn instructions(context: &Context<'_>, pending: &Pending) -> String {
     let open = question.url().map_or(String::new(), |url| format!("Open {url}"));
     let next = match question.kind() {
         _ if !pending.outlives_the_process() => {
-            "This server is older than 2026-07-28, so its question can't outlive the process, and the call is now cancelled. \
+            "This server is older than 2026-07-28, or keeps its task only while it runs, so its question can't outlive the process, and the call is now cancelled. \
              Part of it may have run. Make the call at a terminal, or after `pegboard start`."
                 .to_owned()
         }

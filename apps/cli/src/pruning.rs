@@ -16,18 +16,20 @@ const LAST_PASS: &str = "pruned";
 /// Long enough for a gateway to read its saved lists, which marks them as used.
 const GATEWAY_START: Duration = Duration::from_secs(5);
 
-/// Prunes, unless that was done in the last day. Then it costs one look at one file.
-pub(crate) fn if_due() {
-    let Ok(folders) = Folders::locate() else { return };
+/// Prunes, unless that was done in the last day. Then it costs one look at one file. Says
+/// whether it pruned.
+pub(crate) fn if_due() -> bool {
+    let Ok(folders) = Folders::locate() else { return false };
     let last_pass = folders.state.join(LAST_PASS);
     if age_of(&last_pass).is_some_and(|age| age < DAY) {
-        return;
+        return false;
     }
     match File::create(last_pass).and_then(|file| file.set_modified(SystemTime::now())) {
         // A folder that is missing or read-only has nothing that we can remove.
-        Err(error) if error.kind() != ErrorKind::StorageFull => {}
+        Err(error) if error.kind() != ErrorKind::StorageFull => return false,
         _ => prune(&folders),
     }
+    true
 }
 
 /// For a gateway, whose host may kill it before it comes to its end.

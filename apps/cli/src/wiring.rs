@@ -62,7 +62,7 @@ impl Wiring {
         } else {
             Loader::with_files(&folders, &global.config)
         };
-        if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_) }) {
+        if matches!(command, Command::Serve(_) | Command::SessionProcess { shared: Some(_), .. }) {
             loader = loader.settling_for(SETTLING);
         }
         if let Command::Serve(Serve { http: Some(_), .. }) = command {

@@ -66,7 +66,7 @@ pub(crate) enum Stop<'a> {
     Roots { server: &'a Instance },
     /// The call needs a person's yes.
     Approval { server: &'a Instance, call: &'a Admitted },
-    /// The job [is only checked](Job::is_only_checked), and could now be sent.
+    /// The job [is only checked](Job::only_check), and could now be sent.
     Ready { server: &'a Instance },
     /// The server has just made the call a task. A front that doesn't pause waits for its result.
     Task { server: &'a Instance, task: &'a TaskHandle },

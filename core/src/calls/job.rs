@@ -66,9 +66,9 @@ pub(crate) struct Job {
     /// A 2025-11-25 tool that leaves the choice to us is to run as a task.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) prefers_task: bool,
-    /// It stops at [`Stop::Ready`](super::Stop::Ready), to be sent from somewhere else.
+    /// It is to be sent from somewhere else.
     #[serde(skip)]
-    pub(crate) is_only_checked: bool,
+    pub(super) is_only_checked: bool,
     /// Its task runs on if we stop waiting for it.
     #[serde(skip)]
     pub(crate) leaves_task_running: bool,
@@ -109,6 +109,12 @@ pub(crate) enum Purpose {
     },
 }
 
+impl Goal {
+    pub(crate) fn tool(name: String, arguments: Arguments) -> Self {
+        Self::Tool { name, arguments, others: None }
+    }
+}
+
 impl Job {
     pub(crate) fn new(goal: Goal) -> Self {
         Self {
@@ -141,6 +147,12 @@ impl Job {
             params: to_raw(&Object::default()),
         };
         Self { round: Some(round), ..Self::new(goal) }
+    }
+
+    /// Has it stop at [`Stop::Ready`](super::Stop::Ready), with its arguments checked here.
+    pub(crate) fn only_check(&mut self) {
+        self.is_only_checked = true;
+        self.validates_here = true;
     }
 
     /// The task that its server has made of it.
@@ -204,12 +216,12 @@ impl Job {
         round: Option<Round>,
         fingerprint: Option<String>,
     ) -> Self {
-        let goal = Goal::Tool { name, arguments: Arguments::new(), others: None };
+        let goal = Goal::tool(name, Arguments::new());
         Self { is_approved, round, fingerprint, ..Self::new(goal) }
     }
 
     /// Empty unless it is a tool call.
-    pub(super) fn tool_name(&self) -> String {
+    pub(crate) fn tool_name(&self) -> String {
         match &self.goal {
             Goal::Tool { name, .. } => name.clone(),
             _ => String::new(),

@@ -67,6 +67,7 @@ impl Answer {
 }
 
 /// An answer that fits its question.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Checked {
     /// The JSON to send to the server.
     pub(crate) result: Box<RawValue>,

@@ -4,6 +4,7 @@
 //! that. Its accessors read only the members they need, so one odd member costs nothing else.
 
 mod answer;
+mod background_call;
 mod caller;
 mod challenge;
 mod changes;
@@ -33,6 +34,7 @@ mod tool_meta;
 
 pub use answer::Answer;
 pub(crate) use answer::Checked;
+pub use background_call::BackgroundCall;
 pub use caller::Caller;
 pub use challenge::{AuthError, Challenge};
 pub(crate) use changes::{Change, ChangeSource, Changes, ServerChange, Topic};

@@ -1,5 +1,6 @@
 //! The toolkit against scripted servers, on a manual clock: no runtime, socket, process or sleep.
 
+mod background;
 mod busy_servers;
 mod call_timeout;
 mod catalogue;
@@ -25,6 +26,7 @@ mod reconfigure;
 mod resend;
 mod sign_in;
 mod skills;
+mod tasks;
 
 use std::collections::HashMap;
 use std::io;

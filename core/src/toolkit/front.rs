@@ -7,22 +7,32 @@ use super::invocation::OnProgress;
 use super::resume::pending;
 use crate::base::secrets::Secrets;
 use crate::calls::{Driven, Front, Goal, Job, OpenQuestion, Purpose, Stop, drive};
+use crate::client::Timeouts;
 use crate::model::{
     Answer, Caller, Checked, Error, Failure, FailureKind, Phase, Progress, Question, QuestionKind,
 };
-use crate::ports::Watch;
+use crate::ports::{Interaction, Watch};
 use crate::roster::Instance;
 use crate::wire::Notification;
 
-struct LibraryFront<'a> {
+pub(super) struct LibraryFront<'a> {
     caller: &'a Caller,
     watch: Option<Watch>,
     on_progress: Option<&'a OnProgress>,
 }
 
+pub(super) enum Paused {
+    Unanswered(Unanswered),
+    /// The call was only to be checked, and may be sent to the server of this label.
+    Ready {
+        server: String,
+        timeouts: Timeouts,
+    },
+}
+
 /// A question that no one is there to answer.
-struct Unanswered {
-    open: OpenQuestion,
+pub(super) struct Unanswered {
+    pub(super) open: OpenQuestion,
     /// That of the server's entry.
     fingerprint: String,
 }
@@ -35,16 +45,13 @@ impl Toolkit {
         on_progress: Option<&OnProgress>,
     ) -> Result<Box<RawValue>, Error> {
         let engine = &self.0.engine;
-        let watch = match (&self.0.watcher, &job.goal) {
-            (Some(watcher), Goal::Tool { name, .. }) => {
-                Some(watcher.watch(Some(Caller::OWNER), name))
-            }
-            _ => None,
-        };
-        let front = LibraryFront { caller: &self.0.owner, watch, on_progress };
+        let front = LibraryFront { watch: self.watch_of(&job), ..self.front(on_progress) };
         let outcome = match drive(engine, &mut job, &front).await {
             Ok(Driven::Finished(finished)) => Ok(finished.result),
-            Ok(Driven::Paused(unanswered)) => Err(self.make_pending(job, unanswered).await),
+            Ok(Driven::Paused(Paused::Unanswered(open))) => Err(self.make_pending(job, open).await),
+            Ok(Driven::Paused(Paused::Ready { .. })) => {
+                Err(Error::NotPending { reason: "it was only to be checked." })
+            }
             Err(error) => Err(error),
         };
         if let Some(watch) = &front.watch {
@@ -56,8 +63,26 @@ impl Toolkit {
         outcome
     }
 
+    pub(super) fn front<'a>(&'a self, on_progress: Option<&'a OnProgress>) -> LibraryFront<'a> {
+        LibraryFront { caller: &self.0.owner, watch: None, on_progress }
+    }
+
+    /// What tells the observer of `job`, if there is one and this is a tool call.
+    pub(super) fn watch_of(&self, job: &Job) -> Option<Watch> {
+        match (&self.0.watcher, &job.goal) {
+            (Some(watcher), Goal::Tool { name, .. }) => {
+                Some(watcher.watch(Some(Caller::OWNER), name))
+            }
+            _ => None,
+        }
+    }
+
     /// Gives [`Error::Pending`], or else why `job` can't wait.
-    async fn make_pending(&self, job: Job, Unanswered { open, fingerprint }: Unanswered) -> Error {
+    pub(super) async fn make_pending(
+        &self,
+        job: Job,
+        Unanswered { open, fingerprint }: Unanswered,
+    ) -> Error {
         let server = open.question.server().to_owned();
         let has_begun = job.round.is_some();
         let was_turned_away = matches!(open.purpose, Purpose::SignIn { .. })
@@ -75,7 +100,7 @@ impl Toolkit {
 }
 
 impl Front for LibraryFront<'_> {
-    type Pause = Unanswered;
+    type Pause = Paused;
 
     fn caller(&self) -> &Caller {
         self.caller
@@ -93,10 +118,14 @@ impl Front for LibraryFront<'_> {
         }
     }
 
-    async fn attend(&self, job: &mut Job, stop: Stop<'_>) -> Result<Option<Unanswered>, Error> {
+    async fn attend(&self, job: &mut Job, stop: Stop<'_>) -> Result<Option<Paused>, Error> {
         match stop {
             // Only a gateway has a host.
-            Stop::Roots { .. } | Stop::Ready { .. } => Ok(None),
+            Stop::Roots { .. } => Ok(None),
+            Stop::Ready { server } => Ok(Some(Paused::Ready {
+                server: server.label().to_string(),
+                timeouts: server.client.timeouts(),
+            })),
             Stop::Task { .. } => Ok(None),
             Stop::Approval { server, call } => {
                 let question =
@@ -127,9 +156,12 @@ async fn settle(
     server: &Instance,
     job: &mut Job,
     open: OpenQuestion,
-) -> Result<Option<Unanswered>, Error> {
+) -> Result<Option<Paused>, Error> {
     let Some(answer) = ask(server, &open.question).await? else {
-        return Ok(Some(Unanswered { open, fingerprint: server.fingerprint.clone() }));
+        return Ok(Some(Paused::Unanswered(Unanswered {
+            open,
+            fingerprint: server.fingerprint.clone(),
+        })));
     };
     apply(server, job, open, answer).await?;
     Ok(None)
@@ -140,11 +172,19 @@ pub(super) async fn ask(server: &Instance, question: &Question) -> Result<Option
     let Some(person) = server.client.context.ports.answering(question.kind()) else {
         return Ok(None);
     };
+    ask_person(person, question).await.map(Some)
+}
+
+/// An answer that doesn't fit the question counts as none.
+pub(super) async fn ask_person(
+    person: &dyn Interaction,
+    question: &Question,
+) -> Result<Checked, Error> {
     match question.checked(person.ask(question).await) {
-        Ok(answer) => Ok(Some(answer)),
+        Ok(answer) => Ok(answer),
         Err(error) => {
             tracing::warn!("{error}");
-            question.checked(Answer::cancel().because(error.to_string())).map(Some)
+            question.checked(Answer::cancel().because(error.to_string()))
         }
     }
 }
@@ -173,7 +213,10 @@ pub(super) async fn apply(
 }
 
 /// The round's next question for a person or the program. Any other is dealt with on the way.
-fn next_question(server: &Instance, job: &mut Job) -> Result<Option<OpenQuestion>, Error> {
+pub(super) fn next_question(
+    server: &Instance,
+    job: &mut Job,
+) -> Result<Option<OpenQuestion>, Error> {
     let context = &server.client.context;
     let Some(round) = &mut job.round else { return Ok(None) };
     while let Some((key, request)) = round.first_unanswered().cloned() {

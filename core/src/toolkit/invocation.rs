@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, FutureExt};
 use serde_json::Value;
 
+use crate::calls::{Goal, Job};
 use crate::model::{Error, Progress};
 
 pub(super) type OnProgress = dyn Fn(&Progress) + Send + Sync;
@@ -36,6 +37,16 @@ pub(super) struct Options {
     pub(super) on_progress: Option<Box<OnProgress>>,
 }
 
+impl Options {
+    pub(super) fn job_for(&self, goal: Goal) -> Job {
+        let mut job = Job::new(goal);
+        job.validate = self.validate;
+        job.meta.clone_from(&self.meta);
+        job.timeout = self.timeout;
+        job
+    }
+}
+
 impl<T> Invocation<T> {
     pub(super) fn new<F>(run: impl FnOnce(Options) -> F + Send + Sync + 'static) -> Self
     where
@@ -58,6 +69,8 @@ impl<T> Invocation<T> {
 
     /// How long this request may go without progress, instead of the server's `timeout` or
     /// `call_timeout`. [`Limits::total_timeout`](crate::Limits::total_timeout) still bounds it.
+    ///
+    /// Neither bounds a task that answers its polls. There, this is how long its server may be out of reach.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = Some(timeout);
         self

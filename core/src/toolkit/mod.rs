@@ -1,6 +1,7 @@
 //! Many servers behind one search box: how a program uses the engine.
 
 mod approvals;
+mod background;
 mod declare;
 mod front;
 mod invocation;
@@ -18,6 +19,8 @@ pub use crate::functions::{Declaration, Mode, ModelReply, Provider};
 pub use crate::inventory::Skills;
 pub use crate::model::{Access, Listing, Pending, Policy, Problem};
 pub use crate::roster::{Configuration, Setup, flat_names, label_for};
+#[doc(hidden)]
+pub use background::CheckedCall;
 pub use declare::Declare;
 pub use invocation::Invocation;
 pub use listing::ListTools;

@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use super::{Invocation, Toolkit};
 use crate::base::json::{Object, to_raw};
-use crate::calls::{Goal, Job};
+use crate::calls::Goal;
 use crate::model::{Arguments, Error, PromptResult, RawResult, ResourceContents, ToolResult};
 use crate::schema::Schema;
 use crate::wire::method;
@@ -12,7 +12,8 @@ use crate::wire::method;
 impl Toolkit {
     /// Runs a tool, at most once. `name` is read as by [`tool`](Self::tool).
     ///
-    /// The policy and the tool's schema are checked before anything is sent.
+    /// The policy and the tool's schema are checked before anything is sent. If the server makes the
+    /// call a task, this waits for that, and reports its status as progress.
     ///
     /// # Errors
     /// A tool that ran and reports a problem is no error: see [`ToolResult::is_error`]. After an
@@ -22,7 +23,7 @@ impl Toolkit {
         name: impl Into<String>,
         arguments: impl Into<Arguments>,
     ) -> Invocation<ToolResult> {
-        let goal = Goal::Tool { name: name.into(), arguments: arguments.into(), others: None };
+        let goal = Goal::tool(name.into(), arguments.into());
         self.invoke(Ok(goal), ToolResult::from_raw)
     }
 
@@ -133,10 +134,7 @@ impl Toolkit {
     ) -> Invocation<T> {
         let toolkit = self.clone();
         Invocation::new(move |options| async move {
-            let mut job = Job::new(goal?);
-            job.validate = options.validate;
-            job.meta = options.meta;
-            job.timeout = options.timeout;
+            let job = options.job_for(goal?);
             toolkit.run(job, options.on_progress.as_deref()).await.map(read)
         })
     }

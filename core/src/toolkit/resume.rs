@@ -8,7 +8,9 @@ use serde_json::value::RawValue;
 use super::front::{apply, ask};
 use super::{Invocation, Toolkit};
 use crate::calls::{Approvals, Goal, Job, Purpose, Ticket, is_stored};
-use crate::model::{Answer, Error, Pending, PromptResult, RawResult, ResourceContents, ToolResult};
+use crate::model::{
+    Answer, BackgroundCall, Error, Pending, PromptResult, RawResult, ResourceContents, ToolResult,
+};
 use crate::roster::Instance;
 use crate::wire::method;
 
@@ -32,6 +34,9 @@ pub enum Resumed {
 impl Toolkit {
     /// The request that waits under `id`. Looking doesn't spend the id.
     pub async fn pending(&self, id: &str) -> Result<Pending, Error> {
+        if BackgroundCall::is_id(id) {
+            return self.question_of(id).await;
+        }
         let (ticket, server) = self.ticket(id).await?;
         Ok(Pending {
             is_settled: is_settled(&ticket, &server).await?,
@@ -44,6 +49,8 @@ impl Toolkit {
     /// With `None`, the [`Interaction`](crate::ports::Interaction) is asked. The id is spent before
     /// anything is sent, so of two callers one gets [`Error::NotPending`]. An answer that doesn't
     /// fit the question spends nothing.
+    ///
+    /// A [background call](Self::start) keeps its id, and this goes on as [`wait`](Self::wait) does.
     pub fn resume(
         &self,
         id: impl Into<String>,
@@ -53,6 +60,11 @@ impl Toolkit {
         let id = id.into();
         let answer = answer.into();
         Invocation::new(|options| async move {
+            if BackgroundCall::is_id(&id) {
+                toolkit.answer(&id, answer).await?;
+                let result = toolkit.collect(&id, &options).await?;
+                return Ok(Resumed::Tool(ToolResult::from_raw(result)));
+            }
             let mut job = toolkit.take_up(&id, answer).await?;
             job.timeout = options.timeout.or(job.timeout);
             let read = reader_for(&job.goal);

@@ -26,6 +26,7 @@ Examples:
   pegboard search read a file
   pegboard describe files/read_text_file
   pegboard call files/read_text_file path=notes.txt
+  pegboard call ci/build --background     prints an id for `pegboard wait`
   pegboard start                          keep servers running between commands
   pegboard add docs https://example.com/mcp
   pegboard install claude-code --move     put a host's servers behind Pegboard
@@ -33,7 +34,7 @@ Examples:
 
 Exit status:
   0  done                                 4  a sign-in or an answer is needed
-  1  the tool reported an error           5  denied, declined or not verified
+  1  the tool reported an error           5  denied, declined, cancelled or not verified
   2  wrong usage, config, name or id      6  sent, and the outcome is unknown
   3  the server failed or refused";
 
@@ -98,9 +99,16 @@ pub(crate) enum Command {
     Search(Search),
     /// Run a tool, at most once
     Call(Call),
+    /// Give the result of a background call, once it has one
+    Wait(Wait),
+    /// Cancel a background call
+    Cancel {
+        /// The id that `call --background` printed
+        id: String,
+    },
     /// Answer a pending question, and go on with its call
     Resume(Resume),
-    /// List the calls that wait for a person
+    /// List the calls that wait for a person, and those in the background
     Pending,
     /// Let a call that a host is waiting to make run once. It needs a terminal
     Approve {
@@ -162,6 +170,8 @@ pub(crate) enum Command {
     SessionProcess {
         #[arg(long)]
         shared: Option<String>,
+        #[arg(long)]
+        call: Option<String>,
     },
     /// Find, read and install skills
     #[command(subcommand)]
@@ -203,9 +213,20 @@ impl Command {
                 | Self::Read { .. }
                 | Self::Prompt { .. }
                 | Self::Resume(_)
+                | Self::Wait(_)
                 | Self::Approve { .. }
                 | Self::Login { .. }
         )
+    }
+
+    /// The id of the pending request or the background call that it goes on with.
+    pub(crate) fn id(&self) -> Option<&str> {
+        match self {
+            Self::Resume(Resume { id, .. }) | Self::Wait(Wait { id, .. }) | Self::Cancel { id } => {
+                Some(id.trim())
+            }
+            _ => None,
+        }
     }
 
     pub(crate) fn uses_servers(&self) -> bool {
@@ -286,6 +307,19 @@ pub(crate) struct Call {
     /// Send the arguments unchecked, for a server whose schema is wrong
     #[arg(long)]
     pub(crate) no_validate: bool,
+    /// Print an id and return. `wait` gives the result, from any terminal
+    #[arg(long, conflicts_with_all = ["max_chars", "output", "structured", "save_to"])]
+    pub(crate) background: bool,
+    #[command(flatten)]
+    pub(crate) options: CallOptions,
+    #[command(flatten)]
+    pub(crate) media: Media,
+}
+
+#[derive(Args)]
+pub(crate) struct Wait {
+    /// The id that `call --background` printed
+    pub(crate) id: String,
     #[command(flatten)]
     pub(crate) options: CallOptions,
     #[command(flatten)]
@@ -311,7 +345,7 @@ pub(crate) struct Resume {
     pub(crate) media: Media,
 }
 
-// What `call` and `resume` share.
+// What `call`, `wait` and `resume` share.
 #[derive(Args)]
 pub(crate) struct CallOptions {
     /// How long the tool may go without an answer or progress, such as 90s or 5m

@@ -1,7 +1,7 @@
 //! `pending` and `approve`.
 
 use pegboard::text::visible;
-use pegboard::{Pending, QuestionKind, json};
+use pegboard::{BackgroundCall, Pending, QuestionKind, json};
 use serde::Serialize;
 
 use super::token::date;
@@ -35,10 +35,25 @@ impl<'a> From<&'a Pending> for Row<'a> {
     }
 }
 
+impl<'a> From<&'a BackgroundCall> for Row<'a> {
+    fn from(call: &'a BackgroundCall) -> Self {
+        let tool = &call.tool;
+        let prompt = match (&call.question, &call.status) {
+            _ if call.has_ended => format!("{tool} has ended"),
+            (Some(question), _) => format!("{tool} asks: {}", question.message()),
+            (None, Some(status)) => format!("{tool}: {status}"),
+            (None, None) => format!("{tool} has started"),
+        };
+        Self { id: &call.id, kind: "task", prompt, expires_at: date(call.expires_at) }
+    }
+}
+
 pub(crate) async fn pending(context: &Context<'_>) -> Result<Exit, CliError> {
     let output = context.output;
     let waiting = context.toolkit.pending_requests().await?;
-    let rows: Vec<Row<'_>> = waiting.iter().map(Row::from).collect();
+    let calls = context.toolkit.background_calls().await?;
+    let rows: Vec<Row<'_>> =
+        waiting.iter().map(Row::from).chain(calls.iter().map(Row::from)).collect();
     if output.json {
         output.print_json(&rows)?;
     } else if rows.is_empty() {
@@ -54,7 +69,14 @@ pub(crate) async fn pending(context: &Context<'_>) -> Result<Exit, CliError> {
         };
         let table: Table = rows.iter().map(cells).collect();
         output.print_table(&table.with_heading(&["ID", "KIND", "EXPIRES", "PROMPT"]))?;
-        output.note("`pegboard approve ID` answers an id that starts with `approval-`, and `pegboard resume ID` any other.");
+        if !waiting.is_empty() {
+            output.note("`pegboard approve ID` answers an id that starts with `approval-`, and `pegboard resume ID` any other question.");
+        }
+        if !calls.is_empty() {
+            output.note(
+                "`pegboard wait ID` gives a task's result, and `pegboard cancel ID` cancels it.",
+            );
+        }
     }
     Ok(Exit::Done)
 }

@@ -20,6 +20,9 @@ pub(crate) async fn call(context: &Context<'_>, args: args::Call) -> Result<Exit
             "--no-validate skips only this command's check. The gateway validates the arguments itself.",
         );
     }
+    if args.background {
+        return super::background::start(context, &args, arguments).await;
+    }
     let call = context.toolkit.call(&args.tool, arguments).validate(!args.no_validate);
     let result = run(context, &args.tool, call, &args.options).await?;
     delivery.deliver(&result, &args.media)

@@ -1,6 +1,7 @@
 //! One function for each command.
 
 mod approve;
+mod background;
 mod bench;
 mod call;
 mod content;
@@ -27,6 +28,7 @@ mod tools;
 mod trust;
 
 pub(crate) use approve::{approve, pending};
+pub(crate) use background::{cancel, wait};
 pub(crate) use bench::bench;
 pub(crate) use call::call;
 pub(crate) use describe::{describe, facts};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pegboard::{Answer, Pending, QuestionKind, Resumed};
+use pegboard::{Answer, BackgroundCall, Pending, QuestionKind, Resumed};
 
 use super::delivery::Delivery;
 use super::{call, login, prompts, resources};
@@ -31,7 +31,9 @@ pub(crate) async fn resume(context: &Context<'_>, args: args::Resume) -> Result<
         _ => Some(Answer::accept(values)),
     };
     let resume = context.toolkit.resume(id, answer);
-    let resumed = call::run(context, "resuming", resume, &args.options).await?;
+    let resumed = call::run(context, "resuming", resume, &args.options).await.map_err(|error| {
+        if BackgroundCall::is_id(id) { error.while_waiting_for(id) } else { error }
+    })?;
     if args.options.shape_the_result() && !matches!(resumed, Resumed::Tool(_)) {
         context.output.warn(
             "this was no tool call, so --output, --max-chars and --structured don't apply to it.",

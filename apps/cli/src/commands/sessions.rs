@@ -90,13 +90,16 @@ struct Row {
     pid: Option<u32>,
     idle_ms: u64,
     shared: bool,
+    /// Its session is there for one background call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    background: bool,
 }
 
 async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
     let mut rows = Vec::new();
     let mut empty_sessions = Vec::new();
     for connection in reachable(folders, output).await {
-        let Place { name, project, shared, .. } = connection.greeting.place.clone();
+        let Place { name, project, shared, call, .. } = connection.greeting.place.clone();
         let session_pid = connection.greeting.pid;
         if !connection.is_of_this_build() {
             output.warn(format_args!(
@@ -120,6 +123,7 @@ async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
             pid,
             idle_ms,
             shared: shared.is_some(),
+            background: call.is_some(),
         }));
     }
     rows.sort_by(|a, b| {
@@ -140,7 +144,13 @@ async fn ps(folders: &Folders, output: &Output) -> Result<Exit, CliError> {
 }
 
 fn cells(row: &Row) -> [Cell; 5] {
-    let unnamed = if row.shared { "(shared)" } else { "-" };
+    let unnamed = if row.shared {
+        "(shared)"
+    } else if row.background {
+        "(background)"
+    } else {
+        "-"
+    };
     let idle = humantime::format_duration(Duration::from_secs(row.idle_ms / 1000));
     [
         Cell::name(&row.server),

@@ -1,12 +1,13 @@
 //! Which session a command is for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use pegboard::BackgroundCall;
 use pegboard::config::Folders;
 use pegboard::text::one_line;
 
 use super::origin::Origin;
-use super::{Place, SessionClient, socket};
+use super::{CallMemo, Place, SessionClient, socket};
 use crate::args::{Cli, Command, Global};
 use crate::error::CliError;
 use crate::output::Output;
@@ -44,6 +45,10 @@ pub(crate) async fn join(
     output: &Output,
 ) -> Result<(Wiring, SessionClient), CliError> {
     let folders = Folders::locate()?;
+    if let Some(id) = cli.command.id().filter(|id| BackgroundCall::is_id(id)) {
+        let memo = CallMemo::of(&folders, id);
+        return stay_alone(cli, output, memo).await;
+    }
     if let Command::Resume(resume) = &cli.command
         && !cli.global.no_session
         && cli.global.via.is_none()
@@ -87,6 +92,29 @@ pub(crate) async fn join(
     if sessions.has_joined() != expects_session {
         wiring = load(None, sessions.has_joined()).await?;
     }
+    if matches!(&cli.command, Command::Call(call) if call.background) {
+        return Ok((wiring, sessions.for_background_call()));
+    }
+    Ok((wiring, sessions))
+}
+
+/// A background call is reached through the store, or at a remote server, so it needs no session.
+/// Unless the flags name a config, it is that of the command that started the call.
+async fn stay_alone(
+    cli: &mut Cli,
+    output: &Output,
+    memo: Option<CallMemo>,
+) -> Result<(Wiring, SessionClient), CliError> {
+    let mut folder = PathBuf::from(".");
+    if let Some(memo) = memo.filter(|memo| cli.global.discovers() && memo.is_usable()) {
+        cli.global.config = memo.files;
+        cli.global.demo = memo.demo;
+        cli.global.via = memo.via;
+        folder = memo.folder;
+    }
+    let wiring = Wiring::at(cli, None, &folder, None).await?;
+    let sessions =
+        SessionClient::for_command(&wiring, output, Place::default(), Wanted::No).await?;
     Ok((wiring, sessions))
 }
 
@@ -107,7 +135,7 @@ async fn rejoin(
 }
 
 fn wanted_by(Cli { global, command }: &Cli, has_name: bool) -> Wanted {
-    if !command.uses_servers() {
+    if !command.uses_servers() || matches!(command, Command::Wait(_) | Command::Cancel { .. }) {
         Wanted::No
     } else if has_name {
         Wanted::Yes

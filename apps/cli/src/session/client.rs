@@ -1,6 +1,7 @@
 //! Where each server of a command, or of a gateway, runs.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures::FutureExt;
@@ -9,10 +10,11 @@ use pegboard::config::{Folders, SessionSettings};
 use pegboard::ports::{BoxFuture, ServerEntry, Sessions, Streams};
 use serde::de::DeserializeOwned;
 
+use super::call_session::CallSession;
 use super::connection::ServerLink;
 use super::messages::{Greeting, store_digest};
 use super::origin::Origin;
-use super::{Ask, Connection, Place, SessionError, Wanted, lost_state, variables};
+use super::{Ask, CallMemo, Connection, Place, SessionError, Wanted, lost_state, variables};
 use crate::error::CliError;
 use crate::output::Output;
 use crate::wiring::Wiring;
@@ -32,6 +34,8 @@ pub(crate) struct SessionClient {
     /// What was found for a server ahead of its start, by label. `None` is to run it here.
     found: Mutex<HashMap<String, Option<ServerLink>>>,
     placements: Mutex<HashMap<String, Placement>>,
+    /// For a background call, in place of running its server here.
+    call_session: Option<CallSession>,
 }
 
 enum Role {
@@ -120,11 +124,41 @@ impl SessionClient {
             unused: Mutex::default(),
             found: Mutex::default(),
             placements: Mutex::default(),
+            call_session: None,
         }
     }
 
     pub(super) fn resuming_in(self, resumed_in: Option<Place>) -> Self {
         Self { resumed_in, ..self }
+    }
+
+    pub(super) fn for_background_call(self) -> Self {
+        Self { call_session: Some(CallSession::new(&self.place)), ..self }
+    }
+
+    /// A connection to the session that is to hold a background call to `server`. `None` if there
+    /// is none, which has been said.
+    pub(crate) async fn holder_for(&self, server: &str) -> Option<Connection> {
+        let placement =
+            lock(&self.placements).get(server).map(|placement| placement.session.clone());
+        let opened = match placement {
+            Some(None) => return None,
+            Some(Some((place, _))) => Connection::open(&self.folders, &place).await,
+            // Its server is in Pegboard itself, or behind a gateway.
+            None if self.has_joined() => self.own_connection().await,
+            None => self.call_session.as_ref()?.connect(&self.folders).await,
+        };
+        opened.inspect_err(|error| self.explain_no_holder(error)).ok()
+    }
+
+    fn explain_no_holder(&self, why: &dyn fmt::Display) {
+        self.output
+            .note(format_args!("no session can hold the call ({why}), so this command does."));
+    }
+
+    /// Has `wait` and `cancel` use this command's config, from any terminal.
+    pub(crate) fn remember_call(&self, id: &str) {
+        CallMemo::save(&self.folders, &self.place, id);
     }
 
     pub(crate) fn project(&self) -> String {
@@ -153,7 +187,8 @@ impl SessionClient {
         let placements = lock(&self.placements);
         let placement = placements.get(pending.question().server());
         if let Some(placement) = placement
-            && (self.has_joined() || placement.session.is_some())
+            && (self.has_joined()
+                || placement.session.as_ref().is_some_and(|(place, _)| place.call.is_none()))
         {
             let origin = Origin {
                 place: self.place.clone(),
@@ -174,13 +209,20 @@ impl SessionClient {
 
     /// Decides where `server` runs, and says so if that is not where its user expects.
     async fn find(&self, server: &ServerEntry) -> Option<ServerLink> {
-        let link = self.choose(server).await.unwrap_or_else(|obstacle| {
+        let mut link = self.choose(server).await.unwrap_or_else(|obstacle| {
             let (label, place) = (&server.label, &self.place);
             self.output.note(format_args!(
                 "{label} runs alone, for this command only: {place} {obstacle}."
             ));
             None
         });
+        if let (None, Some(call_session)) = (&link, &self.call_session) {
+            let entering =
+                async { self.enter(call_session.connect(&self.folders).await?, server).await };
+            let explain =
+                |obstacle: &Obstacle| self.explain_no_holder(&format_args!("its own {obstacle}"));
+            link = entering.await.inspect_err(explain).ok();
+        }
         let placement = Placement {
             session: link.as_ref().map(|link| link.session.clone()),
             is_local: server.own_variables.is_some(),

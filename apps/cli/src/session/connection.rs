@@ -8,6 +8,7 @@ use std::time::Duration;
 use pegboard::config::Folders;
 use pegboard::ports::Streams;
 use pegboard::text::one_line;
+use pegboard::toolkit::CheckedCall;
 use serde::de::DeserializeOwned;
 
 use super::messages::{Channel, Greeting, this_build};
@@ -152,6 +153,15 @@ impl Connection {
         match self.exchange(ask).await {
             Ok(answer) => Ok(answer?),
             Err(error) => Err(CliError::session(&self.greeting.place, error)),
+        }
+    }
+
+    /// Has the session send `call` and hold it, and gives its id.
+    pub(crate) async fn hold(mut self, call: CheckedCall) -> Result<String, CliError> {
+        match self.exchange(&Ask::Hold(call)).await {
+            Ok(answer) => Ok(answer?),
+            // The session may have sent it before it went.
+            Err(error) => Err(CliError::OutcomeLost(io::Error::other(error))),
         }
     }
 

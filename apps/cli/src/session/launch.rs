@@ -20,7 +20,7 @@ const START_LOCK: &str = "start.lock";
 /// Held by the session, until its servers have stopped.
 pub(super) const LIFE_LOCK: &str = "life.lock";
 /// Long enough for an earlier session to stop its servers.
-const START_WAIT: Duration = Duration::from_secs(15);
+pub(super) const START_WAIT: Duration = Duration::from_secs(15);
 const LOCK_POLL: Duration = Duration::from_millis(5);
 
 pub(super) async fn start(folders: &Folders, place: &Place) -> Result<Connection, SessionError> {
@@ -53,12 +53,17 @@ async fn spawn(folder: &Path, place: &Place) -> io::Result<()> {
     command.arg("session-process").args(place.config_flags());
     command.args(place.name.iter().map(|name| format!("--session={name}")));
     command.args(place.shared.iter().map(|entry| format!("--shared={entry}")));
+    command.args(place.call.iter().map(|call| format!("--call={call}")));
     // It would mean another folder there, if it is relative.
     if let Some(home) = std::env::var_os("PEGBOARD_HOME").filter(|home| !home.is_empty()) {
         command.env("PEGBOARD_HOME", std::path::absolute(home)?);
     }
     let log = File::create(folder.join("log"))?;
-    command.current_dir(&place.project).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
+    // A call's own session runs its server where the command would have.
+    if place.call.is_none() {
+        command.current_dir(&place.project);
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
     let mut child = command.spawn()?;
     let stdout = child.stdout.take().ok_or(ErrorKind::BrokenPipe)?;
 

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use pegboard::config::Config;
 use pegboard::ports::Streams;
+use pegboard::toolkit::CheckedCall;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -64,6 +65,8 @@ pub(crate) enum Ask {
         fingerprint: String,
         is_gateway: bool,
     },
+    /// Sends the call, and holds it until its outcome is stored. Gives its id.
+    Hold(CheckedCall),
     /// Gives what was found, or nothing if the session's config is another.
     Search(SearchRequest),
     /// Brings the saved lists of the running servers up to date.

@@ -3,6 +3,8 @@
 //! [`process`] is such a process. A command may [`join`] one, and its [`SessionClient`] leads each server's
 //! connection there.
 
+mod call_memo;
+mod call_session;
 mod choice;
 mod client;
 mod connection;
@@ -17,6 +19,7 @@ mod searches;
 mod socket;
 pub(crate) mod variables;
 
+pub(crate) use call_memo::CallMemo;
 use choice::Wanted;
 pub(crate) use choice::{join, session_name};
 pub(crate) use client::SessionClient;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::{self, Path, PathBuf};
+use std::time::SystemTime;
 
 use pegboard::config::Folders;
 use pegboard::ports::ServerEntry;
@@ -21,6 +22,10 @@ pub(crate) struct Place {
     pub(crate) name: Option<String>,
     /// The one entry that it runs for the project's hosts, as `label/fingerprint`.
     pub(crate) shared: Option<String>,
+    /// What tells it from others, if it is there for one background call alone.
+    pub(crate) call: Option<String>,
+    /// The gateway of such a call.
+    pub(crate) via: Option<String>,
     /// Its `--config` and its `--demo`, which don't tell it from another.
     pub(crate) files: Vec<PathBuf>,
     pub(crate) demo: bool,
@@ -37,6 +42,8 @@ impl Place {
             project: folders.project_of(Path::new("."))?,
             name,
             shared: None,
+            call: None,
+            via: global.via.clone(),
             files: global
                 .config
                 .iter()
@@ -51,6 +58,12 @@ impl Place {
     pub(super) fn sharing(&self, server: &ServerEntry) -> Self {
         let shared = Some(format!("{}/{}", server.label, server.fingerprint));
         Self { name: None, shared, demo: false, ..self.clone() }
+    }
+
+    /// A session with this one's config that no other command knows of.
+    pub(super) fn for_one_call(&self) -> Self {
+        let call = Some(short_digest(&format!("{} {:?}", std::process::id(), SystemTime::now())));
+        Self { name: None, shared: None, call, ..self.clone() }
     }
 
     /// The label and the fingerprint of the entry that it shares.
@@ -68,6 +81,9 @@ impl Place {
 
     /// Short, and safe in a path, whatever the names are.
     pub(super) fn key(&self) -> String {
+        if let Some(call) = &self.call {
+            return short_digest(call);
+        }
         short_digest(&format!("{:?}", (&self.project, &self.name, &self.shared)))
     }
 
@@ -87,6 +103,7 @@ impl Place {
         crate::wiring::flags(&Global {
             config: self.files.clone(),
             demo: self.demo,
+            via: self.via.clone(),
             ..Global::default()
         })
     }
@@ -97,6 +114,7 @@ impl fmt::Display for Place {
         match (&self.name, &self.shared) {
             (Some(name), _) => write!(f, "the session `{}`", one_line(name, 100)),
             (None, Some(_)) => f.write_str("the session that shares it"),
+            (None, None) if self.call.is_some() => f.write_str("the call's own session"),
             (None, None) => f.write_str("this project's session"),
         }
     }

@@ -4,6 +4,8 @@
 
 #[cfg(unix)]
 mod agreement;
+#[cfg(unix)]
+mod background;
 mod bench;
 #[cfg(unix)]
 mod calling;

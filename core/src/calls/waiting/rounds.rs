@@ -137,3 +137,14 @@ fn decode(bytes: &[u8]) -> Option<Job> {
     }
     Some(Job::of_rounds(record.tool, record.is_approved, record.round, record.fingerprint))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stored_sample_of_a_tasks_round_opens() {
+        let sample = include_bytes!("../../../../apps/cli/tests/stored/2/round-task.json");
+        assert_eq!(decode(sample).unwrap().task().unwrap().id, "sample");
+    }
+}

@@ -220,7 +220,7 @@ fn is_unknown_task(error: &RpcError) -> bool {
 }
 
 pub(super) fn read_task(task: &Object<'_>) -> Result<Task, Failure> {
-    Task::read(task).ok_or_else(|| Failure::malformed("its task has no id, or no known status"))
+    Task::read(task).ok_or_else(|| Failure::malformed("its `task` has no id, or no known status"))
 }
 
 fn naming(id: &str) -> Object<'static> {

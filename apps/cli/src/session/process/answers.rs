@@ -4,6 +4,7 @@ use std::io;
 use std::sync::atomic::Ordering;
 
 use pegboard::session::{GuestKind, Hosted};
+use pegboard::toolkit::CheckedCall;
 use serde::Serialize;
 
 use super::Daemon;
@@ -22,6 +23,7 @@ impl Daemon {
             Ask::Serve { server, fingerprint, is_gateway } => {
                 self.serve(channel, server, fingerprint, is_gateway).await
             }
+            Ask::Hold(call) => self.hold(channel, call).await,
             Ask::Search(request) => reply(channel, self.search(request)).await,
             Ask::RenewLists => {
                 self.session.renew_running_lists().await;
@@ -51,6 +53,17 @@ impl Daemon {
         let Some(hosted) = hosted else { return Ok(()) };
         let kind = if is_gateway { GuestKind::Gateway } else { GuestKind::Command };
         hosted.serve(kind, channel.into_streams()).await
+    }
+
+    /// A command that hangs up before it has the id can't collect the call, so that is cancelled.
+    async fn hold(&self, mut channel: Channel, call: CheckedCall) -> io::Result<()> {
+        let toolkit = self.session.toolkit();
+        let started = toolkit.hold(call).await.map_err(Refusal::of);
+        let sent = channel.send(&started).await;
+        if let (Err(_), Ok(id)) = (&sent, &started) {
+            toolkit.cancel(id).await.ok();
+        }
+        sent
     }
 
     /// `None` if the command has another config, and so must search by itself.

@@ -16,7 +16,7 @@ use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::detach::detach;
 pub(crate) use self::memory::use_one_heap;
-use super::launch::{LIFE_LOCK, READY, lock};
+use super::launch::{LIFE_LOCK, READY, START_WAIT, lock};
 use super::messages::{Channel, Greeting, store_digest, this_build};
 use super::searches::Searches;
 use super::socket::{self, Listener};
@@ -32,6 +32,7 @@ use crate::wiring::Wiring;
 const IDLE_LIFE: Duration = Duration::from_secs(60 * 60);
 /// How often it checks that it is still wanted. Its hosts expect a new config within two seconds.
 const TICK: Duration = Duration::from_millis(400);
+const QUICK_TICK: Duration = Duration::from_millis(100);
 const SLOW_TICK: Duration = Duration::from_secs(1);
 
 /// What all of a session's tasks share.
@@ -57,9 +58,10 @@ pub(crate) async fn run(
     cli: &Cli,
     output: &Output,
     shared: Option<String>,
+    call: Option<String>,
 ) -> Result<Exit, CliError> {
     let (signal, _) = signals::two();
-    let started = start(cli, output, shared).await;
+    let started = start(cli, output, shared, call).await;
     let first_line = match &started {
         Ok(_) => READY.to_owned(),
         Err(error) => one_line(&error.to_string(), 1000),
@@ -77,6 +79,9 @@ pub(crate) async fn run(
     drop(listener);
     daemon.session.gateway().shutdown().await;
     drop(life);
+    if daemon.greeting.place.call.is_some() {
+        std::fs::remove_dir_all(&daemon.folder).ok();
+    }
     Ok(Exit::Done)
 }
 
@@ -84,11 +89,15 @@ async fn start(
     cli: &Cli,
     output: &Output,
     shared: Option<String>,
+    call: Option<String>,
 ) -> Result<(Arc<Daemon>, Listener, std::fs::File), CliError> {
     let wiring = Wiring::new(cli, output).await?;
     let is_for_gateways = shared.is_some();
-    let place =
-        Place { shared, ..Place::here(&wiring.folders, &cli.global, cli.global.session.clone())? };
+    let place = Place {
+        shared,
+        call,
+        ..Place::here(&wiring.folders, &cli.global, cli.global.session.clone())?
+    };
     let folder = place.folder(&wiring.folders);
     let cannot = |error: io::Error| CliError::Usage(format!("{}: {error}", folder.display()));
     socket::make_private(&folder).map_err(cannot)?;
@@ -161,6 +170,9 @@ impl Daemon {
 
     /// Returns when no one can reach the session any more, or no one has wanted it for long.
     async fn until_unwanted(&self) {
+        if self.greeting.place.call.is_some() {
+            return self.until_call_is_stored().await;
+        }
         let shared = self.greeting.place.shared_entry();
         let find_shared =
             || shared.and_then(|(label, fingerprint)| self.session.find(label, fingerprint));
@@ -189,15 +201,33 @@ impl Daemon {
         }
     }
 
+    /// Its command stays connected until it has handed the call over, or has given up.
+    async fn until_call_is_stored(&self) {
+        let started_at = Instant::now();
+        while socket::exists(&self.folder) {
+            tokio::time::sleep(QUICK_TICK).await;
+            let has_had_command =
+                self.past_guests.load(Ordering::Acquire) > 0 || started_at.elapsed() > START_WAIT;
+            if has_had_command && !self.is_in_use() {
+                return;
+            }
+        }
+    }
+
+    fn is_in_use(&self) -> bool {
+        self.guests.load(Ordering::Acquire) > 0 || self.session.toolkit().holds_calls()
+    }
+
     async fn has_been_idle_for(&self, time: Duration) -> bool {
         let mut last_busy = self.last_busy.lock().await;
-        if self.guests.load(Ordering::Acquire) > 0 || !self.session.gateway().running().is_empty() {
+        if self.is_in_use() || !self.session.gateway().running().is_empty() {
             *last_busy = Instant::now();
         }
         last_busy.elapsed() >= time
     }
 
     fn has_lost_its_project(&self) -> bool {
-        std::env::current_dir().ok().as_ref() != Some(&self.greeting.place.project)
+        let place = &self.greeting.place;
+        place.call.is_none() && std::env::current_dir().ok().as_ref() != Some(&place.project)
     }
 }
