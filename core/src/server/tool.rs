@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Context;
-use crate::model::ToolResult;
+use super::{Context, NeedsInput};
+use crate::model::{TaskSupport, ToolResult};
 
 /// Any error. The caller gets its message as a result with `isError` set.
 pub type ToolError = Box<dyn std::error::Error + Send + Sync>;
@@ -70,6 +70,24 @@ pub trait Tool: Send + Sync + 'static {
     /// What it does to the world.
     fn annotations(&self) -> Annotations {
         Annotations::default()
+    }
+
+    /// Whether it runs as a task, which its caller polls for the result. By default it never does.
+    ///
+    /// A task goes on when its caller's connection ends. Its state is in the endpoint's
+    /// [store](super::EndpointBuilder::store), so any replica can answer for it. An error of the tool's
+    /// is the task's result, except that an [`RpcError`](crate::wire::RpcError) fails the task. A
+    /// toolkit in the same process always makes an ordinary call.
+    fn task_support(&self) -> TaskSupport {
+        TaskSupport::Forbidden
+    }
+
+    /// Asks what a [task](Self::task_support) should not begin without. A question that is put only in
+    /// [`call`](Self::call) makes the running task wait for its answer instead.
+    ///
+    /// It runs before each run of `call` too, which gets the answers by asking the same again.
+    fn before_task(&self, _arguments: &RawValue, _context: &Context) -> Result<(), NeedsInput> {
+        Ok(())
     }
 
     /// Runs it, with arguments that fit [`input_schema`](Self::input_schema).
