@@ -38,7 +38,7 @@ pub(crate) struct Tally {
 }
 
 pub(crate) fn is_failure(outcome: &str) -> bool {
-    !matches!(outcome, "ok" | "input-required") && !outcome.ends_with("-pending")
+    !matches!(outcome, "ok" | "input-required" | "handed-over") && !outcome.ends_with("-pending")
 }
 
 fn slot<'a, T: Default>(map: &'a mut BTreeMap<String, T>, key: &str) -> &'a mut T {

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use super::waiting::check_room;
 use crate::base::text::{digest, from_unix_millis, millis, unix_millis};
 use crate::model::{Caller, Error};
-use crate::ports::{RecordKey, RecordStore, Runtime, blocking, random_id, within};
+use crate::ports::{self, RecordKey, RecordStore, Runtime, blocking, random_id, within};
 use crate::roster::Registry;
 
 /// A call whose caller has been asked something.
@@ -212,16 +212,5 @@ pub(super) fn too_slow() -> io::Error {
 
 /// Whether `error` is that of a disk which is full or can't be written, so that trying again won't help.
 pub(crate) fn is_disk_fault(error: &Error) -> bool {
-    let Error::Store(cause) = error else { return false };
-    matches!(
-        cause.kind(),
-        ErrorKind::ReadOnlyFilesystem
-            | ErrorKind::PermissionDenied
-            | ErrorKind::StorageFull
-            | ErrorKind::QuotaExceeded
-            | ErrorKind::FileTooLarge
-            // A file is where a folder should be.
-            | ErrorKind::NotADirectory
-            | ErrorKind::AlreadyExists
-    )
+    matches!(error, Error::Store(cause) if ports::is_disk_fault(cause))
 }

@@ -36,6 +36,7 @@ pub use interaction::Interaction;
 pub use launcher::{Child, Command, FileStatus, Launcher, Process};
 pub use observer::{CallReport, Observer, ServerState};
 pub use ranker::{Document, Index, Ranker, Scored};
+pub(crate) use record_store::is_disk_fault;
 pub use record_store::{Count, RecordKey, RecordLock, RecordStore};
 pub use runtime::Runtime;
 #[doc(hidden)]

@@ -1,5 +1,6 @@
 //! Small records that outlive the process.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
@@ -109,6 +110,21 @@ impl<T: RecordStore + ?Sized> RecordStore for Arc<T> {
     fn increment(&self, key: &RecordKey, window: Duration, now: SystemTime) -> io::Result<Count> {
         (**self).increment(key, window, now)
     }
+}
+
+/// Whether a store's disk is full or can't be written, so that trying again won't help.
+pub(crate) fn is_disk_fault(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        ErrorKind::ReadOnlyFilesystem
+            | ErrorKind::PermissionDenied
+            | ErrorKind::StorageFull
+            | ErrorKind::QuotaExceeded
+            | ErrorKind::FileTooLarge
+            // A file is where a folder should be.
+            | ErrorKind::NotADirectory
+            | ErrorKind::AlreadyExists
+    )
 }
 
 /// What [`RecordStore::increment`] has counted.

@@ -1,6 +1,7 @@
 //! A tool of one's own that runs as a task.
 
 use super::*;
+use crate::scenarios::gateway::replicas::store::{ADDRESS, Fault, Store};
 
 fn replica(world: &World, log: &Log, limits: Limits) -> (Host, Process) {
     let process = Process::new(world);
@@ -222,8 +223,6 @@ fn a_task_fails_when_its_process_is_killed_or_shut_down() {
 
 #[test]
 fn a_task_outlasts_an_outage_of_its_store() {
-    use crate::scenarios::gateway::replicas::store::{ADDRESS, Fault, Store};
-
     for fault in [Fault::Refused, Fault::ReplyLost, Fault::Hung] {
         for seconds in [10, 100] {
             World::run(async |world| {
@@ -243,4 +242,17 @@ fn a_task_outlasts_an_outage_of_its_store() {
             });
         }
     }
+}
+
+#[test]
+fn with_a_full_disk_a_task_is_kept_in_memory() {
+    World::run(async |world| {
+        let store = Store::new(world);
+        store.fail_after(0, Fault::DiskFull, 600);
+        let endpoint = server(world, &Log::default()).endpoint(store.clone()).store(store);
+        let host = Host::knowing_tasks(endpoint.authenticator(ByGrant).build().unwrap());
+        let id = host.start("work", json!({ "seconds": 5, "ask": "later" })).await;
+        assert_eq!(said(&host.finish(world, &id).await), "done for Ada");
+        assert_eq!(stored(world), 0);
+    });
 }

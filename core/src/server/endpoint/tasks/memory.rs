@@ -1,38 +1,74 @@
-//! The store of an endpoint that was given none.
+//! Records in memory, for an endpoint that has no store, or one on a disk that can't be written.
 
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 
 use crate::base::sync::lock;
-use crate::ports::{RecordKey, RecordLock, RecordStore};
+use crate::ports::{RecordKey, RecordLock, RecordStore, is_disk_fault};
 
-#[derive(Default)]
-pub(super) struct InMemory {
+/// A record stays where it was first written, so other replicas never read one that is out of date.
+pub(super) struct StoreOrMemory {
+    store: Option<Arc<dyn RecordStore>>,
     records: Mutex<HashMap<RecordKey, Vec<u8>>>,
     /// One for all keys, since each is held only to change one record.
     lock: Arc<async_lock::Mutex<()>>,
 }
 
-impl RecordStore for InMemory {
+impl StoreOrMemory {
+    pub(super) fn new(store: Option<Arc<dyn RecordStore>>) -> Self {
+        Self { store, records: Mutex::default(), lock: Arc::default() }
+    }
+
+    /// What `step` gives. `None` if there is no store, or its disk is at fault.
+    fn in_store<T>(
+        &self,
+        step: impl FnOnce(&dyn RecordStore) -> io::Result<T>,
+    ) -> io::Result<Option<T>> {
+        match self.store.as_deref().map(step) {
+            Some(Err(error)) if is_disk_fault(&error) => Ok(None),
+            outcome => outcome.transpose(),
+        }
+    }
+}
+
+impl RecordStore for StoreOrMemory {
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
-        Ok(lock(&self.records).get(key).cloned())
+        if let Some(bytes) = lock(&self.records).get(key) {
+            return Ok(Some(bytes.clone()));
+        }
+        Ok(self.in_store(|store| store.get(key))?.flatten())
     }
 
     fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {
+        let is_in_memory = lock(&self.records).contains_key(key);
+        if !is_in_memory && let Some(store) = &self.store {
+            match store.put(key, bytes) {
+                Err(error) if is_disk_fault(&error) && self.get(key)?.is_none() => {
+                    tracing::warn!("a task is kept in memory, and not in the store: {error}");
+                }
+                outcome => return outcome,
+            }
+        }
         lock(&self.records).insert(key.clone(), bytes.to_vec());
         Ok(())
     }
 
     fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
-        Ok(lock(&self.records).remove(key))
+        if let Some(bytes) = lock(&self.records).remove(key) {
+            return Ok(Some(bytes));
+        }
+        Ok(self.in_store(|store| store.take(key))?.flatten())
     }
 
     fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
-        Ok(lock(&self.records).keys().filter(|key| key.kind() == kind).cloned().collect())
+        let mut keys = self.in_store(|store| store.list(kind))?.unwrap_or_default();
+        keys.extend(lock(&self.records).keys().filter(|key| key.kind() == kind).cloned());
+        Ok(keys)
     }
 
-    fn lock(&self, _: &RecordKey) -> io::Result<RecordLock> {
-        Ok(RecordLock::new(self.lock.lock_arc_blocking()))
+    fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
+        let shared = self.in_store(|store| store.lock(key))?;
+        Ok(shared.unwrap_or_else(|| RecordLock::new(self.lock.lock_arc_blocking())))
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::id::{TaskId, owner};
-use super::memory::InMemory;
+use super::memory::StoreOrMemory;
 use super::record::{Ending, Record};
 use crate::base::json::to_raw;
 use crate::base::limits::Limits;
@@ -80,7 +80,7 @@ impl TaskStore {
     ) -> Self {
         Self {
             runtime,
-            store: store.unwrap_or_else(|| Arc::new(InMemory::default())),
+            store: Arc::new(StoreOrMemory::new(store)),
             tasks: Quota {
                 kinds: &[TASK],
                 limit: limits.tasks as u64,
