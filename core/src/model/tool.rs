@@ -66,6 +66,19 @@ struct Derived {
     param_headers: OnceLock<Result<ParamHeaders, InvalidAnnotation>>,
 }
 
+/// Whether a tool runs as a task, which its caller polls for the result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TaskSupport {
+    /// Each call is an ordinary one.
+    Forbidden,
+    /// It is a task for a caller who takes one, and an ordinary call for the others.
+    Optional,
+    /// A caller who takes no task is refused.
+    Required,
+}
+
 impl ToolDefinition {
     /// The label of its server.
     pub fn server(&self) -> &str {
@@ -125,6 +138,16 @@ impl ToolDefinition {
     /// One of the boolean `annotations`, such as `destructiveHint`.
     pub fn hint(&self, name: &str) -> Option<bool> {
         fields(self.raw()).object("annotations")?.read(name)
+    }
+
+    pub(crate) fn task_support(&self) -> TaskSupport {
+        // A gateway asks this of each call, and the search spares most the parsing.
+        if !self.raw().get().contains("taskSupport") {
+            return TaskSupport::Forbidden;
+        }
+        let tool = fields(self.raw());
+        let declared = tool.object("execution").and_then(|execution| execution.read("taskSupport"));
+        declared.unwrap_or(TaskSupport::Forbidden)
     }
 
     /// The definition as sent.

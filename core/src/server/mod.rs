@@ -9,6 +9,7 @@ mod endpoint;
 mod in_process;
 mod inbound;
 mod own_resources;
+mod own_tasks;
 mod own_tools;
 mod prompt;
 mod registry;
@@ -16,11 +17,12 @@ mod resource;
 pub(crate) mod results;
 mod skill_library;
 mod subscription;
+mod tasking;
 mod tool;
 #[cfg(feature = "schemars")]
 mod typed;
 
-pub use crate::model::{Caller, LogLevel, ProtectedResource, ProtectedResourceError};
+pub use crate::model::{Caller, LogLevel, ProtectedResource, ProtectedResourceError, TaskSupport};
 pub use context::{Context, NeedsInput};
 pub use endpoint::{Endpoint, EndpointBuilder, ResponseBody};
 pub use prompt::ServedPrompt;
@@ -35,4 +37,5 @@ pub(crate) use {
     inbound::{Inbound, Outcome, Service, can_answer, missing_capability},
     own_resources::children,
     subscription::Filter,
+    tasking::{Continuation, TaskOffer, Work, missing_extension},
 };
