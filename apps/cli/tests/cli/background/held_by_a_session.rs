@@ -75,7 +75,7 @@ fn the_commands_session_holds_it_if_there_is_one_and_otherwise_no_command_joins_
     scratch.run(&format!("resume {id} who=you")).exits(0).prints("hello you\n");
 
     let id = scratch.start("s/ask");
-    scratch.run_typing(&format!("wait {id}"), "\nme\n\n").exits(0).prints("hello me\n");
+    scratch.run_typing(&format!("wait {id}"), "me\n\n").exits(0).prints("hello me\n");
 }
 
 #[test]

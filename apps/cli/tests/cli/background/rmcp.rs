@@ -64,7 +64,7 @@ fn a_task_that_the_server_has_lost_exits_6() {
 #[test]
 fn a_tasks_question_is_asked_at_a_terminal_or_is_pending() {
     let (scratch, server, _listener) = with_rmcp();
-    scratch.run_typing("call s/greet", "\nyou\n\n").exits(0).prints("hello you\n");
+    scratch.run_typing("call s/greet", "you\n\n").exits(0).prints("hello you\n");
     let pending_id = |ran: Ran| ran.exits(4).json()["pending"]["id"].as_str().unwrap().to_owned();
     for line in ["call s/greet".to_owned(), format!("wait {}", scratch.start("s/greet"))] {
         let id = pending_id(scratch.run(&format!("{line} --json")));
