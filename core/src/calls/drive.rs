@@ -214,7 +214,7 @@ async fn attempt<F: Front>(
             }
             Step::Asks(round) => {
                 server.client.allow_round(job.rounds)?;
-                job.round = Some(round);
+                job.round = Some(*round);
                 job.rounds += 1;
                 job.challenges = CHALLENGES;
                 has_questions = true;

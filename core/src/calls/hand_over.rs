@@ -108,7 +108,7 @@ pub(super) async fn hand_over(
             {
                 round.release = Some(session.release_guard(id));
             }
-            Ok(Some(Step::Asks(round)))
+            Ok(Some(Step::Asks(Box::new(round))))
         }
         Progressed::Began(task) => Ok(Some(Step::Began(Box::new(task)))),
         Progressed::Failed(failure) => Err(blame(failure.into())),

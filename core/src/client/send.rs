@@ -98,7 +98,7 @@ pub(super) enum Expected {
 /// Where a request stands when the server stops talking.
 pub(crate) enum Step {
     Complete(Box<RawValue>),
-    Asks(Round),
+    Asks(Box<Round>),
     /// The server has made it a task.
     Began(Box<TaskHandle>),
 }
@@ -145,7 +145,7 @@ impl Client {
         }
         match failure.rpc_answer().and_then(Round::from_error) {
             // Such a round has the request sent again, and a task has run.
-            Some(round) if !is_task => Ok(Step::Asks(round)),
+            Some(round) if !is_task => Ok(Step::Asks(Box::new(round))),
             _ => Err(self.context.blame(Phase::Call, failure)),
         }
     }
@@ -329,7 +329,7 @@ impl Client {
     ) -> Result<Step, Failure> {
         let result = match exchange.wait(deadline, call.on_notice).await? {
             Reply::Asked(request) => {
-                return Ok(Step::Asks(Round::parking(exchange, request, expected)));
+                return Ok(Step::Asks(Box::new(Round::parking(exchange, request, expected))));
             }
             Reply::Result(result) => result,
         };
@@ -343,7 +343,7 @@ impl Client {
         }
         match fields.text("resultType").as_deref() {
             None | Some("complete") => Ok(Step::Complete(result)),
-            Some("input_required") => Round::from_result(&fields).map(Step::Asks),
+            Some("input_required") => Ok(Step::Asks(Box::new(Round::from_result(&fields)?))),
             Some(task::RESULT_TYPE) if call.method == method::CALL_TOOL => began(&fields),
             Some(other) => {
                 Err(Failure::malformed(format!("the result has the unknown type `{other}`")))

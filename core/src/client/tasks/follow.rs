@@ -59,7 +59,7 @@ impl Client {
             let mut questions = open_questions(&task);
             questions.retain(|(key, _)| !handle.answered.contains(key));
             if !questions.is_empty() {
-                return Ok(Step::Asks(Round::of_task(handle.clone(), questions)));
+                return Ok(Step::Asks(Box::new(Round::of_task(handle.clone(), questions))));
             }
         }
     }
