@@ -7,27 +7,26 @@ A scenario passes if it has a SUCCESS, and no FAILURE or WARNING.
 """
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-# Extensions that Pegboard doesn't implement, and resuming a stream, which its server doesn't offer.
-UNSUPPORTED = re.compile(r"dpop|enterprise-managed|wif-jwt|^tasks-|sse-polling")
+# The suite itself skips every check of this one.
+SKIPPED = "tasks-status-notifications"
 # Each run, and how many of its scenarios must pass. The count catches one that didn't run.
 RUNS = {
     "client": {
-        "--requirements=2026-07-28": 35,
-        "--requirements=2025-11-25": 21,
+        "--requirements=2026-07-28": 39,
+        "--requirements=2025-11-25": 25,
         "--scenario=sep-2640-client-no-prefetch": 1,
         "--scenario=sep-2640-client-verify-digest": 1,
         "--scenario=sep-2640-client-verify-size": 1,
         "--scenario=sep-2640-client-verify-frontmatter": 1,
     },
     "server": {
-        "--requirements=2026-07-28": 40,
-        "--requirements=2025-11-25": 32,
+        "--requirements=2026-07-28": 49,
+        "--requirements=2025-11-25": 33,
         "--scenario=sep-2640-skills-enumeration": 1,
         "--scenario=sep-2640-skills-manifest": 1,
         "--scenario=sep-2640-skills-directory": 1,
@@ -53,7 +52,7 @@ def run(command: list[str], expected: int) -> bool:
         passed = failed = 0
         for checks_file in sorted(Path(folder).rglob("checks.json")):
             scenario = checks_file.parent.name.removeprefix("server-")
-            if UNSUPPORTED.search(scenario):
+            if scenario.startswith(SKIPPED):
                 continue
             faults = judge(checks_file)
             passed, failed = passed + (not faults), failed + bool(faults)
