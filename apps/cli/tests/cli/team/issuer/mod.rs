@@ -270,7 +270,7 @@ fn a_gateway_starts_while_its_issuer_is_down_and_recovers_by_itself() {
         team.issuer.set_health(Health::Up);
         wait_until(|| gateway.status(&token) == 200);
         let log = gateway.log_until("gives its keys again");
-        assert_eq!(log.matches("can't check a token").count(), 1, "{log}");
+        assert_eq!(log.matches("can't check a token: can't get").count(), 1, "{log}");
     }
 }
 
