@@ -57,7 +57,7 @@ pub struct Limits {
     pub pending_timeout: Duration,
     /// The tasks and background calls that are kept, running or ended.
     pub tasks: usize,
-    /// The results of the tasks that a server or gateway keeps for its callers, all together.
+    /// The results that are kept of those, all together.
     pub task_bytes: usize,
     /// How long each is kept after it was last heard of. One that is kept for a caller is stopped and
     /// forgotten this long after its start.

@@ -1,6 +1,7 @@
 //! The one loop that takes a request from its name to its result.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::value::RawValue;
 
@@ -13,6 +14,9 @@ use crate::model::{Caller, Error, Failure, Phase, ToolDefinition};
 use crate::ports::Watch;
 use crate::roster::{Demand, Instance, Need, Roster};
 use crate::wire::{Notification, method};
+
+/// The pause before a task is polled again, after an outage that its front waits out.
+const OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 
 /// The library or the gateway, for one request. They differ in what they do at a [`Stop`].
 pub(crate) trait Front: Sync {
@@ -52,6 +56,11 @@ pub(crate) trait Front: Sync {
     /// A check of the front's own, made once the tool is known.
     fn inspect(&self, _tool: &ToolDefinition) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// Whether to go on polling a task, though its server has been out of reach for too long.
+    fn waits_out(&self, _outage: &Failure) -> bool {
+        false
     }
 
     /// The last step before anything is sent, where a front spends what may count only once.
@@ -107,10 +116,16 @@ pub(crate) async fn drive<F: Front>(
     let has_begun = job.round.is_some();
     let outcome = make_attempts(engine, job, front).await;
     // A task that we give up on is cancelled, as it is when the job is dropped in the middle.
-    if let Some(guard) = job.task_guard.take()
-        && (outcome.is_ok() || job.task().is_some_and(|task| task.has_ended))
-    {
-        guard.disarm();
+    if let Some(guard) = job.task_guard.take() {
+        let is_left_alone = match &outcome {
+            Ok(_) => true,
+            Err(error) => {
+                job.task().is_some_and(|task| task.has_ended) || job.leaves_task_after(error)
+            }
+        };
+        if is_left_alone {
+            guard.disarm();
+        }
     }
     let has_advanced = job.rounds > earlier_rounds || (!has_begun && job.task().is_some());
     match outcome {
@@ -134,6 +149,12 @@ async fn make_attempts<F: Front>(
             Ok(Some(driven)) => return Ok(driven),
             Ok(None) => continue,
             Err(Error::Server(failure)) if job.may_sign_in_for(&failure) => failure,
+            Err(Error::Server(failure))
+                if job.task().is_some() && failure.is_outage() && front.waits_out(&failure) =>
+            {
+                engine.registry.runtime().sleep(OUTAGE_PAUSE).await;
+                continue;
+            }
             // A new config replaced the server before it had started, so nothing was sent.
             Err(Error::Server(failure))
                 if failure.phase() == Phase::Start

@@ -72,6 +72,9 @@ pub(crate) struct Job {
     /// Its task runs on if we stop waiting for it.
     #[serde(skip)]
     pub(crate) leaves_task_running: bool,
+    /// It does so only if its server is out of reach, and the task needs no connection.
+    #[serde(skip)]
+    pub(crate) leaves_task_in_outage: bool,
     #[serde(skip)]
     pub(super) task_guard: Option<Box<TaskGuard>>,
     /// That of the entry which a job that has waited began under. It goes on under no other.
@@ -131,6 +134,7 @@ impl Job {
             prefers_task: false,
             is_only_checked: false,
             leaves_task_running: false,
+            leaves_task_in_outage: false,
             task_guard: None,
             fingerprint: None,
             session_wants_approval: false,
@@ -158,6 +162,13 @@ impl Job {
     /// The task that its server has made of it.
     pub(crate) fn task(&self) -> Option<&TaskHandle> {
         self.round.as_ref()?.task.as_deref()
+    }
+
+    /// Whether its task is left to run after `error`, for any process to go on with.
+    pub(crate) fn leaves_task_after(&self, error: &Error) -> bool {
+        self.leaves_task_in_outage
+            && self.task().is_some_and(|task| !task.needs_connection && !task.has_ended)
+            && matches!(error, Error::Server(failure) if failure.is_outage())
     }
 
     /// Whether it can't go on in another process.

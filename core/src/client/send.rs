@@ -116,8 +116,10 @@ impl Client {
         let mut is_task = false;
         let mut outcome = match round {
             None => self.dispatch(call, &mut deadline).await,
-            Some(Round { task: Some(task), answers, .. }) => {
+            Some(Round { task: Some(task), questions, answers, .. }) => {
                 is_task = true;
+                // All have answers, and must not be asked again if this round is taken up after a failure.
+                questions.clear();
                 Box::pin(self.follow_task(call, task, answers)).await
             }
             Some(round) => self.continue_round(call, round, &mut deadline).await,

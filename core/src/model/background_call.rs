@@ -16,6 +16,8 @@ pub struct BackgroundCall {
     pub has_ended: bool,
     /// The server's latest words on how far it has come. Make them [`printable`](crate::text::printable).
     pub status: Option<String>,
+    /// Why nothing is heard of it, if its server is out of reach or its holder has gone.
+    pub trouble: Option<String>,
     /// What it can't go on without.
     pub question: Option<Question>,
     /// When it is forgotten, unless it is heard of again.

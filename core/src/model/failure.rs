@@ -115,6 +115,8 @@ struct Details {
     is_at_gateway: bool,
     /// The messages that were too large to keep, without their payloads.
     skipped: Vec<Message>,
+    /// The id of the background call that goes on in spite of it.
+    background_id: Option<String>,
 }
 
 /// A reason, read from HTTP, for which the server turned a request away before dispatch.
@@ -144,6 +146,7 @@ impl Failure {
             is_explained: false,
             is_at_gateway: false,
             skipped: Vec::new(),
+            background_id: None,
         }))
     }
 
@@ -319,6 +322,29 @@ impl Failure {
         self.retry_after().is_some() || self.status() == Some(StatusCode::TOO_MANY_REQUESTS)
     }
 
+    /// Whether the server is out of reach or overloaded, rather than refusing the request itself.
+    pub(crate) fn is_outage(&self) -> bool {
+        match self.kind() {
+            FailureKind::Transport | FailureKind::Timeout => true,
+            FailureKind::HttpStatus => {
+                self.asks_for_a_wait()
+                    || self.status().is_some_and(|status| status.is_server_error())
+            }
+            _ => false,
+        }
+    }
+
+    /// The id to [`wait`](crate::Toolkit::wait) by, if the call is a task that may still be running
+    /// on a server that can't be reached just now.
+    pub fn background_id(&self) -> Option<&str> {
+        self.0.background_id.as_deref()
+    }
+
+    pub(crate) fn with_background_id(mut self, id: &str) -> Self {
+        self.0.background_id = Some(id.to_owned());
+        self.after_dispatch()
+    }
+
     /// Whether this is a 401 or a 403 that says in `WWW-Authenticate` what it wants.
     pub(crate) fn asks_for_a_sign_in(&self) -> bool {
         matches!(self.refusal(), Some(Refusal::Challenge(challenge)) if !challenge.header.is_empty())
@@ -441,7 +467,12 @@ impl fmt::Display for Failure {
         for line in self.stderr() {
             write!(f, "\n  stderr: {line}")?;
         }
-        if let Some(advice) = self.advice() {
+        if let Some(id) = self.background_id() {
+            write!(
+                f,
+                "\n  Its task may still be running. When the server is back, `pegboard wait {id}` gives the result."
+            )?;
+        } else if let Some(advice) = self.advice() {
             write!(f, "\n  {advice}")?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
@@ -111,6 +111,12 @@ fn path_as_bytes<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result
     path.as_ref().map(|path| path.as_os_str().as_encoded_bytes()).serialize(serializer)
 }
 
+/// A JWT has three parts, and `eyJ` is how `{"` begins in base64.
+fn is_named_like_a_jwt(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.trim().starts_with("eyJ") && name.split('.').count() == 3
+}
+
 fn is_true(flag: &bool) -> bool {
     *flag
 }
@@ -141,6 +147,10 @@ impl OAuthSettings {
     fn mistake_in_grant(&self) -> Option<&'static str> {
         if self.assertion.is_some() && self.assertion_file.is_some() {
             return Some("set `assertion` or `assertion_file`, but not both");
+        }
+        // The error for a missing file would show its name.
+        if self.assertion_file.as_deref().is_some_and(is_named_like_a_jwt) {
+            return Some("`assertion_file` takes a path. Give the JWT itself as `assertion`");
         }
         let has_assertion = self.assertion.is_some() || self.assertion_file.is_some();
         let has_idp = self.idp_issuer.is_some()

@@ -131,7 +131,7 @@ fn a_lost_connection_loses_no_task() {
 }
 
 #[test]
-fn each_bad_ending_has_its_kind_and_only_a_task_that_may_run_on_is_cancelled() {
+fn each_bad_ending_has_its_kind_and_only_a_task_that_no_one_can_collect_is_cancelled() {
     type Poll = fn(&Seen) -> Reply;
     let cases: [(Poll, FailureKind, usize); 6] = [
         (
@@ -160,7 +160,7 @@ fn each_bad_ending_has_its_kind_and_only_a_task_that_may_run_on_is_cancelled() {
             FailureKind::MalformedBody,
             1,
         ),
-        (|_| reply(502, ""), FailureKind::HttpStatus, 1),
+        (|_| reply(502, ""), FailureKind::HttpStatus, 0),
     ];
     for (poll, kind, cancellations) in cases {
         World::run(async |world| {

@@ -46,11 +46,15 @@ impl Toolkit {
     ) -> Result<Box<RawValue>, Error> {
         let engine = &self.0.engine;
         let front = LibraryFront { watch: self.watch_of(&job), ..self.front(on_progress) };
+        job.leaves_task_in_outage = matches!(job.goal, Goal::Tool { .. });
         let outcome = match drive(engine, &mut job, &front).await {
             Ok(Driven::Finished(finished)) => Ok(finished.result),
             Ok(Driven::Paused(Paused::Unanswered(open))) => Err(self.make_pending(job, open).await),
             Ok(Driven::Paused(Paused::Ready { .. })) => {
                 Err(Error::NotPending { reason: "it was only to be checked." })
+            }
+            Err(error) if job.leaves_task_after(&error) => {
+                Err(Box::pin(self.move_to_background(job, error)).await)
             }
             Err(error) => Err(error),
         };

@@ -1,6 +1,7 @@
 //! A request that runs something on a server, and the options that all such requests have.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt};
@@ -34,7 +35,7 @@ pub(super) struct Options {
     pub(super) validate: bool,
     pub(super) meta: serde_json::Map<String, Value>,
     pub(super) timeout: Option<Duration>,
-    pub(super) on_progress: Option<Box<OnProgress>>,
+    pub(super) on_progress: Option<Arc<OnProgress>>,
 }
 
 impl Options {
@@ -63,7 +64,7 @@ impl<T> Invocation<T> {
 
     /// Calls `report` each time that the server says how far it has come.
     pub fn on_progress(mut self, report: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
-        self.options.on_progress = Some(Box::new(report));
+        self.options.on_progress = Some(Arc::new(report));
         self
     }
 

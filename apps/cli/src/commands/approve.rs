@@ -38,11 +38,14 @@ impl<'a> From<&'a Pending> for Row<'a> {
 impl<'a> From<&'a BackgroundCall> for Row<'a> {
     fn from(call: &'a BackgroundCall) -> Self {
         let tool = &call.tool;
-        let prompt = match (&call.question, &call.status) {
-            _ if call.has_ended => format!("{tool} has ended"),
-            (Some(question), _) => format!("{tool} asks: {}", question.message()),
-            (None, Some(status)) => format!("{tool}: {status}"),
-            (None, None) => format!("{tool} has started"),
+        let prompt = match call {
+            BackgroundCall { has_ended: true, .. } => format!("{tool} has ended"),
+            BackgroundCall { trouble: Some(trouble), .. } => format!("{tool}: {trouble}"),
+            BackgroundCall { question: Some(question), .. } => {
+                format!("{tool} asks: {}", question.message())
+            }
+            BackgroundCall { status: Some(status), .. } => format!("{tool}: {status}"),
+            _ => format!("{tool} has started"),
         };
         Self { id: &call.id, kind: "task", prompt, expires_at: date(call.expires_at) }
     }

@@ -1,6 +1,7 @@
 //! `call --background`, `wait` and `cancel`.
 
-use futures::FutureExt;
+use std::time::Duration;
+
 use pegboard::{Arguments, json};
 
 use super::call;
@@ -8,6 +9,8 @@ use super::delivery::Delivery;
 use crate::args;
 use crate::context::Context;
 use crate::error::{CliError, Exit};
+
+const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) async fn start(
     context: &Context<'_>,
@@ -28,9 +31,13 @@ pub(super) async fn start(
         output.print_data(&id)?;
     }
     // With no session to hold the call, it needs this process.
-    let holding = toolkit.until_nothing_is_held();
-    context.wait(&args.tool, holding.map(Ok::<_, CliError>)).await?;
-    Ok(Exit::Done)
+    let holding = async {
+        while toolkit.holds_calls() {
+            tokio::time::sleep(LOOK_INTERVAL).await;
+        }
+        Ok::<_, CliError>(Exit::Done)
+    };
+    context.wait(&args.tool, holding).await
 }
 
 pub(crate) async fn wait(context: &Context<'_>, args: args::Wait) -> Result<Exit, CliError> {

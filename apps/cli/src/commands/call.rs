@@ -24,8 +24,13 @@ pub(crate) async fn call(context: &Context<'_>, args: args::Call) -> Result<Exit
         return super::background::start(context, &args, arguments).await;
     }
     let call = context.toolkit.call(&args.tool, arguments).validate(!args.no_validate);
-    let result = run(context, &args.tool, call, &args.options).await?;
-    delivery.deliver(&result, &args.media)
+    let outcome = run(context, &args.tool, call, &args.options).await;
+    if let Err(CliError::Toolkit(Error::Server(failure))) = &outcome
+        && let Some(id) = failure.background_id()
+    {
+        context.sessions.remember_call(id);
+    }
+    delivery.deliver(&outcome?, &args.media)
 }
 
 /// Waits for a new or a resumed call, and shows its progress.

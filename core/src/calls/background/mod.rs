@@ -37,8 +37,14 @@ pub(crate) struct Record {
     /// The task that only its server has, with the questions and answers so far.
     pub(crate) round: Option<Round>,
     pub(crate) status: Option<String>,
+    /// What its holder's polls fail with, while the server is out of reach.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) outage: Option<Box<PackedFailure>>,
     pub(crate) asking: Option<Asking>,
     pub(crate) ending: Option<Ending>,
+    /// The size of its stored result.
+    #[serde(default)]
+    result_bytes: usize,
     /// Someone has been told how it ended, so it is no longer listed, and may make room for another.
     pub(crate) is_collected: bool,
 }
@@ -67,7 +73,25 @@ pub(crate) enum Ending {
     Cancelled,
 }
 
+impl Asking {
+    /// What a person typed is kept no longer than it takes to pass it on.
+    pub(crate) fn forget_answer(&mut self) {
+        self.answer = Some(Checked::bare("accept"));
+    }
+}
+
 impl Record {
+    /// Whether a waiter has given up on its holder. A holder that was only held up takes that back.
+    pub(crate) fn is_taken_for_lost(&self) -> bool {
+        self.is_collected && self.held_at.is_some() && self.ending.is_none()
+    }
+
+    /// Makes `open` its question, in place of any earlier one.
+    pub(crate) fn ask(&mut self, open: OpenQuestion, expires_at: u64) -> &Asking {
+        let number = self.asking.as_ref().map_or(0, |earlier| earlier.number + 1);
+        self.asking.insert(Asking { number, open, expires_at, answer: None })
+    }
+
     /// The question that no one has answered yet.
     pub(crate) fn unanswered(&self) -> Option<&Asking> {
         self.asking.as_ref().filter(|asking| asking.answer.is_none() && self.ending.is_none())

@@ -1,4 +1,4 @@
-//! Keeping the records of background calls: bounded in number, and each for a time.
+//! Keeping the records of background calls: bounded in number and in size, and each for a time.
 
 use std::io;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use super::{Ending, Record};
 use crate::base::json::to_raw;
 use crate::base::secrets::Secrets;
 use crate::base::text::{millis, unix_millis};
+use crate::client::Round;
 use crate::model::{BackgroundCall, Error, Failure, FailureKind, Phase};
 use crate::ports::{RecordKey, RecordStore, blocking, random_id};
 use crate::roster::Registry;
@@ -58,7 +59,10 @@ impl BackgroundRecords {
         let id = format!("{}{}", BackgroundCall::ID_PREFIX, random_id(self.registry.runtime())?);
         let limit = self.registry.roster().servers.limits.tasks;
         self.change(move |access| {
-            access.make_room(limit)?;
+            if !access.make_room(1, limit, |_| 1)? {
+                let what = "the number of background calls that run or wait to be collected";
+                return Err(Error::Limit { what, setting: "tasks", limit });
+            }
             let mut record = Record {
                 format: FORMAT,
                 id,
@@ -101,25 +105,44 @@ impl BackgroundRecords {
         .await
     }
 
+    /// Records that only the server has the call now, as the task in `round`. False if it has ended.
+    pub(crate) async fn leave_to_server(&self, id: &str, round: Round) -> Result<bool, Error> {
+        let leaving = self.edit(id, |record| {
+            if record.ending.is_some() {
+                return false;
+            }
+            record.round = Some(round);
+            record.held_at = None;
+            true
+        });
+        leaving.await
+    }
+
     /// Records the call's outcome, unless it has one, and that no one holds it any more.
+    ///
+    /// # Errors
+    /// [`Error::Limit`] if there is no room for the result. The record is then as it was.
     pub(crate) async fn end(
         &self,
         id: &str,
         outcome: &Result<Box<RawValue>, Error>,
     ) -> Result<(), Error> {
         let (id, outcome) = (id.to_owned(), outcome.clone());
+        let limit = self.registry.roster().servers.limits.task_bytes;
         self.change(move |access| {
             let mut record = access.read(&id)?;
             if record.ending.is_none() {
                 record.is_collected = false;
                 record.ending = Some(match &outcome {
                     Ok(result) => {
-                        access.store.put(&result_key(&id), result.get().as_bytes())?;
+                        access.put_result(&id, result, limit)?;
+                        record.result_bytes = result.get().len();
                         Ending::Result
                     }
                     Err(error) => Ending::of(error),
                 });
             }
+            record.outage = None;
             record.held_at = None;
             record.round = None;
             record.asking = None;
@@ -226,18 +249,34 @@ impl Access<'_> {
         Ok(records)
     }
 
-    /// Removes the oldest calls whose outcomes have been collected, until one more fits in `limit`.
-    fn make_room(&self, limit: usize) -> Result<(), Error> {
-        let records = self.unexpired()?;
-        let mut count = records.len();
-        let mut collected = records.iter().filter(|record| record.is_collected);
-        while count >= limit {
-            let what = "the number of background calls that run or wait to be collected";
-            let oldest = collected.next().ok_or(Error::Limit { what, setting: "tasks", limit })?;
-            self.remove(&oldest.id)?;
-            count -= 1;
+    fn put_result(&self, id: &str, result: &RawValue, limit: usize) -> Result<(), Error> {
+        let bytes = result.get().as_bytes();
+        if !self.make_room(bytes.len(), limit, |record| record.result_bytes)? {
+            let what = "the size of the results that wait to be collected";
+            return Err(Error::Limit { what, setting: "task_bytes", limit });
         }
-        Ok(())
+        Ok(self.store.put(&result_key(id), bytes)?)
+    }
+
+    /// Removes the oldest collected calls, until `wanted` more fits in `limit` beside the `size` of
+    /// the rest. If that can't be done it removes none, and gives false.
+    fn make_room(
+        &self,
+        wanted: usize,
+        limit: usize,
+        size: fn(&Record) -> usize,
+    ) -> io::Result<bool> {
+        let (collected, needed): (Vec<_>, Vec<_>) =
+            self.unexpired()?.into_iter().partition(|record| record.is_collected);
+        let needed = needed.iter().map(size).fold(wanted, usize::saturating_add);
+        let Some(mut room) = limit.checked_sub(needed) else { return Ok(false) };
+        for record in collected.iter().rev() {
+            if size(record) > room {
+                self.remove(&record.id)?;
+            }
+            room = room.saturating_sub(size(record));
+        }
+        Ok(true)
     }
 }
 

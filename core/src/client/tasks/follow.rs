@@ -120,17 +120,9 @@ impl StatusReports {
 
 /// Whether the next poll may succeed where this one failed.
 fn may_pass(failure: &Failure) -> bool {
-    match failure.kind() {
-        FailureKind::Transport | FailureKind::Timeout => true,
-        FailureKind::HttpStatus => {
-            failure.asks_for_a_wait()
-                || failure.status().is_some_and(|status| status.is_server_error())
-        }
-        FailureKind::RpcError => {
-            failure.rpc_error().is_some_and(|error| error.code == RpcError::INTERNAL_ERROR)
-        }
-        _ => false,
-    }
+    let is_internal = failure.kind() == FailureKind::RpcError
+        && failure.rpc_error().is_some_and(|error| error.code == RpcError::INTERNAL_ERROR);
+    failure.is_outage() || is_internal
 }
 
 fn open_questions(task: &Task) -> Vec<(String, Box<RawValue>)> {

@@ -181,6 +181,13 @@ impl Client {
     }
 }
 
+impl TaskHandle {
+    /// Records that the server has the answer to its question `key`.
+    pub(crate) fn note_answered(&mut self, key: String) {
+        self.answered.push(key);
+    }
+}
+
 impl TaskGuard {
     pub(crate) fn disarm(mut self) {
         self.client = None;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::waiter::LOOK_INTERVAL;
+use super::{HOLDER_HAS_GONE, failure_of};
 use crate::calls::{Ending, Record};
 use crate::model::{Error, FailureKind};
 use crate::ports::within;
@@ -16,9 +17,13 @@ impl Toolkit {
     /// [`wait`](Self::wait) still gives its outcome.
     ///
     /// # Errors
-    /// [`Error::NotPending`] if the id is unknown or has expired, or a failure if the server that has
-    /// its task can't be told.
+    /// [`Error::NotPending`] if the id is unknown or has expired, or a failure if the call is lost,
+    /// or the server that has its task can't be told.
     pub async fn cancel(&self, id: &str) -> Result<bool, Error> {
+        let record = self.records().read(id).await?;
+        if record.is_taken_for_lost() {
+            return Err(failure_of(&record.server, FailureKind::TaskLost, HOLDER_HAS_GONE));
+        }
         if self.records().edit(id, |record| record.held_at.is_some() && mark(record)).await? {
             within(self.registry().runtime(), HOLDER_WAIT, self.until_released(id)).await;
             return Ok(true);

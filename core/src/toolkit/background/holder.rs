@@ -8,11 +8,11 @@ use futures::channel::oneshot;
 use futures::future::{Either, FutureExt, select};
 use serde_json::value::RawValue;
 
-use super::CheckedCall;
+use super::{CheckedCall, STATUS_CHARS, failure_of};
 use crate::base::sync::lock;
 use crate::base::text::{millis, one_line};
-use crate::calls::{Asking, Driven, Front, Holding, Job, OpenQuestion, Purpose, Stop, drive};
-use crate::client::{Round, TaskHandle};
+use crate::calls::{Driven, Front, Holding, Job, OpenQuestion, Purpose, Stop, drive};
+use crate::client::{PackedFailure, Round};
 use crate::model::{Caller, Checked, Error, Failure, FailureKind, Phase, Progress, Question};
 use crate::ports::{Watch, within};
 use crate::roster::Instance;
@@ -39,6 +39,14 @@ struct Holder {
     /// Tells the starter that the call is being sent, or else why not.
     started: Mutex<Option<oneshot::Sender<Result<(), Error>>>>,
     status: Mutex<Option<String>>,
+    is_remote: bool,
+    outage: Mutex<Option<Outage>>,
+}
+
+/// The task's server doesn't answer its polls.
+struct Outage {
+    since: Duration,
+    failure: Failure,
 }
 
 /// The server has the call as a task that needs nothing of this process.
@@ -71,6 +79,8 @@ impl Toolkit {
             watch: self.watch_of(&job),
             started: Mutex::new(Some(started)),
             status: Mutex::default(),
+            is_remote: server.client.is_http(),
+            outage: Mutex::default(),
         };
         let holding = self.0.engine.holders.add();
         let runtime = self.registry().runtime();
@@ -81,14 +91,6 @@ impl Toolkit {
             within(runtime, TASK_WAIT, is_released).await;
         }
         Ok(id)
-    }
-
-    /// Returns once this process holds no background call.
-    #[doc(hidden)]
-    pub async fn until_nothing_is_held(&self) {
-        while self.holds_calls() {
-            self.registry().runtime().sleep(LOOK_INTERVAL).await;
-        }
     }
 
     /// Whether a background call needs this process.
@@ -116,7 +118,7 @@ impl Holder {
                 self.toolkit.records().remove(&self.id).await.ok();
                 starter.send(Err(error)).ok();
             }
-            (_, outcome) => self.store(&outcome, &holding).await,
+            (_, outcome) => self.store(outcome, &holding).await,
         }
     }
 
@@ -133,7 +135,7 @@ impl Holder {
                 (FailureKind::TaskLost, "the process that held the call was stopped")
             }
         };
-        Some(Err(super::waiter::failure_of(&self.server, kind, message)))
+        Some(Err(failure_of(&self.server, kind, message)))
     }
 
     /// Writes the status, and signs of life. Returns when the call is no longer wanted.
@@ -148,7 +150,9 @@ impl Holder {
                 Ok(_) | Err(_) => return,
             };
             let status = lock(&self.status).clone();
-            if status == record.status && runtime.now().saturating_sub(written_at) < SIGN_OF_LIFE {
+            let outage = lock(&self.outage).as_ref().map(|it| PackedFailure::new(&it.failure));
+            let has_news = status != record.status || outage.is_some() != record.outage.is_some();
+            if !has_news && runtime.now().saturating_sub(written_at) < SIGN_OF_LIFE {
                 continue;
             }
             written_at = runtime.now();
@@ -158,6 +162,7 @@ impl Holder {
                 if record.held_at.is_some() && record.ending.is_none() {
                     record.held_at = Some(now);
                     record.status = status;
+                    record.outage = outage.map(Box::new);
                     // Someone may have taken it for lost, while this process was kept from running.
                     record.is_collected = false;
                 }
@@ -167,10 +172,15 @@ impl Holder {
     }
 
     /// The call can't be made again, so a store that fails is given time to recover.
-    async fn store(&self, outcome: &Outcome, holding: &Holding) {
+    async fn store(&self, mut outcome: Outcome, holding: &Holding) {
         let runtime = self.toolkit.registry().runtime();
         for _ in 0..STORE_ATTEMPTS {
-            match self.toolkit.records().end(&self.id, outcome).await {
+            match self.toolkit.records().end(&self.id, &outcome).await {
+                Err(error @ Error::Limit { .. }) => {
+                    let message = format!("the tool ran, but its result is lost: {error}");
+                    outcome = Err(failure_of(&self.server, FailureKind::TaskLost, &message));
+                    continue;
+                }
                 Err(error @ Error::Store(_)) => {
                     tracing::warn!("the outcome of {} is not stored: {error}", self.id);
                 }
@@ -186,20 +196,6 @@ impl Holder {
         if let Some(starter) = lock(&self.started).take() {
             starter.send(Ok(())).ok();
         }
-    }
-
-    /// Says whether the record now has the task. If not, this process goes on with it.
-    async fn leave_to_server(&self, task: &TaskHandle) -> bool {
-        let round = Round::of_task(task.clone(), Vec::new());
-        let leaving = self.toolkit.records().edit(&self.id, |record| {
-            if record.ending.is_some() {
-                return false;
-            }
-            record.round = Some(round);
-            record.held_at = None;
-            true
-        });
-        leaving.await.unwrap_or(false)
     }
 
     /// The program answers what is for it. A person's questions go to whoever waits for the call.
@@ -228,8 +224,7 @@ impl Holder {
         let (records, context) = (self.toolkit.records(), &server.client.context);
         let expires_at = records.now().saturating_add(millis(context.limits().pending_timeout));
         let asking = records.edit(&self.id, move |record| {
-            let number = record.asking.as_ref().map_or(0, |earlier| earlier.number + 1);
-            record.asking = Some(Asking { number, open, expires_at, answer: None });
+            record.ask(open, expires_at);
         });
         asking.await?;
         self.tell_starter();
@@ -238,10 +233,9 @@ impl Holder {
             if let Ok(record) = records.read(&self.id).await
                 && let Some(answer) = record.asking.and_then(|asking| asking.answer)
             {
-                // What a person typed is kept no longer than it takes to pass it on.
                 let forgetting = records.edit(&self.id, |record| {
                     if let Some(asking) = &mut record.asking {
-                        asking.answer = Some(Checked::bare("accept"));
+                        asking.forget_answer();
                     }
                 });
                 forgetting.await.ok();
@@ -265,15 +259,28 @@ impl Front for Holder {
     }
 
     fn notify(&self, notification: &Notification) {
+        // The first poll that is answered always reports a status.
+        *lock(&self.outage) = None;
         let Some(Progress { progress, total, message }) = Progress::read(notification) else {
             return;
         };
         let status = match (message, total) {
-            (Some(message), _) => one_line(&message, 500),
+            (Some(message), _) => one_line(&message, STATUS_CHARS),
             (None, Some(total)) => format!("{progress} of {total}"),
             (None, None) => return,
         };
         *lock(&self.status) = Some(status);
+    }
+
+    /// Giving up would lose the task, and no one is here to decide that. A local server that
+    /// doesn't answer isn't coming back.
+    fn waits_out(&self, failure: &Failure) -> bool {
+        let registry = self.toolkit.registry();
+        let now = registry.runtime().now();
+        let mut outage = lock(&self.outage);
+        let since = outage.as_ref().map_or(now, |outage| outage.since);
+        *outage = Some(Outage { since, failure: failure.clone() });
+        self.is_remote && now.saturating_sub(since) < registry.roster().servers.limits.task_timeout
     }
 
     async fn commit(&self, _server: &Instance) -> Result<(), Error> {
@@ -284,8 +291,11 @@ impl Front for Holder {
     async fn attend(&self, job: &mut Job, stop: Stop<'_>) -> Result<Option<LeftToServer>, Error> {
         match stop {
             Stop::Roots { .. } | Stop::Ready { .. } => {}
+            Stop::Task { task, .. } if task.needs_connection => {}
             Stop::Task { task, .. } => {
-                if !task.needs_connection && self.leave_to_server(task).await {
+                let round = Round::of_task(task.clone(), Vec::new());
+                // If the record can't take the task, this process goes on with it.
+                if self.toolkit.records().leave_to_server(&self.id, round).await.unwrap_or(false) {
                     return Ok(Some(LeftToServer));
                 }
             }

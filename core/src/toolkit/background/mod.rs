@@ -1,11 +1,12 @@
 //! Starting a call without waiting for it, and collecting or cancelling it later.
 
 mod cancel;
+mod follower;
 mod holder;
 mod waiter;
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,11 +14,18 @@ use super::front::Paused;
 use super::invocation::Options;
 use super::{Invocation, Toolkit};
 use crate::base::json::to_raw;
-use crate::base::text::from_unix_millis;
+use crate::base::secrets::Secrets;
+use crate::base::text::{from_unix_millis, millis};
 use crate::calls::{BackgroundRecords, Driven, Goal, Record, drive};
 use crate::client::Timeouts;
-use crate::model::{Arguments, BackgroundCall, Error, ToolResult};
+use crate::model::{Arguments, BackgroundCall, Error, Failure, FailureKind, Phase, ToolResult};
 use crate::roster::Instance;
+
+/// A holder that shows no sign of life for this long has gone.
+const SILENCE: Duration = holder::SIGN_OF_LIFE.saturating_mul(4);
+const HOLDER_HAS_GONE: &str = "the process that held the call has gone";
+/// How much of a status is kept.
+const STATUS_CHARS: usize = 500;
 
 /// A call that has been admitted and approved, on its way to the process that is to hold it. This
 /// is the command line's own, and both ends must be the same build.
@@ -74,6 +82,7 @@ impl Toolkit {
     /// # Errors
     /// [`Error::NotPending`] if the id is unknown or has expired, and a failure of the kind
     /// [`Cancelled`](crate::FailureKind::Cancelled) or [`TaskLost`](crate::FailureKind::TaskLost).
+    /// After one with a [`background_id`](Failure::background_id), wait again later.
     pub fn wait(&self, id: impl Into<String>) -> Invocation<ToolResult> {
         let (toolkit, id) = (self.clone(), id.into());
         Invocation::new(|options| async move {
@@ -84,7 +93,9 @@ impl Toolkit {
     /// The calls that were [started](Self::start) and have yet to be collected, the oldest first.
     pub async fn background_calls(&self) -> Result<Vec<BackgroundCall>, Error> {
         let records = self.records().all().await?;
-        Ok(records.iter().filter(|record| !record.is_collected).map(describe).collect())
+        let now = self.records().now();
+        let uncollected = records.into_iter().filter(|record| !record.is_collected);
+        Ok(uncollected.map(|record| describe(record, now)).collect())
     }
 
     /// The first half of [`start`](Self::start), for a call that a session is to hold.
@@ -135,15 +146,32 @@ impl Toolkit {
     }
 }
 
-fn describe(record: &Record) -> BackgroundCall {
+fn describe(record: Record, now: u64) -> BackgroundCall {
+    let question = record.unanswered().map(|asking| asking.open.question.clone());
+    let is_silent = is_silent(&record, now);
+    let trouble = match record.outage {
+        _ if is_silent => Some(HOLDER_HAS_GONE.to_owned()),
+        Some(outage) => Some(Failure::from(*outage).message().to_owned()),
+        None => None,
+    };
     BackgroundCall {
-        id: record.id.clone(),
-        tool: record.tool.clone(),
+        id: record.id,
+        tool: record.tool,
         has_ended: record.ending.is_some(),
-        status: record.status.clone(),
-        question: record.unanswered().map(|asking| asking.open.question.clone()),
+        status: record.status,
+        trouble,
+        question,
         expires_at: time_of(record.expires_at),
     }
+}
+
+/// Whether the call has a holder whose last sign of life is too old, by this machine's clock.
+fn is_silent(record: &Record, now: u64) -> bool {
+    record.held_at.is_some_and(|held_at| now.saturating_sub(held_at) > millis(SILENCE))
+}
+
+fn failure_of(server: &str, kind: FailureKind, message: &str) -> Error {
+    Failure::new(kind, message).attributed(server, Phase::Call, &Secrets::default()).into()
 }
 
 fn time_of(unix_millis: u64) -> SystemTime {

@@ -1,29 +1,59 @@
 //! Waiting for a background call, and answering its questions.
 
-use std::pin::pin;
 use std::time::Duration;
 
-use futures::future::{Either, select};
 use serde_json::value::RawValue;
 
-use super::holder::SIGN_OF_LIFE;
-use super::time_of;
-use crate::base::secrets::Secrets;
-use crate::base::text::millis;
-use crate::calls::{Asking, Driven, Job, OpenQuestion, Purpose, Record, drive};
-use crate::model::{Answer, Checked, Error, Failure, FailureKind, Pending, Phase, Progress};
+use super::{HOLDER_HAS_GONE, SILENCE, failure_of, is_silent, time_of};
+use crate::calls::{Asking, Purpose, Record};
+use crate::model::{Answer, Checked, Error, Failure, FailureKind, Pending, Progress};
 use crate::toolkit::Toolkit;
-use crate::toolkit::front::{Paused, ask_person};
+use crate::toolkit::front::ask_person;
 use crate::toolkit::invocation::Options;
 
 /// How often a waiter looks at the record.
 pub(super) const LOOK_INTERVAL: Duration = Duration::from_millis(100);
-/// A holder that shows no sign of life for this long has gone. It is timed by the waiter's own
-/// clock, so that a machine that wakes from sleep loses nothing.
-const SILENCE: Duration = SIGN_OF_LIFE.saturating_mul(4);
 
 const NO_QUESTION: Error =
     Error::NotPending { reason: "its call has no question open. Wait for it instead." };
+
+/// What a waiter has seen of a call's holder.
+///
+/// Time is counted in looks, so none passes while the machine sleeps or the store is away.
+#[derive(Default)]
+struct Sightings {
+    held_at: Option<u64>,
+    /// It has written since the first look. Unlike its time of writing, that needs no common clock.
+    has_seen_life: bool,
+    silent_for: Duration,
+    out_of_reach_for: Duration,
+    status: Option<String>,
+    reports: u32,
+}
+
+impl Sightings {
+    fn add(&mut self, record: &Record, options: &Options) {
+        if record.held_at == self.held_at {
+            self.silent_for += LOOK_INTERVAL;
+        } else {
+            self.has_seen_life = self.held_at.is_some();
+            self.held_at = record.held_at;
+            self.silent_for = Duration::ZERO;
+        }
+        if record.outage.is_some() {
+            self.out_of_reach_for += LOOK_INTERVAL;
+        } else {
+            self.out_of_reach_for = Duration::ZERO;
+        }
+        if let (Some(status), Some(report)) = (&record.status, &options.on_progress)
+            && record.status != self.status
+        {
+            self.reports += 1;
+            report(&Progress::new(self.reports.into()).with_message(status));
+            self.status.clone_from(&record.status);
+        }
+    }
+}
 
 impl Toolkit {
     /// Waits until the call has an outcome, or a question that no one is there to answer.
@@ -32,135 +62,69 @@ impl Toolkit {
         id: &str,
         options: &Options,
     ) -> Result<Box<RawValue>, Error> {
-        let runtime = self.registry().runtime();
-        let (mut last_sign, mut heard_at) = (None, runtime.now());
-        let (mut last_status, mut reports) = (None, 0.0);
+        let patience = options.timeout.unwrap_or(self.registry().roster().servers.limits.timeout);
+        let mut seen = Sightings::default();
+        let mut record = self.records().read(id).await?;
         loop {
-            let mut record = self.records().read(id).await?;
             if let Some(ending) = record.ending.take() {
                 let outcome = self.records().outcome(id, record.server, ending).await;
-                if !record.is_collected {
+                // A result that can't be read now must not make room for another.
+                if !record.is_collected && !matches!(outcome, Err(Error::Store(_))) {
                     self.records().mark_collected(id).await;
                 }
                 return outcome;
             }
-            if record.held_at.is_none() {
-                match Box::pin(self.follow(record, options)).await {
-                    Some(outcome) => return outcome,
-                    None => continue,
-                }
+            if record.held_at.is_some() {
+                seen.add(&record, options);
+                self.attend_holder(record, &seen, patience).await?;
+            } else if let Some(outcome) = Box::pin(self.follow(record, options)).await {
+                return outcome;
             }
-
-            if record.held_at != last_sign {
-                (last_sign, heard_at) = (record.held_at, runtime.now());
-            } else if runtime.now().saturating_sub(heard_at) > SILENCE {
-                self.records().mark_collected(id).await;
-                let message = "the process that held the call has gone";
-                return Err(failure_of(&record.server, FailureKind::TaskLost, message));
-            }
-            if let (Some(status), Some(report)) = (&record.status, &options.on_progress)
-                && record.status != last_status
-            {
-                reports += 1.0;
-                report(&Progress::new(reports).with_message(status));
-                last_status.clone_from(&record.status);
-            }
-            if let Some(asking) = record.unanswered() {
-                let answer = self.ask_waiter(id, asking).await?;
-                // If someone else has answered meanwhile, theirs counts.
-                self.leave_answer(id, asking.number, answer).await?;
-                continue;
-            }
-            runtime.sleep(LOOK_INTERVAL).await;
+            record = self.read_again(id, patience).await?;
         }
     }
 
-    /// Polls a task that only its server has. `None` if the record has got an outcome meanwhile.
-    async fn follow(
+    /// Answers the holder's question, or else lets a moment pass. An error ends the wait.
+    async fn attend_holder(
         &self,
-        mut record: Record,
-        options: &Options,
-    ) -> Option<Result<Box<RawValue>, Error>> {
-        let mut job = match self.job_following(&mut record) {
-            Ok(job) => job,
-            Err(error) => return Some(Err(error)),
-        };
-        job.timeout = options.timeout;
+        record: Record,
+        seen: &Sightings,
+        patience: Duration,
+    ) -> Result<(), Error> {
         let id = &record.id;
-        let front = self.front(options.on_progress.as_deref());
-        let driven = {
-            let driving = pin!(drive(&self.0.engine, &mut job, &front));
-            match select(driving, pin!(self.until_ended(id))).await {
-                Either::Left((driven, _)) => driven,
-                Either::Right(_) => return None,
-            }
-        };
-        let outcome = match driven {
-            Ok(Driven::Finished(finished)) => Ok(finished.result),
-            Ok(Driven::Paused(Paused::Unanswered(unanswered))) => {
-                return Some(Err(match unanswered.open.purpose {
-                    Purpose::SignIn { .. } => self.make_pending(job, unanswered).await,
-                    _ => self.keep_question(id, job, unanswered.open).await,
-                }));
-            }
-            Ok(Driven::Paused(Paused::Ready { .. })) => return None,
-            Err(error) => Err(error),
-        };
-        // After any other failure the task may still be running, and can be waited for again.
-        if job.task().is_some_and(|task| task.has_ended) {
-            // The server still has the outcome, so a store that fails loses nothing.
-            self.records().end(id, &outcome).await.ok();
+        if seen.silent_for > SILENCE || record.is_taken_for_lost() {
             self.records().mark_collected(id).await;
+            return Err(failure_of(&record.server, FailureKind::TaskLost, HOLDER_HAS_GONE));
         }
-        Some(outcome)
+        // A holder that has gone takes no answer, so a question counts only while it shows signs of life.
+        if let Some(asking) = record.unanswered()
+            && (seen.has_seen_life || !is_silent(&record, self.records().now()))
+        {
+            let answer = self.ask_waiter(id, asking).await?;
+            // If someone else has answered meanwhile, theirs counts.
+            return self.leave_answer(id, asking.number, answer).await.map(drop);
+        }
+        if let Some(outage) = record.outage
+            && seen.out_of_reach_for > patience
+        {
+            return Err(Failure::from(*outage).with_background_id(id).into());
+        }
+        self.registry().runtime().sleep(LOOK_INTERVAL).await;
+        Ok(())
     }
 
-    fn job_following(&self, record: &mut Record) -> Result<Job, Error> {
-        self.server_of(record)?;
-        let round = record.round.take().filter(|round| round.task.is_some());
-        let mut round = round.ok_or(Error::NotPending { reason: "its record is damaged." })?;
-        // The server says best which are still open.
-        if round.answers.is_empty() {
-            round.questions.clear();
-        }
-        let mut job = Job::following(&record.server, round);
-        job.fingerprint = Some(record.fingerprint.clone());
-        job.leaves_task_running = true;
-        Ok(job)
-    }
-
-    /// Keeps the record from expiring, until it has an outcome or is gone.
-    async fn until_ended(&self, id: &str) {
-        let records = self.records();
+    /// The call goes on while the store is away, so its waiter does too, for a time.
+    async fn read_again(&self, id: &str, patience: Duration) -> Result<Record, Error> {
+        let runtime = self.registry().runtime();
+        let began = runtime.now();
         loop {
-            match records.read(id).await {
-                Ok(record) if record.ending.is_none() => {
-                    let kept_for = millis(self.registry().roster().servers.limits.task_timeout);
-                    if record.expires_at.saturating_sub(records.now()) < kept_for / 2 {
-                        records.edit(id, |_| ()).await.ok();
-                    }
+            match self.records().read(id).await {
+                Err(error @ Error::Store(_)) if runtime.now().saturating_sub(began) >= patience => {
+                    return Err(error.after_sending());
                 }
-                Err(Error::Store(_)) => {}
-                Ok(_) | Err(_) => return,
+                Err(Error::Store(_)) => runtime.sleep(LOOK_INTERVAL).await,
+                read => return read,
             }
-            self.registry().runtime().sleep(LOOK_INTERVAL).await;
-        }
-    }
-
-    /// Saves where a followed task has stopped, and gives [`Error::Pending`], or else why it can't.
-    async fn keep_question(&self, id: &str, job: Job, open: OpenQuestion) -> Error {
-        let round = job.round;
-        let keeping = self.records().edit(id, move |record| {
-            let number = record.asking.as_ref().map_or(0, |earlier| earlier.number + 1);
-            let asking = Asking { number, open, expires_at: record.expires_at, answer: None };
-            let pending = pending(record.id.clone(), &asking);
-            record.asking = Some(asking);
-            record.round = round;
-            pending
-        });
-        match keeping.await {
-            Ok(pending) => Error::Pending(Box::new(pending)),
-            Err(error) => error.after_sending(),
         }
     }
 
@@ -213,7 +177,7 @@ impl Toolkit {
     }
 }
 
-fn pending(id: String, asking: &Asking) -> Pending {
+pub(super) fn pending(id: String, asking: &Asking) -> Pending {
     Pending {
         id,
         question: asking.open.question.clone(),
@@ -222,8 +186,4 @@ fn pending(id: String, asking: &Asking) -> Pending {
         has_begun: true,
         is_settled: false,
     }
-}
-
-pub(super) fn failure_of(server: &str, kind: FailureKind, message: &str) -> Error {
-    Failure::new(kind, message).attributed(server, Phase::Call, &Secrets::default()).into()
 }

@@ -106,6 +106,7 @@ fn settings_that_do_not_fit_their_grant_are_named() {
     for (keys, mistake) in [
         ("grant = 'jwt_bearer'", "needs `assertion` or `assertion_file`"),
         ("grant = 'jwt_bearer', assertion = 'SECRET', assertion_file = 'a'", "but not both"),
+        ("grant = 'jwt_bearer', assertion_file = 'eyJh.SECRET.c2ln'", "takes a path"),
         ("assertion = 'SECRET'", "need `grant` to be"),
         ("idp_client_secret = 'SECRET'", "need `grant = \"enterprise\"`"),
         ("grant = 'enterprise', client_id = 'a'", "needs `idp_issuer` and `idp_client_id`"),
