@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::fake_child::Program;
-use super::fake_http::{Site, reply, with_header};
+use super::fake_http::{Reply, Seen, Site, data, events, reply, with_header};
 use super::pending::{pending, said};
+use super::questions::form;
 use super::tasks::{
     asking, asking_for_a_name, blue, completed, legacy_with_tasks, polled, with_tasks, working,
 };
@@ -206,24 +207,60 @@ fn a_call_whose_server_is_away_for_long_can_be_collected_when_it_is_back() {
     });
 }
 
-/// A 2025-11-25 server whose task lives in an HTTP session, behind a proxy that fails until it `is_back`.
-fn in_a_session(world: &World, is_back: Arc<AtomicBool>) -> Site {
-    Site::new(world, move |seen| match &*seen.what {
+/// How a 2025-11-25 server answers, whose task has the `status`.
+fn older(seen: &Seen, status: &str) -> Reply {
+    match &*seen.what {
         "initialize" => {
             let tasks = json!({ "requests": { "tools": { "call": {} } } });
-            let greeting = json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {}, "tasks": tasks } });
-            with_header(polled(seen, greeting), "mcp-session-id", "one")
+            let capabilities = json!({ "tools": {}, "tasks": tasks });
+            polled(seen, json!({ "protocolVersion": "2025-11-25", "capabilities": capabilities }))
         }
         "tools/list" => {
             let tool = json!({ "name": "work", "execution": { "taskSupport": "required" } });
             polled(seen, json!({ "tools": [tool] }))
         }
         "tools/call" => polled(seen, json!({ "task": working(1000) })),
-        "tasks/get" if !is_back.load(Ordering::Acquire) => reply(502, ""),
-        "tasks/get" => polled(seen, completed("")),
+        "tasks/get" => polled(seen, json!({ "taskId": "t1", "status": status })),
         "tasks/result" => polled(seen, completed("done")["result"].clone()),
         _ => seen.as_in(legacy),
+    }
+}
+
+/// Such a server that keeps an HTTP session, behind a proxy that fails until it `is_back`.
+fn in_a_session(world: &World, is_back: Arc<AtomicBool>) -> Site {
+    Site::new(world, move |seen| match &*seen.what {
+        "tasks/get" if !is_back.load(Ordering::Acquire) => reply(502, ""),
+        _ => with_header(older(seen, "completed"), "mcp-session-id", "one"),
     })
+}
+
+#[test]
+fn an_older_server_with_no_session_gets_its_answer_from_another_process() {
+    for question_id in [json!(7), json!("7")] {
+        World::run(async |world| {
+            let site = Site::new(world, move |seen| {
+                if seen.message["id"] == question_id && seen.message["result"].is_object() {
+                    seen.log.push("answered");
+                }
+                if seen.log.count("answered") > 0 {
+                    return older(seen, "completed");
+                }
+                if seen.what != "tasks/result" {
+                    return older(seen, "input_required");
+                }
+                let mut question = form();
+                question["jsonrpc"] = json!("2.0");
+                question["id"] = question_id.clone();
+                events(futures::stream::iter([data(&question)]))
+            });
+            let id = site.toolkit().start("s/work", ()).await.unwrap();
+            pending(site.toolkit().wait(&id).await);
+            let resuming = site.toolkit().resume(&id, blue()).into_future();
+            let resumed = within(&world.runtime, Duration::from_secs(60), resuming).await;
+            assert_eq!(said(resumed.expect("the answer never arrived")), "done");
+            assert_eq!(["tools/call", "answered"].map(|it| site.log.count(it)), [1, 1]);
+        });
+    }
 }
 
 #[test]
@@ -238,6 +275,7 @@ fn a_holder_waits_out_an_outage_that_a_waiter_gives_up_on() {
             (gave_up.kind(), gave_up.background_id()),
             (FailureKind::HttpStatus, Some(&*id))
         );
+        assert_eq!(gave_up.server(), "s");
         world.pass(600).await;
         let listed = toolkit.background_calls().await.unwrap();
         assert!(listed[0].trouble.as_ref().unwrap().contains("502"));

@@ -72,6 +72,10 @@ impl Id {
         self.0.get()
     }
 
+    pub(crate) fn from_written(json: &str) -> Option<Self> {
+        serde_json::from_str(json).ok().map(Self)
+    }
+
     /// The id as a number. Some servers echo `7` as `"7"` or `7.0`, so those count too.
     pub fn as_number(&self) -> Option<u64> {
         number_in(&self.0)

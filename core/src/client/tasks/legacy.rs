@@ -25,6 +25,7 @@ use crate::wire::{Id, Message, Request, meta, method};
 const MAX_QUESTIONS: usize = 1024;
 /// How soon to poll after opening a `tasks/result`, whose question is then on its way.
 const QUESTION_DELAY_MS: u64 = 100;
+const KEY_PREFIX: &str = "question-";
 
 /// The questions of a connection's tasks that have yet to be answered.
 #[derive(Default)]
@@ -97,9 +98,14 @@ impl TaskQuestions {
 }
 
 impl OpenQuestion {
+    /// It has the request's id as written, so that another process can answer by the key alone.
     fn key(&self) -> String {
-        format!("question-{}", self.id.as_written().trim_matches('"'))
+        format!("{KEY_PREFIX}{}", self.id.as_written())
     }
+}
+
+fn id_in(key: &str) -> Option<Id> {
+    Id::from_written(key.strip_prefix(KEY_PREFIX)?)
 }
 
 impl Client {
@@ -180,15 +186,19 @@ async fn keep_questions(mut exchange: Exchange, task: &str) {
 }
 
 /// Responds to each of the task's open questions that `answers` has a key for.
+///
+/// A server that `is_stateless` may have put them to another process.
 pub(super) async fn answer(
     connection: &Connection,
     task: &str,
     answers: &RawValue,
+    is_stateless: bool,
     mut deadline: Deadline,
 ) -> Result<(), Failure> {
     let router = &connection.link.board;
     for (key, answer) in Object::parse(answers).unwrap_or_default().members() {
-        let Some(id) = router.task_questions.id_of(task, key) else { continue };
+        let id = if is_stateless { id_in(key) } else { router.task_questions.id_of(task, key) };
+        let Some(id) = id else { continue };
         let answer = Object::parse(answer).unwrap_or_default();
         let meta = answer.object("_meta").unwrap_or_default();
         let meta = to_raw(&meta.with(meta::RELATED_TASK, &naming(task)));

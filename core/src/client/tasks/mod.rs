@@ -119,7 +119,9 @@ impl Client {
         let update = async {
             let connection = self.connect().await?;
             if !connection.spoken_version().is_modern() {
-                return legacy::answer(&connection, id, answers, self.usual_deadline()).await;
+                let is_stateless = self.has_no_state_for_us();
+                let deadline = self.usual_deadline();
+                return legacy::answer(&connection, id, answers, is_stateless, deadline).await;
             }
             let params = naming(id).with_raw("inputResponses", answers);
             self.ask_about_task(method::UPDATE_TASK, params, relay).await.map(drop)

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 
 use super::{HOLDER_HAS_GONE, SILENCE, failure_of, is_silent, time_of};
+use crate::base::secrets::Secrets;
 use crate::calls::{Asking, Purpose, Record};
-use crate::model::{Answer, Checked, Error, Failure, FailureKind, Pending, Progress};
+use crate::model::{Answer, Checked, Error, Failure, FailureKind, Pending, Phase, Progress};
 use crate::toolkit::Toolkit;
 use crate::toolkit::front::ask_person;
 use crate::toolkit::invocation::Options;
@@ -107,7 +108,9 @@ impl Toolkit {
         if let Some(outage) = record.outage
             && seen.out_of_reach_for > patience
         {
-            return Err(Failure::from(*outage).with_background_id(id).into());
+            let failure =
+                Failure::from(*outage).attributed(&record.server, Phase::Call, &Secrets::default());
+            return Err(failure.with_background_id(id).into());
         }
         self.registry().runtime().sleep(LOOK_INTERVAL).await;
         Ok(())
