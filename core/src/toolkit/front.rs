@@ -207,6 +207,12 @@ pub(super) async fn apply(
             Some(url) if answer.is_yes() => server.finish_sign_in(&state, &url).await,
             _ => Err(answer.declined(label, format!("the sign-in to {label}"))),
         },
+        // A gateway would answer a no to its approval with a tool's error.
+        Purpose::Input { .. }
+            if open.question.kind() == QuestionKind::Approval && !answer.is_yes() =>
+        {
+            job.answer_approval(label, &answer)
+        }
         // The protocol has no way to say no to a request for a completion or for roots.
         Purpose::Input { .. } if answer.is_no() && !open.question.kind().is_for_a_person() => {
             let refusal = job.round.get_or_insert_default().refuse(open.question.params());

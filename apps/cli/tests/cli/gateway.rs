@@ -76,6 +76,8 @@ fn commands_through_a_gateway_share_one_warm_server_under_their_tokens() {
             "y\n",
         )
         .prints("3\n");
+    let pending = via("--json call demo/add a=1 b=2").exits(4).json()["pending"].take();
+    via(&format!("resume {} --decline", pending["id"].as_str().unwrap())).exits(5).says("declined");
 
     assert_eq!(owner.run("token list --json").never_shows(token.trim()).column("name"), ["ci"]);
     owner.run("token revoke ci").exits(0);
