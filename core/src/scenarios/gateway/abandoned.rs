@@ -99,9 +99,21 @@ fn a_legacy_caller_who_hangs_up_ends_their_call_only_if_it_waits_for_them() {
                     .await,
             );
             // They have 15 seconds to resume their stream.
-            world.pass(16).await;
+            world.pass(17).await;
             assert_eq!(program.log.count("notifications/cancelled"), cancellations);
             assert_eq!(is_asked(&host.with_token("**")).await, !hang);
         });
     }
+}
+
+#[test]
+fn a_legacy_caller_who_hangs_up_on_a_question_and_calls_again_is_asked_again() {
+    World::run(async |world| {
+        let host = host(world, &stubborn(world), Mode::Direct, |_| {}).await.in_era(true).await;
+        for _ in 0..3 {
+            let first = host.begin("tools/call", json!({ "name": "s_work" })).await.next().await;
+            assert_eq!(first.unwrap()["method"], "elicitation/create");
+            world.pass(1).await;
+        }
+    });
 }

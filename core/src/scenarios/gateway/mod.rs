@@ -117,6 +117,7 @@ impl Host {
     fn post(&self, headers: &[(&str, &str)], body: String) -> Request<crate::ports::Body> {
         let request = Request::post("/mcp")
             .header("content-type", "application/json")
+            .header("accept", "application/json, text/event-stream")
             .header("authorization", format!("Bearer {}", self.token));
         let headers =
             headers.iter().copied().chain(self.session.as_deref().map(|id| ("mcp-session-id", id)));

@@ -119,6 +119,67 @@ fn what_is_kept_is_bounded_and_the_oldest_gives_way() {
 }
 
 #[test]
+fn others_ended_streams_give_way_to_a_new_caller() {
+    World::run(async |world| {
+        let cramped = |setup: &mut Setup| setup.limits.reply_bytes = 40_000;
+        let host = host(world, &slow(world), Mode::Direct, cramped).await;
+        for token in ["*", "**", "***", "****", "*****"] {
+            let caller = host.with_token(token).in_era(true).await;
+            let last_id = break_after(call(&caller, json!({ "bytes": 8000 })).await, 1).await;
+            world.pass(4).await;
+            let kept = messages(resume(&caller, &last_id).await.1).await.pop().unwrap();
+            assert!(kept["result"].is_object(), "{kept}");
+        }
+    });
+}
+
+#[test]
+fn a_caller_who_reads_no_events_gets_json_however_long_it_takes() {
+    for is_legacy in [false, true] {
+        World::run(async |world| {
+            let runtime = world.runtime.clone();
+            let program = Program::new(world, move |pipes| {
+                let runtime = runtime.clone();
+                async move {
+                    let call = pipes.serve_until("tools/call", modern).await;
+                    runtime.sleep(Duration::from_secs(25)).await;
+                    pipes.print(text(&call, "at last"));
+                    pipes.serve(modern).await
+                }
+            });
+            let host = host(world, &program, Mode::Direct, |_| {}).await.in_era(is_legacy).await;
+            let (mut head, body) =
+                host.request("tools/call", json!({ "name": "s_work" }), "").into_parts();
+            head.headers.insert("accept", "application/json".parse().unwrap());
+            let body: Vec<_> = body.map(|chunk| chunk.unwrap().to_vec()).concat().await;
+            let body = String::from_utf8(body).unwrap().replace("progressToken", "other");
+            let request = Request::from_parts(head, stream::iter([Ok(body.into())]).boxed());
+            let response = host.endpoint.handle(request).await;
+            assert_eq!(response.headers()["content-type"], "application/json");
+            assert_eq!(world.seconds(), 25);
+        });
+    }
+}
+
+#[test]
+fn a_caller_who_keeps_coming_back_may_take_long_over_a_question() {
+    World::run(async |world| {
+        let program = Program::answering(world, asks_for_a_name);
+        let host = host(world, &program, Mode::Direct, |_| {}).await.in_era(true).await;
+        let mut last_id = break_after(call(&host, json!({})).await, 1).await;
+        let question = resume(&host, &last_id).await.1.skip(1).next().await.unwrap().1;
+        for _ in 0..10 {
+            world.pass(7).await;
+            last_id = break_after(resume(&host, &last_id).await.1, 1).await;
+        }
+        let yes = json!({ "action": "accept", "content": { "name": "Ada" } });
+        host.send(host.post(&[], result(&question, yes).to_string())).await.1.count().await;
+        let response = messages(resume(&host, &last_id).await.1).await.pop().unwrap();
+        assert!(response["result"]["content"].is_array(), "{response}");
+    });
+}
+
+#[test]
 fn a_question_is_put_again_and_its_answer_counts() {
     World::run(async |world| {
         let program = Program::answering(world, asks_for_a_name);

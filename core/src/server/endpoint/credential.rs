@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use http::{HeaderValue, StatusCode};
+use http::header::ACCEPT;
+use http::{HeaderMap, HeaderValue, StatusCode};
 
 use super::Inner;
 use super::session::Session;
@@ -15,13 +16,26 @@ pub(super) struct Credential {
     pub(super) admitted: Option<Caller>,
     /// A legacy session and its id. Its latest token counts for all of its streams.
     pub(super) session: Option<(String, Arc<Session>)>,
+    /// See [`reads_events`].
+    pub(super) reads_events: bool,
+}
+
+/// Whether `Accept` names event streams, as the protocol requires. A script that leaves that out
+/// gets a stream only when there is more to send than a response.
+pub(super) fn reads_events(headers: &HeaderMap) -> bool {
+    const WANTED: &[u8] = b"text/event-stream";
+    let names_it = |accept: &HeaderValue| {
+        accept.as_bytes().windows(WANTED.len()).any(|part| part.eq_ignore_ascii_case(WANTED))
+    };
+    headers.get_all(ACCEPT).iter().any(names_it)
 }
 
 impl Credential {
     /// Whether its caller's revision has streams begin with an event that has only an id. Older
     /// clients fail on such an event.
     pub(super) fn is_primed(&self) -> bool {
-        self.session.as_ref().is_some_and(|(_, session)| session.is_2025_11_25())
+        self.reads_events
+            && self.session.as_ref().is_some_and(|(_, session)| session.is_2025_11_25())
     }
 }
 

@@ -9,7 +9,7 @@ use http::request::Parts;
 use http::{Method, StatusCode};
 
 use super::admission::{Denial, Pool};
-use super::credential::Credential;
+use super::credential::{Credential, reads_events};
 use super::refused::Refused;
 use super::response::{Response, ResponseBody, empty, text};
 use super::{Endpoint, Inner, Page, modern, parse};
@@ -122,7 +122,12 @@ impl Inner {
         };
         let id = request.id.clone();
         let header = head.headers.remove(AUTHORIZATION);
-        let credential = Credential { header, admitted: Some(caller.clone()), session: None };
+        let credential = Credential {
+            header,
+            admitted: Some(caller.clone()),
+            session: None,
+            reads_events: reads_events(&head.headers),
+        };
         let accepted = self
             .accept_modern(request, caller, Some(head.headers), permit)
             .map_err(|error| Refused::with_error(StatusCode::BAD_REQUEST, error).answering(id))?;

@@ -12,7 +12,7 @@ use http::header::AUTHORIZATION;
 use http::request::Parts;
 
 use super::admission::{Denial, Pool};
-use super::credential::Credential;
+use super::credential::{Credential, reads_events};
 use super::refused::Refused;
 use super::replay::Source;
 use super::reply::{self, Kind, Reply};
@@ -151,6 +151,7 @@ impl Inner {
             header: head.headers.get(AUTHORIZATION).cloned(),
             admitted: Some(caller),
             session: Some((session_id.clone(), session)),
+            reads_events: reads_events(&head.headers),
         };
         let response = match last_id {
             None => empty(StatusCode::ACCEPTED),
@@ -178,6 +179,7 @@ impl Inner {
             header: head.headers.get(AUTHORIZATION).cloned(),
             admitted: None,
             session: Some((session_id.clone(), Arc::clone(&session))),
+            reads_events: reads_events(&head.headers),
         };
         let last = EventId::last_in(head);
         if let Some(last) = last

@@ -1,5 +1,6 @@
 //! The edge of a server: transports, callers' credentials, limits, and older revisions.
 
+mod absence;
 mod admission;
 mod authenticate;
 mod call_rate;
@@ -101,6 +102,7 @@ struct Inner {
     replay: replay::Replay,
     /// Starts with the first stream that is kept.
     replay_pruning: OnceLock<Task>,
+    asking: absence::Asking,
     reconnect_after: Option<Duration>,
     requests: Arc<Shares>,
     streams: Arc<Shares>,
@@ -263,6 +265,7 @@ impl EndpointBuilder {
                 limits,
                 is_behind_gate: false,
             }),
+            asking: absence::Asking::default(),
             shutdown: Shutdown::new(),
             service,
             runtime,
@@ -290,11 +293,12 @@ impl Inner {
     ) -> Result<(Inbound, Receiver<Message>), RpcError> {
         let mistake = request.params.as_deref().and_then(mistake_in);
         let (mut inbound, notes) = Inbound::new(request, caller, Arc::clone(&self.host));
-        if let Some(watcher) = &self.watcher
-            && inbound.method == method::CALL_TOOL
-        {
-            let tool = inbound.params().text("name").unwrap_or_default();
-            inbound.watch = Some(watcher.watch(Some(inbound.caller.name()), &tool));
+        if inbound.method == method::CALL_TOOL {
+            self.asking.note_call(&inbound.caller);
+            if let Some(watcher) = &self.watcher {
+                let tool = inbound.params().text("name").unwrap_or_default();
+                inbound.watch = Some(watcher.watch(Some(inbound.caller.name()), &tool));
+            }
         }
         if let Some(mistake) = mistake {
             inbound.conclude("invalid-arguments");

@@ -1,6 +1,7 @@
 //! The events that legacy sessions' streams have sent, kept for a caller whose connection breaks.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -26,6 +27,12 @@ const ENDED_STREAMS: usize = 256;
 pub(super) struct StreamKey {
     caller: u64,
     pub(super) number: u64,
+}
+
+impl StreamKey {
+    pub(super) fn all_of(caller: u64) -> RangeInclusive<Self> {
+        Self { caller, number: 0 }..=Self { caller, number: u64::MAX }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -200,8 +207,11 @@ impl Replay {
         }
     }
 
-    pub(super) fn is_attached(&self, key: StreamKey) -> bool {
-        lock(&self.0).streams.get(&key).is_some_and(Stream::is_attached)
+    /// If the stream has no connection, how many it has had before its last.
+    pub(super) fn lost_connection(&self, key: StreamKey) -> Option<u64> {
+        let table = lock(&self.0);
+        let stream = table.streams.get(&key)?;
+        (!stream.is_attached()).then_some(stream.connections)
     }
 
     /// A request's stream will send no more.
@@ -252,39 +262,58 @@ impl Table {
         self.release(key.caller, freed.unwrap_or(0));
     }
 
-    /// Whether the stream `key` may keep `bytes` more. Only its own caller's events give way: the
-    /// streams that have ended, and then its own notifications.
+    /// Whether the stream `key` may keep `bytes` more. Streams that have ended give way, the oldest
+    /// first: its own caller's for their share, and anyone's for the whole. Then its notifications do.
     fn make_room(&mut self, key: StreamKey, bytes: usize) -> bool {
         let share = self.limit / SHARES;
         if bytes > share {
             return false;
         }
-        let fits = |table: &Self| {
-            let theirs = table.bytes_by_caller.get(&key.caller).copied().unwrap_or(0);
-            theirs + bytes <= share && table.bytes + bytes <= table.limit
+        let fits_share = |table: &Self| {
+            table.bytes_by_caller.get(&key.caller).copied().unwrap_or(0) + bytes <= share
         };
-        if fits(self) {
-            return true;
+        let fits_whole = |table: &Self| table.bytes + bytes <= table.limit;
+        if !fits_share(self) {
+            self.remove_until(fits_share, self.ended_streams_of(key.caller), key);
         }
-        let mut ended = self.ended_streams_of(key.caller).into_iter().filter(|other| *other != key);
-        while !fits(self) {
-            if let Some(oldest) = ended.next() {
-                self.remove(oldest);
-            } else if let Some(freed) =
-                self.streams.get_mut(&key).and_then(Stream::drop_notification)
-            {
-                self.release(key.caller, freed);
-            } else {
-                return false;
+        if !fits_whole(self) {
+            self.remove_until(fits_whole, self.ended_streams(), key);
+        }
+        while !fits_share(self) || !fits_whole(self) {
+            match self.streams.get_mut(&key).and_then(Stream::drop_notification) {
+                Some(freed) => self.release(key.caller, freed),
+                None => return false,
             }
         }
         true
     }
 
+    /// Removes `streams` in their order, but for `spared`, until there is enough room.
+    fn remove_until(
+        &mut self,
+        is_enough: impl Fn(&Self) -> bool,
+        streams: Vec<StreamKey>,
+        spared: StreamKey,
+    ) {
+        for key in streams {
+            if key != spared && !is_enough(self) {
+                self.remove(key);
+            }
+        }
+    }
+
+    /// The oldest first.
+    fn ended_streams(&self) -> Vec<StreamKey> {
+        let ended = self.streams.iter().filter(|(_, stream)| stream.has_ended());
+        let mut ended: Vec<_> = ended.map(|(key, _)| *key).collect();
+        ended.sort_by_key(|key| key.number);
+        ended
+    }
+
     /// The oldest first.
     fn ended_streams_of(&self, caller: u64) -> Vec<StreamKey> {
-        let theirs = StreamKey { caller, number: 0 }..=StreamKey { caller, number: u64::MAX };
-        let ended = self.streams.range(theirs).filter(|(_, stream)| stream.has_ended());
+        let theirs = self.streams.range(StreamKey::all_of(caller));
+        let ended = theirs.filter(|(_, stream)| stream.has_ended());
         ended.map(|(key, _)| *key).collect()
     }
 

@@ -67,8 +67,12 @@ impl Inner {
         let Accepted { id, request_id, replies } = accepted;
         // A request that is cancelled ends with no message at all.
         let mut replies = replies.fuse();
-        let wait = if credential.is_primed() { PRIMING_WAIT } else { KEEP_ALIVE };
-        let first = within(&*self.runtime, wait, replies.next()).await.flatten();
+        let first = if credential.reads_events {
+            let wait = if credential.is_primed() { PRIMING_WAIT } else { KEEP_ALIVE };
+            within(&*self.runtime, wait, replies.next()).await.flatten()
+        } else {
+            replies.next().await
+        };
         let status = match first.as_ref().map(|reply| reply.kind) {
             Some(Kind::Result) => Some(StatusCode::OK),
             Some(Kind::Error(code)) => Some(status_of_error(code)),

@@ -3,10 +3,12 @@
 //! Each event has an id. A GET with `Last-Event-ID` gives what came after it, and goes on from there.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::{Either, select};
 use futures::{FutureExt, StreamExt, stream};
 use http::StatusCode;
 use http::request::Parts;
@@ -19,14 +21,11 @@ use super::response::{Response, empty};
 use super::session::Session;
 use super::{Inner, Permit, error_response};
 use crate::model::Caller;
-use crate::ports::{Task, within};
+use crate::ports::Task;
 use crate::wire::{Id, LAST_EVENT_ID, Message, RpcError, single_header};
 
 /// How long a caller is asked to wait before they connect again.
 const RETRY_MILLIS: u32 = 500;
-/// A request that waits for its caller's answer is cancelled once they have been away for this long.
-const ABSENCE: Duration = Duration::from_secs(15);
-const ABSENCE_STEP: Duration = Duration::from_secs(5);
 const PRUNE_EVERY: Duration = Duration::from_secs(60);
 
 /// Written as `r7-0-3`: request stream 7, its first connection, its third event. `g` is for a GET stream.
@@ -207,13 +206,24 @@ impl Inner {
         session: Arc<Session>,
     ) {
         let mut question = None;
-        let mut absence = Duration::ZERO;
-        while absence < ABSENCE {
-            let Some(next) = within(&*self.runtime, ABSENCE_STEP, replies.next()).await else {
-                let is_awaited = question.is_some_and(|question| session.awaits(question));
-                let is_absent = is_awaited && !self.replay.is_attached(key);
-                absence = if is_absent { absence + ABSENCE_STEP } else { Duration::ZERO };
-                continue;
+        loop {
+            let mut next = replies.next();
+            let next = match question {
+                None => next.await,
+                Some(asked) => {
+                    let is_abandoned = pin!(self.is_abandoned(key, &session, asked));
+                    match select(&mut next, is_abandoned).await {
+                        Either::Left((next, _)) => next,
+                        Either::Right((true, _)) => {
+                            self.send_abandoned(key, id);
+                            break;
+                        }
+                        Either::Right((false, _)) => {
+                            question = None;
+                            continue;
+                        }
+                    }
+                }
             };
             let Some(reply) = next else { break };
             let is_response = matches!(reply.kind, Kind::Result | Kind::Error(_));
@@ -228,14 +238,15 @@ impl Inner {
             };
             self.replay.send(key, reply, stand_in);
         }
-        if absence >= ABSENCE
-            && let Some(id) = id
-        {
-            let why = "The request was cancelled, since you were away while it waited for your \
-                       answer. It may have run.";
-            self.replay.send(key, self.reply(internal_error(id, why).1), || None);
-        }
         self.replay.end(key, self.runtime.now());
+    }
+
+    /// Keeps the response to an abandoned request, in case its caller does come back.
+    fn send_abandoned(&self, key: StreamKey, id: Option<Id>) {
+        let Some(id) = id else { return };
+        let why = "The request was cancelled, since you were away while it waited for your answer. \
+                   It may have run.";
+        self.replay.send(key, self.reply(internal_error(id, why).1), || None);
     }
 }
 
