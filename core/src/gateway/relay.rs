@@ -63,6 +63,9 @@ impl<'a> Request<'a> {
             Some(state) => Box::pin(self.take_up(&mut job, state)).await?,
             None => (HostsAnswer::NotAsked, None),
         };
+        if job.leaves_task_running {
+            self.outlast_outages(&mut job);
+        }
         let is_refusal = hosts_answer == HostsAnswer::NotApproved;
         let single_use = SingleUse::new(&self.gateway.engine.waiting, round, is_refusal);
         let relay = self.as_relay();
@@ -87,8 +90,9 @@ impl<'a> Request<'a> {
                 Ok(self.for_caller(&finished, route))
             }
             Ok(Driven::Paused(questions)) => Ok(questions),
-            Err(error) => {
+            Err(mut error) => {
                 if job.leaves_task_running {
+                    error = self.error_in_task(&job, error);
                     Box::pin(self.give_up_task(job)).await;
                 }
                 self.note_failed_use(&error);

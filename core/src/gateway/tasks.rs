@@ -17,7 +17,9 @@ use crate::base::json::{Object, to_raw};
 use crate::base::sync::lock;
 use crate::calls::{Goal, Job};
 use crate::client::{Round, TaskHandle};
-use crate::model::{Error, Listed, Origin, TaskSupport, ToolDefinition};
+use crate::model::{
+    Error, Failure, FailureKind, Listed, Origin, Phase, TaskSupport, ToolDefinition,
+};
 use crate::roster::{Instance, Upstream};
 use crate::server::{Continuation, TaskOffer, Work, missing_extension};
 use crate::wire::task::{EXTENSION, LEGACY_CAPABILITY};
@@ -173,17 +175,50 @@ impl Request<'_> {
         }
     }
 
+    /// Has a remote server's task polled for as long as the host's task lasts, however long that
+    /// server is out of reach. A local server's tasks end with its process.
+    pub(super) fn outlast_outages(self, job: &mut Job) {
+        if job.task().is_some() && self.server_of(job).is_some_and(|server| server.client.is_http())
+        {
+            job.timeout = Some(self.inbound.host.limits.task_timeout);
+        }
+    }
+
+    /// Once its server has the task, no error may say that nothing ran, or to make the call again.
+    pub(super) fn error_in_task(self, job: &Job, error: Error) -> Error {
+        if job.task().is_none() {
+            return error;
+        }
+        match self.server_named_by(job) {
+            Some(server) if job.fingerprint.as_ref() != Some(&server.portable_fingerprint) => {
+                let why = "its entry has changed, so its task can't be followed";
+                let failure = Failure::new(FailureKind::TaskLost, why).after_dispatch();
+                server.client.context.blame(Phase::Call, failure).into()
+            }
+            _ => error.after_sending(),
+        }
+    }
+
     /// Cancels the task of a `job` that has failed, if that is still running.
     pub(super) async fn give_up_task(self, job: Job) {
         if let Some(task) = job.task()
             && !task.has_ended
-            && let Some((label, _)) = job.tool_name().split_once('/')
-            && let Some(upstream) = self.roster.servers.labelled(label)
-            && let Ok(instance) = upstream.instance_for(self.caller())
-            && job.fingerprint.as_ref() == Some(&instance.portable_fingerprint)
+            && let Some(server) = self.server_of(&job)
         {
-            self.cancel_on(&instance, task).await;
+            self.cancel_on(&server, task).await;
         }
+    }
+
+    /// The server on which `job` has begun, unless its entry has changed since.
+    fn server_of(self, job: &Job) -> Option<Arc<Instance>> {
+        let server = self.server_named_by(job)?;
+        (job.fingerprint.as_ref() == Some(&server.portable_fingerprint)).then_some(server)
+    }
+
+    fn server_named_by(self, job: &Job) -> Option<Arc<Instance>> {
+        let name = job.tool_name();
+        let (label, _) = name.split_once('/')?;
+        self.roster.servers.labelled(label)?.instance_for(self.caller()).ok()
     }
 
     async fn cancel_on(self, server: &Instance, task: &TaskHandle) {

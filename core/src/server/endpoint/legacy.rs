@@ -113,7 +113,10 @@ impl Inner {
             let questions: Vec<_> = questions.members().collect();
             let mut answers = Object::default();
             for (key, question) in questions {
-                let answer = self.ask_caller(session, inbound, key, question).await?;
+                let answer = match self.ask_caller(session, inbound, key, question).await {
+                    Some(answer) => answer,
+                    None => in_place_of_an_answer(question)?,
+                };
                 answers = answers.with(key, &answer);
             }
             inbound.begin_round(&to_raw(&answers), fields.text("requestState"));
@@ -126,14 +129,14 @@ impl Inner {
         Err(RpcError::new(RpcError::INTERNAL_ERROR, message))
     }
 
-    /// A question for a person that gets no answer counts as cancelled. Any other fails the request.
+    /// `None` if they give an error, or nothing in time.
     pub(super) async fn ask_caller(
         &self,
         session: &Session,
         inbound: &Inbound,
         key: &str,
         question: &RawValue,
-    ) -> Outcome {
+    ) -> Option<Box<RawValue>> {
         let question = Object::parse(question).unwrap_or_default();
         let method = question.text("method").unwrap_or_default();
         let mut params = question.object("params").unwrap_or_default();
@@ -141,18 +144,18 @@ impl Inner {
         if params.present("url").is_some() && params.present("elicitationId").is_none() {
             params = params.with("elicitationId", key);
         }
-        let is_for_a_person = method == method::ELICIT;
         let asked = session.ask(&inbound.notes.sender, method, Some(to_raw(&params)));
-        let answer = within(&*self.runtime, self.host.limits.pending_timeout, asked).await;
-        if let Some(Ok(answer)) = answer {
-            Ok(answer)
-        } else if is_for_a_person {
-            Ok(Checked::bare("cancel").result)
-        } else {
-            let message = "The client didn't give what the server asked for";
-            Err(RpcError::new(RpcError::INTERNAL_ERROR, message))
-        }
+        within(&*self.runtime, self.host.limits.pending_timeout, asked).await?.ok()
     }
+}
+
+/// A question for a person that gets no answer counts as cancelled. Any other fails the request.
+pub(super) fn in_place_of_an_answer(question: &RawValue) -> Outcome {
+    let asked = Object::parse(question).and_then(|question| question.text("method"));
+    if asked.as_deref() == Some(method::ELICIT) {
+        return Ok(Checked::bare("cancel").result);
+    }
+    Err(RpcError::new(RpcError::INTERNAL_ERROR, "The client didn't give what the server asked for"))
 }
 
 fn agreed_version(asked: &str) -> ProtocolVersion {

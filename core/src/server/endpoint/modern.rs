@@ -64,6 +64,7 @@ impl Inner {
             return Box::pin(self.answer_task_method(inbound)).await;
         }
         if inbound.method == method::LISTEN {
+            self.check_listening_to_tasks(inbound)?;
             return match select(self.service.answer(inbound), pin!(self.shutdown.wait())).await {
                 Either::Left((outcome, _)) => outcome,
                 Either::Right(_) => Ok(subscription::ended(inbound)),

@@ -148,7 +148,7 @@ impl Session {
                 self.post(Message::Notification(cancellation));
             }
         });
-        if !self.outbox.is_closed() {
+        if !self.is_closed() {
             stream.try_send(Message::Request(Request { id: id.into(), method, params })).ok();
             if let Ok(outcome) = answer.await {
                 return outcome;
@@ -195,6 +195,10 @@ impl Session {
         self.outbox.close();
         lock(&self.asked).clear();
         lock(&self.subscriptions).clear();
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.outbox.is_closed()
     }
 
     /// Closes the session, and cancels its requests too.

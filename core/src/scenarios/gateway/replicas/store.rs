@@ -23,6 +23,7 @@ pub(in crate::scenarios::gateway) enum Fault {
 #[derive(Default)]
 struct State {
     operations: usize,
+    puts: usize,
     /// The fault, the number of the operation that it starts with, and how long it lasts.
     planned: Option<(Fault, usize, Duration)>,
     /// The fault, and when it ends.
@@ -52,6 +53,10 @@ impl Store {
     ) {
         let mut state = self.state.lock().unwrap();
         state.planned = Some((fault, state.operations + operations, Duration::from_secs(seconds)));
+    }
+
+    pub(in crate::scenarios::gateway) fn puts(&self) -> usize {
+        self.state.lock().unwrap().puts
     }
 
     pub(super) fn has_failed(&self) -> bool {
@@ -103,6 +108,7 @@ impl RecordStore for Store {
     }
 
     fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {
+        self.state.lock().unwrap().puts += 1;
         self.operate(true, || self.world.put(key, bytes))
     }
 

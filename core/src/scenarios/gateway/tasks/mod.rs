@@ -197,7 +197,9 @@ fn assert_refused(error: &Value) {
     assert!(error["message"].as_str().unwrap().starts_with("No such task"), "{error}");
 }
 
+/// How many tasks, results and requests are in the store.
 fn stored(world: &World) -> usize {
     let records = world.records.lock().unwrap();
-    records.keys().filter(|key| key.kind().starts_with("served-task")).count()
+    let kinds = ["served-task", "served-task-result", "served-task-call"];
+    records.keys().filter(|key| kinds.contains(&key.kind())).count()
 }

@@ -155,6 +155,7 @@ fn a_task_that_is_unknown_expired_or_anothers_is_refused_and_the_old_are_pruned(
         let limits = Limits { task_timeout: Duration::from_secs(100), ..Limits::default() };
         let (alice, _) = replica(world, &log, limits);
         let done = alice.start("work", json!({})).await;
+        alice.finish(world, &done).await;
         let endless = alice.start("work", json!({ "seconds": 200 })).await;
 
         let bob = alice.with_token("**");
@@ -171,7 +172,7 @@ fn a_task_that_is_unknown_expired_or_anothers_is_refused_and_the_old_are_pruned(
         world.pass(101).await;
         assert_refused(&alice.get(&done).await);
         world.pass(600).await;
-        assert_eq!((stored(world), log.count("ended")), (0, 1));
+        assert_eq!((world.records.lock().unwrap().len(), log.count("ended")), (0, 1));
     });
 }
 
@@ -197,6 +198,106 @@ fn a_caller_has_a_share_in_which_only_what_they_have_collected_gives_way() {
         alice.start("work", json!({})).await;
         assert_refused(&alice.get(&second).await);
         assert_eq!(said(&alice.finish(world, &first).await), "done for nobody");
+    });
+}
+
+#[test]
+fn what_others_have_collected_gives_way_to_a_new_caller() {
+    let by_count = Limits { tasks: 4, ..Limits::default() };
+    let by_bytes = Limits { task_bytes: 4000, ..Limits::default() };
+    for limits in [by_count, by_bytes] {
+        World::run(async |world| {
+            let (host, _) = replica(world, &Log::default(), limits);
+            let mut tasks = Vec::new();
+            for token in ["*", "**", "***", "****", "*****"] {
+                let caller = host.with_token(token);
+                let id = caller.start("work", json!({ "give": "x".repeat(900) })).await;
+                world.pass(1).await;
+                if token != "*" {
+                    assert_eq!(said(&caller.finish(world, &id).await).len(), 900);
+                }
+                tasks.push((caller, id));
+            }
+            for (index, (caller, id)) in tasks.iter().enumerate() {
+                assert_eq!(caller.get(id).await["status"] == "completed", index != 1);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_legacy_caller_who_has_seen_a_failure_knows_why_and_has_collected_it() {
+    World::run(async |world| {
+        let limits = Limits { tasks: 4, ..Limits::default() };
+        let host = replica(world, &Log::default(), limits).0.in_era(true).await;
+        for (arguments, why) in [
+            (json!({ "give": "error" }), "It went wrong"),
+            (json!({ "give": "rpc-error" }), "It broke"),
+            (json!({ "seconds": "many" }), "Wrong arguments"),
+        ] {
+            let id = host.start("work", arguments).await;
+            world.pass(1).await;
+            let task = host.get(&id).await;
+            assert!(task["statusMessage"].as_str().unwrap().starts_with(why), "{task}");
+        }
+    });
+}
+
+#[test]
+fn many_tasks_write_no_more_heartbeats_than_a_few_and_none_is_taken_for_lost() {
+    World::run(async |world| {
+        let log = Log::default();
+        let store = Store::new(world);
+        let endpoint = server(world, &log).endpoint(store.clone()).store(store.clone());
+        let host = Host::knowing_tasks(endpoint.authenticator(ByGrant).build().unwrap());
+        let mut id = Value::Null;
+        for _ in 0..100 {
+            id = host.start("work", json!({ "seconds": 30 })).await;
+        }
+        world.pass(4).await;
+        let before = store.puts();
+        world.pass(16).await;
+        assert_eq!(store.puts() - before, 25 * 16);
+        assert_eq!(said(&serve(world, &log).finish(world, &id).await), "done for nobody");
+    });
+}
+
+#[test]
+fn a_question_outlasts_the_session_in_which_it_was_put() {
+    World::run(async |world| {
+        let log = Log::default();
+        let endpoint = server(world, &log).endpoint(world.runtime.clone()).store(world.clone());
+        let owner = Host::knowing_tasks(endpoint.authenticator(Caller::owner()).build().unwrap());
+        let id = owner.start("work", json!({ "ask": "later" })).await;
+        world.pass(1).await;
+
+        let greeting = json!({ "protocolVersion": "2025-11-25" });
+        let mut input = String::new();
+        for (method, params) in
+            [("initialize", greeting), ("tasks/result", json!({ "taskId": id }))]
+        {
+            let request =
+                json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": params });
+            input += &format!("{request}\n");
+        }
+        let stdio = server(world, &log).endpoint(world.runtime.clone()).store(world.clone());
+        let input = futures::io::Cursor::new(input);
+        stdio.build().unwrap().serve(input, futures::io::sink()).await.unwrap();
+        assert_eq!(world.seconds(), 1);
+        world.pass(5).await;
+        assert_eq!(said(&owner.finish(world, &id).await), "done for Ada");
+    });
+}
+
+#[test]
+fn listening_to_tasks_needs_the_extension() {
+    World::run(async |world| {
+        let host = serve(world, &Log::default());
+        let wanted = json!({ "notifications": { "taskIds": ["any"] } });
+        let refused = host.without_tasks().ask("subscriptions/listen", wanted.clone()).await;
+        assert_eq!(refused["code"], -32021);
+        let agreed = host.begin("subscriptions/listen", wanted).await.next().await.unwrap();
+        assert_eq!(agreed["params"]["notifications"], json!({}));
     });
 }
 
@@ -242,6 +343,20 @@ fn a_task_outlasts_an_outage_of_its_store() {
             });
         }
     }
+}
+
+#[test]
+fn a_legacy_caller_who_waits_for_a_result_goes_on_waiting_while_the_store_is_away() {
+    World::run(async |world| {
+        let store = Store::new(world);
+        let endpoint = server(world, &Log::default()).endpoint(store.clone()).store(store.clone());
+        let host = Host::knowing_tasks(endpoint.authenticator(ByGrant).build().unwrap());
+        let host = host.in_era(true).await;
+        let id = host.start("work", json!({ "seconds": 10 })).await;
+        store.fail_after(5, Fault::Refused, 60);
+        assert_eq!(said(&host.finish(world, &id).await), "done for nobody");
+        assert!(world.seconds() >= 60);
+    });
 }
 
 #[test]

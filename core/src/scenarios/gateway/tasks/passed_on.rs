@@ -1,5 +1,7 @@
 //! A server's task, through a gateway.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 
 use super::*;
@@ -16,6 +18,8 @@ struct Upstream {
     is_legacy: bool,
     /// Its tool's starts and ends, and the method of each request.
     log: Log,
+    /// The seconds in which it answers 502.
+    outage: Range<u64>,
 }
 
 impl Upstream {
@@ -23,7 +27,13 @@ impl Upstream {
         let log = Log::default();
         let endpoint = server(world, &log).endpoint(world.runtime.clone());
         let endpoint = endpoint.authenticator(Caller::owner()).allow_host("server.test");
-        Self { world: world.clone(), endpoint: endpoint.build().unwrap(), is_legacy, log }
+        Self {
+            world: world.clone(),
+            endpoint: endpoint.build().unwrap(),
+            is_legacy,
+            log,
+            outage: 0..0,
+        }
     }
 
     fn spec() -> ServerSpec {
@@ -60,6 +70,9 @@ impl HttpClient for Upstream {
         let message = serde_json::from_slice(request.body()).unwrap_or_default();
         self.log.push(method(&message));
         Box::pin(async move {
+            if self.outage.contains(&self.world.seconds()) {
+                return reply(502, "");
+            }
             if self.is_legacy && method(&message) == "server/discover" {
                 return reply(400, "");
             }
@@ -164,6 +177,20 @@ fn another_replica_goes_on_with_a_remote_task_when_the_first_has_gone() {
 }
 
 #[test]
+fn a_hosts_task_outlasts_a_long_outage_of_its_server() {
+    for (is_legacy, ask) in [(false, json!(null)), (false, json!("later")), (true, json!(null))] {
+        World::run(async |world| {
+            let upstream = Upstream { outage: 10..900, ..Upstream::new(world, is_legacy) };
+            let host = upstream.host().await;
+            let id = host.start("s_work", json!({ "seconds": 60, "ask": ask })).await;
+            world.pass(20).await;
+            assert!(said(&host.finish(world, &id).await).starts_with("done for"));
+            assert_eq!(upstream.log.count("tools/call"), 1);
+        });
+    }
+}
+
+#[test]
 fn a_task_in_a_session_of_the_replica_that_has_gone_fails() {
     World::run(async |world| {
         let upstream = Upstream::new(world, true);
@@ -231,6 +258,22 @@ fn an_approval_is_asked_for_once_and_a_denial_hides_the_task() {
             assert_refused(&host.get(&id).await);
         });
     }
+}
+
+#[test]
+fn a_task_whose_entry_changes_during_a_question_says_that_it_may_have_run() {
+    World::run(async |world| {
+        let upstream = Upstream::new(world, false);
+        let replica = upstream.replica(Mode::Direct, |_| {}).await;
+        let id = replica.host.start("s_work", json!({ "ask": "later" })).await;
+        world.pass(5).await;
+        let mut moved = Configuration::default();
+        moved.servers.push(ServerSpec::http("s", Remote::new(&format!("{URL}?v=2")).unwrap()));
+        replica.gateway.reconfigure(moved);
+        let result = replica.host.finish(world, &id).await;
+        assert_eq!(result["_meta"]["pegboard/failure"]["mayHaveRun"], true, "{result}");
+        assert!(said(&result).contains("entry has changed"));
+    });
 }
 
 #[test]

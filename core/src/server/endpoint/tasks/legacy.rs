@@ -13,6 +13,7 @@ use super::record::{Ending, Record};
 use super::refusal;
 use crate::base::json::{Object, to_raw};
 use crate::server::endpoint::Inner;
+use crate::server::endpoint::legacy::in_place_of_an_answer;
 use crate::server::endpoint::legacy_results::legacy_result;
 use crate::server::endpoint::session::Session;
 use crate::server::inbound::{Inbound, Outcome};
@@ -22,6 +23,7 @@ use crate::wire::{RpcError, meta, method};
 
 /// How often `tasks/result` looks at its task.
 const POLL: Duration = Duration::from_millis(250);
+const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(5);
 const PAGE: usize = 50;
 
 impl Inner {
@@ -63,7 +65,14 @@ impl Inner {
                 let cancelled = self.end_task(inbound, &id, Ending::Cancelled).await?;
                 cancelled.ok_or_else(|| RpcError::invalid_params("The task has ended already"))?
             }
-            _ => self.current_task(inbound, &id).await?,
+            _ => {
+                let record = self.current_task(inbound, &id).await?;
+                // The official TypeScript client never asks for the result of a task that failed.
+                if has_failed(&record) {
+                    self.tasks.store.mark_collected(&id).await;
+                }
+                record
+            }
         };
         Ok(self.legacy_task(&id, &record))
     }
@@ -82,13 +91,10 @@ impl Inner {
         Ok(to_raw(&Object::default().with("task", &task.to_legacy())))
     }
 
-    /// In this revision a tool's error fails its task.
     fn legacy_task(&self, id: &TaskId, record: &Record) -> Box<RawValue> {
         let mut task = record.to_task(id, self.tasks.store.now());
-        if matches!(record.ending, Some(Ending::Result { is_error: true, .. })) {
+        if has_failed(record) {
             task.status = TaskStatus::Failed;
-            task.status_message =
-                Some("The tool gave an error, which is the task's result".to_owned());
         }
         task.to_legacy()
     }
@@ -149,20 +155,27 @@ impl Inner {
         id: &TaskId,
         is_ready: impl Fn(&Record) -> bool,
     ) -> Result<Record, RpcError> {
-        loop {
-            let record = self.current_task(inbound, id).await?;
-            if is_ready(&record) {
-                return Ok(record);
-            }
+        let mut record = self.current_task(inbound, id).await?;
+        let mut pause = POLL;
+        while !is_ready(&record) {
             if self.shutdown.has_begun() && !self.tasks.runs_here(id) {
                 let why = "This server is shutting down. The task goes on: ask again.";
                 return Err(RpcError::new(RpcError::INTERNAL_ERROR, why));
             }
-            self.runtime.sleep(POLL).await;
+            self.runtime.sleep(pause).await;
+            pause = POLL;
+            match self.current_task(inbound, id).await {
+                Ok(latest) => record = latest,
+                // The store is away. Clients take an error here for the task's own.
+                Err(error) if error.code == RpcError::INTERNAL_ERROR => pause = PAUSE_AFTER_FAULT,
+                Err(error) => return Err(error),
+            }
         }
+        Ok(record)
     }
 
-    /// Gives the task the caller's answer. Without one the task fails, as an ordinary call would.
+    /// Gives the task the caller's answer. Without one the task fails, as an ordinary call would,
+    /// unless the session has ended: then the question stays open for their next one.
     async fn ask_for_task(
         &self,
         session: &Session,
@@ -174,11 +187,24 @@ impl Inner {
         let question = Object::parse(question).unwrap_or_default();
         let params = to_raw(&question.object("params").unwrap_or_default());
         let question = to_raw(&question.with("params", &related_to(id, &params)));
-        match self.ask_caller(session, inbound, key, &question).await {
+        let answer = match self.ask_caller(session, inbound, key, &question).await {
+            Some(answer) => Ok(answer),
+            None if session.is_closed() => {
+                let why = "The session has ended. The task still waits for its answer.";
+                return Err(RpcError::new(RpcError::INTERNAL_ERROR, why));
+            }
+            None => in_place_of_an_answer(&question),
+        };
+        match answer {
             Ok(answer) => self.answer_task(id, to_raw(&Object::default().with(key, &answer))).await,
             Err(error) => self.end_task(inbound, id, Ending::Error(to_raw(&error))).await.map(drop),
         }
     }
+}
+
+/// In this revision a tool's error fails its task too.
+fn has_failed(record: &Record) -> bool {
+    matches!(record.ending, Some(Ending::Error(_) | Ending::Result { is_error: true, .. }))
 }
 
 /// `item` with the task's id in its `_meta`.

@@ -31,6 +31,10 @@ use crate::server::inbound::{Inbound, Outcome};
 use crate::wire::RpcError;
 
 const PRUNE_EVERY: Duration = Duration::from_secs(600);
+/// In milliseconds.
+const SHORTEST_HEARTBEAT: u64 = 2000;
+/// How many runs may write their heartbeats in that time.
+const RUNS_PER_HEARTBEAT: usize = 50;
 
 pub(super) struct Tasks {
     store: TaskStore,
@@ -69,6 +73,13 @@ impl Tasks {
 
     fn runs_here(&self, id: &TaskId) -> bool {
         lock(&self.running).contains_key(id)
+    }
+
+    /// How long a run may go without writing that it is alive, in milliseconds. It grows with their
+    /// number, so that the store gets no more writes for many tasks than for a few.
+    fn heartbeat(&self) -> u64 {
+        let groups = lock(&self.running).len().div_ceil(RUNS_PER_HEARTBEAT).max(1);
+        SHORTEST_HEARTBEAT * groups as u64
     }
 
     fn wake(&self, id: &TaskId) {
@@ -130,9 +141,7 @@ impl Inner {
             Some(Ending::Error(error)) => Err(RpcError::read(error)),
             Some(Ending::Cancelled) | None => return Ok(None),
         };
-        if !record.is_collected {
-            store.update(id, |record, _| record.is_collected = true).await.ok();
-        }
+        store.mark_collected(id).await;
         Ok(Some(outcome))
     }
 
@@ -160,7 +169,6 @@ impl Inner {
     ) -> Result<Option<Record>, RpcError> {
         let end = |record: &mut Record, now| {
             let was_running = record.ending.is_none();
-            record.is_collected |= was_running;
             record.end(ending, now);
             was_running
         };
@@ -173,6 +181,7 @@ impl Inner {
             self.service.cancel_task(&call).await;
             self.tasks.store.discard_data(id, Data::Call, record.call_bytes.unwrap_or(0)).await;
         }
+        self.tasks.store.mark_collected(id).await;
         Ok(Some(record))
     }
 }

@@ -40,6 +40,20 @@ impl Inner {
             && self.service.has_tasks()
     }
 
+    /// Only a caller who declares the extension may ask for its notifications, though none is sent.
+    pub(in crate::server::endpoint) fn check_listening_to_tasks(
+        &self,
+        inbound: &Inbound,
+    ) -> Result<(), RpcError> {
+        let params = inbound.params();
+        let wanted = params.object("notifications").unwrap_or_default();
+        let ids: Vec<String> = wanted.read("taskIds").unwrap_or_default();
+        if !ids.is_empty() && self.service.has_tasks() && !inbound.takes_a_task() {
+            return Err(missing_extension());
+        }
+        Ok(())
+    }
+
     pub(in crate::server::endpoint) async fn answer_task_method(
         self: &Arc<Self>,
         inbound: &Inbound,

@@ -29,8 +29,8 @@ pub(super) struct Record {
     updated_at: u64,
     /// Stands for the run that may write the task's progress and its ending.
     pub(super) runner: String,
-    /// When that run last said that it is alive.
-    pub(super) seen_at: u64,
+    /// When that run will next write that it is alive. 0 if it has let go of the task.
+    pub(super) due_at: u64,
     /// The service's own note of what the task is about.
     pub(super) subject: Option<Box<RawValue>>,
     pub(super) message: Option<String>,
@@ -41,8 +41,6 @@ pub(super) struct Record {
     /// Those of the latest round.
     questions: Vec<Question>,
     pub(super) ending: Option<Ending>,
-    /// Its caller has had its ending, so it may give way to a new task of theirs.
-    pub(super) is_collected: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,21 +79,20 @@ impl Ending {
 }
 
 impl Record {
-    pub(super) fn new(owner: String, runner: String, now: u64) -> Self {
+    pub(super) fn new(owner: String, runner: String, now: u64, due_at: u64) -> Self {
         Self {
             format: FORMAT,
             owner,
             created_at: now,
             updated_at: now,
             runner,
-            seen_at: now,
+            due_at,
             subject: None,
             message: None,
             call_bytes: None,
             rounds: 0,
             questions: Vec::new(),
             ending: None,
-            is_collected: false,
         }
     }
 

@@ -25,8 +25,6 @@ use crate::wire::{Message, RpcError, method};
 
 /// How often a run looks for an answer or a cancellation that came to another replica.
 const TICK: Duration = Duration::from_secs(1);
-/// How often it writes that it is alive, in milliseconds.
-pub(super) const HEARTBEAT: u64 = 2000;
 
 /// Why a run stops before its call has an outcome.
 enum Interruption {
@@ -185,8 +183,10 @@ impl Run {
         self.pause().await?;
         let Ok(record) = self.store().read(&self.id).await else { return Ok(None) };
         let record = self.still_ours(record)?;
-        let message = self.latest_message();
-        let is_due = self.store().now().abs_diff(record.seen_at) >= HEARTBEAT;
+        let message = self.latest_message().filter(|new| record.message.as_ref() != Some(new));
+        let time_left = record.due_at.saturating_sub(self.store().now());
+        // Too much is left if the clock has been set back.
+        let is_due = time_left == 0 || time_left > self.endpoint.tasks.heartbeat();
         if !is_due && message.is_none() && record.call_bytes == self.call_bytes {
             return Ok(Some(record));
         }
@@ -243,10 +243,11 @@ impl Run {
         change: impl FnOnce(&mut Record, u64) + Send + 'static,
     ) -> Result<Result<Record, Interruption>, StoreError> {
         let runner = self.runner.clone();
+        let heartbeat = self.endpoint.tasks.heartbeat();
         let change = move |record: &mut Record, now| {
             let is_ours = record.runner == runner && record.ending.is_none();
             if is_ours {
-                record.seen_at = now;
+                record.due_at = now + heartbeat;
                 change(record, now);
             }
             is_ours
@@ -287,7 +288,7 @@ impl Run {
                 let call_bytes = self.call_bytes;
                 let release = move |record: &mut Record, _| {
                     record.call_bytes = call_bytes;
-                    record.seen_at = 0;
+                    record.due_at = 0;
                 };
                 self.update(release).await.ok();
                 return;
@@ -316,9 +317,13 @@ impl Run {
         };
         let subject = inbound.tasking.subject();
         let result_bytes = ending.result_bytes();
+        let error_text = error_text(&outcome).filter(|_| result_bytes.is_some());
         let end = move |record: &mut Record, now| {
             record.subject = subject.or(record.subject.take());
             record.end(ending, now);
+            if let Some(text) = error_text {
+                record.set_message(&text, now);
+            }
         };
         match self.insist(|| self.update(end.clone())).await {
             Ok(Ok(_)) => {}
@@ -356,6 +361,16 @@ impl Drop for Run {
             running.remove(&self.id);
         }
     }
+}
+
+/// What a tool said of its error. Some callers read only the status message of a task that failed.
+pub(super) fn error_text(outcome: &Outcome) -> Option<String> {
+    let result = Object::parse(outcome.as_ref().ok()?)?;
+    if !result.is_true("isError") {
+        return None;
+    }
+    let blocks: Vec<Box<RawValue>> = result.read("content")?;
+    blocks.iter().find_map(|block| Object::parse(block)?.text("text"))
 }
 
 /// Stores what a record has no room for. An error is a fault of the store.

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::id::{TaskId, owner};
 use super::record::{Ending, Record};
-use super::run::{HEARTBEAT, Run, ending_of};
+use super::run::{Run, ending_of, error_text};
 use super::store::{Data, StoreError};
 use super::{call, refusal};
 use crate::base::text::millis;
@@ -19,11 +19,11 @@ use crate::server::tasking::{Continuation, Work};
 use crate::wire::task::Task;
 use crate::wire::{Message, RpcError};
 
-/// After this many milliseconds with no heartbeat, a task is taken over if it can be. If its run is
+/// Once its heartbeat is this many milliseconds late, a task is taken over if it can be. If its run is
 /// alive after all, that only stops.
-const TAKEN_OVER_AFTER: u64 = 3 * HEARTBEAT;
-/// After this many, any other task is taken for lost.
-const LOST_AFTER: u64 = 15_000;
+const TAKEN_OVER_AFTER: u64 = 4000;
+/// Once it is this late, any other task is taken for lost.
+const LOST_AFTER: u64 = 13_000;
 /// It gets this long to write a heartbeat first, since the store may only just have come back.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
 
@@ -68,7 +68,11 @@ impl Inner {
         let store = &self.tasks.store;
         let (id, mut record) = self.new_record(inbound)?;
         let task = record.to_task(&id, store.now());
-        record.end(ending_of(store, &id, inbound, &Ok(result)).await?, store.now());
+        let outcome = Ok(result);
+        record.end(ending_of(store, &id, inbound, &outcome).await?, store.now());
+        if let Some(text) = error_text(&outcome) {
+            record.set_message(&text, store.now());
+        }
         store.create(&id, &record, &inbound.caller).await?;
         Ok(task)
     }
@@ -78,7 +82,9 @@ impl Inner {
         let now = self.tasks.store.now();
         let expiry = now.saturating_add(millis(self.host.limits.task_timeout));
         let id = TaskId::new(&inbound.caller, expiry, &*self.runtime)?;
-        let mut record = Record::new(owner(&inbound.caller), random_id(&*self.runtime)?, now);
+        let runner = random_id(&*self.runtime)?;
+        let due_at = now + self.tasks.heartbeat();
+        let mut record = Record::new(owner(&inbound.caller), runner, now, due_at);
         record.subject = inbound.tasking.subject();
         Ok((id, record))
     }
@@ -91,19 +97,19 @@ impl Inner {
         caller: &Caller,
     ) -> Result<Option<Record>, StoreError> {
         let store = &self.tasks.store;
-        let silence = store.now().saturating_sub(record.seen_at);
-        if record.ending.is_some() || silence < TAKEN_OVER_AFTER || self.tasks.runs_here(id) {
+        let delay = store.now().saturating_sub(record.due_at);
+        if record.ending.is_some() || delay < TAKEN_OVER_AFTER || self.tasks.runs_here(id) {
             return Ok(Some(record));
         }
         if let Some(request) = self.stored_call(id, &record, caller).await? {
             return self.take_over(id, record, request).await;
         }
-        if silence < LOST_AFTER {
+        if delay < LOST_AFTER {
             return Ok(Some(record));
         }
         self.runtime.sleep(LAST_CHANCE).await;
         let give_up = move |current: &mut Record, now| {
-            if current.seen_at == record.seen_at {
+            if current.due_at == record.due_at {
                 let why = "The process that ran this task has ended. It may have run.";
                 current.end(Ending::failure(why), now);
             }
@@ -134,11 +140,12 @@ impl Inner {
     ) -> Result<Option<Record>, StoreError> {
         let Some(running) = self.shutdown.enter() else { return Ok(Some(record)) };
         let runner = random_id(&*self.runtime)?;
+        let heartbeat = self.tasks.heartbeat();
         let claim = move |current: &mut Record, now| {
-            let is_unclaimed = current.seen_at == record.seen_at && current.ending.is_none();
+            let is_unclaimed = current.due_at == record.due_at && current.ending.is_none();
             if is_unclaimed {
                 current.runner = runner;
-                current.seen_at = now;
+                current.due_at = now + heartbeat;
             }
             is_unclaimed
         };

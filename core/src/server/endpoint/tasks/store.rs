@@ -2,14 +2,16 @@
 //!
 //! A task has one small record, which changes under a lock. Its result and its request are *data*:
 //! written once, under a key that has their size, so that a list of keys adds up to the bytes in use.
+//! An empty record marks a task as collected, so a list of keys also says which tasks may give way.
 
+use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::id::{TaskId, owner};
 use super::memory::StoreOrMemory;
-use super::record::{Ending, Record};
+use super::record::Record;
 use crate::base::json::to_raw;
 use crate::base::limits::Limits;
 use crate::base::text::unix_millis;
@@ -17,6 +19,7 @@ use crate::model::Caller;
 use crate::ports::{RecordKey, RecordStore, Runtime, blocking, within};
 
 const TASK: &str = "served-task";
+const COLLECTED: &str = "served-task-collected";
 /// A caller other than the owner may use this part of each limit.
 const SHARES: u64 = 4;
 /// How long a step waits for the store, so that a caller hears of a fault within five seconds.
@@ -165,6 +168,18 @@ impl TaskStore {
         self.run(STORE_WAIT, move |this| Ok(this.store.take(&key)?)).await.ok();
     }
 
+    /// Lets the task give way to a new one. If this fails, it only stays until it expires.
+    pub(super) async fn mark_collected(&self, id: &TaskId) {
+        let key = collected_key(id);
+        let mark = move |this: &Self| {
+            if this.store.get(&key)?.is_none() {
+                this.store.put(&key, b"")?;
+            }
+            Ok(())
+        };
+        self.run(STORE_WAIT, mark).await.ok();
+    }
+
     /// The ids that may be those of `caller`, the oldest first.
     pub(super) async fn ids_of(&self, caller: &Caller) -> Result<Vec<TaskId>, StoreError> {
         let all = self.run(STORE_WAIT, |this| Ok(this.unexpired(&[TASK], 0)?)).await?;
@@ -176,7 +191,7 @@ impl TaskStore {
     pub(super) async fn prune(&self) -> Result<(), StoreError> {
         self.run(DATA_WAIT, |this| {
             this.unexpired(&Data::KINDS, usize::MAX)?;
-            this.unexpired(&[TASK], usize::MAX)?;
+            this.unexpired(&[TASK, COLLECTED], usize::MAX)?;
             Ok(())
         })
         .await
@@ -221,52 +236,69 @@ impl TaskStore {
         room
     }
 
-    /// Fails unless `key` fits in `quota`. The caller's collected tasks give way, the oldest first.
+    /// Fails unless `key` fits in the caller's share of `quota`, and in the whole of it.
     fn make_room(&self, key: &RecordKey, caller: &Caller, quota: Quota) -> Result<(), StoreError> {
         let Quota { kinds, limit, what } = quota;
-        let (own_id, amount) = TaskId::of(key);
-        let owner = owner(caller);
         let mut others = self.unexpired(kinds, PRUNED_BY_A_REQUEST)?;
         others.retain(|(_, other)| other != key);
-        let amount_of = |key: &RecordKey| TaskId::of(key).1;
-        let mut total =
-            others.iter().fold(amount, |sum, (_, key)| sum.saturating_add(amount_of(key)));
-        others.retain(|(id, _)| id.may_belong_to(&owner));
-        let mut theirs =
-            others.iter().fold(amount, |sum, (_, key)| sum.saturating_add(amount_of(key)));
-
-        let share = if caller.is_owner() { limit } else { limit.div_ceil(SHARES) };
-        // Nothing gives way to what can never fit.
-        let mut candidates = others.iter().filter(|(id, _)| *id != own_id && amount <= share);
-        while total > limit || theirs > share {
-            let Some((id, key)) = candidates.next() else {
-                return Err(if total > limit {
-                    StoreError::Full { limit, what }
-                } else {
-                    StoreError::OverShare { limit, what }
-                });
+        if !caller.is_owner() {
+            let owner = owner(caller);
+            let mut theirs = others.clone();
+            theirs.retain(|(id, _)| id.may_belong_to(&owner));
+            let Some(removed) = self.fit(key, &theirs, limit.div_ceil(SHARES))? else {
+                return Err(StoreError::OverShare { limit, what });
             };
-            if self.remove_if_collected(id, &owner)? {
-                self.store.take(key)?;
-                total -= amount_of(key);
-                theirs -= amount_of(key);
-            }
+            others.retain(|(id, _)| !removed.contains(id));
         }
-        Ok(())
+        match self.fit(key, &others, limit)? {
+            Some(_) => Ok(()),
+            None => Err(StoreError::Full { limit, what }),
+        }
     }
 
-    /// Whether the task is gone by now.
-    fn remove_if_collected(&self, id: &TaskId, owner: &str) -> io::Result<bool> {
-        let Some(record) = self.get(id)? else { return Ok(true) };
-        if !record.is_collected || record.owner != owner {
-            return Ok(false);
+    /// Removes collected tasks, the oldest first, until `key` and `others` are within `limit`. It
+    /// gives those tasks. `None`, and nothing is removed, if all of them would not be enough.
+    fn fit(
+        &self,
+        key: &RecordKey,
+        others: &[(TaskId, RecordKey)],
+        limit: u64,
+    ) -> io::Result<Option<HashSet<TaskId>>> {
+        let amount_of = |key: &RecordKey| TaskId::of(key).1;
+        let used =
+            others.iter().fold(amount_of(key), |sum, (_, key)| sum.saturating_add(amount_of(key)));
+        let mut excess = used.saturating_sub(limit);
+        if excess == 0 {
+            return Ok(Some(HashSet::new()));
         }
+        let marks = self.unexpired(&[COLLECTED], PRUNED_BY_A_REQUEST)?;
+        let collected: HashSet<_> = marks.into_iter().map(|(id, _)| id).collect();
+        let mut giving_way = Vec::new();
+        for (id, key) in others {
+            if excess > 0 && collected.contains(id) {
+                excess = excess.saturating_sub(amount_of(key));
+                giving_way.push((id, key));
+            }
+        }
+        if excess > 0 {
+            return Ok(None);
+        }
+        for (id, key) in &giving_way {
+            self.remove(id, key)?;
+        }
+        Ok(Some(giving_way.into_iter().map(|(id, _)| id.clone()).collect()))
+    }
+
+    /// Removes a task, and `key`, which is one of its own.
+    fn remove(&self, id: &TaskId, key: &RecordKey) -> io::Result<()> {
         let _lock = self.store.lock(&id.lock_key(TASK))?;
-        self.store.take(&record_key(id))?;
-        if let Some(Ending::Result { bytes, .. }) = record.ending {
+        let record = self.store.take(&record_key(id))?.and_then(|bytes| Record::read(&bytes));
+        if let Some(bytes) = record.and_then(|record| record.ending?.result_bytes()) {
             self.store.take(&id.key(Data::Result.kind(), bytes))?;
         }
-        Ok(true)
+        self.store.take(key)?;
+        self.store.take(&collected_key(id))?;
+        Ok(())
     }
 
     /// The keys that have not expired, the oldest first. Up to `most` of the others are removed.
@@ -293,4 +325,8 @@ impl TaskStore {
 /// A key's number is what it counts for in its quota, which for a record is one task.
 fn record_key(id: &TaskId) -> RecordKey {
     id.key(TASK, 1)
+}
+
+fn collected_key(id: &TaskId) -> RecordKey {
+    id.key(COLLECTED, 0)
 }
