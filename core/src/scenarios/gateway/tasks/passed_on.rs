@@ -177,6 +177,21 @@ fn another_replica_goes_on_with_a_remote_task_when_the_first_has_gone() {
 }
 
 #[test]
+fn a_replica_that_closes_lets_go_of_a_task_that_a_caller_waits_for() {
+    World::run(async |world| {
+        let upstream = Upstream::new(world, false);
+        let host = upstream.host().await.in_era(true).await;
+        let id = host.start("s_work", json!({ "seconds": 600 })).await;
+        let mut heard = host.begin("tasks/result", json!({ "taskId": id })).await;
+        host.endpoint.close();
+        let response = heard.next().await.unwrap();
+        assert!(response["error"]["message"].as_str().unwrap().ends_with("ask again."));
+        assert!(world.seconds() <= 2);
+        assert_eq!(said(&upstream.host().await.finish(world, &id).await), "done for nobody");
+    });
+}
+
+#[test]
 fn a_hosts_task_outlasts_a_long_outage_of_its_server() {
     for (is_legacy, ask) in [(false, json!(null)), (false, json!("later")), (true, json!(null))] {
         World::run(async |world| {

@@ -138,6 +138,10 @@ impl Inner {
         record: Record,
         (inbound, notes): (Inbound, async_channel::Receiver<Message>),
     ) -> Result<Option<Record>, StoreError> {
+        // It may have just let go of this task.
+        if self.shutdown.has_begun() {
+            return Ok(Some(record));
+        }
         let Some(running) = self.shutdown.enter() else { return Ok(Some(record)) };
         let runner = random_id(&*self.runtime)?;
         let heartbeat = self.tasks.heartbeat();
