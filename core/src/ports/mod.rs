@@ -20,6 +20,7 @@ mod runtime;
 mod sessions;
 mod skill_source;
 mod skill_store;
+mod store_or_memory;
 mod task;
 mod transport;
 
@@ -43,6 +44,7 @@ pub use runtime::Runtime;
 pub use sessions::{ServerEntry, Sessions, Streams};
 pub use skill_source::SkillSource;
 pub use skill_store::{FolderListing, SkillStore};
+pub(crate) use store_or_memory::StoreOrMemory;
 pub(crate) use transport::Departure;
 pub use transport::{Messages, Outgoing, Transport};
 

@@ -6,7 +6,6 @@
 //! connection has no holder: whoever waits for it polls its server.
 
 mod holders;
-mod memory;
 mod records;
 
 use serde::{Deserialize, Serialize};

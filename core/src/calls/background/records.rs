@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::memory::Memory;
 use super::{Ending, Record};
 use crate::base::json::to_raw;
 use crate::base::secrets::Secrets;
 use crate::base::text::{millis, unix_millis};
 use crate::client::Round;
 use crate::model::{BackgroundCall, Error, Failure, FailureKind, Phase};
-use crate::ports::{RecordKey, RecordStore, blocking, random_id};
+use crate::ports::{RecordKey, RecordStore, StoreOrMemory, blocking, random_id};
 use crate::roster::Registry;
 
 const KIND: &str = "background";
@@ -42,7 +41,7 @@ struct Access<'a> {
 impl BackgroundRecords {
     pub(in crate::calls) fn new(registry: Arc<Registry>) -> Self {
         let store = registry.adapters().store.clone();
-        Self { store: store.unwrap_or_else(|| Arc::new(Memory::default())), registry }
+        Self { store: store.unwrap_or_else(|| Arc::new(StoreOrMemory::new(None))), registry }
     }
 
     pub(crate) fn now(&self) -> u64 {

@@ -5,7 +5,6 @@
 mod call;
 mod id;
 mod legacy;
-mod memory;
 mod modern;
 mod record;
 mod run;

@@ -10,13 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::id::{TaskId, owner};
-use super::memory::StoreOrMemory;
 use super::record::Record;
 use crate::base::json::to_raw;
 use crate::base::limits::Limits;
 use crate::base::text::unix_millis;
 use crate::model::Caller;
-use crate::ports::{RecordKey, RecordStore, Runtime, blocking, within};
+use crate::ports::{RecordKey, RecordStore, Runtime, StoreOrMemory, blocking, within};
 
 const TASK: &str = "served-task";
 const COLLECTED: &str = "served-task-collected";

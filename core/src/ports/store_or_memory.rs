@@ -1,14 +1,14 @@
-//! Records in memory, for an endpoint that has no store, or one on a disk that can't be written.
+//! Tasks' records in memory, where there is no store, or one on a disk that can't be written.
 
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex};
 
+use super::{RecordKey, RecordLock, RecordStore, is_disk_fault};
 use crate::base::sync::lock;
-use crate::ports::{RecordKey, RecordLock, RecordStore, is_disk_fault};
 
 /// A record stays where it was first written, so other replicas never read one that is out of date.
-pub(super) struct StoreOrMemory {
+pub(crate) struct StoreOrMemory {
     store: Option<Arc<dyn RecordStore>>,
     records: Mutex<HashMap<RecordKey, Vec<u8>>>,
     /// One for all keys, since each is held only to change one record.
@@ -16,7 +16,7 @@ pub(super) struct StoreOrMemory {
 }
 
 impl StoreOrMemory {
-    pub(super) fn new(store: Option<Arc<dyn RecordStore>>) -> Self {
+    pub(crate) fn new(store: Option<Arc<dyn RecordStore>>) -> Self {
         Self { store, records: Mutex::default(), lock: Arc::default() }
     }
 
