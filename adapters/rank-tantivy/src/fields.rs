@@ -9,7 +9,7 @@ use tantivy::tokenizer::{TokenizerManager, WhitespaceTokenizer};
 use tantivy::{IndexBuilder, IndexSettings, TantivyDocument};
 
 /// Part of the folder's name. Change it with anything, here or in core, that changes the terms.
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 
 /// The digest of the tools of a document's server.
 pub(crate) const GROUP: &str = "group";

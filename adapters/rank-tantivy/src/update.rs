@@ -31,6 +31,7 @@ impl<'a> Catalogue<'a> {
                 document.name,
                 document.description,
                 schema,
+                document.keywords,
             ] {
                 hasher.update((text.len() as u64).to_le_bytes());
                 hasher.update(text);

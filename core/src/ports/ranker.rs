@@ -97,12 +97,14 @@ pub struct Document<'a> {
     pub description: &'a str,
     /// The JSON Schema of its arguments.
     pub input_schema: Option<&'a RawValue>,
+    /// The user's own words for the tool, from the config, with commas between. It may be empty.
+    pub keywords: &'a str,
 }
 
 impl<'a> Document<'a> {
-    /// A document with no schema and no server description.
+    /// A document with no schema, server description or keywords.
     pub fn new(server: &'a str, name: &'a str, description: &'a str) -> Self {
-        Self { server, server_description: "", name, description, input_schema: None }
+        Self { server, server_description: "", name, description, input_schema: None, keywords: "" }
     }
 }
 

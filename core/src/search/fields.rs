@@ -35,6 +35,8 @@ pub enum Field {
     ParameterDescription,
     /// The values that they list.
     Choice,
+    /// The user's own words for the tool, or for its server.
+    Keywords,
 }
 
 impl Field {
@@ -46,12 +48,13 @@ impl Field {
         Self::ParameterName,
         Self::ParameterDescription,
         Self::Choice,
+        Self::Keywords,
     ];
 
     /// How much a word counts here, relative to one in the description.
     pub fn weight(self) -> f32 {
         match self {
-            Self::Name => 3.0,
+            Self::Name | Self::Keywords => 3.0,
             Self::Server => 1.5,
             Self::Description => 1.0,
             Self::ParameterName => 0.7,
@@ -67,6 +70,9 @@ impl Document<'_> {
         each(Field::Server, self.server);
         each(Field::Server, self.server_description);
         each(Field::Description, self.description);
+        if !self.keywords.is_empty() {
+            each(Field::Keywords, self.keywords);
+        }
         if let Some(schema) = self.input_schema {
             // If the schema can't be read to its end, what was read so far still counts.
             Walk { place: Place::Schema, each: &mut each }

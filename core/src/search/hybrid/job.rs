@@ -184,6 +184,7 @@ fn embed(
 }
 
 /// The text to embed: `server and name words: description (parameter names) (server description)`.
+/// Keywords follow the names, since the model reads only the start of a long text.
 fn text(document: &Document<'_>) -> String {
     let names: Vec<_> = tokens(document.server).chain(tokens(document.name)).collect();
     let mut parameters = Vec::new();
@@ -192,7 +193,11 @@ fn text(document: &Document<'_>) -> String {
             parameters.extend(tokens(text).map(String::from));
         }
     });
-    let mut text = format!("{}: {}", names.join(" "), document.description);
+    let mut text = names.join(" ");
+    if !document.keywords.is_empty() {
+        text.extend([" (", document.keywords, ")"]);
+    }
+    text.extend([": ", document.description]);
     for aside in [&parameters.join(" "), document.server_description] {
         if !aside.is_empty() {
             text.extend([" (", aside, ")"]);
