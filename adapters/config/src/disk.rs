@@ -1,7 +1,9 @@
 //! The files as a load sees them. All that it reads or looks for is remembered for the next load.
 
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::fmt;
+use std::fs::FileType;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -32,9 +34,25 @@ struct Memory {
     marks: Kept<PathBuf, Watched>,
     /// All that each listed folder has ever held.
     folders: Kept<PathBuf, BTreeSet<PathBuf>>,
-    named_paths: Kept<String, NamedPaths>,
+    named_paths: Kept<CommandWords, NamedPaths>,
+    seen_paths: SeenPaths,
     trust: Vec<(RecordKey, Option<Vec<u8>>)>,
     warnings: Vec<String>,
+}
+
+/// A program, its arguments and its folder.
+type CommandWords = (String, Vec<String>, OsString);
+
+/// What this load has found at each path. Many entries share words such as `npx` and `-y`.
+#[derive(Default)]
+pub(crate) struct SeenPaths(HashMap<OsString, Option<FileType>>);
+
+impl SeenPaths {
+    /// `None` if nothing is there. Links are followed.
+    pub(crate) fn kind(&mut self, path: PathBuf) -> Option<FileType> {
+        let look = |path: &OsString| Some(Path::new(path).metadata().ok()?.file_type());
+        *self.0.entry(path.into()).or_insert_with_key(look)
+    }
 }
 
 /// Values that last for as long as each load uses them.
@@ -83,6 +101,7 @@ impl Disk {
         memory.marks.begin();
         memory.folders.begin();
         memory.named_paths.begin();
+        memory.seen_paths.0.clear();
         memory.trust.clear();
         memory.warnings.clear();
         drop(memory);
@@ -208,10 +227,11 @@ impl Disk {
     /// and that must not count as a change to its entry.
     pub(crate) fn named_paths(
         &self,
-        entry: String,
-        look: impl FnOnce() -> NamedPaths,
+        entry: CommandWords,
+        look: impl FnOnce(&mut SeenPaths) -> NamedPaths,
     ) -> NamedPaths {
-        *self.memory().named_paths.get(entry, look)
+        let Memory { named_paths, seen_paths, .. } = &mut *self.memory();
+        *named_paths.get(entry, || look(seen_paths))
     }
 
     pub(crate) fn note_trust(&self, key: &RecordKey, record: Option<Vec<u8>>) {

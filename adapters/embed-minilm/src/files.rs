@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
 
 use sha2::{Digest, Sha256};
 
@@ -21,6 +23,9 @@ pub(crate) const VOCABULARY: Pinned = Pinned {
 };
 pub(crate) const ALL: [Pinned; 2] = [VOCABULARY, WEIGHTS];
 
+/// Small enough to be hashed while it is still in the processor's cache.
+const CHUNK: usize = 1 << 19;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Pinned {
     pub(crate) path: &'static str,
@@ -35,20 +40,40 @@ impl Pinned {
     }
 
     pub(crate) fn is(self, bytes: &[u8]) -> bool {
-        Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
-            == self.sha256
+        self.has_digest(&Sha256::digest(bytes))
     }
 
+    fn has_digest(self, digest: &[u8]) -> bool {
+        digest.iter().map(|byte| format!("{byte:02x}")).collect::<String>() == self.sha256
+    }
+
+    /// Gives the very bytes whose SHA-256 it has checked.
     pub(crate) fn read(self, folder: &Path) -> io::Result<Vec<u8>> {
-        let (path, mut bytes) = (self.path_in(folder), Vec::with_capacity(self.bytes + 1));
-        let read = File::open(&path)
-            .and_then(|file| file.take(self.bytes as u64 + 1).read_to_end(&mut bytes));
-        let checked = read.and_then(|_| {
-            self.is(&bytes)
-                .then_some(bytes)
-                .ok_or_else(|| io::Error::other("its sha256 is not the model's"))
-        });
-        checked
+        let path = self.path_in(folder);
+        File::open(&path)
+            .and_then(|file| self.read_checked(file))
             .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+    }
+
+    /// Hashing takes about as long as reading, so a second thread does it meanwhile.
+    fn read_checked(self, mut file: File) -> io::Result<Vec<u8>> {
+        let mismatch = || io::Error::other("its sha256 is not the model's");
+        if file.metadata()?.len() != self.bytes as u64 {
+            return Err(mismatch());
+        }
+        let mut bytes = vec![0; self.bytes];
+        let mut hasher = Sha256::new();
+        thread::scope(|scope| {
+            let (sender, chunks) = mpsc::channel::<&[u8]>();
+            let hasher = &mut hasher;
+            let hash = move || chunks.into_iter().for_each(|chunk| hasher.update(chunk));
+            thread::Builder::new().spawn_scoped(scope, hash)?;
+            for chunk in bytes.chunks_mut(CHUNK) {
+                file.read_exact(chunk)?;
+                sender.send(chunk).ok();
+            }
+            io::Result::Ok(())
+        })?;
+        if self.has_digest(&hasher.finalize()) { Ok(bytes) } else { Err(mismatch()) }
     }
 }

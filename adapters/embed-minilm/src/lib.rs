@@ -6,6 +6,7 @@
 
 mod download;
 mod files;
+mod in_place;
 mod network;
 mod tokenizer;
 
@@ -46,6 +47,13 @@ impl MiniLm {
     /// Whether its files are there. They may still be damaged.
     pub fn is_present(&self) -> bool {
         files::ALL.iter().all(|file| file.path_in(&self.folder).is_file())
+    }
+
+    /// Begins to load the model on a thread of its own, for a program that is about to search. A
+    /// failure is reported when the model is first used.
+    pub fn preload(&self) {
+        let model = self.clone();
+        thread::Builder::new().spawn(move || model.loaded().is_ok()).ok();
     }
 
     fn loaded(&self) -> Result<&Loaded, RankError> {

@@ -3,11 +3,13 @@
 use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
+use std::thread;
 
 use pegboard_core::ports::RankError;
 use rten::{Model, ModelOptions, RunOptions, ThreadPool, Value};
 
 use crate::files::{VOCABULARY, WEIGHTS};
+use crate::in_place;
 use crate::tokenizer::Tokenizer;
 
 const TOKENS: usize = 128;
@@ -20,12 +22,18 @@ pub(crate) struct Network {
 impl Network {
     pub(crate) fn load(folder: &Path) -> Result<Self, RankError> {
         let load = || -> Result<Self, Box<dyn Error>> {
-            let tokenizer = Tokenizer::new(&String::from_utf8(VOCABULARY.read(folder)?)?);
-            Ok(Self {
-                model: ModelOptions::with_all_ops()
+            let vocabulary = String::from_utf8(VOCABULARY.read(folder)?)?;
+            let weights = WEIGHTS.read(folder)?;
+            let outline = in_place::outline(&weights).ok_or("it is not an ONNX model")?;
+            thread::scope(|scope| {
+                let tokenizer =
+                    thread::Builder::new().spawn_scoped(scope, || Tokenizer::new(&vocabulary))?;
+                let model = ModelOptions::with_all_ops()
+                    .external_data(in_place::FILE, weights)
                     .prepack_weights(true)
-                    .load(WEIGHTS.read(folder)?)?,
-                tokenizer,
+                    .load(outline)?;
+                let tokenizer = tokenizer.join().map_err(|_| "the tokenizer panicked")?;
+                Ok(Self { model, tokenizer })
             })
         };
         load().map_err(|error| {

@@ -1,7 +1,6 @@
 //! BERT's uncased WordPiece. rten's own differs from Hugging Face's on text outside ASCII.
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
 use unicode_normalization::char::decompose_canonical;
 

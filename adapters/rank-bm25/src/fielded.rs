@@ -4,13 +4,11 @@
 //! for, which halves the work of building: a command builds once and asks once.
 
 use pegboard_core::ports::{Document, Index, RankError, Ranker, Scored};
-use pegboard_core::search::{Field, NamesFirst, query_terms, tokens, words};
+use pegboard_core::search::{NamesFirst, query_terms};
 
-use crate::vocabulary::Vocabulary;
+use crate::postings::Postings;
 
-const FIELDS: usize = Field::ALL.len();
 const K1: f32 = 1.2;
-const B: f32 = 0.5;
 /// What a tool gains when the query has every word of its name. This is what tells `get_user` from
 /// `get_users` and `get_user_posts`, whose other text is nearly the same.
 const WHOLE_NAME: f32 = 0.2;
@@ -27,35 +25,6 @@ impl Bm25f {
     }
 }
 
-struct Postings {
-    vocabulary: Vocabulary,
-    by_word: ByWord,
-    /// How many words each document's name has.
-    name_lengths: Vec<f32>,
-}
-
-/// All postings in one allocation, word after word. A session keeps them for hours.
-struct ByWord {
-    postings: Vec<Posting>,
-    /// Where each word's begin, and last where they all end.
-    starts: Vec<usize>,
-}
-
-impl ByWord {
-    fn of(&self, word: u32) -> &[Posting] {
-        &self.postings[self.starts[word as usize]..self.starts[word as usize + 1]]
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-#[repr(C, packed)]
-struct Posting {
-    position: u32,
-    /// Weighted by field, and by the field's length.
-    count: f32,
-    is_in_name: bool,
-}
-
 /// What one query has found in one document.
 #[derive(Clone, Default)]
 struct Tally {
@@ -69,80 +38,8 @@ struct Tally {
 
 impl Ranker for Bm25f {
     fn index(&self, documents: &[Document<'_>]) -> Result<Box<dyn Index>, RankError> {
-        let mut vocabulary = Vocabulary::default();
-        let mut occurrences = Vec::<(u32, Field)>::new();
-        let mut lengths = vec![[0_u32; FIELDS]; documents.len()];
-        for (document, lengths) in documents.iter().zip(&mut lengths) {
-            document.fields(|field, text| {
-                words(text, |word| {
-                    let word = vocabulary.add(word);
-                    if !word.is_stop || field == Field::Name {
-                        occurrences.push((word.id, field));
-                        lengths[field as usize] += 1;
-                    }
-                });
-            });
-        }
-        let name_lengths =
-            documents.iter().map(|document| tokens(document.name).count().max(1) as f32).collect();
-        vocabulary.finish();
-        let by_word = weigh(&occurrences, &lengths, vocabulary.len());
-        Ok(Box::new(NamesFirst::new(documents, Postings { vocabulary, by_word, name_lengths })))
+        Ok(Box::new(NamesFirst::new(documents, Postings::new(documents))))
     }
-}
-
-/// `occurrences` are in document order, and `lengths` says how many each field of each has.
-fn weigh(occurrences: &[(u32, Field)], lengths: &[[u32; FIELDS]], words: usize) -> ByWord {
-    // Over the documents that have the field, so that it isn't penalised for being rare.
-    let average: [f32; FIELDS] = std::array::from_fn(|field| {
-        let present =
-            lengths.iter().map(|lengths| f64::from(lengths[field])).filter(|length| *length > 0.0);
-        (present.clone().sum::<f64>() / present.count().max(1) as f64) as f32
-    });
-    let weights: [f32; FIELDS] = std::array::from_fn(|field| Field::ALL[field].weight());
-    let starts = starts_of_postings(occurrences, lengths, words);
-    let mut postings = vec![Posting::default(); starts[words]];
-    let mut ends = starts.clone();
-    let mut occurrences = occurrences.iter();
-    for (position, lengths) in (0..).zip(lengths) {
-        let worth: [f32; FIELDS] = std::array::from_fn(|field| {
-            weights[field] / (1.0 - B + B * lengths[field] as f32 / average[field])
-        });
-        for &(word, field) in occurrences.by_ref().take(lengths.iter().sum::<u32>() as usize) {
-            let (word, count) = (word as usize, worth[field as usize]);
-            let end = ends[word];
-            if end > starts[word] && postings[end - 1].position == position {
-                postings[end - 1].count += count;
-            } else {
-                // A document's name comes before its other fields.
-                postings[end] = Posting { position, count, is_in_name: field == Field::Name };
-                ends[word] += 1;
-            }
-        }
-    }
-    ByWord { postings, starts }
-}
-
-/// Gives each word room for one posting for each document that has it.
-fn starts_of_postings(
-    occurrences: &[(u32, Field)],
-    lengths: &[[u32; FIELDS]],
-    words: usize,
-) -> Vec<usize> {
-    let mut starts = vec![0; words + 1];
-    let mut last_seen_in = vec![usize::MAX; words];
-    let mut occurrences = occurrences.iter();
-    for (position, lengths) in lengths.iter().enumerate() {
-        for &(word, _) in occurrences.by_ref().take(lengths.iter().sum::<u32>() as usize) {
-            if std::mem::replace(&mut last_seen_in[word as usize], position) != position {
-                starts[word as usize + 1] += 1;
-            }
-        }
-    }
-    for word in 0..words {
-        starts[word + 1] += starts[word];
-    }
-    starts
 }
 
 impl Index for Postings {

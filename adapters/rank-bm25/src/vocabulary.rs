@@ -6,15 +6,36 @@
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
-use foldhash::quality::RandomState;
+use foldhash::quality::{FixedState, RandomState};
 use pegboard_core::search::{is_stop_word, stem};
 
-#[derive(Default)]
+/// The hash of a text, and the id of a word.
+pub(crate) type Entry = (u64, u32);
+
 pub(crate) struct Vocabulary {
-    hasher: RandomState,
+    /// Of the hashes. It is random, so that no server can choose words that collide with another's.
+    pub(crate) seed: u64,
+    /// Sorted.
+    pub(crate) words: Vec<Entry>,
+    /// Each stem with the id of a word that has it, sorted.
+    pub(crate) stems: Vec<Entry>,
+}
+
+impl Vocabulary {
+    /// The ids of the words that a query term matches.
+    pub(crate) fn matching(&self, text: &str, is_stem: bool) -> Vec<u32> {
+        let wanted = hash(self.seed, text);
+        let entries = if is_stem { &self.stems } else { &self.words };
+        let first = entries.partition_point(|(hash, _)| *hash < wanted);
+        let same = entries[first..].iter().take_while(|(hash, _)| *hash == wanted);
+        same.map(|(_, id)| *id).collect()
+    }
+}
+
+pub(crate) struct VocabularyBuilder {
+    seed: u64,
     words: HashMap<u64, Word>,
-    /// Each stem with the id of a word that has it.
-    stems: Vec<(u64, u32)>,
+    stems: Vec<Entry>,
 }
 
 #[derive(Clone, Copy)]
@@ -24,38 +45,40 @@ pub(crate) struct Word {
     pub(crate) is_stop: bool,
 }
 
-impl Vocabulary {
+impl VocabularyBuilder {
+    pub(crate) fn new() -> Self {
+        let seed = RandomState::default().hash_one(0_u8);
+        Self { seed, words: HashMap::default(), stems: Vec::new() }
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.words.len()
     }
 
     pub(crate) fn add(&mut self, text: &str) -> Word {
-        let hash = self.hasher.hash_one(text);
-        if let Some(word) = self.words.get(&hash) {
+        let key = hash(self.seed, text);
+        if let Some(word) = self.words.get(&key) {
             return *word;
         }
         let word = Word { id: self.len() as u32, is_stop: is_stop_word(text) };
-        self.words.insert(hash, word);
+        self.words.insert(key, word);
         if !word.is_stop {
-            self.stems.push((self.hasher.hash_one(&*stem(text)), word.id));
+            self.stems.push((hash(self.seed, &stem(text)), word.id));
         }
         word
     }
 
-    /// Call this after the last [`add`](Self::add), and before [`matching`](Self::matching).
-    pub(crate) fn finish(&mut self) {
-        self.stems.sort_unstable();
-        self.stems.shrink_to_fit();
+    pub(crate) fn finish(self) -> Vocabulary {
+        let Self { seed, words, mut stems } = self;
+        let mut words: Vec<_> = words.into_iter().map(|(hash, word)| (hash, word.id)).collect();
+        words.sort_unstable();
+        stems.sort_unstable();
+        stems.shrink_to_fit();
+        Vocabulary { seed, words, stems }
     }
+}
 
-    /// The ids of the words that a query term matches.
-    pub(crate) fn matching(&self, text: &str, is_stem: bool) -> Vec<u32> {
-        let hash = self.hasher.hash_one(text);
-        if !is_stem {
-            return self.words.get(&hash).map(|word| word.id).into_iter().collect();
-        }
-        let first = self.stems.partition_point(|(stem, _)| *stem < hash);
-        let same = self.stems[first..].iter().take_while(|(stem, _)| *stem == hash);
-        same.map(|(_, id)| *id).collect()
-    }
+/// The same in every run of one build.
+fn hash(seed: u64, text: &str) -> u64 {
+    FixedState::with_seed(seed).hash_one(text)
 }

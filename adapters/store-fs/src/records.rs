@@ -13,7 +13,7 @@ use pegboard_core::ports::{Count, RecordKey, RecordLock, RecordStore};
 use crate::{counters, if_present, pruning, write_atomically};
 
 /// The kinds of record that core makes again when one is missing.
-const CACHES: [&str; 4] = ["catalogue", "vectors", "skill-file", "itself"];
+const CACHES: [&str; 5] = ["catalogue", "vectors", "index", "skill-file", "itself"];
 /// Ended counts are removed each time that this many have begun, since a gateway may run for months.
 const COUNTS_BETWEEN_PRUNINGS: u64 = 1000;
 
@@ -72,10 +72,13 @@ impl FsStore {
 impl RecordStore for FsStore {
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
         let path = self.path(key);
-        let Some(mut file) = if_present(File::open(&path))? else { return Ok(None) };
+        let Some(file) = if_present(File::open(&path))? else { return Ok(None) };
+        let metadata = file.metadata()?;
         let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes)?;
-        pruning::mark_as_used(&path, &file.metadata()?);
+        bytes.try_reserve_exact(metadata.len().try_into().unwrap_or(usize::MAX))?;
+        // A record is never written in place, so its size holds. Saying it spares three system calls.
+        file.take(metadata.len()).read_to_end(&mut bytes)?;
+        pruning::mark_as_used(&path, &metadata);
         Ok(Some(bytes))
     }
 

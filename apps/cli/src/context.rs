@@ -12,9 +12,9 @@ use crate::error::CliError;
 use crate::output::Output;
 use crate::person::Person;
 use crate::session::{self, Ask, SessionClient};
-use crate::shell;
 use crate::signals::{self, Interruption};
 use crate::wiring::{self, Wiring};
+use crate::{program, shell};
 
 pub(crate) struct Context<'a> {
     pub(crate) toolkit: Toolkit,
@@ -60,6 +60,12 @@ impl<'a> Context<'a> {
             && global.via.is_none()
         {
             builder = builder.project(sessions.project()).sessions(sessions.clone());
+        }
+        if matches!(command, Command::Search(_))
+            && !sessions.has_joined()
+            && let Some(build) = program::build_stamp()
+        {
+            builder = builder.for_one_search(build);
         }
         let person = Person::new(command, output.spinner.clone());
         let toolkit = builder

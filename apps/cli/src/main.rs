@@ -9,9 +9,11 @@ mod error;
 mod follow;
 mod input;
 mod log;
+mod model;
 mod output;
 mod pending;
 mod person;
+mod program;
 mod pruning;
 mod runtime;
 mod session;
@@ -66,6 +68,7 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
         }
         _ => {
             let context = Context::open(&mut cli, output).await?;
+            let is_search = matches!(cli.command, Command::Search(_));
             let sends_request = matches!(
                 cli.command,
                 Command::Call { .. }
@@ -88,6 +91,10 @@ async fn run(mut cli: Cli, output: &Output) -> Result<Exit, CliError> {
             if pruning::if_due() {
                 // Listing them removes those that have expired.
                 context.toolkit.background_calls().await.ok();
+            }
+            // The process is ending, and freeing thousands of tools one by one would only delay that.
+            if is_search {
+                std::mem::forget(context.toolkit);
             }
             Ok(exit)
         }

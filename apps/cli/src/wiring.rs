@@ -15,6 +15,7 @@ use pegboard::{Builder, Limits, Remote};
 use crate::args::{Cli, Command, Global, Serve};
 use crate::error::CliError;
 use crate::follow::{Follower, SETTLING};
+use crate::model;
 use crate::output::Output;
 
 /// These name a file of certificate authorities for Node, Python, curl and OpenSSL.
@@ -88,7 +89,7 @@ impl Wiring {
         }
         apply_own_defaults(&mut config);
         let limits = config.limits.clone();
-        let model = config.model_dir.clone().unwrap_or_else(|| folders.model());
+        let model = model::folder(&config, &folders);
         let diagnostics = pegboard::diagnostics::from_config(
             &config,
             &folders,
@@ -96,7 +97,7 @@ impl Wiring {
         );
         let store = open_store(&config.store, &folders)?;
         let mut builder = pegboard::builder().config(config.clone()).folders(&folders);
-        builder = builder.store(store.clone()).http(http_client(output));
+        builder = builder.model(&model).store(store.clone()).http(http_client(output));
         if let Some(diagnostics) =
             diagnostics.map_err(|error| CliError::Usage(error.to_string()))?
         {
@@ -182,11 +183,19 @@ fn with_authorities<T: Clone>(
     output: Option<&Output>,
     trust: impl Fn(T, &[u8]) -> io::Result<T>,
 ) -> T {
+    let mut trusted = Vec::new();
     for name in AUTHORITY_VARIABLES {
         let Some(path) = std::env::var_os(name).filter(|path| !path.is_empty()) else { continue };
         let path = Path::new(&path);
+        // They often all name one bundle, which takes a millisecond to parse.
+        if trusted.iter().any(|known| known == path) {
+            continue;
+        }
         match (read_authorities(path).and_then(|pem| trust(client.clone(), &pem)), output) {
-            (Ok(trusting), _) => client = trusting,
+            (Ok(trusting), _) => {
+                client = trusting;
+                trusted.push(path.to_owned());
+            }
             (Err(reason), Some(output)) => {
                 output.warn(format_args!("{name} is not used: {}: {reason}", shown(path)));
             }

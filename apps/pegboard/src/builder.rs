@@ -278,7 +278,7 @@ impl Builder {
         setup.skill_ranker = wired
             .ranker
             .is_none()
-            .then(|| named(&RankerParts { cache: None, ..parts }))
+            .then(|| named(&RankerParts { cache: None, one_search_by: None, ..parts }))
             .transpose()?;
         setup.launcher = wired.launcher;
         setup.http = wired.http;
@@ -335,7 +335,7 @@ impl Builder {
     }
 }
 
-/// For the command line's sessions. These are no part of the public API.
+/// For the command line. These are no part of the public API.
 #[cfg(feature = "gateway")]
 impl Builder {
     #[doc(hidden)]
@@ -349,6 +349,13 @@ impl Builder {
         is_for_gateways: bool,
     ) -> Result<crate::session::Session, BuildError> {
         Ok(crate::session::Session::new(self.setup()?, is_for_gateways))
+    }
+
+    /// Has the model loaded at once, and the index saved for later runs of this same `build`.
+    #[doc(hidden)]
+    pub fn for_one_search(mut self, build: String) -> Self {
+        self.parts.one_search_by = Some(build);
+        self
     }
 
     #[doc(hidden)]

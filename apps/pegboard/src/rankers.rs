@@ -33,6 +33,8 @@ pub(crate) struct RankerParts {
     /// Where to embed in the background. Without it, a search waits.
     pub(crate) background: Option<Arc<dyn Runtime>>,
     pub(crate) on_progress: Option<Arc<OnProgress>>,
+    /// Names this build of a program that searches once and exits.
+    pub(crate) one_search_by: Option<String>,
 }
 
 impl RankerParts {
@@ -49,7 +51,7 @@ impl RankerParts {
             #[cfg(feature = "bm25")]
             "bm25" => Ok(Arc::new(crate::adapters::Bm25::new())),
             #[cfg(feature = "bm25")]
-            "bm25f" => Ok(Arc::new(crate::adapters::Bm25f::new())),
+            "bm25f" => Ok(self.bm25f()),
             #[cfg(feature = "tantivy")]
             "tantivy" => {
                 use crate::adapters::Tantivy;
@@ -65,12 +67,25 @@ impl RankerParts {
         }
     }
 
+    #[cfg(feature = "bm25")]
+    fn bm25f(&self) -> Arc<dyn Ranker> {
+        match (&self.store, &self.one_search_by) {
+            (Some(store), Some(build)) => {
+                Arc::new(pegboard_rank_bm25::SavedBm25f::new(Arc::clone(store), build))
+            }
+            _ => Arc::new(crate::adapters::Bm25f::new()),
+        }
+    }
+
     #[cfg(feature = "minilm")]
     fn hybrid(&self) -> Option<crate::search::Hybrid> {
-        use crate::adapters::{Bm25f, MiniLm};
+        use crate::adapters::MiniLm;
 
         let model = Some(MiniLm::new(self.model.as_ref()?)).filter(MiniLm::is_present)?;
-        let mut hybrid = crate::search::Hybrid::new(Bm25f::new(), model);
+        if self.one_search_by.is_some() {
+            model.preload();
+        }
+        let mut hybrid = crate::search::Hybrid::new(self.bm25f(), model);
         if let Some(store) = self.store.clone() {
             hybrid = hybrid.saving_in(store);
         }

@@ -32,6 +32,14 @@ impl<'a> Object<'a> {
         self.0.iter().rev().find(|(name, _)| name == key).map(|(_, value)| &**value)
     }
 
+    /// Like [`Self::get`], but the value outlives this object. `None` if it has been changed.
+    pub(crate) fn as_parsed(&self, key: &str) -> Option<&'a RawValue> {
+        match self.0.iter().rev().find(|(name, _)| name == key)? {
+            (_, Cow::Borrowed(value)) => Some(value),
+            (_, Cow::Owned(_)) => None,
+        }
+    }
+
     /// A member's value, unless it is `null`.
     pub(crate) fn present(&self, key: &str) -> Option<&RawValue> {
         self.get(key).filter(|value| value.get() != "null")
@@ -214,8 +222,8 @@ pub(crate) fn object_of(members: &[(&str, impl std::borrow::Borrow<RawValue>)]) 
 /// Whether valid JSON nests deeper than [`MAX_DEPTH`]. Check this before recursing into it.
 pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
     // Counting brackets is many times quicker than skipping strings, and nearly always enough.
-    let openers = raw.get().bytes().filter(|byte| matches!(byte, b'[' | b'{')).count();
-    if openers <= MAX_DEPTH {
+    let count = |opener| memchr::memchr_iter(opener, raw.get().as_bytes()).count();
+    if count(b'[') + count(b'{') <= MAX_DEPTH {
         return false;
     }
     let mut depth = 0_usize;

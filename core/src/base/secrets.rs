@@ -63,7 +63,9 @@ impl Secrets {
             } else if previous.starts_with('-') && names_a_credential(previous) {
                 self.add(previous, word);
             }
-            if let Ok(url) = url::Url::parse(word) {
+            if word.contains(':')
+                && let Ok(url) = url::Url::parse(word)
+            {
                 self.add_from_url(&url);
             }
             previous = word;

@@ -1,10 +1,11 @@
 //! A tool, as its server describes it.
 
 use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
+use yoke::Yoke;
 
 use super::{InvalidAnnotation, Listed, Origin, ParamHeaders, fields, with_server};
 use crate::base::excerpt::Excerpt;
@@ -12,6 +13,9 @@ use crate::base::json;
 #[cfg(feature = "gateway")]
 use crate::schema::{OutputSchema, for_strict_hosts};
 use crate::schema::{Parameter, Schema};
+
+static ANY_OBJECT: LazyLock<Box<RawValue>> =
+    LazyLock::new(|| json::to_raw(&serde_json::json!({"type": "object"})));
 
 /// A tool on some server. Cloning is cheap.
 ///
@@ -42,11 +46,11 @@ pub struct ToolDefinition(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     server: Arc<Origin>,
-    raw: Box<RawValue>,
+    /// The input schema, if it has one, borrowed from the definition as sent.
+    raw: Yoke<Option<&'static RawValue>, Box<RawValue>>,
     name: Excerpt,
     /// As JSON.
     description: Excerpt,
-    input_schema: Excerpt,
     read_only: bool,
     derived: OnceLock<Box<Derived>>,
 }
@@ -55,7 +59,6 @@ struct Inner {
 #[derive(Debug, Default)]
 struct Derived {
     description: OnceLock<String>,
-    input_schema: OnceLock<Box<RawValue>>,
     schema: OnceLock<Box<Schema>>,
     plain_schema: OnceLock<Box<RawValue>>,
     /// `None` inside if hosts take the schema as it is.
@@ -112,13 +115,7 @@ impl ToolDefinition {
 
     /// The JSON Schema of its arguments, or one that takes any object if the server gave none.
     pub fn input_schema(&self) -> &RawValue {
-        self.derived().input_schema.get_or_init(|| self.scan_input_schema().to_owned())
-    }
-
-    /// Like [`Self::input_schema`], but it takes a scan each time, and no memory.
-    pub(crate) fn scan_input_schema(&self) -> &RawValue {
-        // It was JSON when the tool was read.
-        serde_json::from_str(self.0.input_schema.of(self.raw().get())).unwrap_or(RawValue::TRUE)
+        self.0.raw.get().unwrap_or_else(|| &ANY_OBJECT)
     }
 
     fn derived(&self) -> &Derived {
@@ -152,7 +149,7 @@ impl ToolDefinition {
 
     /// The definition as sent.
     pub fn raw(&self) -> &RawValue {
-        &self.0.raw
+        self.0.raw.backing_cart()
     }
 
     /// The definition as sent, plus `server`.
@@ -197,30 +194,33 @@ impl ToolDefinition {
     }
 
     pub(crate) fn param_headers(&self) -> Result<&ParamHeaders, &InvalidAnnotation> {
-        let read = || ParamHeaders::from_schema(self.scan_input_schema());
+        let read = || ParamHeaders::from_schema(self.input_schema());
         self.derived().param_headers.get_or_init(read).as_ref()
     }
 }
 
 impl Listed for ToolDefinition {
     fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str> {
-        let tool = fields(raw);
-        let input_schema = match tool.get("inputSchema") {
-            Some(schema) if schema.get().starts_with('{') => schema.get(),
-            _ => r#"{"type":"object"}"#,
-        };
-        let name = tool.get("name").and_then(|name| json::text_in(name.get()));
-        let name = name.filter(|name| !name.is_empty()).ok_or("has no name")?;
-        let description = tool.get("description").map_or("", RawValue::get);
+        let mut name = None;
+        let mut description = Excerpt::Within(0..0);
+        let mut read_only = false;
+        let raw = Yoke::<Option<&RawValue>, _>::attach_to_cart(raw.to_owned(), |raw| {
+            let tool = fields(raw);
+            let text = tool.get("name").and_then(|name| json::text_in(name.get()));
+            name = text.filter(|text| !text.is_empty()).map(|text| Excerpt::new(raw.get(), &text));
+            if let Some(json) = tool.get("description") {
+                description = Excerpt::new(raw.get(), json.get());
+            }
+            read_only =
+                tool.object("annotations").is_some_and(|hints| hints.is_true("readOnlyHint"));
+            tool.as_parsed("inputSchema").filter(|schema| schema.get().starts_with('{'))
+        });
         Ok(Self(Arc::new(Inner {
             server: Arc::clone(server),
-            raw: raw.to_owned(),
-            name: Excerpt::new(raw.get(), &name),
-            description: Excerpt::new(raw.get(), description),
-            input_schema: Excerpt::new(raw.get(), input_schema),
-            read_only: tool
-                .object("annotations")
-                .is_some_and(|hints| hints.is_true("readOnlyHint")),
+            raw,
+            name: name.ok_or("has no name")?,
+            description,
+            read_only,
             derived: OnceLock::new(),
         })))
     }
@@ -230,7 +230,7 @@ impl Listed for ToolDefinition {
     }
 
     fn unfit_for_headers(&self) -> Option<String> {
-        ParamHeaders::from_schema(self.scan_input_schema()).err().map(|why| why.to_string())
+        ParamHeaders::from_schema(self.input_schema()).err().map(|why| why.to_string())
     }
 
     fn identity(&self) -> &str {

@@ -13,7 +13,7 @@ use crate::base::json;
 use crate::base::text::{from_unix_millis, millis, unix_millis};
 use crate::client::{Context, Era, List};
 use crate::model::{FailureKind, Listed, Origin};
-use crate::ports::{RecordKey, blocking};
+use crate::ports::RecordKey;
 
 const FORMAT: u32 = 1;
 
@@ -71,17 +71,16 @@ impl CatalogueCache {
         context: &Arc<Context>,
         account: &[u8],
     ) -> Option<Saved<T>> {
-        let bytes = self.store.get(self.key(list, account)).await.unwrap_or_else(|error| {
-            tracing::warn!("{}: can't read the saved catalogue: {error}", context.label);
-            None
-        })?;
         let shared_context = Arc::clone(context);
-        let read = move || {
+        let read = move |bytes| {
             let context = shared_context;
             let text = String::from_utf8(bytes).ok()?;
             decode(&context.secrets.restore(text), &context.origin)
         };
-        blocking(context.runtime(), read).await
+        self.store.get_decoded(self.key(list, account), read).await.unwrap_or_else(|error| {
+            tracing::warn!("{}: can't read the saved catalogue: {error}", context.label);
+            None
+        })
     }
 
     pub(super) async fn save<T: Listed>(

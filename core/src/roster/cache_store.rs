@@ -35,6 +35,21 @@ impl CacheStore {
         self.run(move |store| store.get(&key)).await
     }
 
+    /// What `decode` makes of the record. It also runs off the async threads.
+    pub(super) async fn get_decoded<T: Send + 'static>(
+        &self,
+        key: RecordKey,
+        decode: impl FnOnce(Vec<u8>) -> Option<T> + Send + 'static,
+    ) -> io::Result<Option<T>> {
+        if !self.is_gateway {
+            // A command may read a thousand, and each change of thread costs as much as a read.
+            return self.run(move |store| Ok(store.get(&key)?.and_then(decode))).await;
+        }
+        // Decoding a long list must not count as the store's delay.
+        let Some(bytes) = self.get(key).await? else { return Ok(None) };
+        Ok(blocking(&*self.runtime, move || decode(bytes)).await)
+    }
+
     pub(crate) async fn put(&self, key: RecordKey, bytes: Vec<u8>) -> io::Result<()> {
         self.run(move |store| store.put(&key, &bytes)).await
     }

@@ -113,7 +113,7 @@ fn build_index(ranker: &dyn Ranker, roster: &Roster) -> Result<Arc<dyn Index>, R
     for (tool, description) in tools.iter().zip(&descriptions) {
         documents.push(Document {
             server_description: tool.server_description(),
-            input_schema: Some(tool.scan_input_schema()),
+            input_schema: Some(tool.input_schema()),
             ..Document::new(tool.server(), tool.name(), description)
         });
     }

@@ -393,7 +393,8 @@ impl ServerSpec {
     /// Like [`Self::fingerprint`], for a session in `project`. An entry that names that folder as its
     /// `cwd` is the same there as one that names none.
     pub(crate) fn fingerprint_in(&self, project: &str) -> String {
-        let mut parts: Vec<_> = self.identity_in(Some(project)).into_iter().collect();
+        let mut parts: Vec<_> =
+            self.identity_in(Some(project), self.source.as_deref()).into_iter().collect();
         if let Ok(Address::Stdio(command)) = &self.endpoint {
             for (name, value) in command.get_inherited() {
                 parts.push(format!("{name}={value}").into_bytes());
@@ -404,37 +405,30 @@ impl ServerSpec {
 
     /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.
     pub(crate) fn identity(&self) -> Option<Vec<u8>> {
-        self.identity_in(None)
+        self.identity_in(None, self.source.as_deref())
     }
 
     /// Like [`Self::fingerprint`], whichever file the entry is in, since that differs between replicas.
     pub(crate) fn portable_fingerprint(&self) -> String {
-        digest(Self { source: Default::default(), ..self.clone() }.identity())
+        digest(self.identity_in(None, None))
     }
 
-    fn identity_in(&self, usual_cwd: Option<&str>) -> Option<Vec<u8>> {
-        let place = match self.endpoint.as_ref().ok()? {
+    fn identity_in(&self, usual_cwd: Option<&str>, source: Option<&str>) -> Option<Vec<u8>> {
+        let entry = (&self.name, source, &self.description, self.timeout, self.start_timeout);
+        let secrets: Vec<_> = self.secrets.values().collect();
+        match self.endpoint.as_ref().ok()? {
             Address::Stdio(command) => {
                 let cwd = command.get_cwd().map(|cwd| cwd.to_string_lossy());
                 let cwd = cwd.as_deref().or(usual_cwd);
-                serde_json::json!([
-                    command.get_program(),
-                    command.get_args(),
-                    command.get_env(),
-                    cwd
-                ])
+                let place = (command.get_program(), command.get_args(), command.get_env(), cwd);
+                serde_json::to_vec(&(entry, place, secrets)).ok()
             }
-            Address::Http(remote) => remote.identity(),
-            Address::Custom(_) => return None,
-        };
-        let secrets: Vec<_> = self.secrets.values().collect();
-        let entry = (&self.name, &self.source, &self.description, self.timeout, self.start_timeout);
-        serde_json::to_vec(&(entry, place, secrets)).ok()
+            Address::Http(remote) => serde_json::to_vec(&(entry, remote.identity(), secrets)).ok(),
+            Address::Custom(_) => None,
+        }
     }
 }
 
-/// Two are equal if either could stand for the other. One with code of your own, such as a server
-/// in this process, equals only its clones.
 impl PartialEq for ServerSpec {
     fn eq(&self, other: &Self) -> bool {
         // Each field is named, so that a new one can't be forgotten.

@@ -91,12 +91,16 @@ impl<I: Index> NamesFirst<I> {
     pub fn new(documents: &[Document<'_>], inner: I) -> Self {
         let mut full_names = FullNames::default();
         let mut spellings = HashMap::<_, Spellings>::new();
+        let mut spelling = String::new();
         for (position, document) in documents.iter().enumerate() {
             full_names.push(document);
-            let name = letters(document.name);
-            for letters in [letters(document.server) + &name, name] {
+            spelling.clear();
+            push_letters(&mut spelling, document.server);
+            let name_start = spelling.len();
+            push_letters(&mut spelling, document.name);
+            for letters in [&spelling[..], &spelling[name_start..]] {
                 let same_length = spellings.entry(letters.len()).or_default();
-                same_length.letters.push_str(&letters);
+                same_length.letters.push_str(letters);
                 same_length.positions.push(position);
             }
         }
@@ -228,9 +232,20 @@ fn is_plain_word(query: &str) -> bool {
 
 /// A name without its case, accents and separators.
 fn letters(name: &str) -> String {
-    let mut letters = unaccented(name).to_lowercase();
-    letters.retain(char::is_alphanumeric);
+    let mut letters = String::new();
+    push_letters(&mut letters, name);
     letters
+}
+
+fn push_letters(letters: &mut String, name: &str) {
+    // Every start spells every name, and nearly all are ASCII.
+    if name.is_ascii() {
+        let kept = name.bytes().filter(u8::is_ascii_alphanumeric);
+        letters.extend(kept.map(|letter| char::from(letter.to_ascii_lowercase())));
+    } else {
+        let lowercase = unaccented(name).to_lowercase();
+        letters.extend(lowercase.chars().filter(|letter| letter.is_alphanumeric()));
+    }
 }
 
 /// Whether one letter is wrong, missing, extra, or swapped with the next.

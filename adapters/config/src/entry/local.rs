@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{Entry, Resolved};
 use crate::command_line;
+use crate::disk::SeenPaths;
 use crate::rules::Target;
 use crate::variables::{Expander, Foreign, Scope, expand_tilde};
 
@@ -57,10 +58,10 @@ impl Entry {
             None => None,
         };
         let folder = cwd.as_deref().unwrap_or(&usual);
-        let words = format!("{:?}", (command.get_program(), command.get_args(), folder));
-        let named = scope.disk.named_paths(words, || NamedPaths {
-            has_relative_file: names_a_file_in(&command, folder),
-            has_folder: names_a_folder(&command, folder),
+        let words = (command.get_program().into(), command.get_args().into(), folder.into());
+        let named = scope.disk.named_paths(words, |seen| NamedPaths {
+            has_relative_file: names_a_file_in(&command, folder, seen),
+            has_folder: names_a_folder(&command, folder, seen),
         });
         if named.has_relative_file {
             // Saying it outright gives each folder a catalogue of its own.
@@ -107,13 +108,16 @@ impl Entry {
     }
 }
 
-fn names_a_file_in(command: &Command, folder: &Path) -> bool {
+fn names_a_file_in(command: &Command, folder: &Path, seen: &mut SeenPaths) -> bool {
     let mut words = command.get_args().iter().map(String::as_str).chain([command.get_program()]);
-    words
-        .any(|word| !word.is_empty() && Path::new(word).is_relative() && folder.join(word).exists())
+    words.any(|word| {
+        !word.is_empty() && Path::new(word).is_relative() && seen.kind(folder.join(word)).is_some()
+    })
 }
 
 /// A server that takes folders fills in `~` itself.
-fn names_a_folder(command: &Command, cwd: &Path) -> bool {
-    command.get_args().iter().any(|word| !word.is_empty() && cwd.join(expand_tilde(word)).is_dir())
+fn names_a_folder(command: &Command, cwd: &Path, seen: &mut SeenPaths) -> bool {
+    command.get_args().iter().any(|word| {
+        !word.is_empty() && seen.kind(cwd.join(expand_tilde(word))).is_some_and(|it| it.is_dir())
+    })
 }

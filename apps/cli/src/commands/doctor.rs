@@ -13,7 +13,7 @@ use crate::args::Cli;
 use crate::error::{CliError, Exit};
 use crate::output::Output;
 use crate::wiring::{self, Wiring};
-use crate::{shell, signals};
+use crate::{model, shell, signals};
 
 #[derive(Serialize)]
 pub(super) struct Row {
@@ -42,7 +42,10 @@ impl Row {
 
 pub(crate) async fn doctor(cli: &Cli, output: &Output) -> Result<Exit, CliError> {
     let rows = match Wiring::at(cli, None, Path::new("."), None).await {
-        Ok(wiring) => examine(cli, output, &wiring).await?,
+        Ok(wiring) => {
+            model::note_if_missing(wiring.config(), &wiring.folders, output);
+            examine(cli, output, &wiring).await?
+        }
         Err(CliError::Config(error)) => vec![Row::of_files("config", error.to_string())],
         Err(CliError::Build(error @ BuildError::StoreUrl(_))) => {
             vec![Row::of_files("store", error.to_string())]

@@ -4,14 +4,14 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use pegboard::adapters::FsStore;
-use pegboard::config::{FindingKind, Folders, Host, Installer, Outcome};
+use pegboard::config::{Config, FindingKind, Folders, Host, Installer, Outcome};
 use pegboard::text::one_line;
 use serde_json::{Value, json};
 
 use super::doctor::Row;
 use crate::error::{CliError, Exit};
 use crate::output::Output;
-use crate::shell;
+use crate::{model, shell};
 
 pub(super) fn install(
     output: &Output,
@@ -40,6 +40,10 @@ pub(super) fn install(
     };
     let moved = if is_dry_run { "would move to pegboard.toml" } else { "moved to pegboard.toml" };
     tell(output, &outcome, moved, is_dry_run);
+    // A config that can't be read is for `doctor` to report.
+    if let Ok(config) = Config::with_files(folders, &[]) {
+        model::note_if_missing(&config, folders, output);
+    }
     output.done(summary, &as_json(host, &outcome, is_dry_run))
 }
 

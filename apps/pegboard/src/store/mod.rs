@@ -20,13 +20,14 @@ use crate::adapters::{ValkeyStore, valkey::ValkeyError};
 use crate::config::{Folders, StoreSettings};
 
 /// The kinds of record that are about this machine, or that each machine makes for itself.
-const LOCAL_KINDS: [&str; 6] = ["trust", "moved", "vectors", "skill-file", "itself", IMPORTED];
+const LOCAL_KINDS: [&str; 7] =
+    ["trust", "moved", "vectors", "index", "skill-file", "itself", IMPORTED];
 /// The one record of this kind says where the files were last imported to.
 const IMPORTED: &str = "imported";
 const CATALOGUE: &str = "catalogue";
 
 /// Records in files or, where `[store]` has a URL, in Valkey. Trust, what `install` has moved, and
-/// the caches of vectors and skills stay in files either way.
+/// the caches of vectors, indexes and skills stay in files either way.
 ///
 /// [`Builder`](crate::Builder) makes one from its config and folders. Make your own to give it to
 /// `Tokens` too, or to trust a private authority.
