@@ -1,17 +1,17 @@
-"""Measures the figures in docs/search.md, beside FastMCP's index in the same run.
+"""Measures the figures in docs/search.md, beside a release and FastMCP's index in the same run.
 
-usage: search_report.py PEGBOARD DATA [PLOT]
+usage: search_report.py PEGBOARD RELEASED DATA [--plot FILE] [--only PART]...
 
-PEGBOARD is a release binary, which pulls the model if it must. DATA has the folders livemcp, bfcl,
-metatool and catalogue, each with tools.jsonl, and the first three with queries.jsonl.
+PEGBOARD is a release build, which pulls the model if it must. RELEASED is one of 14027bd. DATA has
+the folder catalogue with tools.jsonl, and a folder for each set with that and queries.jsonl.
 """
 
+import argparse
 import json
 import math
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterable
@@ -22,7 +22,8 @@ from typing import Any
 Json = dict[str, Any]
 
 SETS = ["livemcp", "bfcl", "metatool"]
-RUNS = 30
+RUNS = 40
+PARTS = ["quality", "queries", "whole", "growth"]
 
 # Lists the tools in the file that is its first argument.
 SERVER = r"""
@@ -128,7 +129,8 @@ def speed(pegboard: str, data: Path, scratch: Path) -> dict[str, float]:
     return {row["ranker"]: row["p50Us"] for row in rows}
 
 
-def whole_process(pegboard: str, tools: list[Json], scratch: Path) -> None:
+def write_config(tools: list[Json], scratch: Path) -> tuple[Path, int]:
+    """A config whose servers list `tools`, and how many servers it has."""
     servers = {}
     for server, own in groupby(tools, key=lambda tool: str(tool["server"])):
         listing = scratch / f"{len(tools)}-{server}.json"
@@ -136,19 +138,49 @@ def whole_process(pegboard: str, tools: list[Json], scratch: Path) -> None:
         servers[server] = {"command": "sh", "args": ["-c", SERVER, str(listing)]}
     config = scratch / f"{len(tools)}.json"
     config.write_text(json.dumps({"mcpServers": servers}))
-    for ranker in ["bm25f", "tantivy", "hybrid"]:
-        search: list[str | Path] = [pegboard, "--config", config, "search"]
-        search += ["--ranker", ranker, "create a new issue"]
-        run(search)
-        _, memory = run(search)
-        times = []
-        for _ in range(RUNS):
+    return config, len(servers)
+
+
+def whole_process(
+    builds: list[str], tools: list[Json], ranker: str, queries: list[str], scratch: Path
+) -> None:
+    """Times each build on each query once. They take turns, and each has a home of its own."""
+    config, servers = write_config(tools, scratch)
+
+    def search(build: str, query: str) -> list[str | Path]:
+        os.environ["PEGBOARD_HOME"] = str(scratch / f"home-{builds.index(build)}")
+        return [build, "--config", config, "search", "--ranker", ranker, "--", query]
+
+    memory = {}
+    for build in builds:
+        run(search(build, "create a new issue"))
+        _, memory[build] = run(search(build, "send a message"))
+    times: dict[str, list[float]] = {build: [] for build in builds}
+    for query in queries:
+        for build in builds:
+            command = search(build, query)
             began = time.perf_counter()
-            done = subprocess.run(search, capture_output=True, check=True)
-            times.append(time.perf_counter() - began)
-            assert done.stdout and not done.stderr, done.stderr
-        median = statistics.median(times) * 1e3
-        print(ranker, len(tools), len(servers), round(median), round(memory))
+            done = subprocess.run(command, capture_output=True, check=True)
+            times[build].append(time.perf_counter() - began)
+            assert b"warning" not in done.stderr, done.stderr
+    ours, released = (statistics.median(times[build]) * 1e3 for build in builds)
+    print(
+        f"{ranker}, {len(tools)} tools, {servers} servers:",
+        f"{ours:.0f} ms, {memory[builds[0]]:.0f} MiB;",
+        f"released {released:.0f} ms, {memory[builds[1]]:.0f} MiB; {ours / released:.2f}",
+    )
+
+
+def whole_searches(builds: list[str], data: Path, scratch: Path) -> None:
+    tools = read_lines(data / "catalogue" / "tools.jsonl")
+    asked = read_lines(data / "livemcp" / "queries.jsonl")
+    queries = list(dict.fromkeys(query["query"] for query in asked))[:RUNS]
+    print(
+        "\nA whole `pegboard search`: median time, peak memory, and the ratio of the times"
+    )
+    for ranker in ["bm25f", "tantivy", "hybrid"]:
+        for some in [tools[:500], tools]:
+            whole_process(builds, some, ranker, queries, scratch)
 
 
 def growth(pegboard: str, tools: list[Json], scratch: Path) -> None:
@@ -189,21 +221,30 @@ def plot(scores: dict[str, float], latencies: dict[str, float], path: str) -> No
     figure.savefig(path, dpi=110)
 
 
-def main(pegboard: str, data_folder: str, plot_path: str | None = None) -> None:
-    data = Path(data_folder)
-    tools = read_lines(data / "catalogue" / "tools.jsonl")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pegboard")
+    parser.add_argument("released")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--plot", help="needs the parts quality and queries")
+    parser.add_argument("--only", action="append", choices=PARTS)
+    arguments = parser.parse_args()
+    pegboard, data, parts = arguments.pegboard, arguments.data, arguments.only or PARTS
+    if arguments.plot and not {"quality", "queries"} <= set(parts):
+        parser.error("--plot needs the parts quality and queries")
     model = json.loads(run([pegboard, "model", "pull", "--json"])[0])["path"]
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         os.environ.update(PEGBOARD_HOME=folder, PEGBOARD_SEARCH_MODEL_DIR=model)
-        scores, latencies = quality(pegboard, data), speed(pegboard, data, scratch)
-        print("\nA whole `pegboard search`: tools, servers, median ms, peak MiB")
-        whole_process(pegboard, tools[:500], scratch)
-        whole_process(pegboard, tools, scratch)
-        growth(pegboard, tools, scratch)
-    if plot_path:
-        plot(scores, latencies, plot_path)
+        scores = quality(pegboard, data) if "quality" in parts else {}
+        latencies = speed(pegboard, data, scratch) if "queries" in parts else {}
+        if "whole" in parts:
+            whole_searches([pegboard, arguments.released], data, scratch)
+        if "growth" in parts:
+            growth(pegboard, read_lines(data / "catalogue" / "tools.jsonl"), scratch)
+    if arguments.plot:
+        plot(scores, latencies, arguments.plot)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

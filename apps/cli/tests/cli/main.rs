@@ -45,6 +45,8 @@ mod real_servers;
 #[cfg(unix)]
 mod roots;
 #[cfg(unix)]
+mod saved_index;
+#[cfg(unix)]
 mod scripted;
 #[cfg(unix)]
 mod session_faults;

@@ -54,6 +54,40 @@ fn without_a_sound_model_only_an_outright_hybrid_search_fails() {
 }
 
 #[test]
+fn install_and_doctor_note_a_missing_model_and_fetch_nothing() {
+    const ADVICE: &str = "`pegboard model pull` downloads it";
+    let scratch = Scratch::new();
+    scratch.run("doctor --json").exits(0).prints("[]\n").says(ADVICE);
+    let installed = scratch.run("install cursor --json").exits(0).says(ADVICE);
+    assert_eq!(installed.json()["notes"], serde_json::json!([]));
+    assert!(!scratch.path("home/cache/models").exists());
+
+    scratch.write("model/vocab.txt", "");
+    scratch.write("model/model_quantized.onnx", "");
+    for setting in ["ranker = 'bm25f'", "model_dir = '../model'"] {
+        scratch.write("home/pegboard.toml", format!("[search]\n{setting}"));
+        scratch.run("doctor").exits(0).never_shows(ADVICE);
+        scratch.run("install cursor").exits(0).never_shows(ADVICE);
+    }
+}
+
+#[test]
+#[ignore = "needs the model that .ci/full pulls"]
+fn model_with_one_wrong_bit_is_refused_though_it_was_sound_before() {
+    let (scratch, model) = (Scratch::new(), std::env::var("PEGBOARD_SEARCH_MODEL_DIR").unwrap());
+    let read = |file| std::fs::read(std::path::Path::new(&model).join(file)).unwrap();
+    let mut weights = read("onnx/model_quantized.onnx");
+    scratch.write("home/cache/models/all-MiniLM-L6-v2/vocab.txt", read("vocab.txt"));
+    let mut search = |bit: u8| {
+        weights[15_000_000] ^= bit;
+        scratch.write("home/cache/models/all-MiniLM-L6-v2/model_quantized.onnx", &weights);
+        scratch.run("--no-session --demo search --ranker hybrid boiling water")
+    };
+    search(0).exits(0);
+    search(1).exits(2).says("sha256");
+}
+
+#[test]
 #[ignore = "needs the model that .ci/full pulls"]
 fn model_present_makes_auto_search_by_meaning() {
     let (scratch, model) = (Scratch::new(), std::env::var("PEGBOARD_SEARCH_MODEL_DIR").unwrap());
