@@ -22,8 +22,9 @@ from typing import Any
 Json = dict[str, Any]
 
 SETS = ["livemcp", "bfcl", "metatool"]
+OWN_QUERIES = Path(__file__).parent / "queries"
 RUNS = 40
-PARTS = ["quality", "queries", "whole", "growth"]
+PARTS = ["quality", "gains", "queries", "whole", "growth"]
 
 # Lists the tools in the file that is its first argument.
 SERVER = r"""
@@ -114,6 +115,27 @@ def quality(pegboard: str, data: Path) -> dict[str, float]:
     for ranker, each in scores.items():
         print(ranker, *(f"{score:.1f}" for score in [*each, statistics.mean(each)]))
     return {ranker: statistics.mean(each) for ranker, each in scores.items()}
+
+
+def gains(pegboard: str, released: str, data: Path) -> None:
+    sets = {
+        name: (data / name / "tools.jsonl", data / name / "queries.jsonl")
+        for name in [*SETS, "joined", "everyday"]
+    }
+    sets["held-out"] = (
+        data / "everyday" / "tools.jsonl",
+        OWN_QUERIES / "held-out.jsonl",
+    )
+    print("\nFrom the release to this build")
+    for name, (tools, queries) in sets.items():
+        before, _ = bench(released, "--tools", tools, "--queries", queries)
+        after, _ = bench(pegboard, "--tools", tools, "--queries", queries)
+        for old, new in zip(before, after, strict=True):
+            changes = (
+                f"{key} {old[key]:.1f} to {new[key]:.1f} ({new[key] - old[key]:+.1f})"
+                for key in ["hit5", "ndcg10"]
+            )
+            print(name, new["ranker"], *changes, sep="  ")
 
 
 def speed(pegboard: str, data: Path, scratch: Path) -> dict[str, float]:
@@ -237,6 +259,8 @@ def main() -> None:
         scratch = Path(folder)
         os.environ.update(PEGBOARD_HOME=folder, PEGBOARD_SEARCH_MODEL_DIR=model)
         scores = quality(pegboard, data) if "quality" in parts else {}
+        if "gains" in parts:
+            gains(pegboard, arguments.released, data)
         latencies = speed(pegboard, data, scratch) if "queries" in parts else {}
         if "whole" in parts:
             whole_searches([pegboard, arguments.released], data, scratch)
