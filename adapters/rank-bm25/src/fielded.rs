@@ -4,11 +4,13 @@
 //! for, which halves the work of building: a command builds once and asks once.
 
 use pegboard_core::ports::{Document, Index, RankError, Ranker, Scored};
-use pegboard_core::search::{NamesFirst, query_terms};
+use pegboard_core::search::{NamesFirst, query_terms, stem};
 
 use crate::postings::Postings;
 
-const K1: f32 = 1.2;
+const K1: f32 = 1.6;
+/// The power of a word's rarity. Above 1, a sentence's one rare word outweighs its many common ones.
+const RARITY: f32 = 1.3;
 /// What a tool gains when the query has every word of its name. This is what tells `get_user` from
 /// `get_users` and `get_user_posts`, whose other text is nearly the same.
 const WHOLE_NAME: f32 = 0.2;
@@ -65,8 +67,8 @@ impl Index for Postings {
                 }
             }
             let (total, found) = (tallies.len() as f32, containing.len() as f32);
-            let weight =
-                term.weight * (1.0 + (total - found + 0.5) / (found + 0.5)).ln() * (K1 + 1.0);
+            let rarity = (1.0 + (total - found + 0.5) / (found + 0.5)).ln();
+            let weight = term.weight * rarity.powf(RARITY) * (K1 + 1.0);
             for position in containing.drain(..) {
                 let tally = &mut tallies[position];
                 let count = std::mem::take(&mut tally.count);
@@ -84,5 +86,11 @@ impl Index for Postings {
             Scored { position, score: (tally.score * (1.0 + WHOLE_NAME * coverage.powi(2))).into() }
         });
         Ok(Scored::best(scored, limit))
+    }
+
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        let forms = self.vocabulary.matching(&stem(word), true);
+        let mut postings = forms.into_iter().flat_map(|form| self.by_word.of(form));
+        Ok(postings.any(|posting| admit(posting.position as usize)))
     }
 }

@@ -7,7 +7,7 @@ use crate::vocabulary::{Vocabulary, VocabularyBuilder};
 
 const FIELDS: usize = Field::ALL.len();
 /// How much a long field's words count for less.
-const B: f32 = 0.5;
+const B: f32 = 0.6;
 
 pub(crate) struct Postings {
     pub(crate) vocabulary: Vocabulary,

@@ -9,7 +9,7 @@ use tantivy::tokenizer::{TokenizerManager, WhitespaceTokenizer};
 use tantivy::{IndexBuilder, IndexSettings, TantivyDocument};
 
 /// Part of the folder's name. Change it with anything, here or in core, that changes the terms.
-pub(crate) const FORMAT: u32 = 2;
+pub(crate) const FORMAT: u32 = 1;
 
 /// The digest of the tools of a document's server.
 pub(crate) const GROUP: &str = "group";
@@ -24,7 +24,7 @@ const AS_WRITTEN: char = '=';
 pub(crate) struct Fields {
     pub(crate) group: Field,
     ordinal: Field,
-    /// One for each of core's, with its weight.
+    /// One for each of core's but the keywords, with its weight.
     pub(crate) text: Vec<(Field, f32)>,
     schema: Schema,
 }
@@ -42,7 +42,8 @@ impl Fields {
         let add = |field: &search::Field| {
             (schema.add_text_field(&format!("{field:?}"), options.clone()), field.weight().sqrt())
         };
-        let text = search::Field::ALL.iter().map(add).collect();
+        let own = search::Field::ALL.iter().filter(|field| stored_in(**field) == **field);
+        let text = own.map(add).collect();
         Self { group, ordinal, text, schema: schema.build() }
     }
 
@@ -54,7 +55,7 @@ impl Fields {
     ) -> TantivyDocument {
         let mut terms = vec![String::new(); self.text.len()];
         source.fields(|field, text| {
-            let terms = &mut terms[field as usize];
+            let terms = &mut terms[stored_in(field) as usize];
             words(text, |word| {
                 if !is_stop_word(word) {
                     terms.extend([&*stem(word), " "]);
@@ -74,6 +75,11 @@ impl Fields {
             .for_each(|((field, _), terms)| document.add_text(*field, terms));
         document
     }
+}
+
+/// Keywords have no field of their own, so that an index from before there were any still opens.
+fn stored_in(field: search::Field) -> search::Field {
+    if field == search::Field::Keywords { search::Field::Server } else { field }
 }
 
 pub(crate) fn term_text(term: &QueryTerm) -> String {

@@ -1,7 +1,7 @@
 //! Answering queries from one state of an index.
 
 use pegboard_core::ports::{self, RankError, Scored};
-use pegboard_core::search::query_terms;
+use pegboard_core::search::{query_terms, stem};
 use tantivy::error::DataCorruption;
 use tantivy::query::{
     Bm25StatisticsProvider, BooleanQuery, BoostQuery, EnableScoring, Occur, Query, TermQuery,
@@ -60,6 +60,29 @@ impl Searcher {
             |occur, queries| (occur, Box::new(BooleanQuery::union(queries)) as Box<dyn Query>);
         BooleanQuery::new(vec![clause(Occur::Must, telling), clause(Occur::Should, others)])
     }
+
+    fn matches(
+        &self,
+        query: &BooleanQuery,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Scored>, RankError> {
+        // A collector must be `Send` and `'static`, and `admit` is neither.
+        let scoring = EnableScoring::enabled_from_statistics_provider(self, &self.inner);
+        let weight = query.weight(scoring).map_err(RankError::new)?;
+        let mut matches = Vec::new();
+        for (segment, positions) in self.inner.segment_readers().iter().zip(&self.positions) {
+            let mut keep = |document: u32, score: f32| {
+                let position = positions
+                    .get(document as usize)
+                    .copied()
+                    .flatten()
+                    .filter(|position| admit(*position));
+                matches.extend(position.map(|position| Scored { position, score: score.into() }));
+            };
+            weight.for_each(segment, &mut keep).map_err(RankError::new)?;
+        }
+        Ok(matches)
+    }
 }
 
 /// A word's rarity is that of its commonest field. Otherwise `file` would be a rare and precious
@@ -96,22 +119,14 @@ impl ports::Index for Searcher {
         limit: usize,
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
-        // A collector must be `Send` and `'static`, and `admit` is neither.
-        let scoring = EnableScoring::enabled_from_statistics_provider(self, &self.inner);
-        let weight = self.query(query).weight(scoring).map_err(RankError::new)?;
-        let mut matches = Vec::new();
-        for (segment, positions) in self.inner.segment_readers().iter().zip(&self.positions) {
-            let mut keep = |document: u32, score: f32| {
-                let position = positions
-                    .get(document as usize)
-                    .copied()
-                    .flatten()
-                    .filter(|position| admit(*position));
-                matches.extend(position.map(|position| Scored { position, score: score.into() }));
-            };
-            weight.for_each(segment, &mut keep).map_err(RankError::new)?;
-        }
-        Ok(Scored::best(matches, limit))
+        Ok(Scored::best(self.matches(&self.query(query), admit)?, limit))
+    }
+
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        let stem = stem(word);
+        let terms = self.fields.text.iter().map(|(field, _)| Term::from_field_text(*field, &stem));
+        let query = BooleanQuery::new_multiterms_query(terms.collect());
+        Ok(!self.matches(&query, admit)?.is_empty())
     }
 }
 

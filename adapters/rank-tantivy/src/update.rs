@@ -25,14 +25,16 @@ impl<'a> Catalogue<'a> {
         for (position, document) in documents.iter().enumerate() {
             let (hasher, positions) = servers.entry(document.server).or_default();
             let schema = document.input_schema.map_or("", |schema| schema.get());
-            for text in [
+            let texts = [
                 document.server,
                 document.server_description,
                 document.name,
                 document.description,
                 schema,
-                document.keywords,
-            ] {
+            ];
+            // A server with no keywords keeps the digest that it has in older indexes.
+            let keywords = Some(document.keywords).filter(|keywords| !keywords.is_empty());
+            for text in texts.into_iter().chain(keywords) {
                 hasher.update((text.len() as u64).to_le_bytes());
                 hasher.update(text);
             }

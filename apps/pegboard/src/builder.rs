@@ -252,7 +252,12 @@ impl Builder {
         let listed: Vec<serde_json::Value> =
             serde_json::from_str(&listed.text()).map_err(|_| BuildError::NoGateway)?;
         let server = |server: &serde_json::Value| {
-            let spec = ServerSpec::behind_gateway(server["name"].as_str()?, remote.clone());
+            let mut spec = ServerSpec::behind_gateway(server["name"].as_str()?, remote.clone());
+            let keywords: Vec<(String, Vec<String>)> =
+                serde_json::from_value(server["keywords"].clone()).unwrap_or_default();
+            for (glob, words) in keywords {
+                spec = spec.tool_keywords(&glob, words);
+            }
             Some(spec.description(server["description"].as_str()?).source("the gateway"))
         };
         Ok(Self {

@@ -10,8 +10,10 @@ use super::request::Request;
 use super::{SERVERS_URI, uris};
 use crate::base::json::Object;
 use crate::model::skill::Entry;
-use crate::model::{Error, Listed, Resource};
-use crate::roster::{Permission, Pick, RESOURCES, SKILLS, Snapshot, TEMPLATES, TOOLS, Upstream};
+use crate::model::{Access, Error, Listed, Resource};
+use crate::roster::{
+    ALL_TOOLS, Permission, Pick, RESOURCES, SKILLS, Snapshot, TEMPLATES, TOOLS, Upstream,
+};
 use crate::server::results;
 use crate::wire::RpcError;
 
@@ -79,13 +81,30 @@ impl<'a> Request<'a> {
                 || self.may_read_from(upstream)
                 || upstream.grants(caller, Permission::Prompts)
             {
-                servers.push(
-                    json!({ "name": &*upstream.label, "description": upstream.spec.description }),
-                );
+                let mut server =
+                    json!({ "name": &*upstream.label, "description": upstream.spec.description });
+                let keywords = self.keywords_on(upstream);
+                if has_tools && !keywords.is_empty() {
+                    server["keywords"] = json!(keywords);
+                }
+                servers.push(server);
             }
         }
         let contents = json!({ "uri": SERVERS_URI, "mimeType": "application/json", "text": json!(servers).to_string() });
         results::cacheable(Object::default().with("contents", &[contents]), 0)
+    }
+
+    /// Each glob with its keywords, for a caller that searches by itself. A glob is left out if it
+    /// could give away the name of a tool that the caller may not use.
+    fn keywords_on(self, upstream: &Upstream) -> Vec<(String, &[String])> {
+        let caller = self.caller();
+        let may_see = |glob: &str| {
+            !caller.is_read_only()
+                && upstream.grants_name(caller, glob)
+                && upstream.access(glob, false) != Access::Deny
+        };
+        let lists = upstream.spec.keywords.lists();
+        lists.filter(|(glob, _)| glob == ALL_TOOLS || may_see(glob)).collect()
     }
 
     pub(super) fn may_read_from(self, upstream: &Upstream) -> bool {

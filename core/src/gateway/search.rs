@@ -18,11 +18,15 @@ use crate::model::function_arguments::{Parameters, without_nulls};
 use crate::model::{Error, ToolDefinition};
 use crate::roster::{CALL_TOOL, Demand, Need, Reason, Roster, SEARCH_TOOLS, Upstream, View};
 use crate::schema::without_unused_defs;
+use crate::search::Hit;
 
 /// The most of one server's instructions that a search repeats.
 const INSTRUCTION_CHARS: usize = 2000;
 /// The most that naming servers adds to a note.
 const NOTE_LIST_BYTES: usize = 600;
+
+const TRY_AGAIN: &str = "No tool matches. Try other words, or list one server's tools with an empty \
+    `query` and its name as `server`.";
 
 static PARAMETERS: LazyLock<Parameters> = LazyLock::new(|| {
     let schema = json!({
@@ -57,7 +61,7 @@ pub(super) fn description(view: &View) -> String {
 
 /// The tools that were found, and what the model should know about them.
 struct Found {
-    tools: Vec<ToolDefinition>,
+    hits: Vec<Hit>,
     is_brief: bool,
     notes: Vec<String>,
 }
@@ -88,20 +92,20 @@ impl<'a> Request<'a> {
             self.first_tools_of(&roster, upstream, query.max_hits)
         } else {
             let label = only.map(|upstream| Arc::clone(&upstream.label));
-            let hits = self
+            let matches = self
                 .registry()
                 .search(Arc::clone(&roster), query, label, Some(Arc::clone(&view)))
                 .await?;
             let is_brief = given.text("detail").as_deref() == Some("brief");
-            Found {
-                tools: hits.into_iter().map(|hit| hit.tool).collect(),
-                is_brief,
-                notes: Vec::new(),
-            }
+            let notes = matches.weak.iter().map(ToString::to_string).collect();
+            Found { hits: matches.hits, is_brief, notes }
         };
         let is_searched = only.is_none_or(|upstream| roster.list_of(upstream).is_some());
-        if found.tools.is_empty() && is_searched {
-            found.notes.push(what_to_try(&view));
+        if found.hits.is_empty() && is_searched {
+            // A note on a weak match has named the servers.
+            let advice =
+                if found.notes.is_empty() { what_to_try(&view) } else { TRY_AGAIN.to_owned() };
+            found.notes.push(advice);
         }
         found.notes.extend(self.not_searched(&view, only));
         Ok(self.finish(self.fitted(&roster, found), None))
@@ -137,7 +141,8 @@ impl<'a> Request<'a> {
         if !tools.is_empty() {
             notes.push("Search for a tool's name to get its `inputSchema`.".to_owned());
         }
-        Found { tools: tools.into_iter().take(limit).cloned().collect(), is_brief: true, notes }
+        let hit = |tool: &ToolDefinition| Hit { tool: tool.clone(), score: 0.0, is_weak: false };
+        Found { hits: tools.into_iter().take(limit).map(hit).collect(), is_brief: true, notes }
     }
 
     /// The note on the servers that a search had to do without, if there are any.
@@ -166,12 +171,12 @@ impl<'a> Request<'a> {
 
     /// The result, with fewer hits if that spares cutting one in the middle.
     fn fitted(self, roster: &Roster, mut found: Found) -> Object<'static> {
-        let mut hits: Vec<_> = found.tools.iter().map(|tool| hit(tool, found.is_brief)).collect();
+        let mut hits: Vec<_> = found.hits.iter().map(|hit| written(hit, found.is_brief)).collect();
         let Some(max_chars) = self.registry().adapters().max_chars else {
             return result(roster, &found, &hits, INSTRUCTION_CHARS);
         };
         // The servers' instructions get a quarter of the room, so that they crowd out no hit.
-        let servers: BTreeSet<_> = found.tools.iter().map(ToolDefinition::server).collect();
+        let servers: BTreeSet<_> = found.hits.iter().map(|hit| hit.tool.server()).collect();
         let instruction_chars = INSTRUCTION_CHARS.min(max_chars.get() / 4 / servers.len().max(1));
         let advice = if found.is_brief {
             "Search more narrowly."
@@ -188,7 +193,7 @@ impl<'a> Request<'a> {
                 return result;
             }
             hits.pop();
-            found.tools.pop();
+            found.hits.pop();
             found.notes.truncate(notes);
             found.notes.push(format!("{} more didn't fit. {advice}", total - hits.len()));
         }
@@ -199,14 +204,10 @@ fn what_to_try(view: &View) -> String {
     if view.searchable.is_empty() {
         return "There are no tools that you may use. The user can add a server with `pegboard add`.".to_owned();
     }
-    format!(
-        "No tool matches. Try other words, or list one server's tools with an empty `query` and its name as \
-         `server`. Servers: {}.",
-        server_list(&view.searchable, NOTE_LIST_BYTES)
-    )
+    format!("{TRY_AGAIN} Servers: {}.", server_list(&view.searchable, NOTE_LIST_BYTES))
 }
 
-fn hit(tool: &ToolDefinition, is_brief: bool) -> Box<RawValue> {
+fn written(Hit { tool, is_weak, .. }: &Hit, is_brief: bool) -> Box<RawValue> {
     let mut hit =
         Object::default().with("name", tool.name()).with("description", tool.description());
     if !is_brief {
@@ -216,7 +217,8 @@ fn hit(tool: &ToolDefinition, is_brief: bool) -> Box<RawValue> {
     }
     to_raw(
         &hit.with("server", tool.server())
-            .with_some("readOnly", tool.is_read_only().then_some(true)),
+            .with_some("readOnly", tool.is_read_only().then_some(true))
+            .with_some("weak", is_weak.then_some(true)),
     )
 }
 
@@ -228,7 +230,7 @@ fn result(
     instruction_chars: usize,
 ) -> Object<'static> {
     let mut instructions = BTreeMap::new();
-    for tool in &found.tools {
+    for Hit { tool, .. } in &found.hits {
         if let Some(upstream) = roster.servers.labelled(tool.server())
             && let Some(own) = roster.instructions_of(upstream)
         {

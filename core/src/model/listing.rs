@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Error;
+use super::{Error, WeakMatch};
 
 /// Items from every server that worked. It dereferences to a slice of them.
 ///
@@ -21,6 +21,7 @@ pub struct Listing<T> {
     pub(crate) items: Vec<T>,
     pub(crate) problems: Vec<Problem>,
     any_answered: bool,
+    pub(crate) weak_match: Option<Box<WeakMatch>>,
 }
 
 /// Something wrong with one server, which cost the others nothing, or with the listing's size.
@@ -55,6 +56,11 @@ impl<T> Listing<T> {
         &self.problems
     }
 
+    /// For a search of tools, what it could find no good match for.
+    pub fn weak_match(&self) -> Option<&WeakMatch> {
+        self.weak_match.as_deref()
+    }
+
     /// The first error, if there were servers to ask and none of them gave anything.
     pub fn total_failure(&self) -> Option<&Error> {
         match self.problems.first() {
@@ -82,13 +88,18 @@ impl<T> Listing<T> {
 
     /// The same problems, with other items.
     pub(crate) fn with_items<U>(self, items: Vec<U>) -> Listing<U> {
-        Listing { items, problems: self.problems, any_answered: self.any_answered }
+        Listing {
+            items,
+            problems: self.problems,
+            any_answered: self.any_answered,
+            weak_match: None,
+        }
     }
 }
 
 impl<T> Default for Listing<T> {
     fn default() -> Self {
-        Self { items: Vec::new(), problems: Vec::new(), any_answered: false }
+        Self { items: Vec::new(), problems: Vec::new(), any_answered: false, weak_match: None }
     }
 }
 

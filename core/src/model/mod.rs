@@ -31,6 +31,7 @@ mod result;
 pub(crate) mod skill;
 mod tool;
 mod tool_meta;
+mod weak_match;
 
 pub use answer::Answer;
 pub(crate) use answer::Checked;
@@ -59,6 +60,7 @@ pub use resource::{Resource, ResourceContents};
 pub use result::ToolResult;
 pub use tool::TaskSupport;
 pub use tool::ToolDefinition;
+pub use weak_match::WeakMatch;
 
 pub use crate::schema::arguments::Arguments;
 

@@ -69,6 +69,25 @@ pub trait Index: Send + Sync + 'static {
         limit: usize,
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError>;
+
+    /// Whether an admitted document has `word`, which is in lower case, or another form of it.
+    ///
+    /// By default, whether a search for it finds anything.
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        Ok(!self.search(word, 1, admit)?.is_empty())
+    }
+
+    /// If no admitted document fits `query` well, the words of it that none of them has.
+    ///
+    /// Any such word makes the query's hits weak. By default there are none.
+    fn missing_words(
+        &self,
+        query: &str,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<String>, RankError> {
+        let _ = (query, admit);
+        Ok(Vec::new())
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
@@ -80,6 +99,18 @@ impl<T: Index + ?Sized> Index for Arc<T> {
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
         (**self).search(query, limit, admit)
+    }
+
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        (**self).has_word(word, admit)
+    }
+
+    fn missing_words(
+        &self,
+        query: &str,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<String>, RankError> {
+        (**self).missing_words(query, admit)
     }
 }
 

@@ -13,6 +13,7 @@ mod flat_names;
 mod freshness;
 pub(crate) mod grants;
 mod instance;
+mod keywords;
 mod labels;
 mod lifecycle;
 mod names;
@@ -36,6 +37,7 @@ pub use flat_names::flat_names;
 pub(crate) use flat_names::{CALL_TOOL, SEARCH_TOOLS};
 pub(crate) use freshness::{DAY, Demand, Need};
 pub(crate) use instance::{Instance, PROMPTS, Pick, RESOURCES, SKILLS, TEMPLATES, TOOLS};
+pub(crate) use keywords::ALL_TOOLS;
 pub(crate) use labels::derive_label;
 pub use labels::label_for;
 pub(crate) use names::{Collision, NameTable, NamedTool, Offer, listed_names};
@@ -111,6 +113,14 @@ impl Roster {
 
     pub(crate) fn instructions_of(&self, upstream: &Upstream) -> Option<&str> {
         self.list_of(upstream)?.instructions.as_deref()
+    }
+
+    /// The user's own words for `tool`, with commas between.
+    pub(crate) fn keywords_of(&self, tool: &ToolDefinition) -> String {
+        match self.servers.labelled(tool.server()) {
+            Some(upstream) => upstream.spec.keywords.of(tool.name()),
+            None => String::new(),
+        }
     }
 
     /// The servers that are enabled, and whose tools aren't known.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::{Registry, Roster, View};
 use crate::base::limits::Limits;
-use crate::model::{Error, RankError, ToolDefinition};
+use crate::model::{Error, RankError, ToolDefinition, WeakMatch};
 use crate::ports::{Document, Index, Ranker, blocking};
-use crate::search::Hit;
+use crate::search::{Doubt, Hit};
 
 const DEFAULT_HITS: usize = 5;
 
@@ -44,6 +44,12 @@ impl Query {
     }
 }
 
+/// What a search gave.
+pub(crate) struct Matches {
+    pub(crate) hits: Vec<Hit>,
+    pub(crate) weak: Option<WeakMatch>,
+}
+
 impl Registry {
     /// The best matches among the permitted tools. A `server`'s label or a `view` narrows those.
     pub(crate) async fn search(
@@ -52,26 +58,41 @@ impl Registry {
         query: Query,
         server: Option<Arc<str>>,
         view: Option<Arc<View>>,
-    ) -> Result<Vec<Hit>, Error> {
+    ) -> Result<Matches, Error> {
         let index = match &query.ranker {
             Some(ranker) => self.index_of(ranker, &roster).await?,
             None => self.index(&roster).await?,
         };
         let search = move || {
             let tools = roster.permitted();
+            let is_granted = |position: usize| {
+                view.as_ref().is_none_or(|view| view.is_granted.get(position) == Some(&true))
+            };
             let is_in_scope = |position: usize| {
                 let Some(tool) = tools.get(position) else { return false };
-                server.as_deref().is_none_or(|label| label == tool.server())
-                    && view.as_ref().is_none_or(|view| view.is_granted.get(position) == Some(&true))
+                server.as_deref().is_none_or(|label| label == tool.server()) && is_granted(position)
             };
             let mut matches = index.search(&query.text, query.max_hits, &is_in_scope)?;
             // The ranker may be an embedder's, and a mistake in it must not widen a grant.
             matches.retain(|scored| is_in_scope(scored.position));
             matches.truncate(query.max_hits);
-            Ok(matches
-                .iter()
-                .map(|scored| Hit { tool: tools[scored.position].clone(), score: scored.score })
-                .collect())
+
+            // Where there is no tool to search, every word is missing, and that says nothing.
+            let mut doubt = Doubt::default();
+            if (0..tools.len()).any(is_in_scope) {
+                doubt = Doubt::about(&*index, &query.text, &matches, &is_in_scope)?;
+            }
+            let hits = matches.iter().map(|scored| Hit {
+                tool: tools[scored.position].clone(),
+                score: scored.score,
+                is_weak: doubt.weak_hits.contains(&scored.position),
+            });
+            let hits = hits.collect();
+            let weak = (!doubt.missing_words.is_empty()).then(|| WeakMatch {
+                missing_words: doubt.missing_words,
+                servers: servers_of(tools, is_granted),
+            });
+            Ok(Matches { hits, weak })
         };
         Ok(blocking(self.runtime(), || unless_it_panics(search)).await?)
     }
@@ -106,14 +127,24 @@ impl Registry {
     }
 }
 
+/// The labels of the servers that have a granted tool. A server's tools are next to each other.
+fn servers_of(tools: &[ToolDefinition], is_granted: impl Fn(usize) -> bool) -> Vec<String> {
+    let granted = tools.iter().enumerate().filter(|(position, _)| is_granted(*position));
+    let mut labels: Vec<_> = granted.map(|(_, tool)| tool.server()).collect();
+    labels.dedup();
+    labels.into_iter().map(str::to_owned).collect()
+}
+
 fn build_index(ranker: &dyn Ranker, roster: &Roster) -> Result<Arc<dyn Index>, RankError> {
     let tools = roster.permitted();
     let descriptions: Vec<_> = tools.iter().map(ToolDefinition::scan_description).collect();
+    let keywords: Vec<_> = tools.iter().map(|tool| roster.keywords_of(tool)).collect();
     let mut documents = Vec::with_capacity(tools.len());
-    for (tool, description) in tools.iter().zip(&descriptions) {
+    for ((tool, description), keywords) in tools.iter().zip(&descriptions).zip(&keywords) {
         documents.push(Document {
             server_description: tool.server_description(),
             input_schema: Some(tool.input_schema()),
+            keywords,
             ..Document::new(tool.server(), tool.name(), description)
         });
     }

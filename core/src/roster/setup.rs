@@ -138,6 +138,7 @@ impl Configuration {
             let ServerSpec { name, aliases, filter, disabled, withheld, .. } = spec;
             let mistake = spec.endpoint.as_ref().err();
             parts.push(format!("{:?}", (name, aliases, filter, disabled, withheld, mistake)));
+            parts.push(format!("{:?}", spec.keywords));
             parts.push(spec.fingerprint_in(project));
         }
         digest(parts)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::keywords::{ALL_TOOLS, Keywords};
 use crate::base::secrets::Secrets;
 use crate::base::text::digest;
 use crate::client::{Address, Remote};
@@ -29,6 +30,8 @@ pub struct ServerSpec {
     pub(crate) name: String,
     pub(crate) source: Option<String>,
     pub(crate) description: String,
+    /// Only search reads them, so they are no part of its identity.
+    pub(crate) keywords: Keywords,
     pub(crate) timeout: Option<Duration>,
     pub(crate) start_timeout: Option<Duration>,
     pub(crate) idle_timeout: Option<Duration>,
@@ -192,6 +195,7 @@ impl ServerSpec {
             name: name.into(),
             source: None,
             description: String::new(),
+            keywords: Keywords::default(),
             timeout: None,
             start_timeout: None,
             idle_timeout: None,
@@ -249,6 +253,31 @@ impl ServerSpec {
     #[must_use]
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.description = description.into();
+        self
+    }
+
+    /// Adds words of your own by which a search finds its tools. Every ranker but `bm25` reads them.
+    /// Changing them neither restarts the server nor outdates its saved catalogue.
+    ///
+    /// ```
+    /// # use pegboard_core::{Command, ServerSpec};
+    /// let tracker = ServerSpec::stdio("tracker", Command::new("tracker-mcp"))
+    ///     .keywords(["helpdesk"])
+    ///     .tool_keywords("create_*", ["escalate"]);
+    /// ```
+    #[must_use]
+    pub fn keywords(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.tool_keywords(ALL_TOOLS, words)
+    }
+
+    /// Like [`keywords`](Self::keywords), for the tools whose own names match `glob`.
+    #[must_use]
+    pub fn tool_keywords(
+        mut self,
+        glob: &str,
+        words: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.keywords.add(glob, words.into_iter().map(Into::into).collect());
         self
     }
 
@@ -436,6 +465,7 @@ impl PartialEq for ServerSpec {
             name,
             source,
             description,
+            keywords,
             timeout,
             start_timeout,
             idle_timeout,
@@ -463,6 +493,7 @@ impl PartialEq for ServerSpec {
             && (*idle_timeout, *serving) == (other.idle_timeout, other.serving)
             && (*gets_roots, *disabled) == (other.gets_roots, other.disabled)
             && (*withheld, *keeps_name, *kind) == (other.withheld, other.keeps_name, other.kind)
+            && *keywords == other.keywords
             && *is_secondary == other.is_secondary
             && (aliases, filter) == (&other.aliases, &other.filter)
     }

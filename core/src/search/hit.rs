@@ -17,6 +17,9 @@ pub struct Hit {
     pub tool: ToolDefinition,
     /// How well it matched. Scores compare only within one search.
     pub score: f64,
+    /// It is only the nearest tool to a request that nothing fits well. The listing's
+    /// [`weak_match`](crate::toolkit::Listing::weak_match) says more.
+    pub is_weak: bool,
 }
 
 impl Serialize for Hit {
@@ -47,6 +50,7 @@ mod tests {
             )
             .unwrap(),
             score: 1.0,
+            is_weak: true,
         };
         assert_eq!(
             serde_json::to_string(&hit).unwrap(),

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use super::merge::{self, Merge};
+use super::parts::{parts, sides};
 use super::query::paraphrases;
 use super::words::unaccented;
 use crate::ports::{Document, Index, RankError, Scored};
@@ -16,6 +18,8 @@ const LONGEST_PLAIN_WORD: usize = 6;
 ///
 /// Case and separators are ignored, and the server's label may come before the name. A name that
 /// is the query in other words, as `create_directory` is `make a folder`, comes next.
+///
+/// A request with several parts is searched part by part, and each part's best tool comes first.
 ///
 /// ```
 /// use pegboard_core::ports::{Document, Index, RankError, Scored};
@@ -39,6 +43,8 @@ pub struct NamesFirst<I> {
     full_names: FullNames,
     /// Two spellings of each name, with and without its server's, by their length in bytes.
     spellings: HashMap<usize, Spellings>,
+    /// What the hits of a whole request count for beside those of its parts.
+    whole_weight: f64,
 }
 
 /// Each document's `server/name`, as written, one after another.
@@ -108,7 +114,12 @@ impl<I: Index> NamesFirst<I> {
             same_length.letters.shrink_to_fit();
             same_length.positions.shrink_to_fit();
         }
-        Self { inner, full_names, spellings }
+        Self { inner, full_names, spellings, whole_weight: 0.0 }
+    }
+
+    /// For an index that gets more out of a whole request than out of its parts.
+    pub(super) fn weighing_whole(self, whole_weight: f64) -> Self {
+        Self { whole_weight, ..self }
     }
 
     /// Each spelling that has `length` bytes, with its document's position.
@@ -174,16 +185,14 @@ impl<I: Index> NamesFirst<I> {
         }
         Ok(scores)
     }
-}
 
-impl<I: Index> Index for NamesFirst<I> {
-    fn search(
+    /// Searches for one thing.
+    fn search_part(
         &self,
         query: &str,
         limit: usize,
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
-        let query = query.trim();
         let found = self.inner.search(query, limit, admit)?;
         let mut named = self.named_by(query, admit);
         let is_spelt_right = named.values().any(|likeness| *likeness > Likeness::OneTypo);
@@ -220,10 +229,62 @@ impl<I: Index> Index for NamesFirst<I> {
     }
 }
 
+#[warn(clippy::missing_trait_methods)]
+impl<I: Index> Index for NamesFirst<I> {
+    fn search(
+        &self,
+        query: &str,
+        limit: usize,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<Scored>, RankError> {
+        let query = query.trim();
+        let mut parts = parts(query);
+        if parts.len() == 1 {
+            parts.extend(sides(query).into_iter().flatten());
+        }
+        // `search and replace` may be a tool's name.
+        if parts.len() == 1 || !self.named_by(query, admit).is_empty() {
+            return self.search_part(query, limit, admit);
+        }
+        let depth = limit.max(merge::DEPTH);
+        let mut merge = Merge::default();
+        for part in parts {
+            merge.add_part(&self.search_part(part, depth, admit)?);
+        }
+        if self.whole_weight > 0.0 {
+            merge.add_whole(&self.inner.search(query, depth, admit)?, self.whole_weight);
+        }
+        Ok(merge.best(limit))
+    }
+
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        self.inner.has_word(word, admit)
+    }
+
+    fn missing_words(
+        &self,
+        query: &str,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<String>, RankError> {
+        let missing = self.inner.missing_words(query, admit)?;
+        let names_a_tool = |text: &str| !self.named_by(text, admit).is_empty();
+        let mut identifiers = query.split_whitespace().filter(|token| is_identifier(token));
+        if missing.is_empty() || names_a_tool(query.trim()) || identifiers.any(names_a_tool) {
+            return Ok(Vec::new());
+        }
+        Ok(missing)
+    }
+}
+
 impl<I> fmt::Debug for NamesFirst<I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("NamesFirst").finish_non_exhaustive()
     }
+}
+
+/// Whether `token` is written as names are and words aren't: `git_log`, `git/log`, `gitLog`.
+fn is_identifier(token: &str) -> bool {
+    token.contains(['_', '-', '/']) || token.chars().skip(1).any(char::is_uppercase)
 }
 
 fn is_plain_word(query: &str) -> bool {

@@ -37,6 +37,12 @@ pub fn words(text: &str, mut each: impl FnMut(&str)) {
     }
 }
 
+pub(super) fn words_in(text: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    words(text, |word| found.push(word.to_owned()));
+    found
+}
+
 fn may_be_in_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii()
 }
@@ -160,19 +166,16 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
-    fn all(text: &str) -> Vec<String> {
-        let mut found = Vec::new();
-        words(text, |word| found.push(word.to_owned()));
-        found
-    }
-
     #[test]
     fn acronyms_plurals_digits_and_scripts_split_where_a_reader_would() {
-        assert_eq!(all("listAPIKeys listURLsByID").join(" "), "list api keys list urls by id");
-        assert_eq!(all("S3 utf8ToText OAUTH2").join(" "), "s3 utf8 to text oauth2");
-        assert_eq!(all("Größe 读取PDF文件 天").join(" "), "große 读取 读 取 pdf 文件 文 件 天");
+        assert_eq!(words_in("listAPIKeys listURLsByID").join(" "), "list api keys list urls by id");
+        assert_eq!(words_in("S3 utf8ToText OAUTH2").join(" "), "s3 utf8 to text oauth2");
         assert_eq!(
-            all("café cafe\u{301} ｃａｆｅ ガス 한국").join(" "),
+            words_in("Größe 读取PDF文件 天").join(" "),
+            "große 读取 读 取 pdf 文件 文 件 天"
+        );
+        assert_eq!(
+            words_in("café cafe\u{301} ｃａｆｅ ガス 한국").join(" "),
             "cafe cafe cafe ガス 한국"
         );
     }
@@ -182,7 +185,7 @@ mod tests {
 
         #[test]
         fn any_text_gives_words_that_have_stems(text in "[aAsS1_天気é İ]{0,12}|\\PC{0,12}") {
-            prop_assert!(all(&text).iter().all(|word| !stem(word).is_empty()));
+            prop_assert!(words_in(&text).iter().all(|word| !stem(word).is_empty()));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::Toolkit;
@@ -10,6 +11,16 @@ use crate::functions::{Aliases, CallRequest, ModelReply, SearchRequest, without_
 use crate::inventory::SKILL;
 use crate::model::{Error, ToolDefinition, ToolResult, function_arguments};
 use crate::roster::{CALL_TOOL, Roster, SEARCH_TOOLS};
+use crate::search::Hit;
+
+/// A hit, as a model gets it.
+#[derive(Serialize)]
+struct MarkedHit<'a> {
+    #[serde(flatten)]
+    hit: &'a Hit,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    weak: bool,
+}
 
 impl Toolkit {
     /// Runs a model's call of any function from [`declarations`](Self::declarations).
@@ -66,7 +77,8 @@ impl Toolkit {
             search = search.server(server);
         }
         let hits = search.await?.or_total_failure()?;
-        let mut reply = ModelReply::from(ToolResult::from_text(to_raw(&hits).get()));
+        let marked: Vec<_> = hits.iter().map(|hit| MarkedHit { hit, weak: hit.is_weak }).collect();
+        let mut reply = ModelReply::from(ToolResult::from_text(to_raw(&marked).get()));
         reply.problems = hits.problems().to_vec();
         Ok(reply)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::{BoxFuture, FutureExt};
 
 use super::Toolkit;
-use crate::model::{Error, Listing};
+use crate::model::{Error, Listing, ToolDefinition};
 use crate::ports::Ranker;
 use crate::roster::{DAY, Demand, Need, Query};
 use crate::search::Hit;
@@ -22,6 +22,12 @@ impl Toolkit {
             need: Need::Recent,
             ranker: None,
         }
+    }
+
+    /// The [keywords](crate::ServerSpec::keywords) that `tool` has, with commas between.
+    #[doc(hidden)]
+    pub fn keywords_of(&self, tool: &ToolDefinition) -> String {
+        self.registry().roster().keywords_of(tool)
     }
 }
 
@@ -81,8 +87,10 @@ impl Search {
         } else if self.need != Need::Renewed && roster.servers.limits.list_age > DAY {
             listing.problems.extend(registry.renew_old_remote_lists(&roster).await);
         }
-        let hits = registry.search(registry.roster_after(&roster), query, only, None).await?;
-        Ok(listing.with_items(hits))
+        let matches = registry.search(registry.roster_after(&roster), query, only, None).await?;
+        let mut listing = listing.with_items(matches.hits);
+        listing.weak_match = matches.weak.map(Box::new);
+        Ok(listing)
     }
 }
 

@@ -1,5 +1,6 @@
 //! One server entry, in our own keys, and the spec that it comes to.
 
+mod keywords;
 mod local;
 mod remote;
 
@@ -29,6 +30,7 @@ pub(crate) const KEYS: &[&str] = &[
     "headers",
     "idle_timeout",
     "isolate",
+    "keywords",
     "oauth",
     "prefix",
     "roots",
@@ -247,7 +249,7 @@ impl Entry {
         if let Some(description) = members.string("description")? {
             spec = spec.description(description);
         }
-        Ok(spec)
+        keywords::add_keywords(members, spec)
     }
 
     pub(crate) fn transport(&self) -> Result<TransportKind, String> {

@@ -78,6 +78,11 @@ impl OwnFile {
                 return Err(Obstacle::OtherSetting("disabled"));
             }
         }
+        // Both apply now, and one key can't hold them.
+        let keywords = [&own["keywords"], &new["keywords"]];
+        if keywords[0] != keywords[1] && !keywords.contains(&&Value::Null) {
+            return Err(Obstacle::OtherSetting("keywords"));
+        }
         let mut joined = own.clone();
         for (key, value) in pairs(new).filter(|(key, _)| own[key].is_null()) {
             if !(is_whole(own) && matches!(key, "oauth" | "type")) {

@@ -159,6 +159,7 @@ fn copy_settings(members: Members<'_>, ours: &mut Value) -> Result<(), String> {
         ours["disabled"] = json!(true);
     }
     ours["description"] = json!(members.string("description")?);
+    ours["keywords"] = members.0["keywords"].clone();
     Ok(())
 }
 

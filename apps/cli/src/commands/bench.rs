@@ -34,6 +34,8 @@ struct Hits<'a> {
     ranker: &'a str,
     query: &'a str,
     hits: &'a [String],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    weak: bool,
 }
 
 pub(crate) async fn bench(context: &Context<'_>, args: args::Bench) -> Result<Exit, CliError> {
@@ -97,7 +99,7 @@ async fn dataset(context: &Context<'_>, args: &args::Bench) -> Result<Dataset, C
         None => {
             let tools = context.wait("listing tools", context.toolkit.tools()).await?;
             context.output.check(&tools)?;
-            Dataset::from_tools(&tools)
+            Dataset::from_toolkit(&context.toolkit, &tools)
         }
     };
     match &args.queries {
@@ -130,7 +132,8 @@ fn write_hits(file: File, reports: &[(&str, Report)]) -> io::Result<()> {
     let mut file = BufWriter::new(file);
     for (ranker, report) in reports {
         for (query, hits) in &report.hits {
-            serde_json::to_writer(&mut file, &Hits { ranker, query, hits })?;
+            let weak = report.weak.contains(query);
+            serde_json::to_writer(&mut file, &Hits { ranker, query, hits, weak })?;
             writeln!(file)?;
         }
     }

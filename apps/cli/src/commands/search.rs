@@ -51,6 +51,8 @@ async fn search_in_session(context: &Context<'_>, args: &args::Search) -> Option
 pub(crate) struct Found {
     pub(crate) warnings: Vec<String>,
     hits: Result<Hits, Refusal>,
+    /// The note that nothing fits well.
+    weak_match: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +66,10 @@ impl Found {
     pub(crate) fn new(outcome: Result<Listing<Hit>, Error>, is_json: bool) -> io::Result<Self> {
         let listing = match outcome {
             Ok(listing) => listing,
-            Err(error) => return Ok(Self { warnings: Vec::new(), hits: Err(Refusal::of(error)) }),
+            Err(error) => {
+                let hits = Err(Refusal::of(error));
+                return Ok(Self { warnings: Vec::new(), hits, weak_match: None });
+            }
         };
         let row = |hit: &Hit| (signature_of(&hit.tool), hit.tool.description().to_owned());
         let hits = match listing.total_failure() {
@@ -72,7 +77,11 @@ impl Found {
             None if is_json => Ok(Hits::Json(json_line(&listing)?)),
             None => Ok(Hits::Rows(listing.iter().map(row).collect())),
         };
-        Ok(Self { warnings: warnings_in(&listing).map(ToString::to_string).collect(), hits })
+        Ok(Self {
+            warnings: warnings_in(&listing).map(ToString::to_string).collect(),
+            hits,
+            weak_match: listing.weak_match().map(ToString::to_string),
+        })
     }
 
     fn print(self, output: &Output) -> Result<Exit, CliError> {
@@ -90,6 +99,9 @@ impl Found {
                     rows.iter().map(|(name, about)| [Cell::name(name), Cell::summary(about)]);
                 output.print_table(&cells.collect())?;
             }
+        }
+        if let Some(note) = self.weak_match {
+            output.note(note);
         }
         Ok(Exit::Done)
     }

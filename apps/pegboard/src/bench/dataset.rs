@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use pegboard_core::ToolDefinition;
 use pegboard_core::ports::Document;
+use pegboard_core::{ToolDefinition, Toolkit};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -24,6 +24,8 @@ struct Tool {
     description: Option<String>,
     #[serde(alias = "input_schema")]
     input_schema: Option<Box<RawValue>>,
+    #[serde(skip)]
+    keywords: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -67,8 +69,18 @@ impl Dataset {
             name: tool.name().to_owned(),
             description: Some(tool.description().to_owned()),
             input_schema: Some(tool.input_schema().to_owned()),
+            keywords: String::new(),
         };
         Self { tools: tools.iter().map(copy).collect(), queries: Vec::new() }
+    }
+
+    /// Takes a toolkit's tools, with the keywords that it has for them.
+    pub fn from_toolkit(toolkit: &Toolkit, tools: &[ToolDefinition]) -> Self {
+        let mut dataset = Self::from_tools(tools);
+        for (copy, tool) in dataset.tools.iter_mut().zip(tools) {
+            copy.keywords = toolkit.keywords_of(tool);
+        }
+        dataset
     }
 
     /// Reads one `{query, relevant: ["server/name", …]}` a line. A label that names none of the
@@ -110,6 +122,7 @@ impl Tool {
         );
         document.server_description = self.server_description.as_deref().unwrap_or_default();
         document.input_schema = self.input_schema.as_deref();
+        document.keywords = &self.keywords;
         document
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use pegboard_core::ports::{Document, RankError, Ranker};
+use pegboard_core::search::Doubt;
 
 use super::Dataset;
 
@@ -25,6 +26,8 @@ pub struct Report {
     pub p99: Duration,
     /// Each query, and its best ten tools as `server/name`.
     pub hits: Vec<(String, Vec<String>)>,
+    /// The queries for which the ranker says that nothing fits well.
+    pub weak: BTreeSet<String>,
 }
 
 /// Means over the queries, in percent, with binary relevance.
@@ -50,10 +53,14 @@ impl Dataset {
 
         let labelled: Vec<String> = self.queries.iter().map(|query| query.query.clone()).collect();
         let (mut times, mut hits) = (Vec::new(), Vec::new());
+        let mut weak = BTreeSet::new();
         for query in if labelled.is_empty() { made_up(&documents) } else { labelled } {
             let began = Instant::now();
             let found = index.search(&query, DEPTH, &|_| true)?;
             times.push(began.elapsed());
+            if !Doubt::about(&*index, &query, &found, &|_| true)?.missing_words.is_empty() {
+                weak.insert(query.clone());
+            }
             hits.push((
                 query,
                 found.iter().filter_map(|hit| self.full_name(hit.position)).collect::<Vec<_>>(),
@@ -83,7 +90,7 @@ impl Dataset {
             hit5: hit_within(5),
             ndcg10: mean(&ndcg),
         });
-        Ok(Report { quality, build, p50: percentile(50), p99: percentile(99), hits })
+        Ok(Report { quality, build, p50: percentile(50), p99: percentile(99), hits, weak })
     }
 }
 

@@ -1,37 +1,43 @@
 //! One score from a tool's words and its meaning.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use super::gloss::glossed;
 use super::job::Vectors;
 use super::shard::Vector;
 use super::{Hybrid, normalised};
 use crate::base::sync::lock;
 use crate::ports::{Index, RankError, Scored};
+use crate::search::parts::MOST_PARTS;
+use crate::search::weak::unknown_words;
 
 /// The share of the score that the cosine has, once both parts are scaled to run up to 1.
-const MEANING: f64 = 0.7;
+const MEANING: f64 = 0.73;
 /// A query of more words than this is taken for a sentence.
 const MAX_KEYWORDS: usize = 3;
 /// How deep the word ranking is read. Further down, its scores no longer move a tool into the top.
 const WORD_HITS: usize = 200;
+/// A tool fits well if its cosine is this many times the one that unrelated texts seldom reach.
+const GOOD_FIT: f32 = 1.28;
+/// Enough for the parts of two requests.
+const RECENT_QUERIES: usize = 2 * (MOST_PARTS + 1);
 
 pub(super) struct Blend {
     hybrid: Hybrid,
     lexical: Box<dyn Index>,
     vectors: Arc<Vectors>,
-    /// The last query and its vector, since `NamesFirst` may search twice for the same text.
-    last_query: Mutex<Option<(String, Vector)>>,
+    /// The latest texts and their vectors, since one search may ask about a text several times.
+    recent: Mutex<VecDeque<(String, Vector)>>,
 }
 
 impl Blend {
     pub(super) fn new(hybrid: Hybrid, lexical: Box<dyn Index>, vectors: Arc<Vectors>) -> Self {
-        Self { hybrid, lexical, vectors, last_query: Mutex::default() }
+        Self { hybrid, lexical, vectors, recent: Mutex::default() }
     }
 
     fn embed(&self, query: &str, dimensions: usize) -> Result<Vector, RankError> {
-        if let Some((last, vector)) = &*lock(&self.last_query)
-            && last == query
-        {
+        if let Some((_, vector)) = lock(&self.recent).iter().find(|(text, _)| text == query) {
             return Ok(Arc::clone(vector));
         }
         let vector = normalised(self.hybrid.embedder.embed_query(query)?)?;
@@ -40,7 +46,9 @@ impl Blend {
                 "the embedder's vectors have changed in length, and its model's name has not",
             ));
         }
-        *lock(&self.last_query) = Some((query.to_owned(), Arc::clone(&vector)));
+        let mut recent = lock(&self.recent);
+        recent.push_front((query.to_owned(), Arc::clone(&vector)));
+        recent.truncate(RECENT_QUERIES);
         Ok(vector)
     }
 
@@ -54,13 +62,8 @@ impl Blend {
         if vectors.is_empty() || !query.contains(char::is_alphanumeric) {
             return Ok(None);
         }
-        let query_vector = match self.embed(query, vectors[0].len()) {
-            Ok(vector) => vector,
-            Err(error) => {
-                self.hybrid.tolerate(error)?;
-                return Ok(None);
-            }
-        };
+        let text = glossed(query, &*self.lexical, admit)?;
+        let query_vector = self.embed(&text, vectors[0].len())?;
         if query_vector.iter().all(|value| *value == 0.0) {
             return Ok(None);
         }
@@ -80,6 +83,7 @@ impl Blend {
     }
 }
 
+#[warn(clippy::missing_trait_methods)]
 impl Index for Blend {
     fn search(
         &self,
@@ -88,13 +92,39 @@ impl Index for Blend {
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
         let by_words = self.lexical.search(query, limit.max(WORD_HITS), admit)?;
-        let Some(similarities) = self.similarities(query, admit)? else {
+        let similarities = match self.similarities(query, admit) {
+            Ok(similarities) => similarities,
+            Err(error) => self.hybrid.tolerate(error).map(|()| None)?,
+        };
+        let Some(similarities) = similarities else {
             return Ok(Scored::best(by_words, limit));
         };
         if similarities.is_off_topic(query, &by_words) {
             return Ok(Vec::new());
         }
         Ok(Scored::best(similarities.blend(query, &by_words), limit))
+    }
+
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        self.lexical.has_word(word, admit)
+    }
+
+    /// Either sign alone would mark many good searches: people use words of their own, and a terse
+    /// query is far from any description.
+    fn missing_words(
+        &self,
+        query: &str,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<String>, RankError> {
+        let unknown = unknown_words(&*self.lexical, query, admit)?;
+        if unknown.is_empty() {
+            return Ok(unknown);
+        }
+        match self.similarities(query, admit) {
+            Ok(Some(near)) if near.most < near.related * GOOD_FIT => Ok(unknown),
+            // The search itself reports an embedder that fails.
+            _ => Ok(Vec::new()),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Search by words and by meaning together.
 
 mod blend;
+mod gloss;
 mod job;
 mod shard;
 
@@ -12,6 +13,9 @@ use job::{Job, Step};
 
 use super::NamesFirst;
 use crate::ports::{Document, Embedder, Index, RankError, Ranker, RecordStore, Runtime};
+
+/// What the meaning of a whole request counts for, beside that of one of its parts.
+const WHOLE_REQUEST: f64 = 0.6;
 
 type OnProgress = dyn Fn(usize, usize) + Send + Sync;
 
@@ -120,7 +124,8 @@ impl Ranker for Hybrid {
         } else {
             while let Step::Continue = job.step()? {}
         }
-        Ok(Box::new(NamesFirst::new(documents, Blend::new(self.clone(), lexical, vectors))))
+        let blend = Blend::new(self.clone(), lexical, vectors);
+        Ok(Box::new(NamesFirst::new(documents, blend).weighing_whole(WHOLE_REQUEST)))
     }
 }
 
