@@ -34,6 +34,7 @@ fn check(ranker: &dyn Ranker) {
         .collect();
     let export = documents.last_mut().unwrap();
     (export.input_schema, export.server_description) = (Some(&*schema), "Payroll and invoices");
+    export.keywords = "ledger, bookkeeping";
     let index = ranker.index(&documents).unwrap();
     let find = |query: &str, admit: &dyn Fn(usize) -> bool| -> Vec<String> {
         let hits = index.search(query, 5, admit).unwrap();
@@ -64,9 +65,21 @@ fn check(ranker: &dyn Ranker) {
         ("getHTPStatus", "web/getHTTPStatus"),
         ("exprt", "acme/export"),
         ("match", "text/compare"),
+        ("mkdir", "files/create_directory"),
+        ("all tickets in the repo", "GitHub/list_issues"),
+        ("ledger", "acme/export"),
     ] {
         assert_eq!(find(query, &|_| true).first().map(String::as_str), Some(first), "{query}");
     }
+    let several =
+        "list the issues and comments of a repository, then switch a lamp and make a folder";
+    let found = find(several, &|_| true);
+    for start in ["GitHub/list_issue", "home/turn_", "files/create_directory"] {
+        assert!(found[..3].iter().any(|name| name.starts_with(start)), "{start} in {found:?}");
+    }
+    assert!(index.has_word("lamps", &|_| true).unwrap());
+    assert!(!index.has_word("lamps", &|position| position < 10).unwrap());
+    assert!(!index.has_word("ticket", &|_| true).unwrap());
     assert!(find("issue", &|_| true).contains(&"GitHub/list_issues".to_owned()));
     assert!(find("search", &|_| true)[..2].iter().all(|name| name.ends_with("/search")));
     assert!(!find("get_user", &|position| position != 3).contains(&"GitHub/get_user".to_owned()));

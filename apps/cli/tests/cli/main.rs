@@ -49,6 +49,8 @@ mod saved_index;
 #[cfg(unix)]
 mod scripted;
 #[cfg(unix)]
+mod searching;
+#[cfg(unix)]
 mod session_faults;
 #[cfg(unix)]
 mod sessions;

@@ -25,6 +25,7 @@ mod results;
 mod resuming;
 mod roots;
 mod saved_lists;
+mod search;
 mod shares;
 mod tasks;
 mod tokens;
