@@ -54,7 +54,7 @@ fn model_search_admits_a_weak_match_on_stderr() {
         command.envs(std::env::vars().filter(|(name, _)| name == "PEGBOARD_SEARCH_MODEL_DIR"));
         Ran::of(&mut command).exits(0)
     };
-    let weak = search("convert a spreadsheet").says("mentions `spreadsheet`. Servers: demo.");
+    let weak = search("count my calories").says("mentions `calories`. Servers: demo.");
     assert!(weak.json()[0]["name"].is_string() && weak.json()[0]["weak"].is_null());
     search("convert_temperatur").never_shows("No tool fits");
     search("convert celsius to fahrenheit").never_shows("No tool fits");
