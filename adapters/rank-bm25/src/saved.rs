@@ -10,6 +10,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::thread;
 
 use pegboard_core::ports::{Document, Index, RankError, Ranker, RecordKey, RecordStore};
 use pegboard_core::search::NamesFirst;
@@ -65,17 +66,26 @@ impl Ranker for SavedBm25f {
             return Bm25f::new().index(documents);
         }
         let slot = slot_of(documents);
-        let fingerprint = self.fingerprint(documents);
-        let record = self.store.get(&slot).ok().flatten();
-        let postings =
-            record.and_then(|record| decode(record, &fingerprint)).unwrap_or_else(|| {
-                let postings = Postings::new(documents);
-                // This costs only time, so it is no reason to warn at each search.
-                if let Err(error) = self.store.put(&slot, &encode(&postings, &fingerprint)) {
-                    tracing::debug!("can't save the search index: {error}");
-                }
-                postings
-            });
+        // Each of these takes milliseconds, and the saved index is nearly always the right one.
+        let (fingerprint, saved) = thread::scope(|scope| {
+            let hashing =
+                thread::Builder::new().spawn_scoped(scope, || self.fingerprint(documents));
+            let saved = self.store.get(&slot).ok().flatten().and_then(decode);
+            let saved = saved
+                .map(|(saved_for, postings)| (saved_for, NamesFirst::new(documents, postings)));
+            let fingerprint = hashing.ok().and_then(|thread| thread.join().ok());
+            (fingerprint.unwrap_or_else(|| self.fingerprint(documents)), saved)
+        });
+        if let Some((saved_for, index)) = saved
+            && saved_for == fingerprint
+        {
+            return Ok(Box::new(index));
+        }
+        let postings = Postings::new(documents);
+        // This costs only time, so it is no reason to warn at each search.
+        if let Err(error) = self.store.put(&slot, &encode(&postings, &fingerprint)) {
+            tracing::debug!("can't save the search index: {error}");
+        }
         Ok(Box::new(NamesFirst::new(documents, postings)))
     }
 }
@@ -113,13 +123,13 @@ fn encode(postings: &Postings, fingerprint: &Fingerprint) -> Vec<u8> {
     record
 }
 
-/// `None` if the record is damaged, of another format, or for another fingerprint.
-fn decode(mut record: Vec<u8>, fingerprint: &Fingerprint) -> Option<Postings> {
+/// `None` if the record is damaged, or of another format.
+fn decode(mut record: Vec<u8>) -> Option<(Fingerprint, Postings)> {
     let (checked, checksum) = record.strip_suffix(TRAILER)?.split_last_chunk::<32>()?;
-    let rest = checked.strip_suffix(fingerprint)?;
     if Sha256::digest(checked)[..] != checksum[..] {
         return None;
     }
+    let (rest, &fingerprint) = checked.split_last_chunk()?;
     let (rest, postings_size) = rest.split_last_chunk()?;
     let postings_size = usize::try_from(u64::from_le_bytes(*postings_size)).ok()?;
     let (rest, seed) = rest.split_last_chunk()?;
@@ -130,11 +140,12 @@ fn decode(mut record: Vec<u8>, fingerprint: &Fingerprint) -> Option<Postings> {
     let stems = read_list(&mut lists, entry_from_bytes)?;
     let name_lengths = read_list(&mut lists, f32::from_le_bytes)?;
     record.truncate(postings_size);
-    Some(Postings {
+    let postings = Postings {
         vocabulary: Vocabulary { seed, words, stems },
         by_word: ByWord { postings: record, starts },
         name_lengths,
-    })
+    };
+    Some((fingerprint, postings))
 }
 
 fn write_list<T: Copy, const SIZE: usize>(

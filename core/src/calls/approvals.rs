@@ -86,7 +86,7 @@ impl Approvals {
         // A model may write the same arguments in another order.
         let arguments = to_raw(&SortedKeys(call.arguments()));
         let outline = digest([caller.identity(), host, &call.tool().full_name(), arguments.get()]);
-        let digest = digest([&*outline, project, &call.instance().portable_fingerprint]);
+        let digest = digest([&*outline, project, call.instance().portable_fingerprint()]);
         Binding { caller: caller.clone(), outline, digest }
     }
 

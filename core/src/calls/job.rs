@@ -178,7 +178,7 @@ impl Job {
     pub(super) fn check_entry(&self, server: &Instance) -> Result<(), Error> {
         if let Some(fingerprint) = &self.fingerprint
             && *fingerprint != server.fingerprint
-            && *fingerprint != server.portable_fingerprint
+            && *fingerprint != server.portable_fingerprint()
         {
             return Err(Error::NotPending {
                 reason: "its server's entry has changed. Make the call again.",
@@ -205,7 +205,7 @@ impl Job {
 
     /// Moves out the approval and the round on `server`, and leaves what the caller will send again.
     pub(crate) fn take_rounds(&mut self, server: &Instance) -> Self {
-        let fingerprint = Some(server.portable_fingerprint.clone());
+        let fingerprint = Some(server.portable_fingerprint().to_owned());
         Self::of_rounds(self.tool_name(), self.is_approved, self.round.take(), fingerprint)
     }
 

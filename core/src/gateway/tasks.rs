@@ -92,7 +92,7 @@ impl Request<'_> {
     ) -> Box<RawValue> {
         let followed = Followed {
             tool: job.tool_name(),
-            fingerprint: server.portable_fingerprint.clone(),
+            fingerprint: server.portable_fingerprint().to_owned(),
             task: task.clone(),
         };
         let state = to_raw(&State::following(server, followed)).get().to_owned();
@@ -167,7 +167,7 @@ impl Request<'_> {
         if let Ok(Some(State { server, task: Some(followed), .. })) = State::of(self.inbound)
             && let Some(upstream) = self.roster.servers.labelled(&server)
             && let Ok(instance) = upstream.instance_for(self.caller())
-            && instance.portable_fingerprint == followed.fingerprint
+            && instance.portable_fingerprint() == followed.fingerprint
         {
             self.cancel_on(&instance, &followed.task).await;
         }
@@ -180,7 +180,7 @@ impl Request<'_> {
             && let Some((label, _)) = job.tool_name().split_once('/')
             && let Some(upstream) = self.roster.servers.labelled(label)
             && let Ok(instance) = upstream.instance_for(self.caller())
-            && job.fingerprint.as_ref() == Some(&instance.portable_fingerprint)
+            && job.fingerprint.as_deref() == Some(instance.portable_fingerprint())
         {
             self.cancel_on(&instance, task).await;
         }

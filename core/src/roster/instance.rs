@@ -1,6 +1,6 @@
 //! One process of a server, or one connection to it, with its lists.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use futures::future::join4;
@@ -34,10 +34,11 @@ pub(crate) const TEMPLATES: Pick<Resource> = |server| &server.templates;
 /// It outlives a change of config, if its entry stays the same.
 pub(crate) struct Instance {
     pub(crate) client: Arc<Client>,
+    /// The entry that it was made from.
+    spec: Arc<ServerSpec>,
     /// That of its entry.
     pub(crate) fingerprint: String,
-    /// The same at each replica that has this entry.
-    pub(crate) portable_fingerprint: String,
+    portable_fingerprint: OnceLock<String>,
     /// Held while a person signs in, so that concurrent calls ask them once.
     pub(crate) signing_in: async_lock::Mutex<()>,
     pub(crate) tools: Catalogue<ToolDefinition>,
@@ -52,7 +53,7 @@ pub(crate) struct Instance {
 impl Instance {
     /// Starts nothing and reads nothing yet. It has an `owner` if it is for that caller alone.
     pub(super) fn new(
-        spec: &ServerSpec,
+        spec: &Arc<ServerSpec>,
         address: &Address,
         label: &Arc<str>,
         settings: Settings,
@@ -89,8 +90,12 @@ impl Instance {
             && entry.is_some()
             && !is_isolated
         {
-            let entry = spec.entry_for_session(label, &setup.project);
-            context.session = Some(SessionAccess { sessions: Arc::clone(sessions), entry });
+            let (spec, label, project) =
+                (Arc::clone(spec), Arc::clone(label), setup.project.clone());
+            context.session = Some(SessionAccess {
+                sessions: Arc::clone(sessions),
+                entry: LazyLock::new(Box::new(move || spec.entry_for_session(&label, &project))),
+            });
         }
         let schedule = Arc::clone(&environment.schedule);
         let label = Arc::clone(label);
@@ -105,7 +110,8 @@ impl Instance {
         };
         Arc::new(Self {
             fingerprint,
-            portable_fingerprint: spec.portable_fingerprint(),
+            spec: Arc::clone(spec),
+            portable_fingerprint: OnceLock::new(),
             signing_in: async_lock::Mutex::new(()),
             tools: Catalogue::new(List::TOOLS, &client, environment, cache.clone()),
             skills: Catalogue::new(List::SKILLS, &client, environment, cache.clone()),
@@ -116,6 +122,11 @@ impl Instance {
             cache,
             client,
         })
+    }
+
+    /// The same at each replica that has this entry.
+    pub(crate) fn portable_fingerprint(&self) -> &str {
+        self.portable_fingerprint.get_or_init(|| self.spec.portable_fingerprint())
     }
 
     pub(crate) fn label(&self) -> &Arc<str> {

@@ -15,7 +15,7 @@ use crate::model::{Access, Caller, Error, Policy, ToolDefinition};
 
 pub(crate) struct Upstream {
     pub(crate) label: Arc<str>,
-    pub(crate) spec: ServerSpec,
+    pub(crate) spec: Arc<ServerSpec>,
     /// Its place among the config's servers.
     pub(crate) position: usize,
     /// The policy denies all of it.
@@ -49,6 +49,7 @@ pub(super) struct Parts<'a> {
 impl Upstream {
     pub(super) fn new(parts: Parts<'_>, environment: &Arc<Environment>) -> Self {
         let Parts { spec, label, position, policy, settings, previous } = parts;
+        let spec = Arc::new(spec);
         let settings = settings_for(&spec, settings);
         let is_hidden = policy.hides(&label)
             || policy.hides(&spec.name)

@@ -5,7 +5,7 @@
 
 mod reply;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,8 @@ use crate::wire::{ProtocolVersion, method};
 /// Where to ask whether a session runs this server.
 pub(crate) struct SessionAccess {
     pub(crate) sessions: Arc<dyn Sessions>,
-    pub(crate) entry: ServerEntry,
+    /// Worked out on first use, since a command starts few of its servers.
+    pub(crate) entry: LazyLock<ServerEntry, Box<dyn FnOnce() -> ServerEntry + Send>>,
 }
 
 /// How the server greeted the session.

@@ -60,7 +60,7 @@ impl Toolkit {
         job.fingerprint = Some(server.fingerprint.clone());
         job.timeouts = Some(call.timeouts);
 
-        let (tool, fingerprint) = (job.tool_name(), server.portable_fingerprint.clone());
+        let (tool, fingerprint) = (job.tool_name(), server.portable_fingerprint().to_owned());
         let id = self.records().add(tool, call.server.clone(), fingerprint).await?;
         let (started, has_started) = oneshot::channel();
         let (released, is_released) = oneshot::channel();
