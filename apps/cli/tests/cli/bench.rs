@@ -71,34 +71,38 @@ fn a_bad_line_is_named() {
     }
 }
 
-/// The mean nDCG@10 on the labelled sets in `RETRIEVAL_SETS`.
-fn holds(ranker: &str, expected: f64, slack: f64) {
-    let (scratch, sets) =
-        (Scratch::new(), PathBuf::from(std::env::var_os("RETRIEVAL_SETS").unwrap()));
-    let score = |set: &str| {
-        let mut bench = scratch.command(&format!("bench --json --ranker {ranker}"));
-        bench
-            .arg("--tools")
-            .arg(sets.join(set).join("tools.jsonl"))
-            .arg("--queries")
-            .arg(sets.join(set).join("queries.jsonl"));
-        bench.envs(std::env::vars().filter(|(name, _)| name == "PEGBOARD_SEARCH_MODEL_DIR"));
-        Ran::of(&mut bench).exits(0).json()[0]["ndcg10"].as_f64().unwrap()
-    };
-    let mean = ["livemcp", "bfcl", "metatool"].map(score).iter().sum::<f64>() / 3.0;
-    assert!((mean - expected).abs() <= slack, "{ranker} scores {mean}, not {expected}");
+/// What `bench` gives as `measure`, over the tools of one of the `RETRIEVAL_SETS`.
+fn score(ranker: &str, set: &str, measure: &str) -> f64 {
+    let sets = PathBuf::from(std::env::var_os("RETRIEVAL_SETS").unwrap());
+    let scratch = Scratch::new();
+    let mut bench = scratch.command(&format!("bench --json --ranker {ranker}"));
+    bench.arg("--tools").arg(sets.join(set).join("tools.jsonl"));
+    bench.arg("--queries").arg(sets.join(set).join("queries.jsonl"));
+    bench.envs(std::env::vars().filter(|(name, _)| name == "PEGBOARD_SEARCH_MODEL_DIR"));
+    Ran::of(&mut bench).exits(0).json()[0][measure].as_f64().unwrap()
+}
+
+/// `expected` is the mean nDCG@10 of the public sets, that of `joined`, and hit@5 on `everyday`.
+fn holds(ranker: &str, expected: [f64; 3], slack: f64) {
+    let public = ["livemcp", "bfcl", "metatool"].map(|set| score(ranker, set, "ndcg10"));
+    let mean = public.iter().sum::<f64>() / 3.0;
+    let found = [mean, score(ranker, "joined", "ndcg10"), score(ranker, "everyday", "hit5")];
+    // One of the everyday queries is worth 1.2.
+    for ((score, wanted), slack) in found.iter().zip(expected).zip([slack, slack, 3.0 * slack]) {
+        assert!((score - wanted).abs() <= slack, "{ranker} scores {found:?}, not {expected:?}");
+    }
 }
 
 #[test]
 #[ignore = "needs the labelled sets"]
 fn lexical_scores_hold() {
-    holds("bm25", 44.2, 0.2);
-    holds("bm25f", 58.1, 0.5);
-    holds("tantivy", 56.6, 0.5);
+    holds("bm25", [44.2, 23.9, 25.6], 0.2);
+    holds("bm25f", [58.7, 44.5, 77.9], 0.5);
+    holds("tantivy", [57.1, 39.4, 75.6], 0.5);
 }
 
 #[test]
 #[ignore = "needs the labelled sets, and the model that .ci/full pulls"]
 fn hybrid_score_holds() {
-    holds("hybrid", 65.6, 0.5);
+    holds("hybrid", [65.5, 49.9, 82.6], 0.5);
 }

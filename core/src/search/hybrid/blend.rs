@@ -163,7 +163,7 @@ impl Similarities {
     fn blend(&self, query: &str, by_words: &[Scored]) -> Vec<Scored> {
         let word_scores = scaled_word_scores(by_words, self.catalogue_size);
         // Where nothing is near, the nearest must not be scaled up to outweigh a word that matched.
-        let spread = (self.most.max(self.related * 1.5) - self.least).max(f32::EPSILON);
+        let spread = (self.most.max(self.related * 1.25) - self.least).max(f32::EPSILON);
         // One word carries little meaning, so the tools that match it go before all the others.
         let is_one_word = !query.trim().contains(char::is_whitespace);
         let word_bonus = if is_one_word { 1.0 / (1.0 - MEANING) } else { 0.0 };

@@ -15,7 +15,7 @@ use super::NamesFirst;
 use crate::ports::{Document, Embedder, Index, RankError, Ranker, RecordStore, Runtime};
 
 /// What the meaning of a whole request counts for, beside that of one of its parts.
-const WHOLE_REQUEST: f64 = 0.6;
+const WHOLE_REQUEST: f64 = 1.0;
 
 type OnProgress = dyn Fn(usize, usize) + Send + Sync;
 
