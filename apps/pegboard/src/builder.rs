@@ -252,7 +252,12 @@ impl Builder {
         let listed: Vec<serde_json::Value> =
             serde_json::from_str(&listed.text()).map_err(|_| BuildError::NoGateway)?;
         let server = |server: &serde_json::Value| {
-            let spec = ServerSpec::behind_gateway(server["name"].as_str()?, remote.clone());
+            let mut spec = ServerSpec::behind_gateway(server["name"].as_str()?, remote.clone());
+            let keywords: Vec<(String, Vec<String>)> =
+                serde_json::from_value(server["keywords"].clone()).unwrap_or_default();
+            for (glob, words) in keywords {
+                spec = spec.tool_keywords(&glob, words);
+            }
             Some(spec.description(server["description"].as_str()?).source("the gateway"))
         };
         Ok(Self {
@@ -278,7 +283,7 @@ impl Builder {
         setup.skill_ranker = wired
             .ranker
             .is_none()
-            .then(|| named(&RankerParts { cache: None, ..parts }))
+            .then(|| named(&RankerParts { cache: None, one_search_by: None, ..parts }))
             .transpose()?;
         setup.launcher = wired.launcher;
         setup.http = wired.http;
@@ -335,7 +340,7 @@ impl Builder {
     }
 }
 
-/// For the command line's sessions. These are no part of the public API.
+/// For the command line. These are no part of the public API.
 #[cfg(feature = "gateway")]
 impl Builder {
     #[doc(hidden)]
@@ -349,6 +354,13 @@ impl Builder {
         is_for_gateways: bool,
     ) -> Result<crate::session::Session, BuildError> {
         Ok(crate::session::Session::new(self.setup()?, is_for_gateways))
+    }
+
+    /// Has the model loaded at once, and the index saved for later runs of this same `build`.
+    #[doc(hidden)]
+    pub fn for_one_search(mut self, build: String) -> Self {
+        self.parts.one_search_by = Some(build);
+        self
     }
 
     #[doc(hidden)]

@@ -94,7 +94,7 @@ impl Request<'_> {
     ) -> Box<RawValue> {
         let followed = Followed {
             tool: job.tool_name(),
-            fingerprint: server.portable_fingerprint.clone(),
+            fingerprint: server.portable_fingerprint().to_owned(),
             task: task.clone(),
         };
         let state = to_raw(&State::following(server, followed)).get().to_owned();
@@ -169,7 +169,7 @@ impl Request<'_> {
         if let Ok(Some(State { server, task: Some(followed), .. })) = State::of(self.inbound)
             && let Some(upstream) = self.roster.servers.labelled(&server)
             && let Ok(instance) = upstream.instance_for(self.caller())
-            && instance.portable_fingerprint == followed.fingerprint
+            && instance.portable_fingerprint() == followed.fingerprint
         {
             self.cancel_on(&instance, &followed.task).await;
         }
@@ -190,7 +190,7 @@ impl Request<'_> {
             return error;
         }
         match self.server_named_by(job) {
-            Some(server) if job.fingerprint.as_ref() != Some(&server.portable_fingerprint) => {
+            Some(server) if job.fingerprint.as_deref() != Some(server.portable_fingerprint()) => {
                 let why = "its entry has changed, so its task can't be followed";
                 let failure = Failure::new(FailureKind::TaskLost, why).after_dispatch();
                 server.client.context.blame(Phase::Call, failure).into()
@@ -212,7 +212,7 @@ impl Request<'_> {
     /// The server on which `job` has begun, unless its entry has changed since.
     fn server_of(self, job: &Job) -> Option<Arc<Instance>> {
         let server = self.server_named_by(job)?;
-        (job.fingerprint.as_ref() == Some(&server.portable_fingerprint)).then_some(server)
+        (job.fingerprint.as_deref() == Some(server.portable_fingerprint())).then_some(server)
     }
 
     fn server_named_by(self, job: &Job) -> Option<Arc<Instance>> {

@@ -69,6 +69,25 @@ pub trait Index: Send + Sync + 'static {
         limit: usize,
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError>;
+
+    /// Whether an admitted document has `word`, which is in lower case, or another form of it.
+    ///
+    /// By default, whether a search for it finds anything.
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        Ok(!self.search(word, 1, admit)?.is_empty())
+    }
+
+    /// If no admitted document fits `query` well, the words of it that none of them has.
+    ///
+    /// Any such word makes the query's hits weak. By default there are none.
+    fn missing_words(
+        &self,
+        query: &str,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<String>, RankError> {
+        let _ = (query, admit);
+        Ok(Vec::new())
+    }
 }
 
 #[warn(clippy::missing_trait_methods)]
@@ -80,6 +99,18 @@ impl<T: Index + ?Sized> Index for Arc<T> {
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
         (**self).search(query, limit, admit)
+    }
+
+    fn has_word(&self, word: &str, admit: &dyn Fn(usize) -> bool) -> Result<bool, RankError> {
+        (**self).has_word(word, admit)
+    }
+
+    fn missing_words(
+        &self,
+        query: &str,
+        admit: &dyn Fn(usize) -> bool,
+    ) -> Result<Vec<String>, RankError> {
+        (**self).missing_words(query, admit)
     }
 }
 
@@ -97,12 +128,14 @@ pub struct Document<'a> {
     pub description: &'a str,
     /// The JSON Schema of its arguments.
     pub input_schema: Option<&'a RawValue>,
+    /// The user's own words for the tool, from the config, with commas between. It may be empty.
+    pub keywords: &'a str,
 }
 
 impl<'a> Document<'a> {
-    /// A document with no schema and no server description.
+    /// A document with no schema, server description or keywords.
     pub fn new(server: &'a str, name: &'a str, description: &'a str) -> Self {
-        Self { server, server_description: "", name, description, input_schema: None }
+        Self { server, server_description: "", name, description, input_schema: None, keywords: "" }
     }
 }
 

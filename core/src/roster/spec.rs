@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::keywords::{ALL_TOOLS, Keywords};
 use crate::base::secrets::Secrets;
 use crate::base::text::digest;
 use crate::client::{Address, Remote};
@@ -29,6 +30,8 @@ pub struct ServerSpec {
     pub(crate) name: String,
     pub(crate) source: Option<String>,
     pub(crate) description: String,
+    /// Only search reads them, so they are no part of its identity.
+    pub(crate) keywords: Keywords,
     pub(crate) timeout: Option<Duration>,
     pub(crate) start_timeout: Option<Duration>,
     pub(crate) idle_timeout: Option<Duration>,
@@ -192,6 +195,7 @@ impl ServerSpec {
             name: name.into(),
             source: None,
             description: String::new(),
+            keywords: Keywords::default(),
             timeout: None,
             start_timeout: None,
             idle_timeout: None,
@@ -249,6 +253,31 @@ impl ServerSpec {
     #[must_use]
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.description = description.into();
+        self
+    }
+
+    /// Adds words of your own by which a search finds its tools. Every ranker but `bm25` reads them.
+    /// Changing them neither restarts the server nor outdates its saved catalogue.
+    ///
+    /// ```
+    /// # use pegboard_core::{Command, ServerSpec};
+    /// let tracker = ServerSpec::stdio("tracker", Command::new("tracker-mcp"))
+    ///     .keywords(["helpdesk"])
+    ///     .tool_keywords("create_*", ["escalate"]);
+    /// ```
+    #[must_use]
+    pub fn keywords(self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.tool_keywords(ALL_TOOLS, words)
+    }
+
+    /// Like [`keywords`](Self::keywords), for the tools whose own names match `glob`.
+    #[must_use]
+    pub fn tool_keywords(
+        mut self,
+        glob: &str,
+        words: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.keywords.add(glob, words.into_iter().map(Into::into).collect());
         self
     }
 
@@ -393,7 +422,8 @@ impl ServerSpec {
     /// Like [`Self::fingerprint`], for a session in `project`. An entry that names that folder as its
     /// `cwd` is the same there as one that names none.
     pub(crate) fn fingerprint_in(&self, project: &str) -> String {
-        let mut parts: Vec<_> = self.identity_in(Some(project)).into_iter().collect();
+        let mut parts: Vec<_> =
+            self.identity_in(Some(project), self.source.as_deref()).into_iter().collect();
         if let Ok(Address::Stdio(command)) = &self.endpoint {
             for (name, value) in command.get_inherited() {
                 parts.push(format!("{name}={value}").into_bytes());
@@ -404,37 +434,30 @@ impl ServerSpec {
 
     /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.
     pub(crate) fn identity(&self) -> Option<Vec<u8>> {
-        self.identity_in(None)
+        self.identity_in(None, self.source.as_deref())
     }
 
     /// Like [`Self::fingerprint`], whichever file the entry is in, since that differs between replicas.
     pub(crate) fn portable_fingerprint(&self) -> String {
-        digest(Self { source: Default::default(), ..self.clone() }.identity())
+        digest(self.identity_in(None, None))
     }
 
-    fn identity_in(&self, usual_cwd: Option<&str>) -> Option<Vec<u8>> {
-        let place = match self.endpoint.as_ref().ok()? {
+    fn identity_in(&self, usual_cwd: Option<&str>, source: Option<&str>) -> Option<Vec<u8>> {
+        let entry = (&self.name, source, &self.description, self.timeout, self.start_timeout);
+        let secrets: Vec<_> = self.secrets.values().collect();
+        match self.endpoint.as_ref().ok()? {
             Address::Stdio(command) => {
                 let cwd = command.get_cwd().map(|cwd| cwd.to_string_lossy());
                 let cwd = cwd.as_deref().or(usual_cwd);
-                serde_json::json!([
-                    command.get_program(),
-                    command.get_args(),
-                    command.get_env(),
-                    cwd
-                ])
+                let place = (command.get_program(), command.get_args(), command.get_env(), cwd);
+                serde_json::to_vec(&(entry, place, secrets)).ok()
             }
-            Address::Http(remote) => remote.identity(),
-            Address::Custom(_) => return None,
-        };
-        let secrets: Vec<_> = self.secrets.values().collect();
-        let entry = (&self.name, &self.source, &self.description, self.timeout, self.start_timeout);
-        serde_json::to_vec(&(entry, place, secrets)).ok()
+            Address::Http(remote) => serde_json::to_vec(&(entry, remote.identity(), secrets)).ok(),
+            Address::Custom(_) => None,
+        }
     }
 }
 
-/// Two are equal if either could stand for the other. One with code of your own, such as a server
-/// in this process, equals only its clones.
 impl PartialEq for ServerSpec {
     fn eq(&self, other: &Self) -> bool {
         // Each field is named, so that a new one can't be forgotten.
@@ -442,6 +465,7 @@ impl PartialEq for ServerSpec {
             name,
             source,
             description,
+            keywords,
             timeout,
             start_timeout,
             idle_timeout,
@@ -469,6 +493,7 @@ impl PartialEq for ServerSpec {
             && (*idle_timeout, *serving) == (other.idle_timeout, other.serving)
             && (*gets_roots, *disabled) == (other.gets_roots, other.disabled)
             && (*withheld, *keeps_name, *kind) == (other.withheld, other.keeps_name, other.kind)
+            && *keywords == other.keywords
             && *is_secondary == other.is_secondary
             && (aliases, filter) == (&other.aliases, &other.filter)
     }

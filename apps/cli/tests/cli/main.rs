@@ -45,7 +45,11 @@ mod real_servers;
 #[cfg(unix)]
 mod roots;
 #[cfg(unix)]
+mod saved_index;
+#[cfg(unix)]
 mod scripted;
+#[cfg(unix)]
+mod searching;
 #[cfg(unix)]
 mod session_faults;
 #[cfg(unix)]
