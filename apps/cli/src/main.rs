@@ -9,6 +9,7 @@ mod error;
 mod follow;
 mod input;
 mod log;
+mod memory;
 mod model;
 mod output;
 mod pending;
@@ -39,7 +40,10 @@ fn main() -> io::Result<ExitCode> {
     };
     if matches!(cli.command, Command::SessionProcess { .. }) {
         session::process::detach();
-        session::process::use_one_heap();
+        memory::use_one_heap();
+    }
+    if matches!(cli.command, Command::Search(_)) {
+        memory::grow_in_large_steps();
     }
     let is_gateway = matches!(cli.command, Command::Serve(_));
     let runtime = runtime::build(is_gateway)?;

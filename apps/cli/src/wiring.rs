@@ -96,7 +96,14 @@ impl Wiring {
             TokioRuntime::new(tokio::runtime::Handle::current()),
         );
         let store = open_store(&config.store, &folders)?;
-        let mut builder = pegboard::builder().config(config.clone()).folders(&folders);
+        // A search reads the servers only through its toolkit, and there may be a thousand to copy.
+        let servers = std::mem::take(&mut config.servers);
+        let mut for_builder = config.clone();
+        if !matches!(command, Command::Search(_)) {
+            config.servers.clone_from(&servers);
+        }
+        for_builder.servers = servers;
+        let mut builder = pegboard::builder().config(for_builder).folders(&folders);
         builder = builder.model(&model).store(store.clone()).http(http_client(output));
         if let Some(diagnostics) =
             diagnostics.map_err(|error| CliError::Usage(error.to_string()))?

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::de::{self, DeserializeOwned, Deserializer as _, MapAccess, Visitor};
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
@@ -21,10 +21,17 @@ impl<'a> Object<'a> {
     }
 
     pub(crate) fn parse_text(text: &'a str) -> Option<Self> {
-        let mut reader = serde_json::Deserializer::from_str(text);
-        let object = reader.deserialize_map(ObjectVisitor).ok()?;
-        reader.end().ok()?;
-        Some(object)
+        serde_json::from_str(text).ok()
+    }
+
+    /// The valid object that `text` starts with, and its length.
+    pub(crate) fn parse_first(text: &'a str) -> Option<(Self, usize)> {
+        let (object, length) = first::<Self>(text)?;
+        // Names are read as bytes, which lets through a control character that isn't escaped.
+        if object.members().any(|(name, _)| name.bytes().any(|byte| byte < b' ')) {
+            first::<&RawValue>(text)?;
+        }
+        Some((object, length))
     }
 
     /// A member's value. Of duplicates the last counts, as in JavaScript and Python.
@@ -143,6 +150,12 @@ impl Serialize for Object<'_> {
     }
 }
 
+impl<'de> de::Deserialize<'de> for Object<'de> {
+    fn deserialize<D: de::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_map(ObjectVisitor)
+    }
+}
+
 struct ObjectVisitor;
 
 impl<'de> Visitor<'de> for ObjectVisitor {
@@ -179,16 +192,27 @@ impl<'de> Visitor<'de> for Text<'de> {
     }
 
     fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Self, E> {
-        // The lossy conversion is several times slower, even on valid text.
-        match str::from_utf8(bytes) {
-            Ok(text) => Ok(Self(Cow::Borrowed(text))),
-            Err(_) => Ok(Self(String::from_utf8_lossy(bytes))),
-        }
+        Ok(Self(lossy(bytes)))
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        Ok(Self(Cow::Owned(String::from_utf8_lossy(bytes).into_owned())))
+        Ok(Self(Cow::Owned(lossy(bytes).into_owned())))
     }
+}
+
+fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    // The lossy conversion is several times slower, even on valid text.
+    match str::from_utf8(bytes) {
+        Ok(text) => Cow::Borrowed(text),
+        Err(_) => String::from_utf8_lossy(bytes),
+    }
+}
+
+/// The value that `text` starts with, and its length.
+pub(crate) fn first<'a, T: de::Deserialize<'a>>(text: &'a str) -> Option<(T, usize)> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    let value = values.next()?.ok()?;
+    Some((value, values.byte_offset()))
 }
 
 pub(crate) fn text(raw: &RawValue) -> Option<String> {
@@ -197,6 +221,11 @@ pub(crate) fn text(raw: &RawValue) -> Option<String> {
 
 /// Like [`text`], without a copy unless the string has escapes.
 pub(crate) fn text_in(json: &str) -> Option<Cow<'_, str>> {
+    if let Some(inside) = json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'))
+        && memchr::memchr2(b'"', b'\\', inside.as_bytes()).is_none()
+    {
+        return Some(Cow::Borrowed(inside));
+    }
     serde_json::from_str::<Text<'_>>(json).ok().map(|text| text.0)
 }
 
@@ -221,13 +250,17 @@ pub(crate) fn object_of(members: &[(&str, impl std::borrow::Borrow<RawValue>)]) 
 
 /// Whether valid JSON nests deeper than [`MAX_DEPTH`]. Check this before recursing into it.
 pub(crate) fn is_too_deep(raw: &RawValue) -> bool {
+    is_text_too_deep(raw.get())
+}
+
+pub(crate) fn is_text_too_deep(json: &str) -> bool {
     // Counting brackets is many times quicker than skipping strings, and nearly always enough.
-    let count = |opener| memchr::memchr_iter(opener, raw.get().as_bytes()).count();
+    let count = |opener| memchr::memchr_iter(opener, json.as_bytes()).count();
     if count(b'[') + count(b'{') <= MAX_DEPTH {
         return false;
     }
     let mut depth = 0_usize;
-    for (_, byte) in outside_strings(raw.get()) {
+    for (_, byte) in outside_strings(json) {
         match byte {
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),

@@ -188,7 +188,7 @@ impl Job {
 
     pub(super) fn check_entry(&self, server: &Instance) -> Result<(), Error> {
         if let Some(fingerprint) = &self.fingerprint
-            && *fingerprint != server.fingerprint
+            && fingerprint != server.fingerprint()
             && *fingerprint != server.portable_fingerprint()
         {
             return Err(Error::NotPending {

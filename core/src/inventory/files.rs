@@ -105,7 +105,8 @@ impl Skills {
             Some(store) if skill.files().is_some() => store,
             _ => return self.fetch(skill, path).await,
         };
-        let key = RecordKey::new("skill-file", [&instance.fingerprint, skill.uri(), path.as_str()]);
+        let key =
+            RecordKey::new("skill-file", [instance.fingerprint(), skill.uri(), path.as_str()]);
         if let Ok(Some(record)) = store.get(key.clone()).await
             && let Some(bytes) = record.strip_prefix(CACHE_HEADER)
             && skill.verify(path, bytes).is_ok()

@@ -84,6 +84,16 @@ pub(crate) trait Listed: Sized + Clone + Send + Sync + 'static {
     fn identity(&self) -> &str;
     fn as_sent(&self) -> &RawValue;
 
+    /// Reads the item at `start` of a saved record, and gives its length too.
+    fn read_saved(
+        server: &Arc<Origin>,
+        record: &Arc<String>,
+        start: usize,
+    ) -> Option<(Self, usize)> {
+        let (raw, length) = crate::base::json::first(record.get(start..)?)?;
+        Some((Self::read(server, raw).ok()?, length))
+    }
+
     /// Why a client must leave it out on modern HTTP.
     fn unfit_for_headers(&self) -> Option<String> {
         None

@@ -1,6 +1,8 @@
 //! A tool, as its server describes it.
 
 use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use serde::{Serialize, Serializer};
@@ -9,7 +11,7 @@ use yoke::Yoke;
 
 use super::{InvalidAnnotation, Listed, Origin, ParamHeaders, fields, with_server};
 use crate::base::excerpt::Excerpt;
-use crate::base::json;
+use crate::base::json::{self, Object};
 #[cfg(feature = "gateway")]
 use crate::schema::{OutputSchema, for_strict_hosts};
 use crate::schema::{Parameter, Schema};
@@ -42,17 +44,38 @@ static ANY_OBJECT: LazyLock<Box<RawValue>> =
 #[derive(Debug, Clone)]
 pub struct ToolDefinition(Arc<Inner>);
 
-/// A session keeps thousands of these, so it copies as little of `raw` as it can.
-#[derive(Debug)]
+/// A session keeps thousands of these, so it copies as little of `source` as it can.
 struct Inner {
     server: Arc<Origin>,
-    /// The input schema, if it has one, borrowed from the definition as sent.
-    raw: Yoke<Option<&'static RawValue>, Box<RawValue>>,
+    /// The input schema, if it has one, borrowed from a text that has the definition as sent. The
+    /// tools of a saved list share that text.
+    source: Yoke<Option<&'static RawValue>, Arc<String>>,
+    /// Where the definition is in that text.
+    place: Range<usize>,
+    /// Making a `RawValue` takes another pass over the definition, which a search doesn't need.
+    raw: OnceLock<Yoke<&'static RawValue, Arc<String>>>,
     name: Excerpt,
     /// As JSON.
     description: Excerpt,
     read_only: bool,
     derived: OnceLock<Box<Derived>>,
+}
+
+/// Leaves out the text of the other tools.
+impl fmt::Debug for Inner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inner")
+            .field("server", &self.server)
+            .field("raw", &self.text())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Inner {
+    /// The definition as sent.
+    fn text(&self) -> &str {
+        &self.source.backing_cart()[self.place.clone()]
+    }
 }
 
 /// What is worked out only for a tool that is shown or called.
@@ -95,7 +118,7 @@ impl ToolDefinition {
 
     /// The server's own name for it.
     pub fn name(&self) -> &str {
-        self.0.name.of(self.raw().get())
+        self.0.name.of(self.0.text())
     }
 
     /// `server/tool`: the name that people and policies use.
@@ -110,12 +133,12 @@ impl ToolDefinition {
 
     /// Like [`Self::description`], but it takes a scan each time, and keeps nothing.
     pub(crate) fn scan_description(&self) -> Cow<'_, str> {
-        json::text_in(self.0.description.of(self.raw().get())).unwrap_or_default()
+        json::text_in(self.0.description.of(self.0.text())).unwrap_or_default()
     }
 
     /// The JSON Schema of its arguments, or one that takes any object if the server gave none.
     pub fn input_schema(&self) -> &RawValue {
-        self.0.raw.get().unwrap_or_else(|| &ANY_OBJECT)
+        self.0.source.get().unwrap_or_else(|| &ANY_OBJECT)
     }
 
     fn derived(&self) -> &Derived {
@@ -139,7 +162,7 @@ impl ToolDefinition {
 
     pub(crate) fn task_support(&self) -> TaskSupport {
         // A gateway asks this of each call, and the search spares most the parsing.
-        if !self.raw().get().contains("taskSupport") {
+        if !self.0.text().contains("taskSupport") {
             return TaskSupport::Forbidden;
         }
         let tool = fields(self.raw());
@@ -149,7 +172,13 @@ impl ToolDefinition {
 
     /// The definition as sent.
     pub fn raw(&self) -> &RawValue {
-        self.0.raw.backing_cart()
+        let borrow = || {
+            Yoke::attach_to_cart(Arc::clone(self.0.source.backing_cart()), |source| {
+                // It was found to be valid when it was read.
+                serde_json::from_str(&source[self.0.place.clone()]).unwrap_or(RawValue::NULL)
+            })
+        };
+        self.0.raw.get_or_init(borrow).get()
     }
 
     /// The definition as sent, plus `server`.
@@ -201,28 +230,44 @@ impl ToolDefinition {
 
 impl Listed for ToolDefinition {
     fn read(server: &Arc<Origin>, raw: &RawValue) -> Result<Self, &'static str> {
+        let source = Arc::new(raw.get().to_owned());
+        let (tool, _) = Self::read_saved(server, &source, 0).ok_or("has no name")?;
+        Ok(tool)
+    }
+
+    fn read_saved(
+        server: &Arc<Origin>,
+        record: &Arc<String>,
+        start: usize,
+    ) -> Option<(Self, usize)> {
+        let mut length = 0;
         let mut name = None;
         let mut description = Excerpt::Within(0..0);
         let mut read_only = false;
-        let raw = Yoke::<Option<&RawValue>, _>::attach_to_cart(raw.to_owned(), |raw| {
-            let tool = fields(raw);
+        let source = Yoke::<Option<&RawValue>, _>::attach_to_cart(Arc::clone(record), |record| {
+            let rest = record.get(start..)?;
+            let tool;
+            (tool, length) = Object::parse_first(rest)?;
             let text = tool.get("name").and_then(|name| json::text_in(name.get()));
-            name = text.filter(|text| !text.is_empty()).map(|text| Excerpt::new(raw.get(), &text));
+            name = text.filter(|text| !text.is_empty()).map(|text| Excerpt::new(rest, &text));
             if let Some(json) = tool.get("description") {
-                description = Excerpt::new(raw.get(), json.get());
+                description = Excerpt::new(rest, json.get());
             }
             read_only =
                 tool.object("annotations").is_some_and(|hints| hints.is_true("readOnlyHint"));
             tool.as_parsed("inputSchema").filter(|schema| schema.get().starts_with('{'))
         });
-        Ok(Self(Arc::new(Inner {
+        let inner = Inner {
             server: Arc::clone(server),
-            raw,
-            name: name.ok_or("has no name")?,
+            source,
+            place: start..start + length,
+            raw: OnceLock::new(),
+            name: name?,
             description,
             read_only,
             derived: OnceLock::new(),
-        })))
+        };
+        Some((Self(Arc::new(inner)), length))
     }
 
     fn as_sent(&self) -> &RawValue {

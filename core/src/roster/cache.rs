@@ -75,7 +75,7 @@ impl CatalogueCache {
         let read = move |bytes| {
             let context = shared_context;
             let text = String::from_utf8(bytes).ok()?;
-            decode(&context.secrets.restore(text), &context.origin)
+            decode(context.secrets.restore(text), &context.origin)
         };
         self.store.get_decoded(self.key(list, account), read).await.unwrap_or_else(|error| {
             tracing::warn!("{}: can't read the saved catalogue: {error}", context.label);
@@ -126,8 +126,13 @@ fn encode<T: Listed>(saved: &Saved<T>) -> String {
 }
 
 /// `None` if the record is damaged, or from a later version.
-fn decode<T: Listed>(text: &str, origin: &Arc<Origin>) -> Option<Saved<T>> {
-    let record: Record<'_> = serde_json::from_str(text).ok()?;
+fn decode<T: Listed>(text: String, origin: &Arc<Origin>) -> Option<Saved<T>> {
+    // The items are nearly all of it, so they are read where they are, and the rest without them.
+    let text = Arc::new(text);
+    let start = start_of_items(&text)?;
+    let (items, end) = read_items(&text, start, origin)?;
+    let rest = [&text[..start], &text[end..]].concat();
+    let record: Record<'_> = serde_json::from_str(&rest).ok()?;
     if record.format != FORMAT {
         return None;
     }
@@ -141,13 +146,6 @@ fn decode<T: Listed>(text: &str, origin: &Arc<Origin>) -> Option<Saved<T>> {
         saved.recent_failure = Some(RecentFailure { at: from_unix_millis(at)?, cause });
     }
     if let Some(listed_at) = record.listed_at {
-        let mut items = Vec::with_capacity(record.items.len());
-        for raw in record.items {
-            if json::is_too_deep(raw) {
-                return None;
-            }
-            items.push(T::read(origin, raw).ok()?);
-        }
         saved.snapshot = Some(Snapshot {
             items: items.into(),
             declared: record.declared.into(),
@@ -159,4 +157,74 @@ fn decode<T: Listed>(text: &str, origin: &Arc<Origin>) -> Option<Saved<T>> {
         });
     }
     Some(saved)
+}
+
+/// Just past the `[` of `items`. No string can pass for that name, since its quotes are escaped.
+fn start_of_items(text: &str) -> Option<usize> {
+    text.match_indices(r#""items""#).find_map(|(at, name)| {
+        let value = text[at + name.len()..].trim_ascii_start().strip_prefix(':')?;
+        let items = value.trim_ascii_start().strip_prefix('[')?;
+        Some(text.len() - items.len())
+    })
+}
+
+/// The items from `start` on, and where the `]` after them is.
+fn read_items<T: Listed>(
+    text: &Arc<String>,
+    start: usize,
+    origin: &Arc<Origin>,
+) -> Option<(Vec<T>, usize)> {
+    let mut items = Vec::new();
+    let mut rest = text[start..].trim_ascii_start();
+    while !rest.starts_with(']') {
+        if !items.is_empty() {
+            rest = rest.strip_prefix(',')?.trim_ascii_start();
+        }
+        let (item, length) = T::read_saved(origin, text, text.len() - rest.len())?;
+        let (json, after) = rest.split_at_checked(length)?;
+        if json::is_text_too_deep(json) {
+            return None;
+        }
+        items.push(item);
+        rest = after.trim_ascii_start();
+    }
+    Some((items, text.len() - rest.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::ToolDefinition;
+
+    fn tools_in(items: &str) -> Option<Vec<String>> {
+        let origin = Arc::new(Origin { label: "s".into(), description: String::new() });
+        let text = format!(
+            r#"{{"format":1,"warnings":["\"items\":[","items"],"items" : [{items}],"declared":[],"listedAt":1}}"#
+        );
+        let snapshot = decode::<ToolDefinition>(text, &origin)?.snapshot?;
+        Some(snapshot.items.iter().map(|tool| tool.raw().get().to_owned()).collect())
+    }
+
+    #[test]
+    fn each_saved_tool_is_as_it_was_sent() {
+        let sent = [r#"{ "name":"a", "items":[1.10] }"#, r#"{"name":"é","\n":"]"}"#];
+        assert_eq!(tools_in(&sent.join(" ,\n")).unwrap(), sent);
+        assert!(tools_in(" ").unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_record_with_a_damaged_item_is_not_used() {
+        let deep = format!(r#"{{"name":"a","b":{}{}}}"#, "[".repeat(128), "]".repeat(128));
+        for items in [
+            r#"{"name":"a"},"#,
+            r#"{"name":"a"}{"name":"b"}"#,
+            r#"{"name":"a""#,
+            "{\"name\":\"a\",\"\0\":1}",
+            "{}",
+            "1",
+            &deep,
+        ] {
+            assert_eq!(tools_in(items), None, "{items}");
+        }
+    }
 }

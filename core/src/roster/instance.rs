@@ -12,7 +12,6 @@ use super::catalogue::{Catalogue, Served};
 use super::environment::Environment;
 use super::freshness::DAY;
 use super::{Demand, Need, ServerSpec, Snapshot};
-use crate::base::text::digest;
 use crate::client::{Address, Client, Context, Ending, List, ServerLog, SessionAccess, Settings};
 use crate::model::skill::Entry;
 use crate::model::{
@@ -36,8 +35,7 @@ pub(crate) struct Instance {
     pub(crate) client: Arc<Client>,
     /// The entry that it was made from.
     spec: Arc<ServerSpec>,
-    /// That of its entry.
-    pub(crate) fingerprint: String,
+    fingerprint: OnceLock<String>,
     portable_fingerprint: OnceLock<String>,
     /// Held while a person signs in, so that concurrent calls ask them once.
     pub(crate) signing_in: async_lock::Mutex<()>,
@@ -83,7 +81,6 @@ impl Instance {
             owner: owner.map(|owner| owner.identity().into()),
         };
         let entry = spec.identity();
-        let fingerprint = digest(&entry);
         // A session would run one process for all of a gateway's callers.
         let is_isolated = setup.is_gateway && spec.serving.isolate;
         if let Some(sessions) = &setup.sessions
@@ -109,7 +106,7 @@ impl Instance {
             _ => None,
         };
         Arc::new(Self {
-            fingerprint,
+            fingerprint: OnceLock::new(),
             spec: Arc::clone(spec),
             portable_fingerprint: OnceLock::new(),
             signing_in: async_lock::Mutex::new(()),
@@ -122,6 +119,11 @@ impl Instance {
             cache,
             client,
         })
+    }
+
+    /// That of its entry.
+    pub(crate) fn fingerprint(&self) -> &str {
+        self.fingerprint.get_or_init(|| self.spec.fingerprint())
     }
 
     /// The same at each replica that has this entry.
@@ -261,6 +263,6 @@ impl Instance {
 
     /// It has the signature in it, since among other entries this one would be an ordinary server.
     fn ourselves_key(&self) -> RecordKey {
-        RecordKey::new("itself", [&*self.client.context.signature(), &self.fingerprint])
+        RecordKey::new("itself", [&*self.client.context.signature(), self.fingerprint()])
     }
 }

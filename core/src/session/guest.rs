@@ -56,7 +56,7 @@ impl Guest {
     pub(super) fn server(&self) -> Result<Arc<Instance>, Failure> {
         let roster = self.session.engine.registry.roster();
         match roster.servers.named(&self.label).and_then(|upstream| upstream.shared()) {
-            Ok(server) if server.fingerprint == self.fingerprint => Ok(Arc::clone(server)),
+            Ok(server) if server.fingerprint() == self.fingerprint => Ok(Arc::clone(server)),
             Ok(_) => Err(Failure::transport("its entry has just changed").not_run().explained()),
             Err(error) => Err(as_failure(error)),
         }

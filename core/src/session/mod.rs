@@ -135,7 +135,7 @@ impl Hosted {
         let runtime = Arc::clone(&self.session.engine.registry.adapters().runtime);
         let label = self.server.label().to_string();
         let reply_budget = Arc::clone(&self.session.reply_budget);
-        let guest = Guest::new(self.session, label, self.server.fingerprint.clone(), kind);
+        let guest = Guest::new(self.session, label, self.server.fingerprint().to_owned(), kind);
         // The guest has held what it sends to its own limits.
         let limits =
             Limits { message_bytes: usize::MAX, timeout: Duration::ZERO, ..Limits::default() };

@@ -164,7 +164,7 @@ async fn settle(
     let Some(answer) = ask(server, &open.question).await? else {
         return Ok(Some(Paused::Unanswered(Unanswered {
             open,
-            fingerprint: server.fingerprint.clone(),
+            fingerprint: server.fingerprint().to_owned(),
         })));
     };
     apply(server, job, open, answer).await?;

@@ -148,15 +148,15 @@ impl Entry {
         let written = self.value["command"].as_str().unwrap_or_default();
         let is_pegboard =
             |program: &str| Path::new(program).file_stem().is_some_and(|stem| stem == "pegboard");
-        let mut args = self.members().list("args").unwrap_or_default();
-        let mut starts_pegboard = is_pegboard(written);
-        if self.may_be_a_command_line {
-            let words = command_line::words(written);
-            starts_pegboard |= words.first().is_some_and(|program| is_pegboard(program));
-            args.extend(words);
+        let words =
+            if self.may_be_a_command_line { command_line::words(written) } else { Vec::new() };
+        if !is_pegboard(written) && !words.first().is_some_and(|program| is_pegboard(program)) {
+            return false;
         }
+        let mut args = self.members().list("args").unwrap_or_default();
+        args.extend(words);
         let has = |word: &str| args.iter().any(|argument| argument.split('=').next() == Some(word));
-        starts_pegboard && has("serve") && !["--config", "--demo", "--via"].into_iter().any(has)
+        has("serve") && !["--config", "--demo", "--via"].into_iter().any(has)
     }
 
     /// Whether it has the name and the arguments that `install` gives the gateway.

@@ -65,7 +65,7 @@ impl Toolkit {
         }
         let mut job: Job = serde_json::from_str(&call.job)
             .map_err(|_| Error::NotPending { reason: "its record is damaged." })?;
-        job.fingerprint = Some(server.fingerprint.clone());
+        job.fingerprint = Some(server.fingerprint().to_owned());
         job.timeouts = Some(call.timeouts);
 
         let (tool, fingerprint) = (job.tool_name(), server.portable_fingerprint().to_owned());

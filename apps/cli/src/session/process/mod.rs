@@ -2,7 +2,6 @@
 
 mod answers;
 mod detach;
-mod memory;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -15,7 +14,6 @@ use pegboard::text::one_line;
 use tokio::sync::{Mutex, Notify};
 
 pub(crate) use self::detach::detach;
-pub(crate) use self::memory::use_one_heap;
 use super::launch::{LIFE_LOCK, READY, START_WAIT, lock};
 use super::messages::{Channel, Greeting, store_digest, this_build};
 use super::searches::Searches;
@@ -25,8 +23,8 @@ use crate::args::Cli;
 use crate::error::{CliError, Exit};
 use crate::follow::Follower;
 use crate::output::Output;
-use crate::signals;
 use crate::wiring::Wiring;
+use crate::{memory, signals};
 
 /// A session with no server and no guest ends after this long.
 const IDLE_LIFE: Duration = Duration::from_secs(60 * 60);
