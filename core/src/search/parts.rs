@@ -66,10 +66,23 @@ pub(super) fn sides(query: &str) -> Option<[&str; 2]> {
     if words.len() > LONGEST_PAIR || words.iter().any(|word| word.text == "between") {
         return None;
     }
-    let mut ands = words.iter().filter(|word| word.text == "and" && word.stands_alone());
-    let (Some(and), None) = (ands.next(), ands.next()) else { return None };
+    let mut ands =
+        (0..words.len()).filter(|&at| words[at].text == "and" && words[at].stands_alone());
+    let (Some(at), None) = (ands.next(), ands.next()) else { return None };
+    if joins_adjectives(&words, at) {
+        return None;
+    }
+    let and = &words[at];
     let sides = [query[..and.start].trim(), query[and.end..].trim()];
     sides.iter().all(|side| says_something(side)).then_some(sides)
+}
+
+/// Whether the `and` at `at` is like that of `open and closed issues`, which asks for one thing.
+fn joins_adjectives(words: &[Word<'_>], at: usize) -> bool {
+    match &words[at.saturating_sub(1)..] {
+        [before, _and, after, _noun, ..] => before.is_participle() || after.is_participle(),
+        _ => false,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -110,6 +123,11 @@ impl Word<'_> {
 
     fn follows_separator(&self) -> bool {
         self.gap.contains([';', '；', '\n']) || self.gap.contains("&&")
+    }
+
+    /// Such as `closed`, and not `red` or `feed`.
+    fn is_participle(&self) -> bool {
+        self.text.len() > 4 && self.text.ends_with("ed") && !self.text.ends_with("eed")
     }
 
     /// It can begin a request: a verb, a question, or a tool's name.
@@ -286,6 +304,9 @@ mod tests {
         assert_eq!(sides("weather and news"), Some(["weather", "news"]));
         assert_eq!(sides("route between home and work"), None);
         assert_eq!(sides("weather and more"), None);
+        assert_eq!(sides("list open, closed and merged pull requests"), None);
+        assert_eq!(sides("closed and open issues"), None);
+        assert_eq!(sides("news feed and stock prices"), Some(["news feed", "stock prices"]));
     }
 
     proptest! {
