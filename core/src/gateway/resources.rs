@@ -1,5 +1,7 @@
 //! Resources and templates, and finding the server that a URI belongs to.
 
+use std::collections::HashMap;
+
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -10,10 +12,8 @@ use super::request::Request;
 use super::{SERVERS_URI, uris};
 use crate::base::json::Object;
 use crate::model::skill::Entry;
-use crate::model::{Access, Error, Listed, Resource};
-use crate::roster::{
-    ALL_TOOLS, Permission, Pick, RESOURCES, SKILLS, Snapshot, TEMPLATES, TOOLS, Upstream,
-};
+use crate::model::{Error, Listed, Resource, ToolDefinition};
+use crate::roster::{Permission, Pick, RESOURCES, SKILLS, Snapshot, TEMPLATES, TOOLS, Upstream};
 use crate::server::results;
 use crate::wire::RpcError;
 
@@ -69,6 +69,10 @@ impl<'a> Request<'a> {
 
     fn describe_servers(self) -> Box<RawValue> {
         let caller = self.caller();
+        let mut usable = HashMap::<_, Vec<_>>::new();
+        for tool in self.roster.usable_by(caller) {
+            usable.entry(tool.server()).or_default().push(tool);
+        }
         let mut servers = Vec::new();
         for upstream in self.roster.servers.enabled() {
             let has_tools = match &upstream.spec.own {
@@ -83,7 +87,8 @@ impl<'a> Request<'a> {
             {
                 let mut server =
                     json!({ "name": &*upstream.label, "description": upstream.spec.description });
-                let keywords = self.keywords_on(upstream);
+                let tools = usable.remove(&*upstream.label).unwrap_or_default();
+                let keywords = self.keywords_on(upstream, &tools);
                 if has_tools && !keywords.is_empty() {
                     server["keywords"] = json!(keywords);
                 }
@@ -94,17 +99,20 @@ impl<'a> Request<'a> {
         results::cacheable(Object::default().with("contents", &[contents]), 0)
     }
 
-    /// Each glob with its keywords, for a caller that searches by itself. A glob is left out if it
-    /// could give away the name of a tool that the caller may not use.
-    fn keywords_on(self, upstream: &Upstream) -> Vec<(String, &[String])> {
+    /// The keywords for a caller that searches by itself, and may use `tools` of this server.
+    ///
+    /// They go by those tools' names, since a glob could give away a tool that the caller may not use.
+    fn keywords_on(
+        self,
+        upstream: &'a Upstream,
+        tools: &[&ToolDefinition],
+    ) -> Vec<(String, &'a [String])> {
         let caller = self.caller();
-        let may_see = |glob: &str| {
-            !caller.is_read_only()
-                && upstream.grants_name(caller, glob)
-                && upstream.access(glob, false) != Access::Deny
-        };
-        let lists = upstream.spec.keywords.lists();
-        lists.filter(|(glob, _)| glob == ALL_TOOLS || may_see(glob)).collect()
+        let is_unrestricted = caller.holds_everything() && !caller.is_read_only();
+        if is_unrestricted && self.roster.list_of(upstream).is_none() {
+            return upstream.spec.keywords.lists();
+        }
+        upstream.spec.keywords.lists_for(tools)
     }
 
     pub(super) fn may_read_from(self, upstream: &Upstream) -> bool {

@@ -2,8 +2,10 @@
 
 use wildmatch::WildMatch;
 
+use crate::model::ToolDefinition;
+
 /// The glob of words that are for the whole server.
-pub(crate) const ALL_TOOLS: &str = "*";
+pub(super) const ALL_TOOLS: &str = "*";
 
 /// Lists of words, each for the tools whose own names match a glob.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -15,8 +17,23 @@ impl Keywords {
     }
 
     /// Each glob with its words.
-    pub(crate) fn lists(&self) -> impl Iterator<Item = (String, &[String])> {
-        self.0.iter().map(|(glob, words)| (glob.pattern(), words.as_slice()))
+    pub(crate) fn lists(&self) -> Vec<(String, &[String])> {
+        self.0.iter().map(|(glob, words)| (glob.pattern(), words.as_slice())).collect()
+    }
+
+    /// The same lists, with each glob but `*` replaced by those of `tools` that it matches.
+    pub(crate) fn lists_for(&self, tools: &[&ToolDefinition]) -> Vec<(String, &[String])> {
+        let mut lists = Vec::new();
+        for (glob, words) in &self.0 {
+            if glob.pattern() == ALL_TOOLS {
+                lists.push((glob.pattern(), words.as_slice()));
+                continue;
+            }
+            for tool in tools.iter().filter(|tool| glob.matches(tool.name())) {
+                lists.push((tool.name().to_owned(), words.as_slice()));
+            }
+        }
+        lists
     }
 
     /// The words for `tool`, with commas between.

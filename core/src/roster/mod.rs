@@ -37,7 +37,6 @@ pub use flat_names::flat_names;
 pub(crate) use flat_names::{CALL_TOOL, SEARCH_TOOLS};
 pub(crate) use freshness::{DAY, Demand, Need};
 pub(crate) use instance::{Instance, PROMPTS, Pick, RESOURCES, SKILLS, TEMPLATES, TOOLS};
-pub(crate) use keywords::ALL_TOOLS;
 pub(crate) use labels::derive_label;
 pub use labels::label_for;
 pub(crate) use names::{Collision, NameTable, NamedTool, Offer, listed_names};

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::gateway::Serving;
 use crate::sessions::{ENTRY, USER_FILE, project, started};
 use crate::{Ran, Scratch};
 
@@ -34,6 +35,50 @@ fn an_overlay_adds_its_keywords_to_those_of_the_entry() {
             scratch.run(&format!("--config theirs.json --config ours.toml search --json {word}"));
         assert_eq!(found.exits(0).column("name"), [tool]);
     }
+}
+
+#[test]
+fn through_a_gateway_keywords_follow_the_tools_that_a_token_may_use() {
+    let (owner, caller) = (project(), Scratch::new());
+    let keywords = "keywords = { 'co*' = ['abacus'], 'cra*' = ['doom'] }";
+    owner.write(USER_FILE, format!("policy.deny = ['s/crash']\n{ENTRY}{keywords}"));
+    owner.run("tools").exits(0);
+    let tokens = [("all", "tools/s/*"), ("one", "tools/s/count")].map(|(name, grant)| {
+        owner.run(&format!("token create {name} --grant {grant}")).exits(0).stdout
+    });
+    let gateway = Serving::start(&mut owner.command("serve"));
+    for token in &tokens {
+        let mut search = caller.command(&format!("--via {} search --json abacus", gateway.url));
+        assert_eq!(Ran::of(search.env("PEGBOARD_TOKEN", token)).exits(0).column("name"), ["count"]);
+
+        let mut read = caller.command("--config gateway.json read g pegboard:servers");
+        let headers = json!({ "authorization": format!("Bearer {}", token.trim()) });
+        let servers = json!({ "g": { "url": gateway.url, "headers": headers } });
+        caller.write("gateway.json", json!({ "mcpServers": servers }).to_string());
+        let told = Ran::of(&mut read).exits(0).json();
+        assert_eq!(told[0]["keywords"], json!([["count", ["abacus"]]]));
+    }
+}
+
+#[test]
+fn keywords_move_with_their_entry() {
+    let scratch = project();
+    scratch.write(USER_FILE, "");
+    let script = scratch.path("server.sh");
+    let entry = json!({ "command": "sh", "args": [script], "keywords": { "co*": ["abacus"] } });
+    scratch.write(".cursor/mcp.json", json!({ "mcpServers": { "s": entry } }).to_string());
+    scratch.run("install cursor --move").exits(0).says("moved to pegboard.toml: s");
+    assert!(!scratch.read(".cursor/mcp.json").contains("abacus"));
+    assert_eq!(scratch.run("search --json abacus").exits(0).column("name"), ["count"]);
+}
+
+#[test]
+fn bench_ranks_the_users_tools_with_their_keywords() {
+    let scratch = project();
+    scratch.write(USER_FILE, format!("{ENTRY}keywords = {{ 'co*' = ['abacus'] }}"));
+    scratch.write("queries", json!({ "query": "abacus", "relevant": ["s/count"] }).to_string());
+    let scores = scratch.run("bench --queries queries --ranker bm25f --json").exits(0).json();
+    assert_eq!(scores[0]["hit1"], 100.0);
 }
 
 #[test]
