@@ -1,7 +1,7 @@
 //! Telling a model what came of its call.
 
 use crate::base::text::one_line;
-use crate::model::{Error, Failure, Media, Part, Problem, ToolResult};
+use crate::model::{Error, Failure, Media, Part, Problem, ToolResult, WeakMatch};
 
 /// What to give a model after its tool call.
 ///
@@ -25,6 +25,8 @@ pub struct ModelReply {
     pub error: Option<Error>,
     /// The servers that a search had to do without, for your own logs.
     pub problems: Vec<Problem>,
+    /// A search's note that nothing fits well. Its `text` is only a JSON array, so give a model both.
+    pub weak_match: Option<WeakMatch>,
 }
 
 impl From<ToolResult> for ModelReply {
@@ -37,14 +39,28 @@ impl From<ToolResult> for ModelReply {
                 media.push(item);
             }
         }
-        Self { text, is_error: result.is_error(), media, error: None, problems: Vec::new() }
+        Self {
+            text,
+            is_error: result.is_error(),
+            media,
+            error: None,
+            problems: Vec::new(),
+            weak_match: None,
+        }
     }
 }
 
 impl From<Error> for ModelReply {
     fn from(error: Error) -> Self {
         let text = for_a_model(&error);
-        Self { text, is_error: true, media: Vec::new(), error: Some(error), problems: Vec::new() }
+        Self {
+            text,
+            is_error: true,
+            media: Vec::new(),
+            error: Some(error),
+            problems: Vec::new(),
+            weak_match: None,
+        }
     }
 }
 

@@ -28,14 +28,18 @@ pub struct WeakMatch {
     pub missing_words: Vec<String>,
     /// The labels of the servers that have a tool for the caller.
     pub servers: Vec<String>,
+    /// Whether the request has another part, which is not in doubt.
+    pub is_partial: bool,
 }
 
 impl fmt::Display for WeakMatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words = self.missing_words.iter().map(|word| format!("`{word}`"));
+        let what =
+            if self.is_partial { "Part of the request fits no tool" } else { "No tool fits" };
         write!(
             f,
-            "No tool fits well, since none of those searched mentions {}. Servers: {}.",
+            "{what} well, since none of those searched mentions {}. Servers: {}.",
             as_many_as_fit(words, WORD_LIST_BYTES),
             as_many_as_fit(self.servers.iter().cloned(), SERVER_LIST_BYTES)
         )

@@ -91,6 +91,7 @@ impl Registry {
             let weak = (!doubt.missing_words.is_empty()).then(|| WeakMatch {
                 missing_words: doubt.missing_words,
                 servers: servers_of(tools, is_granted),
+                is_partial: doubt.is_partial,
             });
             Ok(Matches { hits, weak })
         };

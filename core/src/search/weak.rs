@@ -16,6 +16,8 @@ pub struct Doubt {
     pub missing_words: Vec<String>,
     /// The positions of the hits that only those parts found.
     pub(crate) weak_hits: HashSet<usize>,
+    /// Whether some other part is not in doubt.
+    pub(crate) is_partial: bool,
 }
 
 impl Doubt {
@@ -42,6 +44,7 @@ impl Doubt {
         if doubt.missing_words.is_empty() {
             return Ok(doubt);
         }
+        doubt.is_partial = !sound_parts.is_empty();
         doubt.weak_hits = hits.iter().map(|hit| hit.position).collect();
         for part in sound_parts {
             for hit in index.search(part, hits.len(), admit)? {

@@ -80,6 +80,7 @@ impl Toolkit {
         let marked: Vec<_> = hits.iter().map(|hit| MarkedHit { hit, weak: hit.is_weak }).collect();
         let mut reply = ModelReply::from(ToolResult::from_text(to_raw(&marked).get()));
         reply.problems = hits.problems().to_vec();
+        reply.weak_match = hits.weak_match().cloned();
         Ok(reply)
     }
 }

@@ -64,11 +64,32 @@ fn a_weak_match_is_told_in_both_forms_of_the_result() {
 }
 
 #[test]
+fn the_librarys_reply_marks_weak_hits_and_has_the_note_beside_its_text() {
+    World::run(async |world| {
+        let program = with_tools(world, json!([{ "name": "folder" }]));
+        let toolkit = program.toolkit_with(|setup| {
+            setup.ranker = Arc::new(Hybrid::new(NameContains(Vec::new()), Topics));
+        });
+        for (query, mark, words) in
+            [("rain", json!(true), Some(vec!["rain".to_owned()])), ("folder", Value::Null, None)]
+        {
+            let reply = toolkit.run_model_call("search_tools", json!({ "query": query })).await;
+            let hits: Value = serde_json::from_str(&reply.text).unwrap();
+            assert_eq!((&hits[0]["name"], &hits[0]["weak"]), (&json!("folder"), &mark));
+            assert_eq!(reply.weak_match.map(|weak| weak.missing_words), words);
+        }
+    });
+}
+
+#[test]
 fn only_the_hits_of_a_weak_part_are_weak() {
     World::run(async |world| {
         let host = host_of(&searching(world).await.0).with_token("tools/s/*");
         let found = search(&host, "mail, then rain").await;
-        assert_eq!(marks(&found), [("mail_zork", false), ("folder", true)]);
+        let mut marks = marks(&found);
+        marks.sort_unstable();
+        assert_eq!(marks, [("folder", true), ("mail_zork", false)]);
+        assert!(texts(&found)[1].starts_with("Part of the request fits no tool well"), "{found}");
     });
 }
 
@@ -104,10 +125,12 @@ fn new_keywords_reach_the_index_and_restart_nothing() {
 fn a_caller_is_told_only_the_keywords_of_its_own_tools() {
     World::run(async |world| {
         let (gateway, _) = searching(world).await;
-        let server = stdio("s").keywords(["office"]).tool_keywords("mail_zork", ["post"]);
+        let server = stdio("s").keywords(["office"]).tool_keywords("mail_z*", ["post"]);
         gateway.reconfigure(configuration([server]));
+        search(&host_of(&gateway), "mail").await;
         for (token, expected) in [
             ("tools/s/*", json!([["*", ["office"]], ["mail_zork", ["post"]]])),
+            ("tools/s/mail_zork", json!([["*", ["office"]], ["mail_zork", ["post"]]])),
             ("tools/s/folder", json!([["*", ["office"]]])),
         ] {
             let uri = json!({ "uri": crate::gateway::SERVERS_URI });
