@@ -118,7 +118,8 @@ fn a_terminals_approval_counts_once_and_no_late_give_brings_it_back() {
                 world.toolkit(|_| {}).approve(pending_id(&asked)).await.unwrap();
                 join_all((0..6).map(|n| replicas[n % 2].call_headless())).await
             };
-            let (given, replies) = futures::join!(late.approve(pending_id(&asked)), meanwhile);
+            let (given, replies) =
+                futures::future::join(late.approve(pending_id(&asked)), meanwhile).await;
             assert!(given.is_ok() && slow.has_failed());
             assert_eq!(replies.iter().filter(|reply| said(reply) == "done").count(), 1);
             assert_ne!(pending_id(&replicas[1].call_headless().await), pending_id(&asked));
