@@ -46,7 +46,7 @@ pub use http;
 pub use model::{
     Answer, Arguments, BackgroundCall, Error, Failure, FailureKind, Grant, Media, OAuthSettings,
     Part, Phase, Progress, Prompt, PromptArgument, PromptResult, Question, QuestionKind, RawResult,
-    Resource, ResourceContents, ToolDefinition, ToolResult,
+    Resource, ResourceContents, Sandbox, ToolDefinition, ToolResult,
 };
 pub use ports::Command;
 #[doc(hidden)]
@@ -55,4 +55,4 @@ pub use roster::{ServerSpec, TransportKind};
 #[cfg(feature = "schemars")]
 pub use schemars;
 pub use serde_json;
-pub use toolkit::{Access, Mode, Pending, Policy, Provider, Resumed, Toolkit};
+pub use toolkit::{Access, Mode, OnChange, Pending, Policy, Provider, Resumed, Toolkit};

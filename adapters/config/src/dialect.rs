@@ -75,6 +75,11 @@ fn translate(written: Members<'_>, entry: &mut Entry) -> Result<(), String> {
     if written.0["auth"].is_string() {
         ours.remove("auth");
     }
+    // VS Code's `sandbox` has other keys, and does nothing without `sandboxEnabled`.
+    let sandbox = &written.0["sandbox"];
+    if sandbox["filesystem"].is_object() || sandbox["network"].is_object() {
+        ours.remove("sandbox");
+    }
     for (theirs, key) in SYNONYMS {
         if let Some(value) = ours.remove(*theirs).filter(|value| !value.is_null()) {
             ours.insert((*key).to_owned(), value);
@@ -137,7 +142,7 @@ fn gather_oauth(ours: &mut Map<String, Value>) {
 fn reason_to_skip(written: &Value) -> Option<&'static str> {
     let has = |key: &str| !written[key].is_null();
     if written["sandboxEnabled"] == true {
-        Some("it is meant to run in VS Code's sandbox, and Pegboard has none")
+        Some("it is meant to run in VS Code's sandbox, whose rules Pegboard doesn't read")
     } else if has("headersHelper") {
         Some("its headers come from a `headersHelper` command, which Pegboard doesn't run")
     } else if has("http_headers_helper") {

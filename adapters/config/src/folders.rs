@@ -62,6 +62,11 @@ impl Folders {
         self.cache.join("models").join("all-MiniLM-L6-v2")
     }
 
+    /// Holds each sandboxed server's private home, cache and temporary folder.
+    pub fn sandboxes(&self) -> PathBuf {
+        self.skills.with_file_name("sandboxes")
+    }
+
     /// The user's `pegboard.toml`, which need not exist.
     pub fn user_file(&self) -> PathBuf {
         self.config.join(FILE_NAME)

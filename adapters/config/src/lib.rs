@@ -32,6 +32,7 @@ mod merge;
 mod moving;
 mod oauth;
 mod rules;
+mod sandbox;
 mod session;
 mod stamp;
 mod store;

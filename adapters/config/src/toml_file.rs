@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pegboard_core::toolkit::Access;
-use pegboard_core::{Limits, Policy};
+use pegboard_core::{Limits, OnChange, Policy};
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
@@ -14,7 +14,7 @@ use crate::error::{ConfigError, Source};
 use crate::session::SessionTable;
 use crate::store::{StoreLayer, StoreTable};
 use crate::variables::expand_tilde;
-use crate::{DiagnosticsSettings, GatewaySettings, Host, filters, oauth};
+use crate::{DiagnosticsSettings, GatewaySettings, Host, filters, oauth, sandbox};
 
 /// What a `pegboard.toml` adds.
 #[derive(Default)]
@@ -91,6 +91,7 @@ struct PolicyTable {
     ask: Vec<Spanned<String>>,
     deny: Vec<Spanned<String>>,
     writes: Access,
+    changed: OnChange,
 }
 
 pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
@@ -115,7 +116,7 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
     let entries =
         servers.into_iter().map(|(name, members)| entry(source, name.into_inner(), members));
 
-    let PolicyTable { allow, ask, deny, writes } = file.policy;
+    let PolicyTable { allow, ask, deny, writes, changed } = file.policy;
     let mut warnings = Vec::new();
     if !allow.is_empty() && writes == Access::Allow {
         warnings.push(format!(
@@ -129,7 +130,8 @@ pub(crate) fn read(source: Source<'_>) -> Result<Layer, ConfigError> {
             .allow(globs(source, allow)?)
             .ask(globs(source, ask)?)
             .deny(globs(source, deny)?)
-            .writes(writes),
+            .writes(writes)
+            .changed(changed),
         skill_dirs: file.skills.dirs.iter().map(|dir| beside(dir)).collect(),
         diagnostics: file.diagnostics,
         session: file.session,
@@ -148,12 +150,17 @@ fn entry(source: Source<'_>, name: String, members: Table<Value>) -> Result<Entr
         );
         return Err(source.error(key.span().start, &message));
     }
-    for (key, table) in members.iter().filter(|(key, _)| key.get_ref() == "oauth") {
+    for (key, table) in &members {
+        let known = match key.get_ref().as_str() {
+            "oauth" => oauth::KEYS,
+            "sandbox" => sandbox::KEYS,
+            _ => continue,
+        };
         let mut inner = table.as_object().into_iter().flat_map(|table| table.keys());
-        if let Some(unknown) = inner.find(|inner| !oauth::KEYS.contains(&inner.as_str())) {
+        if let Some(unknown) = inner.find(|inner| !known.contains(&inner.as_str())) {
             let message = format!(
-                "unknown key `{unknown}` in this `oauth`, expected one of {}",
-                oauth::KEYS.join(", ")
+                "unknown key `{unknown}` in this `{key}`, expected one of {}",
+                known.join(", ")
             );
             return Err(source.error(key.span().start, &message));
         }

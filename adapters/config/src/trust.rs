@@ -49,8 +49,10 @@ pub struct Exposure {
     pub overrides: bool,
     /// The file itself switches it off.
     pub is_disabled: bool,
-    /// The program and its arguments. It inherits the whole environment.
+    /// The program and its arguments. Without a sandbox, it inherits the whole environment.
     pub command: Vec<String>,
+    /// Its `sandbox`, as JSON, if it has one.
+    pub sandbox: Option<String>,
     /// The variables that the entry sets for the program, such as `NODE_OPTIONS=…`.
     pub env: BTreeMap<String, String>,
     /// A file that sets more of them.
@@ -205,6 +207,10 @@ impl Exposure {
                 .collect(),
             ..Self::default()
         };
+        let sandbox = &entry.value["sandbox"];
+        if *sandbox == true || sandbox.is_object() {
+            exposure.sandbox = Some(sandbox.to_string());
+        }
         exposure.gather(&entry.value, scope);
         // With nothing pinned, no file is read to work out another's name.
         let blind = Scope { pinned: Some(Contents::new()), ..scope.clone() };

@@ -6,7 +6,9 @@ use std::path::{self, Path, PathBuf};
 use std::process::Stdio;
 
 use futures::{FutureExt, TryFutureExt};
-use pegboard_core::ports::{BoxFuture, Child, Command, Exit, FileStatus, Launcher, Process};
+use pegboard_core::ports::{
+    BoxFuture, Child, Command, Exit, FileStatus, Launcher, Prepare, Process,
+};
 
 use crate::AsyncStdRuntime;
 #[cfg(unix)]
@@ -14,15 +16,21 @@ use crate::watchdog::Watchdog;
 
 impl Launcher for AsyncStdRuntime {
     fn launch(&self, command: &Command) -> io::Result<Child> {
-        let cwd = Some(path::absolute(command.get_cwd().unwrap_or(Path::new(".")))?)
-            .filter(|cwd| cwd.is_dir());
-        let (cwd, environment) =
-            (cwd.ok_or(io::ErrorKind::NotADirectory)?, command.environment(std::env::vars_os()));
+        self.launch_with(command, &|_| Ok(()))
+    }
+
+    fn launch_with(&self, command: &Command, prepare: &Prepare<'_>) -> io::Result<Child> {
+        let cwd = path::absolute(command.get_cwd().unwrap_or(Path::new(".")))?;
+        if !cwd.is_dir() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
+        let environment = command.environment(std::env::vars_os());
         // On Windows this finds `npx.cmd` for `npx`, as a shell does.
         let program =
             which::which_in(command.get_program(), environment.get(OsStr::new("PATH")), &cwd);
         let mut process = std::process::Command::new(program.map_err(|_| io::ErrorKind::NotFound)?);
         process.args(command.get_args()).current_dir(cwd).env_clear().envs(environment);
+        prepare(&mut process)?;
         #[cfg(unix)]
         platform::start_in_new_session(&mut process);
         let mut process = async_process::Command::from(process);

@@ -6,7 +6,9 @@ use std::path::{self, Path, PathBuf};
 use std::process::Stdio;
 
 use futures::{FutureExt, TryFutureExt};
-use pegboard_core::ports::{BoxFuture, Child, Command, Exit, FileStatus, Launcher, Process};
+use pegboard_core::ports::{
+    BoxFuture, Child, Command, Exit, FileStatus, Launcher, Prepare, Process,
+};
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
@@ -16,6 +18,10 @@ use crate::watchdog::Watchdog;
 
 impl Launcher for TokioRuntime {
     fn launch(&self, command: &Command) -> io::Result<Child> {
+        self.launch_with(command, &|_| Ok(()))
+    }
+
+    fn launch_with(&self, command: &Command, prepare: &Prepare<'_>) -> io::Result<Child> {
         let cwd = path::absolute(command.get_cwd().unwrap_or(Path::new(".")))?;
         if !cwd.is_dir() {
             return Err(io::ErrorKind::NotADirectory.into());
@@ -29,6 +35,7 @@ impl Launcher for TokioRuntime {
                 process.args(command.get_args()).current_dir(&cwd).env_clear().envs(&environment);
                 process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
             });
+        prepare(tree.command_mut().as_std_mut())?;
         // A session is also a group. In a mere group the child would share our terminal, and job
         // control would stop it for touching that, as `bash -i` does.
         #[cfg(unix)]

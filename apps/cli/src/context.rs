@@ -47,7 +47,7 @@ impl<'a> Context<'a> {
             Command::Search(search) if sessions.has_its_sessions_variables() && !search.refresh => {
                 config_digest = Some(builder.clone().configuration().digest(&sessions.project()));
             }
-            Command::Tools(_) | Command::Describe { .. } => {
+            Command::Tools(_) | Command::Describe { .. } | Command::Review(_) => {
                 sessions.ask::<()>(&Ask::RenewLists).await;
             }
             // The session's connection may belong to the account that opened it.

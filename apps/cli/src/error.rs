@@ -53,6 +53,7 @@ impl From<&Error> for Exit {
             Error::Pending(_) => Self::Pending,
             Error::Unfinished { .. } => Self::OutcomeUnknown,
             Error::Denied { .. }
+            | Error::Unreviewed { .. }
             | Error::Declined { .. }
             | Error::Untrusted { .. }
             | Error::Verification { .. }
@@ -94,6 +95,8 @@ pub(crate) enum CliError {
     NoToken,
     #[error("the files are not trusted. {0}")]
     NotTrusted(&'static str),
+    #[error("the changes are not accepted. {0}")]
+    NotAccepted(&'static str),
     #[error("the sign-in is still pending: {0}")]
     StillPending(String),
     #[error("can't write the result: {0}")]
@@ -156,7 +159,7 @@ impl CliError {
             Self::Download(_) => "download",
             Self::Usage(_) | Self::Token(_) => "usage",
             Self::NoTerminal => "denied",
-            Self::NotApproved => "declined",
+            Self::NotApproved | Self::NotAccepted(_) => "declined",
             Self::NotTrusted(_) => "untrusted",
             Self::NoToken | Self::StillPending(_) => "auth",
             Self::Output(_)
@@ -189,6 +192,7 @@ impl CliError {
             Self::NoTerminal
             | Self::NotApproved
             | Self::NotTrusted(_)
+            | Self::NotAccepted(_)
             | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
             Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,

@@ -122,6 +122,7 @@ async fn dispatch(command: Command, context: &Context<'_>) -> Result<Exit, CliEr
         Command::Servers { name } => commands::servers(context, name.as_deref()).await,
         Command::Pending => commands::pending(context).await,
         Command::Approve { id, decline } => commands::approve(context, id.trim(), decline).await,
+        Command::Review(args) => commands::review(context, args).await,
         Command::Tools(args) => commands::tools(context, args).await,
         Command::Describe { tool } => commands::describe(context, &tool).await,
         Command::Search(args) => commands::search(context, args).await,

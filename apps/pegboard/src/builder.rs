@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use pegboard_core::ports::{
     AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
-    Sessions,
+    Sandboxer, Sessions,
 };
 use pegboard_core::toolkit::{Configuration, Setup};
 use pegboard_core::{Limits, Policy, ServerSpec, Toolkit};
@@ -22,6 +22,7 @@ use crate::rankers::RankerParts;
 pub struct Builder {
     runtime: Option<Arc<dyn Runtime>>,
     launcher: Option<Arc<dyn Launcher>>,
+    sandboxer: Option<Arc<dyn Sandboxer>>,
     http: Option<Arc<dyn HttpClient>>,
     ranker: Option<Arc<dyn Ranker>>,
     ranker_name: Option<String>,
@@ -132,15 +133,20 @@ impl Builder {
         Self { project: project.into(), ..self }
     }
 
-    /// Saves catalogues, tokens and pending requests here, for a later process. It replaces the
+    /// Saves catalogues, pins, tokens and pending requests here, for a later process. It replaces the
     /// store that a config sets.
     pub fn store(self, store: impl RecordStore) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
     }
 
-    /// Keeps records, indexes and the model where the command line does, and so shares them with it.
+    /// Keeps records, indexes, the model and sandboxes' private folders where the command line does,
+    /// and so shares them with it.
     #[cfg(feature = "config")]
     pub fn folders(mut self, folders: &crate::config::Folders) -> Self {
+        #[cfg(feature = "sandbox")]
+        self.sandboxer.get_or_insert_with(|| {
+            Arc::new(crate::adapters::LandlockSandboxer::new(folders.sandboxes()))
+        });
         self.parts.cache = Some(folders.cache.clone());
         self.parts.model.get_or_insert_with(|| folders.model());
         Self { store: None, state_folder: Some(folders.state.clone()), ..self }
@@ -196,6 +202,11 @@ impl Builder {
     /// Starts stdio servers with `launcher`.
     pub fn launcher(self, launcher: impl Launcher) -> Self {
         Self { launcher: Some(Arc::new(launcher)), ..self }
+    }
+
+    /// Confines the servers that have a [sandbox](ServerSpec::sandbox) with `sandboxer`.
+    pub fn sandboxer(self, sandboxer: impl Sandboxer) -> Self {
+        Self { sandboxer: Some(Arc::new(sandboxer)), ..self }
     }
 
     /// Reaches HTTP servers through `http`.
@@ -286,6 +297,7 @@ impl Builder {
             .then(|| named(&RankerParts { cache: None, one_search_by: None, ..parts }))
             .transpose()?;
         setup.launcher = wired.launcher;
+        setup.sandboxer = wired.sandboxer;
         setup.http = wired.http;
         setup.store = wired.store;
         setup.auth = wired.auth;

@@ -58,6 +58,8 @@ pub mod adapters {
     pub use pegboard_runtime_async_std::AsyncStdRuntime;
     #[cfg(feature = "tokio")]
     pub use pegboard_runtime_tokio::TokioRuntime;
+    #[cfg(feature = "sandbox")]
+    pub use pegboard_sandbox_landlock::LandlockSandboxer;
     #[cfg(feature = "axum")]
     pub use pegboard_serve_axum as axum;
     #[cfg(feature = "fs")]

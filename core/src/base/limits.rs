@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// Bounds on what a server or a caller can make Pegboard hold or wait for.
 ///
@@ -67,7 +67,7 @@ pub struct Limits {
     pub requests: usize,
     /// The tool calls that each HTTP caller may make in a minute, at all endpoints on one
     /// [store](crate::server::EndpointBuilder::store) together.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "optional_above_zero")]
     pub calls_per_minute: Option<NonZeroU64>,
     /// The replies that its callers have yet to read, all together. Past this, a large result waits,
     /// and a caller who isn't reading is dropped.
@@ -129,8 +129,16 @@ impl Default for Limits {
     }
 }
 
+fn above_zero<E: serde::de::Error>(number: u64) -> Result<NonZeroU64, E> {
+    NonZeroU64::new(number)
+        .ok_or_else(|| E::custom("it must be 1 or more. Leave it out for the default"))
+}
+
+fn optional_above_zero<'de, D: Deserializer<'de>>(from: D) -> Result<Option<NonZeroU64>, D::Error> {
+    Option::<u64>::deserialize(from)?.map(above_zero).transpose()
+}
+
 mod millis {
-    use std::num::NonZeroU64;
     use std::time::Duration;
 
     use serde::{Deserialize, Deserializer, Serializer};
@@ -146,7 +154,7 @@ mod millis {
     }
 
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
-        NonZeroU64::deserialize(from).map(|millis| Duration::from_millis(millis.get()))
+        Ok(Duration::from_millis(super::above_zero(u64::deserialize(from)?)?.get()))
     }
 }
 

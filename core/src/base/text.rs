@@ -51,20 +51,38 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
 
 /// For text that a person approves: it is one line, nothing in it is invisible, and a cut is announced.
 pub fn visible(text: &str, max_chars: usize) -> String {
-    use unicode_general_category::GeneralCategory::*;
-    use unicode_general_category::get_general_category;
     let mut shown = String::new();
     for character in text.chars().take(max_chars) {
-        match get_general_category(character) {
-            Control | Format | LineSeparator | ParagraphSeparator | PrivateUse | Unassigned => {
-                shown.extend(character.escape_default())
-            }
-            _ => shown.push(character),
+        if is_invisible(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
         }
     }
     match text.chars().skip(max_chars).count() {
         0 => shown,
         more => format!("{shown}… ({more} more characters are not shown)"),
+    }
+}
+
+fn is_invisible(character: char) -> bool {
+    use unicode_general_category::GeneralCategory::*;
+    match unicode_general_category::get_general_category(character) {
+        Control | Format | LineSeparator | ParagraphSeparator | PrivateUse | Unassigned => true,
+        SpaceSeparator => character != ' ',
+        // Variation selectors, fillers and the blank Braille pattern count as marks, letters and symbols.
+        _ => matches!(
+            character,
+            '\u{34f}'
+                | '\u{115f}'..='\u{1160}'
+                | '\u{17b4}'..='\u{17b5}'
+                | '\u{180b}'..='\u{180f}'
+                | '\u{2800}'
+                | '\u{3164}'
+                | '\u{fe00}'..='\u{fe0f}'
+                | '\u{ffa0}'
+                | '\u{e0100}'..='\u{e01ef}'
+        ),
     }
 }
 
@@ -154,5 +172,15 @@ mod tests {
         assert_eq!(printable("a\r\nb\tc\rd\u{9b}\u{202e}"), "a\nb\tc\\rd\\u{9b}\\u{202e}");
         assert_eq!(one_line("  two\n lines\x07 ", 80), "two lines\\u{7}");
         assert_eq!(one_line("héllo world", 5), "héllo…");
+    }
+
+    #[test]
+    fn nothing_hides_in_visible_text() {
+        for hidden in ['\u{200b}', '\u{e0041}', '\u{fe01}', '\u{e0100}', '\u{3164}', '\u{a0}'] {
+            assert_eq!(
+                visible(&format!("é {hidden}"), 9),
+                format!("é {}", hidden.escape_unicode())
+            );
+        }
     }
 }

@@ -21,6 +21,8 @@ pub(crate) struct Admitted {
     needs_approval: bool,
     /// The session that runs the server is to check the arguments against the schema.
     pub(super) is_left_to_session: bool,
+    /// The policy would deny any other definition of the tool.
+    pub(super) denies_changed: bool,
 }
 
 impl Admitted {
@@ -74,7 +76,7 @@ pub(super) fn admit(
             limit,
         });
     }
-    let needs_approval = upstream.access(tool.name(), tool.is_read_only()) == Access::Ask;
+    let needs_approval = upstream.access_to(&tool) == Access::Ask;
     // No one is asked to approve a call that would then be refused.
     let is_left_to_session = checks.validate
         && checks.may_leave_to_session
@@ -83,7 +85,8 @@ pub(super) fn admit(
     if checks.validate && !is_left_to_session {
         validate(&tool, &arguments, &instance.client.context)?;
     }
-    Ok(Admitted { instance, tool, arguments, needs_approval, is_left_to_session })
+    let denies_changed = upstream.denies_changed();
+    Ok(Admitted { instance, tool, arguments, needs_approval, is_left_to_session, denies_changed })
 }
 
 /// Whether validating would give neither an error nor a warning.

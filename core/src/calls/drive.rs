@@ -382,6 +382,7 @@ async fn send(
         spent: job.spent,
         challenges: job.challenges,
         prefers_task: job.prefers_task,
+        denies_changed: call.is_some_and(|call| call.denies_changed),
         ..Call::new(method, job.complete_params(params))
     };
     let step = server.client.send(&mut request, job.round.as_mut()).await;

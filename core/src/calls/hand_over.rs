@@ -56,6 +56,7 @@ pub(crate) enum Progressed {
     /// There is something to say about the arguments, which our own check will.
     NeedsValidation,
     Denied,
+    Unreviewed,
     NoLongerHeld,
     /// The session has a new config, in which the server is another.
     EntryChanged,
@@ -127,6 +128,9 @@ pub(super) async fn hand_over(
                 _ => server.clone(),
             };
             Err(Error::Denied { server, name })
+        }
+        Progressed::Unreviewed => {
+            Err(Error::Unreviewed { server: server.label().to_string(), name: job.tool_name() })
         }
         Progressed::EntryChanged if job.round.is_none() => {
             session.retire(Ending::EntryChanged);

@@ -27,7 +27,9 @@ impl Engine {
         let demand = Demand::new(Need::Recent, names_server);
         let target = self.locate(&roster, caller, name, demand).await?;
         let roster = self.list_target(caller, &target, demand).await?;
-        resolve(&roster, caller, &target)
+        let tool = resolve(&roster, caller, &target)?;
+        tool.warn_if_unreviewed();
+        Ok(tool)
     }
 
     /// The full name of the tool that `server` calls `tool`.

@@ -15,8 +15,11 @@ pub(super) fn resolve(
 ) -> Result<ToolDefinition, Error> {
     let Target { upstream, own_name, .. } = target;
     let tool = on_server(roster, caller, upstream, own_name)?;
-    if !upstream.grants_tool(caller, &tool) || !upstream.permits(&tool) {
+    if !upstream.grants_tool(caller, &tool) {
         return Err(upstream.denied(own_name));
+    }
+    if !upstream.permits(&tool) {
+        return Err(upstream.refusal_of(&tool));
     }
     Ok(tool)
 }
@@ -93,7 +96,7 @@ fn among(
     let Some(&tool) = usable.first() else { return Ok(matches.first().copied().cloned()) };
 
     // With staging down, `delete` must not come to mean production's.
-    if usable.len() == 1 && !tool.is_read_only() {
+    if usable.len() == 1 && !tool.is_pinned_as_read_only() {
         for upstream in &roster.view(caller).unlisted {
             if counts(upstream) && (tool.name() == name || upstream.may_have_flat_name(name)) {
                 candidates.push(format!("{}/…", upstream.label));

@@ -17,7 +17,7 @@ use crate::base::text::one_line;
 use crate::client::{ClientIdentity, ServerLog, SessionAccess};
 use crate::model::{Change, ChangeSource, Failure, HostRoots, Origin, Phase, QuestionKind, Topic};
 use crate::ports::{
-    HttpClient, Interaction, Launcher, Observer, Runtime, ServerState, Transport, within,
+    HttpClient, Interaction, Launcher, Observer, Runtime, Sandboxer, ServerState, Transport, within,
 };
 use crate::wire::RpcError;
 
@@ -32,6 +32,7 @@ pub(crate) struct Ports {
     pub(crate) runtime: Arc<dyn Runtime>,
     pub(crate) http: Option<Arc<dyn HttpClient>>,
     pub(crate) launcher: Option<Arc<dyn Launcher>>,
+    pub(crate) sandboxer: Option<Arc<dyn Sandboxer>>,
     pub(crate) interaction: Option<Arc<dyn Interaction>>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
     /// Questions are passed on to callers, who may be able to answer any kind.
@@ -71,6 +72,8 @@ pub(crate) struct Context {
     /// Whether to open a stream for change notifications where they need one.
     pub(crate) watch: bool,
     pub(crate) is_behind_gateway: bool,
+    /// Names its private folders, if it has a sandbox.
+    pub(crate) sandbox_name: String,
     pub(crate) session: Option<SessionAccess>,
     pub(crate) log: ServerLog,
     pub(super) outside_notice: Mutex<Option<OutsideNotice>>,
@@ -128,6 +131,7 @@ impl Context {
             secrets,
             watch,
             is_behind_gateway: false,
+            sandbox_name: String::new(),
             session: None,
             log: ServerLog::default(),
             outside_notice: Mutex::default(),

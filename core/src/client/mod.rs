@@ -254,7 +254,9 @@ async fn start_server(
     let handshake = Handshake { context, endpoint: address };
     let greeted = match session::join(context).await {
         Some(greeted) => greeted,
-        None => handshake.run(known_era).await,
+        None => {
+            handshake.run(known_era).await.map_err(|failure| with_sandbox_advice(failure, address))
+        }
     };
     let mut connection = greeted.map_err(|failure| context.blame(Phase::Start, failure))?;
     if connection.is_ourselves {
@@ -276,4 +278,16 @@ async fn start_server(
         connection.watch_roots(roots).await;
     }
     Ok(Arc::new(connection))
+}
+
+/// The advice is part of the message, so that it also reaches a host, a session's guest and a later search.
+fn with_sandbox_advice(failure: Failure, address: &Address) -> Failure {
+    if let Address::Stdio(command) = address
+        && let Some(sandbox) = &command.sandbox
+        && !failure.is_explained()
+        && !failure.lacks_program()
+    {
+        return failure.advised(&sandbox.advice(command.get_program()));
+    }
+    failure
 }

@@ -34,6 +34,8 @@ pub(crate) struct Call<'a> {
     pub(crate) challenges: u8,
     /// A 2025-11-25 tool that leaves the choice to us is to run as a task.
     pub(crate) prefers_task: bool,
+    /// It is not to be sent again if the tool turns out to have changed.
+    pub(crate) denies_changed: bool,
 }
 
 impl<'a> Call<'a> {
@@ -49,6 +51,7 @@ impl<'a> Call<'a> {
             spent: Duration::ZERO,
             challenges: CHALLENGES,
             prefers_task: false,
+            denies_changed: false,
         }
     }
 
@@ -304,6 +307,9 @@ impl Client {
             if resend? == Resend::WithFreshHeaders {
                 let Some(old) = call.tool.take() else { return Err(failure) };
                 let Some(new) = self.fresh_definition(&old).await? else { return Err(failure) };
+                if call.denies_changed && new.raw().get() != old.raw().get() {
+                    return Err(failure);
+                }
                 call.tool = Some(new);
             }
         }

@@ -102,6 +102,11 @@ fn for_a_model(error: &Error) -> String {
                 one_line(name, 200)
             )
         }
+        Error::Unreviewed { server, name } => format!(
+            "`{}` is new or changed, and may not be used until a person has reviewed it. Nothing ran. \
+             Do without it, or ask the user to run `pegboard review {server}`.",
+            one_line(name, 200)
+        ),
         Error::Declined { .. } => format!("{}. Ask the user how to go on.", sentence(error)),
         Error::Arguments { .. } => {
             format!("{}. Nothing ran, so correct that and call again.", sentence(error))

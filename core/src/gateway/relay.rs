@@ -15,7 +15,7 @@ use crate::base::json::{Object, to_raw};
 use crate::base::surrogates;
 use crate::calls::{Driven, Finished, Front, Goal, Job, Stop, drive};
 use crate::client::Relay;
-use crate::model::{Caller, Error, ToolDefinition};
+use crate::model::{Caller, Error, Failure, ToolDefinition};
 use crate::ports::Watch;
 use crate::roster::{CALL_TOOL, Instance, Upstream};
 use crate::server::results;
@@ -45,6 +45,7 @@ struct Relaying<'a> {
     heartbeat: Heartbeat<'a>,
     /// A task that the server makes is passed on, and not waited for.
     passes_tasks_on: bool,
+    follows_remote_task: bool,
 }
 
 impl<'a> Request<'a> {
@@ -63,9 +64,7 @@ impl<'a> Request<'a> {
             Some(state) => Box::pin(self.take_up(&mut job, state)).await?,
             None => (HostsAnswer::NotAsked, None),
         };
-        if job.leaves_task_running {
-            self.outlast_outages(&mut job);
-        }
+        let follows_remote_task = self.is_in_task() && self.has_remote_task(&job);
         let is_refusal = hosts_answer == HostsAnswer::NotApproved;
         let single_use = SingleUse::new(&self.gateway.engine.waiting, round, is_refusal);
         let relay = self.as_relay();
@@ -79,6 +78,7 @@ impl<'a> Request<'a> {
             single_use,
             heartbeat,
             passes_tasks_on,
+            follows_remote_task,
         };
         let outcome = front.heartbeat.during(drive(&self.gateway.engine, &mut job, &front)).await;
         front.single_use.settle(outcome.as_ref().err()).await;
@@ -91,7 +91,7 @@ impl<'a> Request<'a> {
             }
             Ok(Driven::Paused(questions)) => Ok(questions),
             Err(mut error) => {
-                if job.leaves_task_running {
+                if self.is_in_task() {
                     error = self.error_in_task(&job, error);
                     Box::pin(self.give_up_task(job)).await;
                 }
@@ -201,16 +201,25 @@ impl Front for Relaying<'_> {
             Route::CallTool | Route::CallReadTool if !tool.is_for_models() => {
                 Err(Error::Denied { server: tool.server().to_owned(), name: tool.full_name() })
             }
-            Route::CallReadTool if !tool.is_read_only() => Err(Error::Arguments {
-                server: Some(tool.server().to_owned()),
-                name: CALL_READ_TOOL.to_owned(),
-                reasons: vec![format!(
-                    "{} is not marked read-only, so it takes {CALL_TOOL}",
-                    tool.full_name()
-                )],
-            }),
+            Route::CallReadTool if !tool.is_pinned_as_read_only() => {
+                let why = if tool.is_read_only() {
+                    "is new or changed, and not yet reviewed"
+                } else {
+                    "is not marked read-only"
+                };
+                Err(Error::Arguments {
+                    server: Some(tool.server().to_owned()),
+                    name: CALL_READ_TOOL.to_owned(),
+                    reasons: vec![format!("{} {why}, so it takes {CALL_TOOL}", tool.full_name())],
+                })
+            }
             Route::CallTool | Route::CallReadTool | Route::Other => Ok(()),
         }
+    }
+
+    /// The host's own task ends this, when it expires or is cancelled.
+    fn waits_out(&self, _outage: &Failure) -> bool {
+        self.follows_remote_task
     }
 
     async fn commit(&self, server: &Instance) -> Result<(), Error> {

@@ -217,7 +217,7 @@ fn written(Hit { tool, is_weak, .. }: &Hit, is_brief: bool) -> Box<RawValue> {
     }
     to_raw(
         &hit.with("server", tool.server())
-            .with_some("readOnly", tool.is_read_only().then_some(true))
+            .with_some("readOnly", tool.is_pinned_as_read_only().then_some(true))
             .with_some("weak", is_weak.then_some(true)),
     )
 }

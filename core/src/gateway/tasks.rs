@@ -167,21 +167,15 @@ impl Request<'_> {
     /// Cancels the server's task that the request's state names.
     pub(super) async fn cancel_followed_task(self) {
         if let Ok(Some(State { server, task: Some(followed), .. })) = State::of(self.inbound)
-            && let Some(upstream) = self.roster.servers.labelled(&server)
-            && let Ok(instance) = upstream.instance_for(self.caller())
-            && instance.portable_fingerprint() == followed.fingerprint
+            && let Some(instance) = self.unchanged_server(&server, &followed.fingerprint)
         {
             self.cancel_on(&instance, &followed.task).await;
         }
     }
 
-    /// Has a remote server's task polled for as long as the host's task lasts, however long that
-    /// server is out of reach. A local server's tasks end with its process.
-    pub(super) fn outlast_outages(self, job: &mut Job) {
-        if job.task().is_some() && self.server_of(job).is_some_and(|server| server.client.is_http())
-        {
-            job.timeout = Some(self.inbound.host.limits.task_timeout);
-        }
+    /// Only such a task outlasts an outage. A local server's tasks end with its process.
+    pub(super) fn has_remote_task(self, job: &Job) -> bool {
+        job.task().is_some() && self.server_of(job).is_some_and(|server| server.client.is_http())
     }
 
     /// Once its server has the task, no error may say that nothing ran, or to make the call again.
@@ -189,7 +183,7 @@ impl Request<'_> {
         if job.task().is_none() {
             return error;
         }
-        match self.server_named_by(job) {
+        match self.callers_server(&label_of(job)) {
             Some(server) if job.fingerprint.as_deref() != Some(server.portable_fingerprint()) => {
                 let why = "its entry has changed, so its task can't be followed";
                 let failure = Failure::new(FailureKind::TaskLost, why).after_dispatch();
@@ -211,13 +205,14 @@ impl Request<'_> {
 
     /// The server on which `job` has begun, unless its entry has changed since.
     fn server_of(self, job: &Job) -> Option<Arc<Instance>> {
-        let server = self.server_named_by(job)?;
-        (job.fingerprint.as_deref() == Some(server.portable_fingerprint())).then_some(server)
+        self.unchanged_server(&label_of(job), job.fingerprint.as_deref()?)
     }
 
-    fn server_named_by(self, job: &Job) -> Option<Arc<Instance>> {
-        let name = job.tool_name();
-        let (label, _) = name.split_once('/')?;
+    fn unchanged_server(self, label: &str, fingerprint: &str) -> Option<Arc<Instance>> {
+        self.callers_server(label).filter(|server| server.portable_fingerprint() == fingerprint)
+    }
+
+    fn callers_server(self, label: &str) -> Option<Arc<Instance>> {
         self.roster.servers.labelled(label)?.instance_for(self.caller()).ok()
     }
 
@@ -257,4 +252,8 @@ impl Request<'_> {
         let mut lists = view.searchable.iter().filter_map(|upstream| self.roster.list_of(upstream));
         lists.any(|list| list.declares(EXTENSION) || list.declares(LEGACY_CAPABILITY))
     }
+}
+
+fn label_of(job: &Job) -> String {
+    job.tool_name().split_once('/').unwrap_or_default().0.to_owned()
 }

@@ -53,8 +53,8 @@ impl Caller {
         self
     }
 
-    /// Narrows the tools that they are granted to those that are marked read-only. The others look
-    /// absent. Grants of anything but tools apply as they are written.
+    /// Narrows the tools that they are granted to those that are marked read-only, and don't
+    /// [need a review](ToolDefinition::needs_review). The others look absent. Grants of anything but tools apply as they are written.
     #[must_use]
     pub fn read_only(mut self) -> Self {
         Arc::make_mut(&mut self.0).is_read_only = true;
@@ -68,7 +68,7 @@ impl Caller {
 
     /// Whether `tool` is of a kind that they may use, if it is granted.
     pub(crate) fn may_reach(&self, tool: &ToolDefinition) -> bool {
-        !self.0.is_read_only || tool.is_read_only()
+        !self.0.is_read_only || tool.is_pinned_as_read_only()
     }
 
     /// What anything that is kept for them is bound to.

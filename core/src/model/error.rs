@@ -142,6 +142,19 @@ pub enum Error {
         /// What was refused: a server's label, or `server/tool`.
         name: String,
     },
+    /// The policy would allow the tool, but for a change that no one has
+    /// [accepted](crate::Toolkit::accept). Its [`kind`](Self::kind) is `denied`.
+    #[error(
+        "`{}` is new or changed since its server was pinned, so the policy denies it. `pegboard review {server}` shows the change, and --accept takes it.",
+        one_line(.name, 200)
+    )]
+    #[non_exhaustive]
+    Unreviewed {
+        /// The server's label.
+        server: String,
+        /// The tool, as `server/tool`.
+        name: String,
+    },
     /// The arguments don't fit the tool or prompt, or can't be checked.
     #[error("wrong arguments for {}: {}", one_line(.name, 200), one_line(&.reasons.join("; "), 2000))]
     #[non_exhaustive]
@@ -186,7 +199,7 @@ impl Error {
             Self::Untrusted { .. } => "untrusted",
             Self::Unknown { .. } => "unknown-name",
             Self::Ambiguous { .. } => "ambiguous-name",
-            Self::Denied { .. } => "denied",
+            Self::Denied { .. } | Self::Unreviewed { .. } => "denied",
             Self::Arguments { .. } => "invalid-arguments",
             Self::Limit { .. } => "limit",
             Self::Ranker(_) => "ranker",
@@ -204,6 +217,7 @@ impl Error {
             | Self::Verification { server, .. }
             | Self::Disabled { server }
             | Self::Untrusted { server }
+            | Self::Unreviewed { server, .. }
             | Self::Denied { server, .. } => Some(server),
             Self::Unknown { server, .. } | Self::Arguments { server, .. } => server.as_deref(),
             Self::Ambiguous { .. }
@@ -239,6 +253,7 @@ impl Error {
             | Self::Unfinished { .. }
             | Self::Declined { .. }
             | Self::Denied { .. }
+            | Self::Unreviewed { .. }
             | Self::Untrusted { .. } => self,
             cause => Self::Unfinished { cause: Box::new(cause) },
         }

@@ -263,6 +263,12 @@ impl Failure {
         self
     }
 
+    /// Adds what to do to the message itself.
+    pub(crate) fn advised(mut self, advice: &str) -> Self {
+        self.0.message = format!("{}. {advice}", self.0.message);
+        self.explained()
+    }
+
     pub(crate) fn is_explained(&self) -> bool {
         self.0.is_explained
     }

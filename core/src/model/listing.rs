@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Error, WeakMatch};
+use crate::base::text::{as_many_as_fit, visible};
 
 /// Items from every server that worked. It dereferences to a slice of them.
 ///
@@ -39,6 +40,16 @@ pub enum Problem {
         server: String,
         /// What was left out, and why.
         warning: String,
+    },
+    /// Some of its tools are new or changed since it was pinned. See [`Toolkit::review`](crate::Toolkit::review).
+    #[non_exhaustive]
+    Unreviewed {
+        /// The server's label.
+        server: String,
+        /// Its own names for those tools.
+        tools: Vec<String>,
+        /// Whether the policy hides them meanwhile.
+        are_hidden: bool,
     },
     /// There are more declarations than their provider takes in one request. None was left out.
     #[non_exhaustive]
@@ -142,6 +153,12 @@ impl fmt::Display for Problem {
             Self::Unavailable(error) => error.fmt(f),
             Self::Stale(error) => write!(f, "using an old, saved list. {error}"),
             Self::Skipped { server, warning } => write!(f, "{server}: {warning}"),
+            Self::Unreviewed { server, tools, are_hidden } => write!(
+                f,
+                "{server} has new or changed tools{}: {}. See them with `pegboard review {server}`.",
+                if *are_hidden { ", which are hidden until you accept them" } else { "" },
+                as_many_as_fit(tools.iter().map(|name| visible(name, 100)), 300)
+            ),
             Self::TooManyFunctions { count, limit } => write!(
                 f,
                 "there are {count} functions, and this provider refuses a request with over {limit}. \

@@ -28,6 +28,7 @@ pub struct Policy {
     kept_punctuation: Option<String>,
     writes: Access,
     others: Access,
+    changed: OnChange,
     /// Further policies, of which the strictest answer counts.
     also: Vec<Policy>,
 }
@@ -43,6 +44,18 @@ pub enum Access {
     /// Each call needs a person's approval.
     Ask,
     /// It may not.
+    Deny,
+}
+
+/// What becomes of a tool that is new or changed since its server was pinned, until that is accepted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OnChange {
+    /// It may be used, with a warning.
+    #[default]
+    Warn,
+    /// It is hidden, and refused.
     Deny,
 }
 
@@ -90,6 +103,12 @@ impl Policy {
     #[must_use]
     pub fn others(self, others: Access) -> Self {
         Self { others, ..self }
+    }
+
+    /// Decides for tools that [need a review](crate::ToolDefinition::needs_review), whatever list names them.
+    #[must_use]
+    pub fn changed(self, changed: OnChange) -> Self {
+        Self { changed, ..self }
     }
 
     /// Lets its globs also match a name as a host spells it for a model: with `_` for each character
@@ -154,7 +173,12 @@ impl Policy {
         self.deny.is_empty()
             && self.ask.is_empty()
             && self.writes.max(self.others) == Access::Allow
+            && self.changed == OnChange::Warn
             && self.also.iter().all(Self::is_open)
+    }
+
+    pub(crate) fn denies_changed(&self) -> bool {
+        self.changed == OnChange::Deny || self.also.iter().any(Self::denies_changed)
     }
 
     /// Whether every tool that `server` could ever have is denied.

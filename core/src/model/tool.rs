@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use yoke::Yoke;
 
-use super::{InvalidAnnotation, Listed, Origin, ParamHeaders, fields, with_server};
+use super::{InvalidAnnotation, Listed, Origin, ParamHeaders, PinStatus, fields, with_server};
 use crate::base::excerpt::Excerpt;
 use crate::base::json::{self, Object};
 #[cfg(feature = "gateway")]
@@ -42,7 +42,7 @@ static ANY_OBJECT: LazyLock<Box<RawValue>> =
 /// # }) }
 /// ```
 #[derive(Debug, Clone)]
-pub struct ToolDefinition(Arc<Inner>);
+pub struct ToolDefinition(Arc<Inner>, PinStatus);
 
 /// A session keeps thousands of these, so it copies as little of `source` as it can.
 struct Inner {
@@ -153,6 +153,14 @@ impl ToolDefinition {
     /// Whether the server marks it as changing nothing. That is the server's word, not a proof.
     pub fn is_read_only(&self) -> bool {
         self.0.read_only
+    }
+
+    pub(crate) fn pin_status(&self) -> PinStatus {
+        self.1
+    }
+
+    pub(crate) fn with_pin_status(&self, status: PinStatus) -> Self {
+        Self(Arc::clone(&self.0), status)
     }
 
     /// One of the boolean `annotations`, such as `destructiveHint`.
@@ -267,7 +275,7 @@ impl Listed for ToolDefinition {
             read_only,
             derived: OnceLock::new(),
         };
-        Some((Self(Arc::new(inner)), length))
+        Some((Self(Arc::new(inner), PinStatus::default()), length))
     }
 
     fn as_sent(&self) -> &RawValue {

@@ -11,7 +11,11 @@ use std::{fmt, io};
 use futures::future::BoxFuture;
 use futures::io::{AsyncRead, AsyncWrite};
 
-use crate::model::Exit;
+use super::UnstartedProcess;
+use crate::model::{Exit, Sandbox};
+
+/// Has the last word on a process, before it is started.
+pub type Prepare<'a> = dyn Fn(&mut UnstartedProcess) -> io::Result<()> + 'a;
 
 /// Starts the processes of stdio servers.
 ///
@@ -51,6 +55,16 @@ pub trait Launcher: Send + Sync + 'static {
     /// [`NotADirectory`](io::ErrorKind::NotADirectory) if the working directory is bad.
     fn launch(&self, command: &Command) -> io::Result<Child>;
 
+    /// Like [`launch`](Self::launch), but `prepare` is first given the process, with its program's
+    /// whole path, its arguments, its folder and its variables. This is how a sandbox is applied.
+    ///
+    /// # Errors
+    /// Also those of `prepare`, and then nothing is started. The default refuses, so a launcher that
+    /// knows nothing of sandboxes never runs a server without its own.
+    fn launch_with(&self, _command: &Command, _prepare: &Prepare<'_>) -> io::Result<Child> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "this program's launcher can't apply one"))
+    }
+
     /// The file that [`launch`](Self::launch) would run. A gateway asks once for each start.
     fn find_program(&self, _command: &Command) -> Option<PathBuf> {
         None
@@ -70,6 +84,10 @@ pub trait Launcher: Send + Sync + 'static {
 impl<T: Launcher + ?Sized> Launcher for Arc<T> {
     fn launch(&self, command: &Command) -> io::Result<Child> {
         (**self).launch(command)
+    }
+
+    fn launch_with(&self, command: &Command, prepare: &Prepare<'_>) -> io::Result<Child> {
+        (**self).launch_with(command, prepare)
     }
 
     fn find_program(&self, command: &Command) -> Option<PathBuf> {
@@ -159,6 +177,7 @@ pub struct Command {
     env: BTreeMap<String, String>,
     inherited: BTreeMap<String, String>,
     cwd: Option<PathBuf>,
+    pub(crate) sandbox: Option<Box<Sandbox>>,
 }
 
 impl Command {
@@ -170,6 +189,7 @@ impl Command {
             env: BTreeMap::new(),
             inherited: BTreeMap::new(),
             cwd: None,
+            sandbox: None,
         }
     }
 
@@ -227,14 +247,17 @@ impl Command {
     }
 
     /// The child's whole environment: the `inherited` one, then the command's own variables.
-    /// Pegboard's settings are left out, since one of them may be a token.
+    /// Pegboard's settings are left out, since one of them may be a token, and so is all that a
+    /// sandbox doesn't allow.
     pub fn environment(
         &self,
         inherited: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> BTreeMap<OsString, OsString> {
         let added = self.inherited.iter().map(|(name, value)| (name.into(), value.into()));
-        let inherited =
-            inherited.into_iter().chain(added).filter(|(name, _)| !is_pegboard_setting(name));
+        let inherited = inherited.into_iter().chain(added).filter(|(name, _)| {
+            !is_pegboard_setting(name)
+                && self.sandbox.as_ref().is_none_or(|sandbox| sandbox.inherits(name))
+        });
         let own = self.env.iter().map(|(name, value)| (name.into(), value.into()));
         let mut environment = BTreeMap::new();
         for (mut name, value) in inherited.chain(own) {

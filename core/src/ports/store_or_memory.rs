@@ -1,8 +1,8 @@
-//! Tasks' records in memory, where there is no store, or one on a disk that can't be written.
+//! Records in memory, where there is no store, or one on a disk that can't be written.
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use super::{RecordKey, RecordLock, RecordStore, is_disk_fault};
 use crate::base::sync::lock;
@@ -13,11 +13,14 @@ pub(crate) struct StoreOrMemory {
     records: Mutex<HashMap<RecordKey, Vec<u8>>>,
     /// One for all keys, since each is held only to change one record.
     lock: Arc<async_lock::Mutex<()>>,
+    /// What its warning calls a record, such as "a task".
+    what: &'static str,
+    warning: Once,
 }
 
 impl StoreOrMemory {
-    pub(crate) fn new(store: Option<Arc<dyn RecordStore>>) -> Self {
-        Self { store, records: Mutex::default(), lock: Arc::default() }
+    pub(crate) fn new(store: Option<Arc<dyn RecordStore>>, what: &'static str) -> Self {
+        Self { store, records: Mutex::default(), lock: Arc::default(), what, warning: Once::new() }
     }
 
     /// What `step` gives. `None` if there is no store, or its disk is at fault.
@@ -45,7 +48,12 @@ impl RecordStore for StoreOrMemory {
         if !is_in_memory && let Some(store) = &self.store {
             match store.put(key, bytes) {
                 Err(error) if is_disk_fault(&error) && self.get(key)?.is_none() => {
-                    tracing::warn!("a task is kept in memory, and not in the store: {error}");
+                    self.warning.call_once(|| {
+                        tracing::warn!(
+                            "{} is kept in memory, and not in the store: {error}",
+                            self.what
+                        );
+                    });
                 }
                 outcome => return outcome,
             }

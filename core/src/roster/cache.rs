@@ -1,5 +1,6 @@
 //! What is known of a server, as a stored record.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +10,7 @@ use serde_json::value::RawValue;
 use super::Snapshot;
 use super::cache_store::CacheStore;
 use super::recent_failure::{Cause, RecentFailure};
+use super::snapshot::PinCheck;
 use crate::base::json;
 use crate::base::text::{from_unix_millis, millis, unix_millis};
 use crate::client::{Context, Era, List};
@@ -45,6 +47,9 @@ struct Record<'a> {
     declared: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     instructions: Option<String>,
+    /// None of its tools needed a review, so a search need not read the pin.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_as_pinned: bool,
     #[serde(borrow)]
     items: Vec<&'a RawValue>,
 }
@@ -90,11 +95,20 @@ impl CatalogueCache {
         account: &[u8],
         saved: &Saved<T>,
     ) {
-        let key = self.key(list, account);
-        let text = context.secrets.withhold(encode(saved));
-        if let Err(error) = self.store.put(key, text.into_bytes()).await {
+        if let Err(error) = self.try_save(list, context, account, saved).await {
             tracing::warn!("{}: can't save the catalogue: {error}", context.label);
         }
+    }
+
+    pub(super) async fn try_save<T: Listed>(
+        &self,
+        list: List,
+        context: &Context,
+        account: &[u8],
+        saved: &Saved<T>,
+    ) -> io::Result<()> {
+        let text = context.secrets.withhold(encode(saved));
+        self.store.put(self.key(list, account), text.into_bytes()).await
     }
 
     fn key(&self, list: List, account: &[u8]) -> RecordKey {
@@ -120,6 +134,7 @@ fn encode<T: Listed>(saved: &Saved<T>) -> String {
         record.warnings = snapshot.warnings.to_vec();
         record.declared = snapshot.declared.to_vec();
         record.instructions = snapshot.instructions.as_deref().map(str::to_owned);
+        record.is_as_pinned = snapshot.pin_check == PinCheck::Passed;
         record.items = snapshot.items.iter().map(T::as_sent).collect();
     }
     Box::<str>::from(json::to_raw(&record)).into()
@@ -154,6 +169,7 @@ fn decode<T: Listed>(text: String, origin: &Arc<Origin>) -> Option<Saved<T>> {
             listed_at: from_unix_millis(listed_at)?,
             ttl: record.ttl_ms.map(Duration::from_millis),
             epoch: None,
+            pin_check: if record.is_as_pinned { PinCheck::Passed } else { PinCheck::NotMade },
         });
     }
     Some(saved)

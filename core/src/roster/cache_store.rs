@@ -9,7 +9,7 @@ use crate::base::sync::lock;
 use crate::ports::{RecordKey, RecordStore, Runtime, blocking, within};
 
 /// How long a gateway waits to read or write a cached record.
-const GATEWAY_WAIT: Duration = Duration::from_secs(1);
+pub(super) const GATEWAY_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct CacheStore {
@@ -21,14 +21,13 @@ pub(crate) struct CacheStore {
 }
 
 impl CacheStore {
-    /// `None` without a store.
-    pub(super) fn new(setup: &Setup) -> Option<Self> {
-        Some(Self {
-            store: setup.store.clone()?,
+    pub(super) fn new(store: Arc<dyn RecordStore>, setup: &Setup) -> Self {
+        Self {
+            store,
             runtime: Arc::clone(&setup.runtime),
             is_gateway: setup.is_gateway,
             overdue: Arc::default(),
-        })
+        }
     }
 
     pub(crate) async fn get(&self, key: RecordKey) -> io::Result<Option<Vec<u8>>> {

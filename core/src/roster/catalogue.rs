@@ -1,12 +1,16 @@
 //! One list of one server: which copy serves, and when to ask the server again.
 
+mod marks;
+
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+pub(super) use self::marks::{Marker, Source};
 use super::cache::{CatalogueCache, Saved};
 use super::environment::Environment;
 use super::freshness::{MINUTE, Moment, is_younger, lifetime};
 use super::recent_failure::{Cause, RecentFailure};
+use super::snapshot::PinCheck;
 use super::{Demand, Need, Snapshot};
 use crate::base::sync::lock;
 use crate::client::{Client, List};
@@ -23,6 +27,7 @@ pub(crate) struct Catalogue<T> {
     client: Arc<Client>,
     environment: Arc<Environment>,
     cache: Option<CatalogueCache>,
+    pub(super) marker: Option<Arc<dyn Marker<T>>>,
     state: Mutex<State<T>>,
     loading: async_lock::Mutex<()>,
     renewing: async_lock::Mutex<()>,
@@ -69,6 +74,7 @@ impl<T: Listed> Catalogue<T> {
             client: Arc::clone(client),
             environment: Arc::clone(environment),
             cache,
+            marker: None,
             state: Mutex::new(State::new(None, Saved::default())),
             loading: async_lock::Mutex::new(()),
             renewing: async_lock::Mutex::new(()),
@@ -96,7 +102,7 @@ impl<T: Listed> Catalogue<T> {
         let account = self.account().await;
         let failure = listed.as_ref().err().cloned();
         let is_worth_saving = match listed {
-            Ok(snapshot) => self.take_list(snapshot, &account),
+            Ok(snapshot) => self.take_list(self.mark_fresh(snapshot).await, &account),
             Err(failure) => self.take_failure(failure),
         };
         let saved = self.to_saved(&account);
@@ -167,7 +173,7 @@ impl<T: Listed> Catalogue<T> {
         lock(&self.state).was_served_stale = true;
     }
 
-    /// Makes `item` the whole list, in memory only.
+    /// Makes `item`, which a session has found to be as pinned, the whole list, in memory only.
     pub(super) async fn take_part(&self, item: T) {
         let snapshot = Snapshot::of_one(item, &self.client, self.list);
         self.take_list(snapshot, &self.account().await);
@@ -208,11 +214,11 @@ impl<T: Listed> Catalogue<T> {
         if is_younger(snapshot.listed_at, lifetime, now) { served(None) } else { None }
     }
 
-    /// Keeps a new list, and says whether it is worth saving.
-    fn take_list(&self, mut new: Snapshot<T>, account: &[u8]) -> bool {
+    /// Keeps a new list that has been marked, and says whether it is worth saving.
+    fn take_list(&self, new: Snapshot<T>, account: &[u8]) -> bool {
         let context = &self.client.context;
         let mut state = lock(&self.state);
-        let same_as_new = state.snapshot.take().filter(|old| old.has_same_items_as(&new));
+        let same_as_new = state.snapshot.take().filter(|old| Arc::ptr_eq(&old.items, &new.items));
         // A server whose `ttlMs` is 0 is listed for every search, and that is no reason to write.
         let was_saved_lately =
             state.saved_at.is_some_and(|then| context.runtime().now() <= then + MINUTE);
@@ -220,9 +226,8 @@ impl<T: Listed> Catalogue<T> {
         let mut has_changed = true;
         match same_as_new {
             Some(old) => {
-                is_worth_saving |= old.epoch != new.epoch;
+                is_worth_saving |= old.epoch != new.epoch || old.pin_check != new.pin_check;
                 has_changed = old.declared != new.declared || old.instructions != new.instructions;
-                new.items = old.items;
             }
             None => is_worth_saving = true,
         }
@@ -285,6 +290,7 @@ impl<T: Listed> Catalogue<T> {
             None => None,
         };
         let mut saved = saved.unwrap_or_default();
+        let has_just_passed = self.mark_saved(&mut saved.snapshot).await;
         if saved.era.is_some() && self.client.latest().is_none() {
             self.client.expect_era(saved.era);
         }
@@ -292,6 +298,8 @@ impl<T: Listed> Catalogue<T> {
             let mut state = lock(&self.state);
             if let (Some(old), Some(new)) = (&state.snapshot, &mut saved.snapshot)
                 && old.has_same_items_as(new)
+                && old.pin_check == new.pin_check
+                && (self.marker.is_none() || new.pin_check == PinCheck::Passed)
             {
                 new.items = Arc::clone(&old.items);
             }
@@ -300,12 +308,18 @@ impl<T: Listed> Catalogue<T> {
             *state = State { was_served_stale, ..State::new(Some(account), saved) };
         }
         self.outdate_roster();
+        if has_just_passed {
+            self.save_as_passed().await;
+        }
     }
 
     /// A roster holds only the lists of tools.
     fn outdate_roster(&self) {
         if self.is_of_tools() {
             self.environment.note_new_list();
+        }
+        if self.awaits_pin() {
+            self.environment.note_unreviewed();
         }
     }
 

@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use async_channel::{Receiver, Sender};
 use async_lock::Semaphore;
 
 use super::Setup;
 use super::cache_store::CacheStore;
+use super::pin::PinStore;
 use super::schedule::Schedule;
 use crate::base::sync::lock;
 use crate::client::Ports;
@@ -22,6 +24,9 @@ pub(super) struct Environment {
     /// Only its adapters. The servers, policy and limits are in each roster.
     pub(super) setup: Setup,
     pub(super) cache: Option<CacheStore>,
+    pub(super) pins: Arc<PinStore>,
+    /// Has an item when a list has come that differs from its pin.
+    unreviewed: (Sender<()>, Receiver<()>),
     pub(super) schedule: Arc<Schedule>,
     pub(super) roots: Arc<HostRoots>,
     pub(super) changes: Arc<Changes<ServerChange>>,
@@ -33,7 +38,9 @@ pub(super) struct Environment {
 impl Environment {
     pub(super) fn new(setup: Setup, starts: usize) -> Self {
         Self {
-            cache: CacheStore::new(&setup),
+            cache: setup.store.clone().map(|store| CacheStore::new(store, &setup)),
+            pins: Arc::new(PinStore::new(&setup)),
+            unreviewed: async_channel::bounded(1),
             setup,
             schedule: Arc::default(),
             roots: Arc::default(),
@@ -52,6 +59,7 @@ impl Environment {
             runtime: Arc::clone(&self.setup.runtime),
             http: self.setup.http.clone(),
             launcher: self.setup.launcher.clone(),
+            sandboxer: self.setup.sandboxer.clone(),
             interaction: self.setup.interaction.clone(),
             observer: self.setup.observer.clone(),
             relays: self.setup.is_gateway,
@@ -67,6 +75,14 @@ impl Environment {
 
     pub(super) fn note_new_list(&self) {
         self.generation.fetch_add(1, Ordering::AcqRel);
+    }
+
+    pub(super) fn note_unreviewed(&self) {
+        self.unreviewed.0.try_send(()).ok();
+    }
+
+    pub(super) fn unreviewed_lists(&self) -> Receiver<()> {
+        self.unreviewed.1.clone()
     }
 
     pub(super) fn limit_starts(&self, starts: usize) {

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 use super::Snapshot;
+use super::snapshot::PinCheck;
 use crate::client::{Client, ListHints};
 use crate::model::Topic;
 
@@ -99,6 +100,7 @@ pub(super) fn lifetime<T>(
     let list_age = context.limits().list_age;
     let lifetime = match (demand.need, client.running()) {
         (Need::Saved, _) => return Duration::MAX,
+        _ if snapshot.pin_check == PinCheck::Outdated => return Duration::ZERO,
         (Need::Recent | Need::Running, Some(connection)) if is_of_this_epoch => {
             let hears_of_changes = connection.announces(topic) && context.watch;
             let ttl = snapshot.ttl.unwrap_or(if hears_of_changes { DAY } else { MINUTE });

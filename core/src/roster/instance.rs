@@ -11,7 +11,7 @@ use super::cache_store::CacheStore;
 use super::catalogue::{Catalogue, Served};
 use super::environment::Environment;
 use super::freshness::DAY;
-use super::{Demand, Need, ServerSpec, Snapshot};
+use super::{Demand, Need, Pin, ServerSpec, Snapshot};
 use crate::client::{Address, Client, Context, Ending, List, ServerLog, SessionAccess, Settings};
 use crate::model::skill::Entry;
 use crate::model::{
@@ -40,6 +40,7 @@ pub(crate) struct Instance {
     /// Held while a person signs in, so that concurrent calls ask them once.
     pub(crate) signing_in: async_lock::Mutex<()>,
     pub(crate) tools: Catalogue<ToolDefinition>,
+    pub(crate) pin: Option<Arc<Pin>>,
     skills: Catalogue<Entry>,
     prompts: Catalogue<Prompt>,
     resources: Catalogue<Resource>,
@@ -74,6 +75,9 @@ impl Instance {
         let ports = environment.client_ports(spec.gets_roots);
         let mut context = Context::new(origin, ports, settings, spec.secrets.clone(), setup.watch);
         context.is_behind_gateway = spec.is_behind_gateway;
+        if spec.get_sandbox().is_some() {
+            context.sandbox_name = spec.sandbox_name();
+        }
         context.log = log;
         context.changes = ChangeSource {
             all: Arc::clone(&environment.changes),
@@ -105,12 +109,18 @@ impl Instance {
             }
             _ => None,
         };
+        let pin = Pin::of(spec, &environment.pins);
+        let mut tools = Catalogue::new(List::TOOLS, &client, environment, cache.clone());
+        if let Some(pin) = &pin {
+            tools.marker = Some(pin.clone());
+        }
         Arc::new(Self {
             fingerprint: OnceLock::new(),
             spec: Arc::clone(spec),
             portable_fingerprint: OnceLock::new(),
             signing_in: async_lock::Mutex::new(()),
-            tools: Catalogue::new(List::TOOLS, &client, environment, cache.clone()),
+            tools,
+            pin,
             skills: Catalogue::new(List::SKILLS, &client, environment, cache.clone()),
             prompts: Catalogue::new(List::PROMPTS, &client, environment, cache.clone()),
             resources: Catalogue::new(List::RESOURCES, &client, environment, cache.clone()),
@@ -145,11 +155,22 @@ impl Instance {
         if demand.is_named && demand.need != Need::Saved {
             self.stop_if_edited().await;
         }
+        // A gateway's upkeep does this, so that its callers don't wait for the store.
+        if !self.client.context.ports.relays {
+            self.follow_pin().await;
+        }
         if let Some(served) = self.tools.without_asking(demand).await {
             return served;
         }
         // Boxed, so that a call whose list is current doesn't pay for the size of this.
         Box::pin(self.renew_tools(demand)).await
+    }
+
+    /// Takes up what someone has accepted. It costs nothing while no tool needs a review.
+    pub(crate) async fn follow_pin(&self) {
+        if self.tools.awaits_pin() {
+            Box::pin(self.tools.follow_pin()).await;
+        }
     }
 
     /// The running server's tools, if they are known without asking it.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_channel::Receiver;
-use futures::future::{FutureExt, join, join_all};
+use futures::future::{FutureExt, join_all, join3};
 
 use super::{Configuration, Demand, Instance, Need, Registry, Roster, Servers, Upstream};
 use crate::base::sync::lock;
@@ -131,7 +131,7 @@ impl Registry {
                 timer.await;
             }
         };
-        join(idle_servers, lists).await;
+        join3(idle_servers, lists, Self::follow_pins(registry.clone())).await;
     }
 
     /// Stops the servers that have been idle for long enough, and says when to look again.
@@ -165,7 +165,7 @@ impl Registry {
         self.renew_old_lists(&roster, Upstream::is_remote);
     }
 
-    fn instances(&self) -> Vec<Arc<Instance>> {
+    pub(super) fn instances(&self) -> Vec<Arc<Instance>> {
         let servers = Arc::clone(&lock(&self.current).servers);
         servers.all().iter().flat_map(|upstream| upstream.instances()).collect()
     }

@@ -18,8 +18,10 @@ mod labels;
 mod lifecycle;
 mod names;
 mod notices;
+mod pin;
 mod recent_failure;
 mod registry;
+mod reviews;
 mod schedule;
 mod search;
 mod servers;
@@ -40,6 +42,7 @@ pub(crate) use instance::{Instance, PROMPTS, Pick, RESOURCES, SKILLS, TEMPLATES,
 pub(crate) use labels::derive_label;
 pub use labels::label_for;
 pub(crate) use names::{Collision, NameTable, NamedTool, Offer, listed_names};
+pub(crate) use pin::{Pin, PinRecord};
 pub(crate) use registry::{Reason, Registry};
 pub(crate) use search::{Query, unless_it_panics};
 pub(crate) use servers::Servers;

@@ -115,7 +115,8 @@ impl Registry {
         need: Need,
     ) -> Result<Listing<()>, Error> {
         let scope = roster.servers.scope(server)?;
-        let listing = self.update(&scope, Demand::new(need, server.is_some())).await;
+        let mut listing = self.update(&scope, Demand::new(need, server.is_some())).await;
+        listing.problems.extend(scope.iter().filter_map(|upstream| upstream.unreviewed()));
         if server.is_some() { listing.or_total_failure() } else { Ok(listing) }
     }
 

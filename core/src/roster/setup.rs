@@ -10,7 +10,7 @@ use crate::base::text::digest;
 use crate::model::Policy;
 use crate::ports::{
     AuthProvider, HttpClient, Interaction, Launcher, Observer, Ranker, RecordStore, Runtime,
-    Sessions,
+    Sandboxer, Sessions,
 };
 
 /// The adapters, servers and rules of a [`Toolkit`](crate::Toolkit). The `pegboard` crate's
@@ -42,7 +42,9 @@ pub struct Setup {
     pub http: Option<Arc<dyn HttpClient>>,
     /// Without it, stdio servers fail to start.
     pub launcher: Option<Arc<dyn Launcher>>,
-    /// Where catalogues and pending requests are saved. Without it, they end with the process.
+    /// Without it, a server that has a sandbox fails to start.
+    pub sandboxer: Option<Arc<dyn Sandboxer>>,
+    /// Where catalogues, pins and pending requests are saved. Without it, they end with the process.
     pub store: Option<Arc<dyn RecordStore>>,
     /// Signs in to HTTP servers. Without it, each has only the credential that it was given.
     pub auth: Option<Arc<dyn AuthProvider>>,
@@ -103,6 +105,7 @@ impl Setup {
             skill_ranker: None,
             http: None,
             launcher: None,
+            sandboxer: None,
             store: None,
             auth: None,
             interaction: None,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use crate::client::{Client, List, ListHints, Pages};
-use crate::model::{Failure, Listed};
+use crate::model::{Failure, Listed, PinStatus, ToolDefinition};
 
 /// A list as its server gave it, before policy. Cloning is cheap.
 #[derive(Clone)]
@@ -20,6 +20,19 @@ pub(crate) struct Snapshot<T> {
     pub(crate) ttl: Option<Duration>,
     /// The client's epoch when it was listed. One that was read from the store has none.
     pub(super) epoch: Option<u64>,
+    pub(super) pin_check: PinCheck,
+}
+
+/// What came of comparing a list of tools with its server's pin.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum PinCheck {
+    NotMade,
+    /// None of its tools needs a review.
+    Passed,
+    /// Some do, by the pin that has this digest.
+    Failed(Arc<str>),
+    /// Some do, but the pin is of a later list. So this one is listed again, and never offered for review.
+    Outdated,
 }
 
 impl<T: Listed> Snapshot<T> {
@@ -52,6 +65,7 @@ impl<T: Listed> Snapshot<T> {
             listed_at: client.context.runtime().wall_time(),
             ttl: pages.ttl,
             epoch: Some(epoch),
+            pin_check: PinCheck::NotMade,
         })
     }
 
@@ -64,6 +78,7 @@ impl<T: Listed> Snapshot<T> {
             listed_at: client.context.runtime().wall_time(),
             ttl: None,
             epoch: Some(client.context.epoch(list.topic)),
+            pin_check: PinCheck::Passed,
         }
     }
 
@@ -74,5 +89,21 @@ impl<T: Listed> Snapshot<T> {
     pub(super) fn has_same_items_as(&self, other: &Self) -> bool {
         let ours = self.items.iter().map(|item| item.as_sent().get());
         ours.eq(other.items.iter().map(|item| item.as_sent().get()))
+    }
+}
+
+impl Snapshot<ToolDefinition> {
+    /// The same list, with each tool's `status`. It keeps its `Arc` if they have those already.
+    pub(super) fn marked(
+        &self,
+        pin_check: PinCheck,
+        status: impl Fn(&ToolDefinition) -> PinStatus,
+    ) -> Self {
+        let mut marked = Self { pin_check, ..self.clone() };
+        if self.items.iter().any(|tool| tool.pin_status() != status(tool)) {
+            marked.items =
+                self.items.iter().map(|tool| tool.with_pin_status(status(tool))).collect();
+        }
+        marked
     }
 }

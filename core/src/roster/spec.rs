@@ -1,14 +1,16 @@
 //! The description of one server: where it is, and how long to wait for it.
 
+mod identity;
+
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::keywords::{ALL_TOOLS, Keywords};
 use crate::base::secrets::Secrets;
-use crate::base::text::digest;
 use crate::client::{Address, Remote};
-use crate::model::Policy;
-use crate::ports::{Command, ServerEntry, SkillSource, Transport};
+use crate::model::{Policy, Sandbox};
+use crate::ports::{Command, SkillSource, Transport};
 use crate::server::Server;
 
 /// A server to add to a toolkit.
@@ -29,6 +31,7 @@ use crate::server::Server;
 pub struct ServerSpec {
     pub(crate) name: String,
     pub(crate) source: Option<String>,
+    project: Option<PathBuf>,
     pub(crate) description: String,
     /// Only search reads them, so they are no part of its identity.
     pub(crate) keywords: Keywords,
@@ -194,6 +197,7 @@ impl ServerSpec {
         Self {
             name: name.into(),
             source: None,
+            project: None,
             description: String::new(),
             keywords: Keywords::default(),
             timeout: None,
@@ -246,6 +250,45 @@ impl ServerSpec {
     #[must_use]
     pub fn source(mut self, source: impl Into<String>) -> Self {
         self.source = Some(source.into());
+        self
+    }
+
+    /// Confines its process, and all that this starts. A server that has no process of its own
+    /// becomes [broken](Self::broken), and one whose sandbox can't be enforced fails to start.
+    #[must_use]
+    pub fn sandbox(mut self, sandbox: Sandbox) -> Self {
+        match &mut self.endpoint {
+            Ok(Address::Stdio(command)) => command.sandbox = Some(Box::new(sandbox)),
+            Ok(_) => {
+                let reason =
+                    "a sandbox confines a `command`, and this server has none. Remove `sandbox`";
+                self.endpoint = Err(reason.to_owned());
+            }
+            Err(_) => {}
+        }
+        self
+    }
+
+    /// Makes it [broken](Self::broken), unless it can't be used already.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_mistake(mut self, reason: String) -> Self {
+        self.endpoint = self.endpoint.and(Err(reason));
+        self
+    }
+
+    /// The sandbox that it runs in, if any.
+    pub fn get_sandbox(&self) -> Option<&Sandbox> {
+        match &self.endpoint {
+            Ok(Address::Stdio(command)) => command.sandbox.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Says which project's file defines it. Its pin and its sandbox's folders are then that project's own.
+    #[must_use]
+    pub fn project(mut self, root: impl Into<PathBuf>) -> Self {
+        self.project = Some(root.into());
         self
     }
 
@@ -371,130 +414,5 @@ impl ServerSpec {
     pub fn secret(mut self, name: &str, value: &str) -> Self {
         self.secrets.add(name, value);
         self
-    }
-
-    /// Whether a server that was started from this entry can go on running under `other`.
-    pub(super) fn runs_like(&self, other: &Self) -> bool {
-        let has_same_code = match (&self.endpoint, &other.endpoint) {
-            (Ok(Address::Stdio(ours)), Ok(Address::Stdio(theirs))) => {
-                ours.get_inherited() == theirs.get_inherited()
-            }
-            (Ok(Address::Http(ours)), Ok(Address::Http(theirs))) => {
-                match (&ours.auth, &theirs.auth) {
-                    (Some(ours), Some(theirs)) => Arc::ptr_eq(ours, theirs),
-                    (ours, theirs) => ours.is_none() && theirs.is_none(),
-                }
-            }
-            (Ok(Address::Custom(ours)), Ok(Address::Custom(theirs))) => {
-                match (&self.own, &other.own) {
-                    (Some(ours), Some(theirs)) => ours.is_clone_of(theirs),
-                    _ => Arc::ptr_eq(ours, theirs),
-                }
-            }
-            _ => false,
-        };
-        has_same_code
-            && self.identity() == other.identity()
-            && self.description == other.description
-            && self.is_behind_gateway == other.is_behind_gateway
-            && self.serving.isolate == other.serving.isolate
-            && self.gets_roots == other.gets_roots
-    }
-
-    pub(super) fn entry_for_session(&self, label: &str, project: &str) -> ServerEntry {
-        let own_variables = match &self.endpoint {
-            Ok(Address::Stdio(command)) => Some(command.get_env().keys().cloned().collect()),
-            _ => None,
-        };
-        ServerEntry {
-            label: label.to_owned(),
-            fingerprint: self.fingerprint_in(project),
-            is_shared: self.is_shared(),
-            own_variables,
-        }
-    }
-
-    /// Tells this entry from any other, so that a waiting call goes on where it began.
-    pub(crate) fn fingerprint(&self) -> String {
-        digest(self.identity())
-    }
-
-    /// Like [`Self::fingerprint`], for a session in `project`. An entry that names that folder as its
-    /// `cwd` is the same there as one that names none.
-    pub(crate) fn fingerprint_in(&self, project: &str) -> String {
-        let mut parts: Vec<_> =
-            self.identity_in(Some(project), self.source.as_deref()).into_iter().collect();
-        if let Ok(Address::Stdio(command)) = &self.endpoint {
-            for (name, value) in command.get_inherited() {
-                parts.push(format!("{name}={value}").into_bytes());
-            }
-        }
-        digest(parts)
-    }
-
-    /// Everything that tells this entry from any other, or `None` if its catalogue isn't saved.
-    pub(crate) fn identity(&self) -> Option<Vec<u8>> {
-        self.identity_in(None, self.source.as_deref())
-    }
-
-    /// Like [`Self::fingerprint`], whichever file the entry is in, since that differs between replicas.
-    pub(crate) fn portable_fingerprint(&self) -> String {
-        digest(self.identity_in(None, None))
-    }
-
-    fn identity_in(&self, usual_cwd: Option<&str>, source: Option<&str>) -> Option<Vec<u8>> {
-        let entry = (&self.name, source, &self.description, self.timeout, self.start_timeout);
-        let secrets: Vec<_> = self.secrets.values().collect();
-        match self.endpoint.as_ref().ok()? {
-            Address::Stdio(command) => {
-                let cwd = command.get_cwd().map(|cwd| cwd.to_string_lossy());
-                let cwd = cwd.as_deref().or(usual_cwd);
-                let place = (command.get_program(), command.get_args(), command.get_env(), cwd);
-                serde_json::to_vec(&(entry, place, secrets)).ok()
-            }
-            Address::Http(remote) => serde_json::to_vec(&(entry, remote.identity(), secrets)).ok(),
-            Address::Custom(_) => None,
-        }
-    }
-}
-
-impl PartialEq for ServerSpec {
-    fn eq(&self, other: &Self) -> bool {
-        // Each field is named, so that a new one can't be forgotten.
-        let Self {
-            name,
-            source,
-            description,
-            keywords,
-            timeout,
-            start_timeout,
-            idle_timeout,
-            serving,
-            gets_roots,
-            own: _,
-            is_behind_gateway: _,
-            disabled,
-            is_secondary,
-            withheld,
-            aliases,
-            filter,
-            keeps_name,
-            kind,
-            endpoint,
-            secrets: _,
-        } = self;
-        let has_same_server = match (endpoint, &other.endpoint) {
-            (Err(ours), Err(theirs)) => ours == theirs,
-            _ => self.runs_like(other),
-        };
-        has_same_server
-            && (name, source, description) == (&other.name, &other.source, &other.description)
-            && (*timeout, *start_timeout) == (other.timeout, other.start_timeout)
-            && (*idle_timeout, *serving) == (other.idle_timeout, other.serving)
-            && (*gets_roots, *disabled) == (other.gets_roots, other.disabled)
-            && (*withheld, *keeps_name, *kind) == (other.withheld, other.keeps_name, other.kind)
-            && *keywords == other.keywords
-            && *is_secondary == other.is_secondary
-            && (aliases, filter) == (&other.aliases, &other.filter)
     }
 }

@@ -1,6 +1,7 @@
 //! One server under one config: its names, what the policy says of it, and the way to it.
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::{Demand, Instance, Served, ServerSpec};
 use crate::base::sync::lock;
 use crate::base::text::one_line;
 use crate::client::{Address, ServerLog, Settings};
-use crate::model::{Access, Caller, Error, Policy, ToolDefinition};
+use crate::model::{Access, Caller, Error, PinStatus, Policy, ToolDefinition};
 
 pub(crate) struct Upstream {
     pub(crate) label: Arc<str>,
@@ -199,9 +200,32 @@ impl Upstream {
 
     /// Whether the policy lets `tool` be used at all, with or without approval.
     pub(crate) fn permits(&self, tool: &ToolDefinition) -> bool {
-        self.access(tool.name(), tool.is_read_only()) != Access::Deny
+        self.access_to(tool) != Access::Deny
     }
 
+    pub(crate) fn access_to(&self, tool: &ToolDefinition) -> Access {
+        if tool.needs_review() && self.denies_changed() {
+            return Access::Deny;
+        }
+        self.access(tool.name(), tool.is_read_only_for_policy())
+    }
+
+    pub(crate) fn denies_changed(&self) -> bool {
+        self.policy.denies_changed() || self.spec.filter.denies_changed()
+    }
+
+    /// Why the policy doesn't [permit](Self::permits) `tool`.
+    pub(crate) fn refusal_of(&self, tool: &ToolDefinition) -> Error {
+        if self.access(tool.name(), tool.is_read_only()) == Access::Deny {
+            return self.denied(tool.name());
+        }
+        if tool.pin_status() == PinStatus::Unknown {
+            return io::Error::other(format!("the pin of {} can't be read", self.label)).into();
+        }
+        Error::Unreviewed { server: self.label.to_string(), name: tool.full_name() }
+    }
+
+    /// What the policy says by the name and the mark alone.
     pub(crate) fn access(&self, tool: &str, read_only: bool) -> Access {
         if self.policy.is_open() && self.spec.filter.is_open() {
             return Access::Allow;

@@ -53,7 +53,14 @@ fn a_remote_task_outlives_its_starter_and_a_waiter_and_its_result_is_kept_for_a_
 
         world.pass(24 * 3600).await;
         assert_eq!(other.wait(&id).await.unwrap_err().kind(), "unknown-id");
-        assert!(world.records.lock().unwrap().keys().all(|key| key.kind() == "catalogue"));
+        assert!(
+            world
+                .records
+                .lock()
+                .unwrap()
+                .keys()
+                .all(|key| ["catalogue", "pin"].contains(&key.kind()))
+        );
     });
 }
 

@@ -20,6 +20,7 @@ mod narrow_pipe;
 mod network;
 mod own_tools;
 mod pending;
+mod pins;
 mod processes;
 mod questions;
 mod raw_requests;

@@ -195,7 +195,7 @@ fn a_request_for_one_server_reads_only_its_saved_list() {
         command().declarations(Provider::OpenAi, Mode::Direct).server("web").await.unwrap();
         assert_eq!(world.reads.take(), ["catalogue"]);
         command().call("web/web_work", ()).await.unwrap();
-        assert_eq!(world.reads.take(), ["catalogue"]);
+        assert_eq!(world.reads.take(), ["catalogue", "unreviewed", "pin"]);
     });
 }
 

@@ -278,3 +278,15 @@ fn an_unusable_reply_fails_its_call_at_once() {
         });
     }
 }
+
+#[test]
+fn a_launcher_that_knows_no_sandbox_starts_nothing() {
+    World::run(async |world| {
+        let program = Program::answering(world, modern);
+        let sandboxed = stdio("s").sandbox(crate::Sandbox::default());
+        let toolkit = program.toolkit_with(|setup| setup.servers = vec![sandboxed]);
+        let refusal = failure(toolkit.call("s/work", json!({})).await);
+        assert!(refusal.message().contains("never run without its sandbox"), "{refusal}");
+        assert_eq!(program.log.count("launch"), 0);
+    });
+}

@@ -138,7 +138,6 @@ impl Inbound {
         caller: Caller,
         host: Arc<Host>,
     ) -> (Self, Receiver<Message>) {
-        let empty_object = || to_raw(&Object::default());
         let params = SharedJson::from(request.params.unwrap_or_else(empty_object));
         let fields = Object::parse(&params).unwrap_or_default();
         let meta = fields.object("_meta").unwrap_or_default();
@@ -200,7 +199,7 @@ impl Inbound {
         }
         match self.params().present("arguments") {
             Some(arguments) => arguments.to_owned().into(),
-            None => to_raw(&Object::default()).into(),
+            None => empty_object().into(),
         }
     }
 
@@ -394,4 +393,8 @@ pub(crate) fn replies(
         }
     })
     .boxed()
+}
+
+fn empty_object() -> Box<RawValue> {
+    to_raw(&Object::default())
 }

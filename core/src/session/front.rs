@@ -38,6 +38,10 @@ impl Guest {
                 notice: None,
             });
         }
+        // The guest may have just accepted a change.
+        if let Ok(server) = self.server() {
+            server.follow_pin().await;
+        }
         job.validate = false;
         job.timeouts = Some(request.timeouts);
         job.fingerprint = Some(self.fingerprint.clone());
@@ -61,6 +65,7 @@ impl Guest {
             Ok(Driven::Finished(finished)) => Progressed::Finished(finished.result),
             Ok(Driven::Paused(progressed)) => progressed,
             Err(Error::Denied { .. }) => Progressed::Denied,
+            Err(Error::Unreviewed { .. }) => Progressed::Unreviewed,
             Err(Error::NotPending { .. }) => Progressed::NoLongerHeld,
             Err(error) => Progressed::Failed(PackedFailure::new(&as_failure(error))),
         };

@@ -83,14 +83,15 @@ impl Guest {
         Ok(pack(Ok(WholeList { items, warnings: list.warnings.to_vec(), ttl: list.ttl })))
     }
 
-    /// One tool, if that takes no listing.
+    /// One tool, if that takes no listing, and the guest need not compare it with the pin.
     pub(super) async fn current_tool(&self, name: &str) -> Option<ToolDefinition> {
         let server = self.server().ok()?;
         // Its list is about to be another.
         if server.client.has_old_code() {
             return None;
         }
-        server.current_tools().await?.items.iter().find(|tool| tool.name() == name).cloned()
+        let tools = server.current_tools().await?.items;
+        tools.iter().find(|tool| tool.name() == name && !tool.needs_review()).cloned()
     }
 
     /// Sends on a request that changes nothing, such as one for a page of prompts.

@@ -1,5 +1,7 @@
 //! What the library does when a request stops: it asks the person, or else makes the request pending.
 
+use std::sync::Once;
+
 use serde_json::value::RawValue;
 
 use super::Toolkit;
@@ -10,6 +12,7 @@ use crate::calls::{Driven, Front, Goal, Job, OpenQuestion, Purpose, Stop, drive}
 use crate::client::Timeouts;
 use crate::model::{
     Answer, Caller, Checked, Error, Failure, FailureKind, Phase, Progress, Question, QuestionKind,
+    ToolDefinition,
 };
 use crate::ports::{Interaction, Watch};
 use crate::roster::Instance;
@@ -19,6 +22,8 @@ pub(super) struct LibraryFront<'a> {
     caller: &'a Caller,
     watch: Option<Watch>,
     on_progress: Option<&'a OnProgress>,
+    /// A call may be admitted several times.
+    warning: Once,
 }
 
 pub(super) enum Paused {
@@ -68,7 +73,7 @@ impl Toolkit {
     }
 
     pub(super) fn front<'a>(&'a self, on_progress: Option<&'a OnProgress>) -> LibraryFront<'a> {
-        LibraryFront { caller: &self.0.owner, watch: None, on_progress }
+        LibraryFront { caller: &self.0.owner, watch: None, on_progress, warning: Once::new() }
     }
 
     /// What tells the observer of `job`, if there is one and this is a tool call.
@@ -112,6 +117,11 @@ impl Front for LibraryFront<'_> {
 
     fn watch(&self) -> Option<&Watch> {
         self.watch.as_ref()
+    }
+
+    fn inspect(&self, tool: &ToolDefinition) -> Result<(), Error> {
+        self.warning.call_once(|| tool.warn_if_unreviewed());
+        Ok(())
     }
 
     fn notify(&self, notification: &Notification) {

@@ -10,6 +10,7 @@ mod model_call;
 mod report;
 mod requests;
 mod resume;
+mod review;
 mod search;
 
 use std::fmt;
@@ -17,7 +18,9 @@ use std::sync::Arc;
 
 pub use crate::functions::{Declaration, Mode, ModelReply, Provider};
 pub use crate::inventory::Skills;
-pub use crate::model::{Access, Listing, Pending, Policy, Problem};
+pub use crate::model::{
+    Access, ChangeKind, Listing, OnChange, Pending, Policy, Problem, ToolChange,
+};
 pub use crate::roster::{Configuration, Setup, flat_names, label_for};
 #[doc(hidden)]
 pub use background::CheckedCall;
@@ -26,6 +29,7 @@ pub use invocation::Invocation;
 pub use listing::ListTools;
 pub use report::{ServerReport, ServerStatus};
 pub use resume::Resumed;
+pub use review::{ListReviews, Review};
 pub use search::Search;
 
 use crate::calls::Engine;

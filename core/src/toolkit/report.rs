@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use super::Toolkit;
-use crate::model::Error;
+use crate::model::{Error, Problem};
 use crate::roster::{Demand, Need, Served, TransportKind, Upstream};
 use crate::wire::{ProtocolVersion, ServerInfo};
 
@@ -30,6 +30,8 @@ pub struct ServerReport {
     pub tools: usize,
     /// What was left out of its list, and why.
     pub warnings: Vec<String>,
+    /// That some of its tools are new or changed, or that its pin can't be read.
+    pub unreviewed: Option<Problem>,
     /// Why it failed.
     pub error: Option<Error>,
 }
@@ -97,6 +99,7 @@ async fn report(upstream: &Upstream, demand: Demand) -> ServerReport {
         instructions: None,
         tools: 0,
         warnings: Vec::new(),
+        unreviewed: None,
         error: None,
     };
     match upstream.tools(demand).await {
@@ -104,6 +107,7 @@ async fn report(upstream: &Upstream, demand: Demand) -> ServerReport {
             if let Some(list) = snapshot {
                 report.tools = list.items.iter().filter(|tool| upstream.permits(tool)).count();
                 report.warnings = list.warnings.to_vec();
+                report.unreviewed = upstream.unreviewed();
             }
         }
         Ok(Served { failure: Some(failure), .. }) => {

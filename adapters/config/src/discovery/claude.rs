@@ -64,7 +64,11 @@ impl Discovery<'_> {
             self.add_plugins(&folder.join("plugins"), &project);
         }
         let for_the_child = [(PROJECT_DIR.to_owned(), project)].into();
-        self.layers.servers.add_variables(ClaudeCode, &Added { for_the_child, ..Added::default() });
+        self.layers.servers.add_variables(
+            ClaudeCode,
+            Standing::User,
+            &Added { for_the_child, ..Added::default() },
+        );
         Ok(())
     }
 

@@ -34,6 +34,7 @@ pub(crate) const KEYS: &[&str] = &[
     "oauth",
     "prefix",
     "roots",
+    "sandbox",
     "share",
     "start_timeout",
     "timeout",

@@ -14,6 +14,7 @@ use crate::Host;
 use crate::client::Client;
 use crate::entry::{Overlay, Resolved};
 use crate::rules::{Standing, Subject};
+use crate::sandbox::SandboxSetting;
 use crate::variables::{Added, Scope};
 
 /// What is known of a server besides its spec.
@@ -39,6 +40,7 @@ pub(super) struct Found<'a> {
     entries: Vec<(Client, String)>,
     sources: Vec<&'a str>,
     filter: Policy,
+    sandbox: SandboxSetting,
     is_disabled: bool,
     is_secondary: bool,
     has_overlay: bool,
@@ -56,6 +58,7 @@ impl<'a> Found<'a> {
             entries: vec![(sourced.scope.client, sourced.entry.name.clone())],
             sources: vec![&sourced.source],
             filter: Policy::new(),
+            sandbox: sourced.sandbox.clone(),
             is_disabled: false,
             is_secondary: sourced.entry.is_secondary,
             has_overlay: false,
@@ -88,12 +91,16 @@ impl<'a> Found<'a> {
             self.is_secondary = same.is_secondary;
         }
         tighten(&mut self.filter, same.filter);
+        self.sandbox.tighten(&same.sandbox);
         self.names.extend(same.names);
         self.started_by.extend(same.started_by);
     }
 
     fn finish(mut self) -> (ServerSpec, Facts) {
-        let mut spec = self.resolved.spec;
+        let mut spec = self.sandbox.apply_to(self.resolved.spec);
+        if self.sourced.is_a_projects_server() {
+            spec = spec.project(&self.sourced.scope.workspace);
+        }
         if spec.name() != self.name {
             spec = spec.renamed(self.name);
         }
@@ -154,9 +161,10 @@ impl Servers {
     }
 
     /// The entry's scope, with the variables that its clients add.
-    fn scope_of<'a>(&self, sourced: &'a Sourced) -> Cow<'a, Scope> {
+    fn scope_of<'a>(&self, sourced: &'a Sourced, sandbox: &SandboxSetting) -> Cow<'a, Scope> {
         let mut added = Added::default();
-        for variables in sourced.clients().filter_map(|client| self.variables.get(&client)) {
+        let by_client = if sandbox.is_on() { &self.users_variables } else { &self.variables };
+        for variables in sourced.clients().filter_map(|client| by_client.get(&client)) {
             added.override_with(variables);
         }
         let mut scope = Cow::Borrowed(&*sourced.scope);
@@ -178,7 +186,8 @@ impl Servers {
     /// Fills the entry in, and applies the rules of its client, and of those that it was moved from.
     fn find<'a>(&self, sourced: &'a Sourced) -> Found<'a> {
         let Sourced { entry, scope, .. } = sourced;
-        let mut found = Found::new(sourced, entry.resolve(&self.scope_of(sourced), &[]));
+        let mut found =
+            Found::new(sourced, entry.resolve(&self.scope_of(sourced, &sourced.sandbox), &[]));
         found.is_disabled = sourced.is_disabled;
         found.filter = entry.filter.clone().and(sourced.filter.clone());
         let subject = Subject {
@@ -218,10 +227,12 @@ impl Servers {
             labels.sort();
             labels.dedup();
             let mut settings = Vec::new();
+            let mut sandboxes: Vec<&Sourced> = Vec::new();
             for label in labels {
                 let Some(overlays) = self.overlays.get(&label) else { continue };
                 found.is_disabled |= overlays.is_disabled;
                 tighten(&mut found.filter, overlays.filter.clone());
+                sandboxes.extend(&overlays.trusted);
                 if label == own_label || (!held.contains(&label) && given.insert(label)) {
                     let trusted = overlays.trusted.iter();
                     settings.extend(
@@ -229,10 +240,15 @@ impl Servers {
                     );
                 }
             }
-            if !settings.is_empty() {
-                found.has_overlay = true;
-                found.resolved =
-                    found.sourced.entry.resolve(&self.scope_of(found.sourced), &settings);
+            // A project's come last, whichever of the server's names they go by.
+            sandboxes.sort_by_key(|overlay| overlay.standing == Standing::Project);
+            for overlay in sandboxes {
+                overlay.set_on(&mut found.sandbox);
+            }
+            found.has_overlay = !settings.is_empty();
+            if found.has_overlay || found.sandbox.is_on() {
+                let scope = self.scope_of(found.sourced, &found.sandbox);
+                found.resolved = found.sourced.entry.resolve(&scope, &settings);
             }
         }
     }

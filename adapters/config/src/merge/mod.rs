@@ -18,6 +18,7 @@ use crate::dialect;
 use crate::entry::Entry;
 use crate::file::File;
 use crate::rules::{Rulebook, Rules, Standing};
+use crate::sandbox::SandboxSetting;
 use crate::variables::{Added, Scope};
 
 #[derive(Default)]
@@ -34,6 +35,8 @@ pub(crate) struct Servers {
     overlays: HashMap<String, Overlays>,
     pub(crate) rules: Rulebook,
     variables: HashMap<Client, Added>,
+    /// The same without a project's, which could name any file in a sandboxed server's `args`.
+    users_variables: HashMap<Client, Added>,
     /// The clients with a file that can't be read, which may have had rules for a moved entry.
     unreadable: HashSet<Client>,
 }
@@ -46,6 +49,7 @@ struct Sourced {
     source: String,
     standing: Standing,
     filter: Policy,
+    sandbox: SandboxSetting,
     is_disabled: bool,
     /// It was moved, and a project has its own in its place.
     is_replaced: bool,
@@ -67,6 +71,7 @@ impl Sourced {
             is_disabled: entry.is_disabled(),
             is_replaced: false,
             filter: Policy::new(),
+            sandbox: SandboxSetting::read(&entry.value["sandbox"], &scope),
             scope: Arc::clone(&scope),
             source: source.clone(),
             standing,
@@ -97,7 +102,24 @@ impl Sourced {
         tighten(&mut self.filter, by.filter.clone());
     }
 
+    /// A project can only tighten a sandbox.
+    fn set_on(&self, sandbox: &mut SandboxSetting) {
+        if self.standing == Standing::Project {
+            sandbox.tighten(&self.sandbox);
+        } else {
+            sandbox.replace_with(&self.sandbox);
+        }
+    }
+
+    /// A project's command stays in the sandbox that the user gave the server whose place it takes.
+    fn keep_sandbox_of(&mut self, replaced: &Self) {
+        if self.standing == Standing::Project && self.entry.value["url"].is_null() {
+            self.sandbox.tighten(&replaced.sandbox);
+        }
+    }
+
     fn merge_table(&mut self, later: Self) {
+        later.set_on(&mut self.sandbox);
         if later.entry.value["disabled"].is_boolean() {
             self.is_disabled = later.is_disabled;
         }
@@ -132,7 +154,7 @@ impl Servers {
     pub(crate) fn add(&mut self, mut file: File, standing: Standing) {
         for mut new in Sourced::all_of(&mut file, standing) {
             new.entry.is_secondary &= self.has_many_clients;
-            self.note_overlay(&new);
+            self.note_overlay(&mut new);
             if self.has_many_clients && new.is_a_projects_server() {
                 self.replace_moved(&mut new);
             }
@@ -140,7 +162,7 @@ impl Servers {
                 self.place(new);
             }
         }
-        self.add_variables(file.scope.client, &file.variables);
+        self.add_variables(file.scope.client, standing, &file.variables);
         self.add_rules(file.scope.client, standing, file.rules);
     }
 
@@ -169,7 +191,7 @@ impl Servers {
         }
     }
 
-    fn note_overlay(&mut self, new: &Sourced) {
+    fn note_overlay(&mut self, new: &mut Sourced) {
         if new.is_overlay() {
             let overlays = self.overlays.entry(label(&new.entry.name)).or_default();
             if self.has_many_clients && new.entry.is_switch() {
@@ -178,7 +200,10 @@ impl Servers {
             tighten(&mut overlays.filter, new.entry.filter.clone());
             overlays.trusted.push(new.clone());
         } else if new.scope.client == Client::Pegboard {
-            self.overlays.remove(&label(&new.entry.name));
+            let replaced = self.overlays.remove(&label(&new.entry.name)).unwrap_or_default();
+            for overlay in &replaced.trusted {
+                new.keep_sandbox_of(overlay);
+            }
         }
     }
 
@@ -195,6 +220,7 @@ impl Servers {
         moved.is_replaced = moved.entry.from.is_empty();
         // Its `tools` may have been an overlay's, which holds for any server of the name.
         tighten(&mut new.filter, moved.entry.filter.clone().and(moved.filter.clone()));
+        new.keep_sandbox_of(moved);
         // Codex merges the two tables, and so keeps the switch.
         if client == Client::Codex && !new.entry.value["disabled"].is_boolean() {
             new.is_disabled = moved.is_disabled;
@@ -241,6 +267,7 @@ impl Servers {
             Some(_) if new.is_overlay() => {}
             Some(earlier) => {
                 new.entry.is_secondary &= earlier.entry.is_secondary;
+                new.keep_sandbox_of(earlier);
                 *earlier = new;
             }
         }
@@ -268,7 +295,7 @@ impl Servers {
             self.restrict_namesakes(&new);
         }
         if standing != Standing::TighteningOnly {
-            self.add_variables(file.scope.client, &file.variables);
+            self.add_variables(file.scope.client, standing, &file.variables);
         }
         self.add_rules(file.scope.client, standing, file.rules);
     }
@@ -287,8 +314,11 @@ impl Servers {
         self.rules.add(client, standing, rules);
     }
 
-    pub(crate) fn add_variables(&mut self, client: Client, variables: &Added) {
+    pub(crate) fn add_variables(&mut self, client: Client, standing: Standing, variables: &Added) {
         self.variables.entry(client).or_default().override_with(variables);
+        if standing != Standing::Project {
+            self.users_variables.entry(client).or_default().override_with(variables);
+        }
     }
 
     pub(crate) fn note_unreadable(&mut self, client: Client) {

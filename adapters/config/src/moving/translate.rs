@@ -56,6 +56,10 @@ pub(super) enum Obstacle {
     UnknownKey(String),
     #[error("only its host can fill in `{0}`")]
     HostVariable(String),
+    #[error(
+        "its `sandbox` is written for its host's file. Put that in an overlay in pegboard.toml"
+    )]
+    Sandbox,
     #[error("its `{0}` is a relative path")]
     RelativePath(&'static str),
     #[error(
@@ -104,6 +108,9 @@ pub(super) fn translate(entry: &Entry, scope: &Scope) -> Result<Translated, Obst
         return Err(Obstacle::Mistake(mistake.clone()));
     }
     check_keys(&entry.value)?;
+    if !entry.value["sandbox"].is_null() {
+        return Err(Obstacle::Sandbox);
+    }
     let kind = entry.transport().map_err(Obstacle::Mistake)?;
     let texts = Texts { client: scope.client, is_command: kind == TransportKind::Stdio };
     let mut ours = if texts.is_command { texts.command(entry)? } else { texts.remote(entry)? };

@@ -118,6 +118,8 @@ pub(crate) enum Command {
         #[arg(long)]
         decline: bool,
     },
+    /// Show the tools that are new or changed since their server was first listed
+    Review(Review),
     /// Sign in to a server with a browser
     Login {
         /// The server
@@ -215,6 +217,7 @@ impl Command {
                 | Self::Resume(_)
                 | Self::Wait(_)
                 | Self::Approve { .. }
+                | Self::Review(Review { accept: true, .. })
                 | Self::Login { .. }
         )
     }
@@ -255,6 +258,21 @@ pub(crate) struct Tools {
     /// What to declare [default: direct]
     #[arg(long, requires = "format")]
     pub(crate) mode: Option<Mode>,
+}
+
+#[derive(Args)]
+pub(crate) struct Review {
+    /// Only this server's
+    pub(crate) server: Option<String>,
+    /// Ask the servers first
+    #[arg(long)]
+    pub(crate) refresh: bool,
+    /// Take the changes that are shown. It needs a terminal, or --yes
+    #[arg(long)]
+    pub(crate) accept: bool,
+    /// Accept them without being asked
+    #[arg(long, short, requires = "accept")]
+    pub(crate) yes: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

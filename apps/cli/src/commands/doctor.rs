@@ -6,7 +6,7 @@ use pegboard::adapters::FsStore;
 use pegboard::config::{Config, Finding, FindingKind, Host, Installer};
 use pegboard::text::visible;
 use pegboard::toolkit::{ServerReport, ServerStatus, label_for};
-use pegboard::{BuildError, Error};
+use pegboard::{BuildError, Error, ServerSpec};
 use serde::Serialize;
 
 use crate::args::Cli;
@@ -95,7 +95,13 @@ async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>
         let message = format!("{error}. Check the issuer, and `issuer` in [gateway.jwt].");
         rows.push(Row::of_files("issuer", message));
     }
-    rows.extend(reports.iter().filter_map(|report| of_server(report, config, &command)));
+    for report in &reports {
+        rows.extend(of_server(report, config, &command));
+        if let Some(problem) = &report.unreviewed {
+            let server = Some(report.label.clone());
+            rows.push(Row { kind: "changed", server, host: None, message: problem.to_string() });
+        }
+    }
     Ok(rows)
 }
 
@@ -119,8 +125,9 @@ fn is_about(report: &ServerReport, name: &str) -> bool {
 /// `pegboard` is the command with the flags that choose these servers.
 fn of_server(report: &ServerReport, config: &Config, pegboard: &str) -> Option<Row> {
     let (label, error) = (&report.label, report.error.as_ref()?);
-    let mut names = config.servers.iter().map(|spec| spec.name());
-    let name = names.find(|name| is_about(report, name)).unwrap_or(label);
+    let spec = config.servers.iter().find(|spec| is_about(report, spec.name()));
+    let name = spec.map_or(label.as_str(), ServerSpec::name);
+    let is_sandboxed = spec.and_then(ServerSpec::get_sandbox).is_some();
     let said = error.to_string();
     let said = said.trim_end_matches('.');
     let source = report.source.as_deref().unwrap_or("its file");
@@ -147,8 +154,34 @@ fn of_server(report: &ServerReport, config: &Config, pegboard: &str) -> Option<R
         (.., Error::Server(failure)) if failure.lacks_program() => {
             ("missing-program", format!("{said}. Install it, or mend `command` in {source}."))
         }
+        (.., Error::Server(failure)) if is_sandboxed => (
+            "sandbox",
+            format!(
+                "{label} can't start: {}.{} `{pegboard} -v servers {label}` shows more.",
+                failure.message(),
+                what_was_denied(failure.stderr())
+            ),
+        ),
         _ => ("failed", format!("{said}. `{pegboard} -v servers {label}` shows more.")),
     };
     let host = config.started_by(name).first().copied().map(Host::as_str);
     Some(Row { kind, server: Some(label.clone()), host, message })
+}
+
+/// The line of a server's `stderr` that most likely names what its sandbox kept from it.
+fn what_was_denied(stderr: &[String]) -> String {
+    const SIGNS: [&str; 7] = [
+        "permission denied",
+        "eacces",
+        "not permitted",
+        "enotcached",
+        "network was disabled",
+        "name resolution",
+        "cannot find",
+    ];
+    let has_sign = |line: &&String| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
+    match stderr.iter().find(has_sign).or(stderr.last()) {
+        Some(line) => format!(" It said: {}.", line.trim_end_matches('.')),
+        None => String::new(),
+    }
 }

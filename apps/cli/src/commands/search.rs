@@ -90,7 +90,7 @@ impl Found {
         }
         match self.hits? {
             Hits::Json(line) => output.print(&line)?,
-            Hits::Rows(rows) if rows.is_empty() => {
+            Hits::Rows(rows) if rows.is_empty() && self.weak_match.is_none() => {
                 output
                     .note("no tool matches. Try other words, or `pegboard tools` to see them all.");
             }

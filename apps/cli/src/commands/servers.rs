@@ -73,6 +73,9 @@ pub(crate) async fn servers(context: &Context<'_>, name: Option<&str>) -> Result
         {
             output.warn(error);
         }
+        if let Some(problem) = &report.unreviewed {
+            output.warn(problem);
+        }
         for warning in &report.warnings {
             output.warn(format_args!("{}: {warning}", report.label));
         }

@@ -85,11 +85,14 @@ fn facts(server: &Exposure) -> Vec<String> {
     }
     facts.extend(server.is_disabled.then(|| "is switched off".to_owned()));
     if !server.command.is_empty() {
-        facts.push(format!(
-            "runs, as you and with your whole environment: {}",
-            server.command.iter().map(quoted).collect::<Vec<_>>().join(" ")
-        ));
+        let how = match server.sandbox {
+            Some(_) => "in a sandbox",
+            None => "as you and with your whole environment",
+        };
+        let words: Vec<_> = server.command.iter().map(quoted).collect();
+        facts.push(format!("runs, {how}: {}", words.join(" ")));
     }
+    facts.extend(server.sandbox.iter().map(|sandbox| format!("has the sandbox {sandbox}")));
     facts.extend(server.cwd.iter().map(|cwd| format!("in the folder {cwd}")));
     facts.extend(server.env.iter().map(|(name, value)| format!("sets {name}={value}")));
     facts.extend(server.env_file.iter().map(|path| {

@@ -83,6 +83,12 @@ impl Person {
         self.0.confirm_call(question).await == Some(true)
     }
 
+    /// Says whether the person typed yes.
+    pub(crate) async fn confirms(&self, question: &str) -> bool {
+        let _paused = self.0.spinner.pause();
+        self.0.keyboard.confirm(question, false).await == Some(true)
+    }
+
     pub(crate) fn expect_sign_in(&self) {
         self.0.expects_sign_in.store(true, Ordering::Relaxed);
     }

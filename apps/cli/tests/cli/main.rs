@@ -43,7 +43,11 @@ mod process;
 #[cfg(unix)]
 mod real_servers;
 #[cfg(unix)]
+mod review;
+#[cfg(unix)]
 mod roots;
+#[cfg(target_os = "linux")]
+mod sandbox;
 #[cfg(unix)]
 mod saved_index;
 #[cfg(unix)]

@@ -17,7 +17,7 @@ pub(crate) fn installed(path: &str) -> PathBuf {
         .join(path)
 }
 
-fn python(script: &str) -> [PathBuf; 2] {
+pub(crate) fn python(script: &str) -> [PathBuf; 2] {
     [
         installed("venv/bin/python"),
         PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests").join(script),

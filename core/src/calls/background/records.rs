@@ -41,7 +41,10 @@ struct Access<'a> {
 impl BackgroundRecords {
     pub(in crate::calls) fn new(registry: Arc<Registry>) -> Self {
         let store = registry.adapters().store.clone();
-        Self { store: store.unwrap_or_else(|| Arc::new(StoreOrMemory::new(None))), registry }
+        Self {
+            store: store.unwrap_or_else(|| Arc::new(StoreOrMemory::new(None, "a task"))),
+            registry,
+        }
     }
 
     pub(crate) fn now(&self) -> u64 {

@@ -4,6 +4,7 @@ mod child;
 mod cookies;
 mod events;
 mod http_peer;
+mod launch;
 mod legacy_sse;
 mod outbox;
 mod socket;

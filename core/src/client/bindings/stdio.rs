@@ -1,7 +1,6 @@
 //! One message a line, on a child's standard streams.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind};
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,6 +12,7 @@ use futures::{StreamExt, stream};
 
 use super::child::{StderrTail, Supervisor};
 use super::delivery;
+use super::launch::launch;
 use super::outbox::Outbox;
 use crate::base::lines::{Line, Lines};
 use crate::base::sync::lock;
@@ -42,12 +42,7 @@ impl Stdio {
         context: &Arc<Context>,
         command: &Command,
     ) -> Result<Self, Failure> {
-        let Some(launcher) = &context.ports.launcher else {
-            return Err(Failure::transport(
-                "this program was built with no way to start processes",
-            ));
-        };
-        let child = launcher.launch(command).map_err(|error| launch_failure(command, &error))?;
+        let child = launch(context, command)?;
         let process_id = child.process.id();
         let outbox = Outbox::default();
         let (stop, stopped) = async_channel::bounded(1);
@@ -211,22 +206,6 @@ impl Reader {
             self.tail.push(format!("(stdout, for no request) {quoted}"));
         }
     }
-}
-
-fn launch_failure(command: &Command, error: &io::Error) -> Failure {
-    let program = command.get_program();
-    let reason = match (error.kind(), command.get_cwd()) {
-        (ErrorKind::NotFound, _) if program.contains(' ') => "no executable file has that name. \
-             `command` is the program alone; its arguments go in `args`"
-            .to_owned(),
-        (ErrorKind::NotFound, _) => "no executable file has that name".to_owned(),
-        (ErrorKind::NotADirectory, Some(cwd)) => {
-            format!("its `cwd`, {}, is no folder", cwd.display())
-        }
-        _ => error.to_string(),
-    };
-    let failure = Failure::transport(format!("can't run `{program}`: {reason}"));
-    if error.kind() == ErrorKind::NotFound { failure.lacking_program() } else { failure }
 }
 
 /// How the child ended, with the last lines that it printed.

@@ -13,6 +13,9 @@ use crate::model::{Failure, FailureKind};
 use crate::wire::task::{Task, TaskStatus};
 use crate::wire::{Notification, RpcError, method};
 
+/// The longer a server has been down, the less often it is tried, up to this.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+
 type Answers = BTreeMap<String, Box<RawValue>>;
 
 /// Reports each new status of a task as progress.
@@ -41,12 +44,14 @@ impl Client {
                 Err(failure) => {
                     handle.has_ended = failure.kind() == FailureKind::TaskLost;
                     let since = *failing_since.get_or_insert(runtime.now());
-                    if !may_pass(&failure) || runtime.now().saturating_sub(since) >= patience {
+                    let outage = runtime.now().saturating_sub(since);
+                    if !may_pass(&failure) || outage >= patience {
                         return Err(failure);
                     }
                     tracing::debug!("a task's poll failed, and will be tried again: {failure}");
-                    let asked = failure.retry_after().unwrap_or_default();
-                    runtime.sleep(asked.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)).await;
+                    let backoff = (outage / 4).min(LONGEST_BACKOFF);
+                    let pause = failure.retry_after().unwrap_or(backoff);
+                    runtime.sleep(pause.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)).await;
                     continue;
                 }
             };

@@ -16,6 +16,7 @@ mod long_results;
 mod mending;
 mod notices;
 mod own_tools;
+mod pins;
 mod questions;
 mod read_only;
 mod reconfigure;

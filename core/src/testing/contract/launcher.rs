@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use futures::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::eventually;
-use crate::ports::{Child, Command, Exit, Launcher, Runtime};
+use crate::ports::{Child, Command, Exit, Launcher, Runtime, UnstartedProcess};
 
 /// Checks a [`Launcher`]. It needs a POSIX `sh` on `PATH`. Run it with some `PEGBOARD_*` variable
 /// set, to check that children don't get those.
@@ -13,6 +13,7 @@ pub async fn launcher(launcher: &dyn Launcher, runtime: &dyn Runtime) {
     a_child_runs_as_given(launcher, runtime).await;
     a_child_inherits_all_but_our_settings(launcher, runtime).await;
     a_failed_launch_says_why(launcher);
+    a_process_is_prepared_or_not_started(launcher, runtime).await;
     a_program_that_is_found_is_a_file(launcher);
     the_whole_tree_ends(launcher, runtime, Ending::Kill).await;
     the_whole_tree_ends(launcher, runtime, Ending::Drop).await;
@@ -80,6 +81,24 @@ async fn a_child_inherits_all_but_our_settings(launcher: &dyn Launcher, runtime:
     let variables = read_to_end(runtime, "the child ends", &mut stdout).await;
     let has = |start| variables.lines().any(|line| line.starts_with(start));
     assert!(has("PATH=") && !has("PEGBOARD_"), "the child gets `Command::environment`");
+}
+
+async fn a_process_is_prepared_or_not_started(launcher: &dyn Launcher, runtime: &dyn Runtime) {
+    let refused = launcher.launch_with(&shell(""), &|_| Err(ErrorKind::Unsupported.into()));
+    assert!(refused.is_err(), "nothing starts unless `prepare` succeeds");
+    let prepare = |process: &mut UnstartedProcess| {
+        assert!(std::path::Path::new(process.get_program()).is_absolute(), "its path is whole");
+        assert!(process.get_current_dir().is_some(), "its folder is set");
+        assert!(process.get_envs().any(|(name, _)| name == "PATH"), "its variables are set");
+        process.env("PREPARED", "yes");
+        Ok(())
+    };
+    match launcher.launch_with(&shell("printf $PREPARED"), &prepare) {
+        Ok(Child { mut stdout, process: _process, .. }) => {
+            assert_eq!(read_to_end(runtime, "the child ends", &mut stdout).await, "yes");
+        }
+        Err(error) => assert_eq!(error.kind(), ErrorKind::Unsupported, "it may only refuse"),
+    }
 }
 
 fn a_failed_launch_says_why(launcher: &dyn Launcher) {

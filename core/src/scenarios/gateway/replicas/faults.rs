@@ -111,7 +111,8 @@ fn a_hung_store_holds_up_only_the_first_call_that_does_not_need_it() {
             assert_eq!(said(&host.call("s_work", json!({})).await), "done");
             world.pass(100).await;
         }
-        assert_eq!(world.seconds(), 301);
+        // A second each for the catalogue and the pin.
+        assert_eq!(world.seconds(), 302);
     });
 }
 

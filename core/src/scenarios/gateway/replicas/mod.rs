@@ -71,7 +71,7 @@ fn says(error: &Value, part: &str) -> bool {
 /// The text of each record that isn't a catalogue.
 fn stored(world: &World) -> Vec<String> {
     let records = world.records.lock().unwrap();
-    let waiting = records.iter().filter(|(key, _)| key.kind() != "catalogue");
+    let waiting = records.iter().filter(|(key, _)| !["catalogue", "pin"].contains(&key.kind()));
     waiting.map(|(_, bytes)| String::from_utf8(bytes.clone()).unwrap()).collect()
 }
 

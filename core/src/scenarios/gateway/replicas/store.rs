@@ -122,7 +122,7 @@ impl RecordStore for Store {
 
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
         let why = "a waiting call must need no lock, whose holder may be killed";
-        assert_eq!(key.kind(), "served-task", "{why}");
+        assert!(["served-task", "pin"].contains(&key.kind()), "{why}");
         self.operate(true, || self.world.lock(key))
     }
 }

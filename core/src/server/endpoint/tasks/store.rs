@@ -82,7 +82,7 @@ impl TaskStore {
     ) -> Self {
         Self {
             runtime,
-            store: Arc::new(StoreOrMemory::new(store)),
+            store: Arc::new(StoreOrMemory::new(store, "a task")),
             tasks: Quota {
                 kinds: &[TASK],
                 limit: limits.tasks as u64,
