@@ -19,7 +19,7 @@ use crate::token::Tokens;
 use crate::web::Web;
 
 /// How often a request goes again because the issuer demands another nonce in its DPoP proof.
-const NONCES: u8 = 2;
+const MAX_NONCE_RESENDS: u8 = 2;
 /// The parameters that no message may quote.
 const SECRET_PARAMS: &[&str] =
     &["assertion", "code", "code_verifier", "refresh_token", "subject_token", "token"];
@@ -187,7 +187,7 @@ impl Authority {
             let refusal = Refusal::of(&response);
             // This refusal spends no code and no refresh token.
             let wants_nonce = key.is_some() && nonce.is_some() && refusal.is(&["use_dpop_nonce"]);
-            if !wants_nonce || resends == NONCES {
+            if !wants_nonce || resends == MAX_NONCE_RESENDS {
                 return Err(self.refused(settings, form, &refusal));
             }
             resends += 1;
@@ -215,11 +215,10 @@ impl Authority {
     }
 
     fn secret<'a>(&'a self, settings: &'a OAuthSettings) -> Option<&'a str> {
-        self.client
-            .registration
-            .as_ref()
-            .map_or(&settings.client_secret, |registration| &registration.secret)
-            .as_deref()
+        match &self.client.registration {
+            Some(registration) => registration.secret.as_deref(),
+            None => settings.client_secret.as_deref(),
+        }
     }
 
     async fn post(
@@ -230,13 +229,15 @@ impl Authority {
         form: &[(&str, &str)],
         proof: Option<HeaderValue>,
     ) -> Result<Response<Vec<u8>>, AuthError> {
-        let key = settings.private_key.as_ref().filter(|_| self.client.registration.is_none());
-        let assertion = key
-            .map(|pem| {
-                crate::assertion::sign(web, self, pem, settings.signing_algorithm.as_deref())
-            })
-            .transpose()?;
-        let (id, mut form) = (("client_id", &*self.client.id), form.to_vec());
+        let assertion = match &settings.private_key {
+            Some(pem) if self.client.registration.is_none() => {
+                let algorithm = settings.signing_algorithm.as_deref();
+                Some(crate::assertion::sign(web, self, pem, algorithm)?)
+            }
+            _ => None,
+        };
+        let id = ("client_id", &*self.client.id);
+        let mut form = form.to_vec();
         let mut request =
             Request::post("/").header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         if let Some(proof) = proof {
@@ -309,8 +310,10 @@ impl Authority {
         let mut advice = None;
         if asks_for_tokens {
             // `oauth.dpop` is not about an identity provider.
-            advice = advice::for_dpop(refusal)
-                .filter(|_| !self.is_idp)
+            if !self.is_idp {
+                advice = advice::for_dpop(refusal);
+            }
+            advice = advice
                 .or(advice::for_token(refusal, settings, is_refresh(form)))
                 .or(advice::for_assertion(refusal, settings, form));
         }

@@ -53,10 +53,8 @@ impl Client {
         scopes: &[String],
         previous: Option<&Self>,
     ) -> Result<Self, AuthError> {
-        let document = settings
-            .client_metadata_url
-            .as_ref()
-            .filter(|_| issuer.client_id_metadata_document_supported == Some(true));
+        let takes_documents = issuer.client_id_metadata_document_supported == Some(true);
+        let document = if takes_documents { settings.client_metadata_url.as_ref() } else { None };
         if let Some(id) = settings.client_id.as_ref().or(document) {
             return Ok(Self::named(id, settings, issuer));
         }
@@ -145,12 +143,13 @@ impl Client {
         }
         let request = Request::post("/").header(CONTENT_TYPE, "application/json");
         let response = web.send(&endpoint, request, metadata.to_string().into()).await?;
-        let registered = serde_json::from_slice::<Registered>(response.body())
-            .ok()
-            .filter(|_| response.status().is_success());
-        let registered = registered.ok_or_else(|| {
-            by_hand(&format!("refused to register Pegboard ({})", Refusal::of(&response)))
-        })?;
+        let registered = match serde_json::from_slice::<Registered>(response.body()) {
+            Ok(registered) if response.status().is_success() => registered,
+            _ => {
+                let refusal = Refusal::of(&response);
+                return Err(by_hand(&format!("refused to register Pegboard ({refusal})")));
+            }
+        };
         let method = registered.token_endpoint_auth_method.as_deref();
         Ok(Self {
             id: registered.client_id,

@@ -108,7 +108,8 @@ async fn search<T: DeserializeOwned>(
 impl Resource {
     pub(crate) async fn discover(web: &Web, advertised: Option<&str>) -> Result<Self, AuthError> {
         let server = web.server()?;
-        let (root, path) = (origin(&server), server.path().trim_end_matches('/'));
+        let root = origin(&server);
+        let path = server.path().trim_end_matches('/');
         let mut places: Vec<String> = advertised.map(str::to_owned).into_iter().collect();
         places.extend(
             [path, ""].map(|path| format!("{root}/.well-known/oauth-protected-resource{path}")),
@@ -229,17 +230,17 @@ impl Issuer {
         } else {
             "That is another origin, so no setting lets it be used"
         };
-        Err(found.is_not(name, advice))
+        Err(found.name_mismatch(name, advice))
     }
 
     /// The identity provider that the entry names.
-    pub(crate) async fn of_company(web: &Web, name: &str) -> Result<Self, AuthError> {
+    pub(crate) async fn of_idp(web: &Web, name: &str) -> Result<Self, AuthError> {
         let found = Self::published_at(web, name)
             .await
             .map_err(|error| AuthError::new(format!("can't use `oauth.idp_issuer`: {error}")))?
             .content;
         if !is_same_issuer(&found.issuer, name) {
-            return Err(found.is_not(name, "`oauth.idp_issuer` must be that name"));
+            return Err(found.name_mismatch(name, "`oauth.idp_issuer` must be that name"));
         }
         Ok(found)
     }
@@ -248,7 +249,7 @@ impl Issuer {
     async fn under_alias(web: &Web, alias: &str, pinned: &str) -> Result<Self, AuthError> {
         let Document { content: found, url } = Self::published_at(web, alias).await?;
         if !is_same_issuer(&found.issuer, pinned) {
-            return Err(found.is_not(alias, &format!("`oauth.issuer` is {pinned}")));
+            return Err(found.name_mismatch(alias, &format!("`oauth.issuer` is {pinned}")));
         }
         let addresses =
             [Some(url.as_str()), Some(&found.token_endpoint), found.revocation_endpoint.as_deref()];
@@ -266,7 +267,7 @@ impl Issuer {
         match (Self::look_up(web, &root).await?, &resource.failure) {
             (Search::Found { document: Document { content: found, .. }, .. }, _) => {
                 if !is_same_origin(&found.issuer, &root) {
-                    return Err(found.is_not(&root, PIN_IT));
+                    return Err(found.name_mismatch(&root, PIN_IT));
                 }
                 Ok(found)
             }
@@ -291,7 +292,7 @@ impl Issuer {
         search(web, metadata_urls(&web.endpoint(address)?)).await
     }
 
-    fn is_not(&self, address: &str, advice: &str) -> AuthError {
+    fn name_mismatch(&self, address: &str, advice: &str) -> AuthError {
         AuthError::new(format!(
             "the metadata of the issuer {address} says that it is {}. {advice}",
             self.issuer

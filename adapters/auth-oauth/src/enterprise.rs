@@ -40,7 +40,7 @@ impl Enterprise {
         }
     }
 
-    async fn meet(&self, challenge: &Challenge) -> Result<Renewal, AuthError> {
+    async fn answer_challenge(&self, challenge: &Challenge) -> Result<Renewal, AuthError> {
         let at_idp = self.idp.session.0.vault.read().await?;
         let outcome = if belong_together(&self.server.0.vault.read().await?, &at_idp) {
             self.server.renew(challenge).await
@@ -75,7 +75,7 @@ impl Auth for Enterprise {
     }
 
     fn renew<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<Renewal, AuthError>> {
-        self.meet(challenge).boxed()
+        self.answer_challenge(challenge).boxed()
     }
 
     fn begin_sign_in<'a>(

@@ -119,8 +119,7 @@ impl Idp {
 
     async fn discover(&self) -> Result<(Issuer, Authority), AuthError> {
         let (web, settings) = (&self.session.0.web, &self.session.0.settings);
-        let issuer =
-            Issuer::of_company(web, settings.issuer.as_deref().unwrap_or_default()).await?;
+        let issuer = Issuer::of_idp(web, settings.issuer.as_deref().unwrap_or_default()).await?;
         let client = Client::choose(web, settings, &issuer, &[], None).await?;
         let authority = Authority { is_idp: true, ..Authority::new(&issuer, client) };
         Ok((issuer, authority))

@@ -75,7 +75,8 @@ impl AuthProvider for OAuth {
         headers: &HeaderMap,
     ) -> Arc<dyn Auth> {
         let open = |key, settings: &OAuthSettings, idp| {
-            let (store, runtime) = (Arc::clone(&self.store), &self.runtime);
+            let store = Arc::clone(&self.store);
+            let runtime = &self.runtime;
             let vault = Vault::new(store, Arc::clone(runtime), key, settings.clone());
             let web = Web::new(Arc::clone(&self.http), Arc::clone(runtime), url, headers);
             Session::new(web, vault, settings.clone(), idp)

@@ -27,7 +27,8 @@ impl Loopback {
             base.ok_or_else(|| io::Error::other("it is not an http:// address on this machine"))?;
         let server =
             Arc::new(Server::http(&*base.socket_addrs(|| None)?).map_err(io::Error::other)?);
-        let (listening, (catch, caught)) = (Arc::clone(&server), oneshot::channel());
+        let listening = Arc::clone(&server);
+        let (catch, caught) = oneshot::channel();
         thread::Builder::new().spawn(move || {
             for request in listening.incoming_requests() {
                 let is_answer = |url: &Url| {
@@ -37,7 +38,8 @@ impl Loopback {
                 match base.join(request.url()).ok().filter(is_answer) {
                     Some(url) => {
                         request.respond(Response::from_string(PAGE)).ok();
-                        return drop(catch.send(url.into()));
+                        catch.send(url.into()).ok();
+                        return;
                     }
                     None => drop(request.respond(Response::empty(404))),
                 }

@@ -58,7 +58,8 @@ impl Session {
         stale: Option<HeaderValue>,
         adds_dpop: bool,
     ) -> Result<Saved, AuthError> {
-        let (inner, (done, outcome)) = (Arc::clone(&self.0), oneshot::channel());
+        let inner = Arc::clone(&self.0);
+        let (done, outcome) = oneshot::channel();
         let task = async move {
             done.send(inner.refresh(stale, adds_dpop).await).ok();
             inner.vault.settle().await;
@@ -103,8 +104,9 @@ impl Session {
         key.prove(&self.0.web, &Target { method: request.method(), url, nonce, token }).map(Some)
     }
 
-    async fn meet(&self, challenge: &Challenge) -> Result<Renewal, AuthError> {
-        let (inner, hints) = (&self.0, Hints::of(Some(challenge)));
+    async fn answer_challenge(&self, challenge: &Challenge) -> Result<Renewal, AuthError> {
+        let inner = &self.0;
+        let hints = Hints::of(Some(challenge));
         let saved = inner.vault.read().await?;
         let signed_in = saved
             .as_deref()
@@ -143,11 +145,13 @@ impl Session {
                     .is_ok_and(|resource| inner.uses_dpop(&hints, resource, tokens(&saved)));
                 let has_moved =
                     resource.is_ok_and(|resource| !resource.accepts(&authority.issuer, pinned));
-                if !has_moved
-                    && tokens(&self.refresh(header(&saved), adds_dpop).await?)
+                if !has_moved {
+                    let refreshed = self.refresh(header(&saved), adds_dpop).await?;
+                    if tokens(&refreshed)
                         .is_some_and(|new| new.header().as_ref() != challenge.rejected())
-                {
-                    return Ok(Renewal::Done);
+                    {
+                        return Ok(Renewal::Done);
+                    }
                 }
             }
             _ => {}
@@ -160,7 +164,7 @@ impl Session {
 }
 
 impl Inner {
-    /// Otherwise new tokens take only a request, and no refresh token is used.
+    /// Whether a person must sign in. The other grants just ask for new tokens, and use no refresh token.
     pub(crate) fn uses_browser(&self) -> bool {
         self.settings.grant == Grant::AuthorizationCode
     }
@@ -171,16 +175,16 @@ impl Inner {
         stale: Option<HeaderValue>,
         adds_dpop: bool,
     ) -> Result<Saved, AuthError> {
-        let mut only_one = self.vault.lock().await?;
+        let mut lock = self.vault.lock().await?;
         let mut saved = self.vault.read().await?;
         // Its token may be spent, and an issuer that is sent a spent one may end the sign-in.
         if is_being_refreshed(&saved) {
-            drop(only_one);
+            drop(lock);
             let end = self.web.runtime.now() + TIME_TO_SAVE;
             while self.web.runtime.now() < end && is_being_refreshed(&self.vault.read().await?) {
                 self.web.runtime.sleep(POLL).await;
             }
-            only_one = self.vault.lock().await?;
+            lock = self.vault.lock().await?;
             saved = self.vault.read().await?;
         }
         // Whoever held the lock before may have done it.
@@ -190,7 +194,7 @@ impl Inner {
             }
             _ => Ok(saved),
         };
-        drop(only_one);
+        drop(lock);
         outcome
     }
 
@@ -241,7 +245,7 @@ impl Inner {
     }
 
     async fn sign_out(&self) -> Result<bool, AuthError> {
-        let _only_one = self.vault.lock().await?;
+        let _lock = self.vault.lock().await?;
         let Some(record) = self.vault.read().await? else { return Ok(false) };
         // A secret from the config stays bound to its issuer. A registration may be what is broken.
         let binding = self.settings.client_id.as_ref().map(|_| {
@@ -276,7 +280,7 @@ impl Auth for Session {
     }
 
     fn renew<'a>(&'a self, challenge: &'a Challenge) -> BoxFuture<'a, Result<Renewal, AuthError>> {
-        self.meet(challenge).boxed()
+        self.answer_challenge(challenge).boxed()
     }
 
     fn begin_sign_in<'a>(
@@ -310,15 +314,12 @@ impl Auth for Session {
     }
 
     fn account(&self) -> BoxFuture<'_, Vec<u8>> {
-        let account = |saved: Saved| {
-            saved
-                .filter(|record| record.tokens.is_some())
-                .map(|record| record.account.clone().into_bytes())
-        };
-        self.0
-            .vault
-            .recent()
-            .map(move |saved| saved.ok().and_then(account).unwrap_or_default())
-            .boxed()
+        async move {
+            match self.0.vault.recent().await {
+                Ok(Some(record)) if record.tokens.is_some() => record.account.clone().into_bytes(),
+                _ => Vec::new(),
+            }
+        }
+        .boxed()
     }
 }

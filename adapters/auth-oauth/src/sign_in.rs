@@ -44,7 +44,9 @@ impl Inner {
         hints: &Hints,
         audience: Audience,
     ) -> Result<Option<SignIn>, AuthError> {
-        let (web, settings, saved) = (&self.web, &self.settings, self.vault.read().await?);
+        let web = &self.web;
+        let settings = &self.settings;
+        let saved = self.vault.read().await?;
         settings.check()?;
         if settings.grant == Grant::ClientCredentials && settings.client_id.is_none() {
             return Err(AuthError::new(
@@ -65,8 +67,10 @@ impl Inner {
         )
         .await?;
         let same = before.filter(|before| is_same_issuer(&before.issuer, &issuer.issuer));
-        if let (Some(before), None, Some(_), None) =
-            (before, same, &settings.client_id, &settings.issuer)
+        if let Some(before) = before
+            && same.is_none()
+            && settings.client_id.is_some()
+            && settings.issuer.is_none()
         {
             return Err(AuthError::new(format!(
                 "it now takes tokens from {}, and `oauth.client_id` was used with {}. If the client is registered with the new issuer, set `oauth.issuer` to it",
@@ -76,8 +80,8 @@ impl Inner {
         if self.uses_browser() {
             authorize::endpoint(web, settings, &issuer)?;
         }
-        let scopes =
-            self.scopes(hints, &resource, &issuer, same.filter(|_| tokens(&saved).is_some()));
+        let signed_in = if tokens(&saved).is_some() { same } else { None };
+        let scopes = self.scopes(hints, &resource, &issuer, signed_in);
         let previous = match saved.as_ref().and_then(|record| record.unfinished.as_ref()) {
             Some(last) if is_same_issuer(&last.issuer, &issuer.issuer) => {
                 (web.now() < last.reuse_until).then_some(&last.client)
@@ -191,13 +195,13 @@ impl Inner {
         attempt.authority.request(&self.web, &self.settings, &form, key.as_ref()).await
     }
 
-    /// Otherwise each command that finds no sign-in would register one more client.
+    /// Stores the registration, or each command that finds no sign-in would register one more client.
     async fn keep_registration(
         &self,
         authority: &Authority,
         mut reuse_until: u64,
     ) -> Result<(), AuthError> {
-        let _only_one = self.vault.lock().await?;
+        let _lock = self.vault.lock().await?;
         let saved = self.vault.read().await?;
         // Using it again is no reason to trust it for longer.
         if let Some(last) = saved.as_ref().and_then(|record| record.unfinished.as_ref())
@@ -220,7 +224,7 @@ impl Inner {
     }
 
     async fn save(&self, record: Record) -> Result<(), AuthError> {
-        let _only_one = self.vault.lock().await?;
+        let _lock = self.vault.lock().await?;
         self.vault.write(Some(record)).await.map(drop)
     }
 }

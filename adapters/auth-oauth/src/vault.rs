@@ -121,7 +121,9 @@ impl Vault {
 
     /// A damaged record is as good as none: the next sign-in replaces it.
     async fn load(&self) -> io::Result<Saved> {
-        let (store, key, began) = (Arc::clone(&self.store), self.key.clone(), self.runtime.now());
+        let store = Arc::clone(&self.store);
+        let key = self.key.clone();
+        let began = self.runtime.now();
         let bytes = blocking(&*self.runtime, move || store.get(&key)).await?;
         let record = bytes.and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
         let without_outdated_tokens = |record: Record| Record {
@@ -140,7 +142,9 @@ impl Vault {
 
     /// Hold the [`lock`](Self::lock), and read after taking it.
     pub(crate) async fn write(&self, record: Option<Record>) -> Result<Saved, AuthError> {
-        let (store, key, copy) = (Arc::clone(&self.store), self.key.clone(), record.clone());
+        let store = Arc::clone(&self.store);
+        let key = self.key.clone();
+        let copy = record.clone();
         let save = move || match copy {
             Some(record) => store.put(&key, &record.to_bytes()?),
             None => store.take(&key).map(drop),
@@ -175,13 +179,15 @@ impl Vault {
     /// Also saves what is unsaved, so that its holder finds the latest record in the store.
     pub(crate) async fn lock(&self) -> Result<impl Send + use<>, AuthError> {
         let turn = self.turn.lock_arc().await;
-        let (store, key) = (Arc::clone(&self.store), self.key.clone());
+        let store = Arc::clone(&self.store);
+        let key = self.key.clone();
         let (locked, outcome) = oneshot::channel();
         let (holder, until_dropped) = mpsc::channel();
         let hold = move || match store.lock(&key) {
             Ok(lock) => {
                 locked.send(Ok(())).ok();
-                // Releasing may block too. The turn outlasts it, so a process doesn't end before.
+                // This waits until `holder` is dropped. Releasing the lock may block, so the turn is
+                // given up after it: `settle` then keeps the process from ending too soon.
                 let turn: Vec<_> = until_dropped.iter().collect();
                 drop(lock);
                 drop(turn);
