@@ -123,11 +123,10 @@ impl Parser {
             rest = quoted(rest.trim_start()).map_or(rest, |(_, after)| after);
         }
         let seconds = |word: &str| {
-            word.trim_start_matches("rt=")
-                .trim_start_matches("request_time=")
-                .parse::<f64>()
-                .ok()
-                .filter(|_| word.contains('.'))
+            if !word.contains('.') {
+                return None;
+            }
+            word.trim_start_matches("rt=").trim_start_matches("request_time=").parse::<f64>().ok()
         };
         Some(Entry {
             time: self.last_stamp.1?,
@@ -190,16 +189,15 @@ impl Parser {
         };
         let level = text(&["level", "severity", "lvl", "levelname", "log.level", "@l"])
             .and_then(|level| Level::named(&level).or_else(|| level.parse().ok().map(numbered)));
-        let tool = text(&["tool"]).map(|tool| {
-            text(&["server"])
-                .filter(|server| !server.is_empty())
-                .map_or(tool.clone(), |server| format!("{server}/{tool}"))
+        let tool = text(&["tool"]).map(|tool| match text(&["server"]) {
+            Some(server) if !server.is_empty() => format!("{server}/{tool}"),
+            _ => tool,
         });
         Some(Entry {
-            time: stamp
-                .parse()
-                .ok()
-                .map_or_else(|| time::leading(&stamp, self.now), time::from_number)?,
+            time: match stamp.parse() {
+                Ok(number) => time::from_number(number)?,
+                Err(_) => time::leading(&stamp, self.now)?,
+            },
             level: level.or(status.as_deref().map(Level::of_status)),
             request_id: text(&["requestId", "request_id", "reqId", "req_id"]).map(Into::into),
             status: status.map(Into::into),
@@ -245,7 +243,10 @@ fn peer_in(who: &str) -> Option<&str> {
     let first = words.next()?;
     let is_virtual_host =
         first.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    words.next().filter(|second| is_virtual_host && !second.starts_with('-')).or(Some(first))
+    match words.next() {
+        Some(second) if is_virtual_host && !second.starts_with('-') => Some(second),
+        _ => Some(first),
+    }
 }
 
 /// What is in the quotes that `text` starts with, and what follows them.
@@ -265,9 +266,11 @@ fn path_in(request: &str) -> &str {
 }
 
 fn request_id_in(text: &str) -> Option<Cow<'_, str>> {
+    if text.is_empty() {
+        return None;
+    }
     let rest = ["request_id", "requestId", "request-id"]
         .iter()
-        .filter(|_| !text.is_empty())
         .find_map(|key| Some(text.split_once(key)?.1))?;
     let id = rest
         .strip_prefix(['=', ':'])?

@@ -24,13 +24,13 @@ pub(crate) struct Journal(Arc<Shared>);
 
 struct Shared {
     folder: PathBuf,
-    waiting: Mutex<Waiting>,
+    buffers: Mutex<Buffers>,
     /// Held while writing, which keeps batches in order.
     writing: Mutex<()>,
 }
 
 #[derive(Default)]
-struct Waiting {
+struct Buffers {
     lines: HashMap<String, Vec<u8>>,
     dropped: HashMap<String, u64>,
     has_writer: bool,
@@ -38,7 +38,7 @@ struct Waiting {
 
 impl Journal {
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self(Arc::new(Shared { folder, waiting: Mutex::default(), writing: Mutex::default() }))
+        Self(Arc::new(Shared { folder, buffers: Mutex::default(), writing: Mutex::default() }))
     }
 
     pub(crate) fn path(&self, source: &str) -> PathBuf {
@@ -46,20 +46,20 @@ impl Journal {
     }
 
     pub(crate) fn dropped(&self, source: &str) -> u64 {
-        lock(&self.0.waiting).dropped.get(source).copied().unwrap_or(0)
+        lock(&self.0.buffers).dropped.get(source).copied().unwrap_or(0)
     }
 
     pub(crate) fn add(&self, source: &str, record: &impl serde::Serialize) {
-        let mut waiting = lock(&self.0.waiting);
-        let lines = waiting.lines.entry(source.to_owned()).or_default();
+        let mut buffers = lock(&self.0.buffers);
+        let lines = buffers.lines.entry(source.to_owned()).or_default();
         if lines.len() < BUFFER_BYTES && serde_json::to_writer(&mut *lines, record).is_ok() {
             lines.push(b'\n');
         } else {
-            *waiting.dropped.entry(source.to_owned()).or_default() += 1;
+            *buffers.dropped.entry(source.to_owned()).or_default() += 1;
         }
-        if !waiting.has_writer {
+        if !buffers.has_writer {
             let shared = Arc::clone(&self.0);
-            waiting.has_writer =
+            buffers.has_writer =
                 thread::Builder::new().spawn(move || shared.write_until_quiet()).is_ok();
         }
     }
@@ -83,23 +83,24 @@ impl Shared {
     fn write_until_quiet(&self) {
         loop {
             thread::sleep(PAUSE);
-            let mut waiting = lock(&self.waiting);
-            if waiting.lines.is_empty() {
-                return waiting.has_writer = false;
+            let mut buffers = lock(&self.buffers);
+            if buffers.lines.is_empty() {
+                buffers.has_writer = false;
+                return;
             }
-            drop(waiting);
+            drop(buffers);
             self.flush();
         }
     }
 
     fn flush(&self) {
         let _in_order = lock(&self.writing);
-        let batches = std::mem::take(&mut lock(&self.waiting).lines);
+        let batches = std::mem::take(&mut lock(&self.buffers).lines);
         for (source, lines) in batches {
             let most =
                 if source.starts_with(crate::source::STDERR) { STDERR_BYTES } else { LOG_BYTES };
             if self.append(&self.path(&source), &lines, most).is_err() {
-                *lock(&self.waiting).dropped.entry(source).or_default() +=
+                *lock(&self.buffers).dropped.entry(source).or_default() +=
                     memchr::memchr_iter(b'\n', &lines).count() as u64;
             }
         }
@@ -107,7 +108,8 @@ impl Shared {
 
     /// The file is opened anew each time, since another process may have rotated it.
     fn append(&self, path: &Path, lines: &[u8], most: u64) -> io::Result<()> {
-        let (mut folder, mut file) = (DirBuilder::new(), File::options());
+        let mut folder = DirBuilder::new();
+        let mut file = File::options();
         #[cfg(unix)]
         {
             std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
@@ -118,9 +120,9 @@ impl Shared {
         turn.lock()?;
         if path.metadata().is_ok_and(|log| log.len() + lines.len() as u64 > most) {
             let older = |generation| with_suffix(path, &format!(".{generation}"));
-            (1..GENERATIONS)
-                .rev()
-                .for_each(|generation| drop(fs::rename(older(generation), older(generation + 1))));
+            for generation in (1..GENERATIONS).rev() {
+                fs::rename(older(generation), older(generation + 1)).ok();
+            }
             fs::rename(path, older(1))?;
         }
         file.open(path)?.write_all(lines)

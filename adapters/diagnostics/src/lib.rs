@@ -149,14 +149,17 @@ impl Diagnostics {
 
     /// Writes the lines that are waiting. Call it before the process exits. It blocks.
     pub fn flush(&self) {
-        self.0.journal.iter().for_each(journal::Journal::flush);
+        if let Some(journal) = &self.0.journal {
+            journal.flush();
+        }
     }
 
     async fn reading<T: Send + 'static>(
         self,
         read: impl FnOnce(&Inner) -> T + Send + 'static,
     ) -> T {
-        let (_turn, inner) = (self.0.reading.acquire().await, Arc::clone(&self.0));
+        let _turn = self.0.reading.acquire().await;
+        let inner = Arc::clone(&self.0);
         blocking(&*self.0.options.runtime, move || read(&inner)).await
     }
 }

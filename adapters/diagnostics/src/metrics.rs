@@ -22,23 +22,24 @@ fn family(
 
 impl Inner {
     pub(crate) fn metrics(&self) -> String {
-        let (mut calls, mut in_flight, mut durations) = (Vec::new(), Vec::new(), Vec::new());
+        let mut calls = Vec::new();
+        let mut in_flight = Vec::new();
+        let mut durations = Vec::new();
         for (server, tools) in &lock(&self.stats).series {
             for (tool, series) in tools {
-                let (labels, latency) = (
-                    format!(r#"server="{}",tool="{}""#, label(server), label(tool)),
-                    &series.total.latency,
-                );
+                let labels = format!(r#"server="{}",tool="{}""#, label(server), label(tool));
+                let latency = &series.total.latency;
                 calls.extend(series.total.outcomes.iter().map(|(outcome, count)| {
                     (format!(r#"{{{labels},outcome="{outcome}"}}"#), *count as f64)
                 }));
                 in_flight.push((format!("{{{labels}}}"), series.in_flight as f64));
-                let quantiles = latency.timings().into_iter().flat_map(|timings| {
-                    [(0.5, timings.p50), (0.95, timings.p95), (0.99, timings.p99)]
-                });
-                durations.extend(quantiles.map(|(quantile, millis)| {
-                    (format!(r#"{{{labels},quantile="{quantile}"}}"#), millis / 1e3)
-                }));
+                if let Some(timings) = latency.timings() {
+                    let quantiles = [(0.5, timings.p50), (0.95, timings.p95), (0.99, timings.p99)];
+                    for (quantile, millis) in quantiles {
+                        let labels = format!(r#"{{{labels},quantile="{quantile}"}}"#);
+                        durations.push((labels, millis / 1e3));
+                    }
+                }
                 durations.extend([
                     (format!("_sum{{{labels}}}"), latency.sum_ms / 1e3),
                     (format!("_count{{{labels}}}"), latency.count as f64),

@@ -41,7 +41,8 @@ impl Observer for Diagnostics {
     }
 
     fn call_ended(&self, call: &CallReport<'_>) {
-        let (now, duration_ms) = (self.0.now(), call.duration.as_micros() as f64 / 1e3);
+        let now = self.0.now();
+        let duration_ms = call.duration.as_micros() as f64 / 1e3;
         lock(&self.0.stats).end(call, now, duration_ms);
         let level = match call.outcome {
             outcome if !crate::stats::is_failure(outcome) => Level::Info,
@@ -69,10 +70,8 @@ impl Observer for Diagnostics {
     }
 
     fn server_changed(&self, server: &str, state: ServerState, error: Option<&Error>) {
-        let (time, message) = (
-            time::show(self.0.now()),
-            error.map(|error| one_line(&without_stderr(server, error), MESSAGE_CHARS)),
-        );
+        let time = time::show(self.0.now());
+        let message = error.map(|error| one_line(&without_stderr(server, error), MESSAGE_CHARS));
         let before = lock(&self.0.upstreams).get(server).map(|known| known.last_error.clone());
         match (&before, &message) {
             (None, _) => {}

@@ -105,19 +105,22 @@ impl Redactor {
     }
 
     pub(crate) fn peer(&self, peer: &str, shows_peers: bool) -> String {
-        let address = peer.parse().or_else(|_| peer.parse().map(|socket: SocketAddr| socket.ip()));
-        match address.map(|address: IpAddr| address.to_canonical().to_string()) {
-            _ if shows_peers => self.clean(peer, true),
-            address => {
-                format!("peer-{:08x}", self.0.hash_one(address.as_deref().unwrap_or(peer)) as u32)
-            }
+        if shows_peers {
+            return self.clean(peer, true);
         }
+        let address = peer.parse().or_else(|_| peer.parse().map(|socket: SocketAddr| socket.ip()));
+        let canonical = address.map(|address: IpAddr| address.to_canonical().to_string());
+        format!("peer-{:08x}", self.0.hash_one(canonical.as_deref().unwrap_or(peer)) as u32)
     }
 
     fn mask(&self, found: &Captures<'_>, text: &str) -> String {
-        let (whole, candidate) = (&found[0], &found["address"]);
+        let whole = &found[0];
+        let candidate = &found["address"];
         let start = found.get(0).map_or(0, |whole| whole.start());
         let is_version = found.name("product").is_some() && !text[..start].ends_with('/');
+        if is_version {
+            return whole.to_owned();
+        }
         // A label's colon may come before it, and a port or a full stop after it.
         let starts = [0].into_iter().chain(candidate.find(':').map(|colon| colon + 1));
         let ends = [Some(candidate.trim_end_matches('.').len()), candidate.rfind(':')];
@@ -128,7 +131,7 @@ impl Redactor {
                     && part.parse::<IpAddr>().is_ok()
             })
         };
-        match spans.into_iter().find(is_address).filter(|_| !is_version) {
+        match spans.into_iter().find(is_address) {
             Some(span) => format!(
                 "{}{}{}",
                 &whole[..whole.len() - candidate.len() + span.start],

@@ -80,11 +80,9 @@ pub(crate) fn scan<'a>(
         rotated_during_read: Some(false),
         ..Coverage::default()
     };
-    let (parser, format, continuation) =
-        (Parser::new(source.format, now), source.format, String::new());
     let mut scan = Scan {
-        parser,
-        format,
+        parser: Parser::new(source.format, now),
+        format: source.format,
         now,
         start,
         budget,
@@ -93,7 +91,7 @@ pub(crate) fn scan<'a>(
         old_in_a_row: 0,
         parsed: 0,
         has_visited: false,
-        continuation,
+        continuation: String::new(),
         coverage,
     };
     let newest = match open(&source.path) {
@@ -101,7 +99,10 @@ pub(crate) fn scan<'a>(
         Err(error) if source.is_ours && error.kind() == io::ErrorKind::NotFound => None,
         opened => Some(opened?),
     };
-    let mut goes_on = newest.as_ref().map_or(Ok(true), |file| scan.file(file))?;
+    let mut read_to_its_start = match &newest {
+        Some(file) => scan.file(file)?,
+        None => true,
+    };
     let is_in_window = |path: &Path| {
         path.metadata()
             .and_then(|file| file.modified())
@@ -111,19 +112,21 @@ pub(crate) fn scan<'a>(
     for generation in 1.. {
         let [plain, packed] =
             ["", ".gz"].map(|ending| with_suffix(&source.path, &format!(".{generation}{ending}")));
-        if !goes_on || scan.oldest.is_some_and(|oldest| oldest < start) {
+        if !read_to_its_start || scan.oldest.is_some_and(|oldest| oldest < start) {
             break;
         } else if !is_in_window(&plain) {
             let is_lost = is_in_window(&packed)
                 || rotated_by_other_names(&source.path)
                     .any(|path| !source.is_ours && is_in_window(&path))
                 || (source.is_ours && generation > GENERATIONS);
-            covered = covered.filter(|_| !is_lost);
+            if is_lost {
+                covered = None;
+            }
             break;
         }
         match open(&plain) {
             Ok(file) if !newest.as_ref().is_some_and(|newest| is_same(newest, &plain)) => {
-                goes_on = scan.file(&file)?
+                read_to_its_start = scan.file(&file)?
             }
             _ => {
                 covered = None;
@@ -140,8 +143,13 @@ pub(crate) fn scan<'a>(
     // Lines in another format, or in a zone that was misread, may belong to the window.
     let is_unreadable =
         !scan.has_visited && (coverage.malformed > Some(scan.parsed) || coverage.future > Some(0));
-    coverage.window_covered =
-        if goes_on { covered.filter(|_| !is_unreadable) } else { Some(has_passed_the_start) };
+    coverage.window_covered = if !read_to_its_start {
+        Some(has_passed_the_start)
+    } else if is_unreadable {
+        None
+    } else {
+        covered
+    };
     Ok(Coverage { oldest_read: scan.oldest.map(time::show), ..coverage })
 }
 
@@ -179,7 +187,8 @@ impl Scan<'_> {
             line = without_colour(&line).into_owned().into();
         }
         let is_indented = self.format == Format::Text && line.starts_with([' ', '\t']);
-        let Some(entry) = (!is_indented).then(|| self.parser.parse(&line)).flatten() else {
+        let entry = if is_indented { None } else { self.parser.parse(&line) };
+        let Some(entry) = entry else {
             // A stack trace has lines that aren't indented, too.
             if self.format == Format::Text {
                 self.continuation.insert_str(0, &format!("\n{line}"));

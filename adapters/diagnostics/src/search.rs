@@ -102,15 +102,18 @@ impl Inner {
         shows_peers: bool,
         visit: &'a mut Visit<'a>,
     ) -> Result<Reading, ToolError> {
-        let (source, now) = (self.source(name)?, self.now());
+        let source = self.source(name)?;
+        let now = self.now();
         let start = now - i64::from(last_minutes) * MINUTE;
         let (mut coverage, reason) = match scan(&source, now, start, self.options.read_bytes, visit)
         {
             Ok(coverage) => (coverage, None),
             Err(error) => (Coverage::default(), Some(error.to_string())),
         };
-        coverage.dropped =
-            self.journal.as_ref().filter(|_| source.is_ours).map(|journal| journal.dropped(name));
+        coverage.dropped = match &self.journal {
+            Some(journal) if source.is_ours => Some(journal.dropped(name)),
+            _ => None,
+        };
         Ok(Reading {
             source: name.to_owned(),
             available: reason.is_none(),
@@ -123,10 +126,10 @@ impl Inner {
     }
 
     pub(crate) fn search(&self, input: &Input, may_see_peers: bool) -> Result<Output, ToolError> {
-        let (shows_peers, limit) =
-            (may_see_peers && input.include_peer_addresses, usize::from(input.limit));
-        let (wanted, mut newest) =
-            (input.contains.as_deref().map(str::to_lowercase), Vec::<(Millis, Record)>::new());
+        let shows_peers = may_see_peers && input.include_peer_addresses;
+        let limit = usize::from(input.limit);
+        let wanted = input.contains.as_deref().map(str::to_lowercase);
+        let mut newest = Vec::<(Millis, Record)>::new();
         let landmark = wanted.as_deref().and_then(landmark);
         let mut visit = |entry: &Entry<'_>, line: &str| {
             // Redacting costs ten times what reading does, and can't add a word to a line without escapes.
@@ -169,7 +172,7 @@ impl Inner {
             return None;
         }
         let is_note = input.source == OWN || input.source.starts_with(STDERR);
-        let note = is_note.then(|| serde_json::from_str::<Note>(line).ok()).flatten();
+        let note = if is_note { serde_json::from_str::<Note>(line).ok() } else { None };
         let mut message =
             self.redactor.clean(note.as_ref().map_or(line, |note| &note.message), shows_peers);
         // An id may have stood inside a cookie.

@@ -43,18 +43,15 @@ impl Inner {
     pub(crate) fn sources(&self) -> Vec<(String, Source)> {
         let stderr: Vec<_> =
             lock(&self.upstreams).keys().map(|label| format!("{STDERR}{label}")).collect();
-        let ours = [ACCESS.to_owned(), OWN.to_owned()].into_iter().chain(stderr);
-        let ours = ours.filter_map(|name| {
-            Some((
-                Source {
-                    path: self.journal.as_ref()?.path(&name),
-                    format: Format::Json,
-                    is_ours: true,
-                },
-                name,
-            ))
-        });
-        ours.map(|(source, name)| (name, source)).chain(self.options.sources.clone()).collect()
+        let mut sources = Vec::new();
+        if let Some(journal) = &self.journal {
+            for name in [ACCESS.to_owned(), OWN.to_owned()].into_iter().chain(stderr) {
+                let path = journal.path(&name);
+                sources.push((name, Source { path, format: Format::Json, is_ours: true }));
+            }
+        }
+        sources.extend(self.options.sources.clone());
+        sources
     }
 
     /// Our own lines are written out first, so that the answer has them.
@@ -67,7 +64,11 @@ impl Inner {
                 one_line(&names.join(", "), 2000)
             ));
         };
-        self.journal.iter().filter(|_| source.is_ours).for_each(|journal| journal.flush());
+        if source.is_ours
+            && let Some(journal) = &self.journal
+        {
+            journal.flush();
+        }
         Ok(source.clone())
     }
 }

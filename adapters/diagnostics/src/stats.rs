@@ -37,6 +37,20 @@ pub(crate) struct Tally {
     pub(crate) latency: Histogram,
 }
 
+impl Tally {
+    fn add(&mut self, outcome: &str, duration_ms: f64) {
+        *slot(&mut self.outcomes, outcome) += 1;
+        self.latency.add(duration_ms);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        for (outcome, count) in &other.outcomes {
+            *slot(&mut self.outcomes, outcome) += count;
+        }
+        self.latency.merge(&other.latency);
+    }
+}
+
 pub(crate) fn is_failure(outcome: &str) -> bool {
     !matches!(outcome, "ok" | "input-required" | "handed-over") && !outcome.ends_with("-pending")
 }
@@ -51,20 +65,22 @@ impl Stats {
     }
 
     pub(crate) fn end(&mut self, call: &CallReport<'_>, now: Millis, duration_ms: f64) {
-        let (series, minute) =
-            (call.server.map_or(("", OTHER), |server| (server, call.tool)), now / MINUTE);
-        let series = self.series(series.0, series.1);
-        series.in_flight = series.in_flight.saturating_sub(call.server.is_some().into());
+        let series = match call.server {
+            Some(server) => self.series(server, call.tool),
+            None => self.series("", OTHER),
+        };
+        if call.server.is_some() {
+            series.in_flight = series.in_flight.saturating_sub(1);
+        }
+        let minute = now / MINUTE;
         if series.minutes.back().is_none_or(|(latest, _)| *latest < minute) {
             series.minutes.retain(|(then, _)| *then >= minute - DAY_MINUTES);
             series.minutes.push_back((minute, Tally::default()));
         }
-        for tally in
-            series.minutes.back_mut().map(|(_, tally)| tally).into_iter().chain([&mut series.total])
-        {
-            *slot(&mut tally.outcomes, call.outcome) += 1;
-            tally.latency.add(duration_ms);
+        if let Some((_, latest)) = series.minutes.back_mut() {
+            latest.add(call.outcome, duration_ms);
         }
+        series.total.add(call.outcome, duration_ms);
     }
 
     fn series(&mut self, server: &str, tool: &str) -> &mut Series {
@@ -127,27 +143,28 @@ struct Counts {
 }
 
 #[derive(Default)]
-struct Sum(Tally, u64);
+struct Sum {
+    tally: Tally,
+    in_flight: u64,
+}
 
 impl Sum {
     fn add(&mut self, series: &Series, since: Option<i64>) {
-        let recent = series
-            .minutes
-            .iter()
-            .filter(|(minute, _)| since.is_some_and(|since| *minute >= since))
-            .map(|(_, tally)| tally);
-        for tally in recent.chain(since.is_none().then_some(&series.total)) {
-            tally
-                .outcomes
-                .iter()
-                .for_each(|(outcome, count)| *slot(&mut self.0.outcomes, outcome) += count);
-            self.0.latency.merge(&tally.latency);
+        match since {
+            Some(since) => {
+                for (minute, tally) in &series.minutes {
+                    if *minute >= since {
+                        self.tally.merge(tally);
+                    }
+                }
+            }
+            None => self.tally.merge(&series.total),
         }
-        self.1 += series.in_flight;
+        self.in_flight += series.in_flight;
     }
 
     fn counts(self) -> Counts {
-        let Self(Tally { mut outcomes, latency }, in_flight) = self;
+        let Self { tally: Tally { mut outcomes, latency }, in_flight } = self;
         let calls = outcomes.values().sum();
         outcomes.retain(|outcome, _| is_failure(outcome));
         Counts { calls, failures: outcomes, in_flight, latency_ms: latency.timings() }
@@ -165,7 +182,9 @@ pub(crate) fn cpu_seconds() -> Option<f64> {
 impl Inner {
     pub(crate) fn stats(&self, input: &Input) -> Output {
         let since = input.last_minutes.map(|minutes| self.now() / MINUTE - i64::from(minutes));
-        let (mut total, mut servers, mut tools) = (Sum::default(), Vec::new(), Vec::new());
+        let mut total = Sum::default();
+        let mut servers = Vec::new();
+        let mut tools = Vec::new();
         for (server, own) in lock(&self.stats)
             .series
             .iter()
@@ -179,21 +198,23 @@ impl Inner {
             let mut of_server = Sum::default();
             for (tool, series) in own {
                 let mut of_tool = Sum::default();
-                [&mut of_tool, &mut of_server, &mut total]
-                    .into_iter()
-                    .for_each(|sum| sum.add(series, since));
+                of_tool.add(series, since);
+                of_server.add(series, since);
+                total.add(series, since);
                 tools.push(row(Some(tool), of_tool));
             }
             servers.push(row(None, of_server));
         }
-        [&mut servers, &mut tools]
-            .into_iter()
-            .for_each(|rows| rows.retain(|row| row.counts.calls + row.counts.in_flight > 0));
+        let has_calls = |row: &Row| row.counts.calls + row.counts.in_flight > 0;
+        servers.retain(has_calls);
+        tools.retain(has_calls);
         tools.sort_by_key(|row| {
             std::cmp::Reverse((row.counts.failures.values().sum::<u64>(), row.counts.calls))
         });
-        let tools_left_out = tools.drain(SHOWN_TOOLS.min(tools.len())..).count();
-        let (uptime_seconds, last_minutes) = (self.uptime(), input.last_minutes);
+        let tools_left_out = tools.len().saturating_sub(SHOWN_TOOLS);
+        tools.truncate(SHOWN_TOOLS);
+        let uptime_seconds = self.uptime();
+        let last_minutes = input.last_minutes;
         let coverage = Coverage {
             window_covered: last_minutes
                 .is_none_or(|minutes| uptime_seconds >= u64::from(minutes) * 60),

@@ -104,13 +104,15 @@ struct Tally {
 
 impl Counts {
     fn add(&mut self, is_failure: bool) {
-        (self.requests, self.failures) = (self.requests + 1, self.failures + u64::from(is_failure));
+        self.requests += 1;
+        self.failures += u64::from(is_failure);
     }
 }
 
 /// False if there is no room for `key`.
 fn count(counts: &mut HashMap<String, Counts>, most: usize, key: &str, is_failure: bool) -> bool {
-    let (key, has_room) = (&key[..key.floor_char_boundary(KEY_BYTES)], counts.len() < most);
+    let key = &key[..key.floor_char_boundary(KEY_BYTES)];
+    let has_room = counts.len() < most;
     match counts.get_mut(key) {
         Some(counts) => counts.add(is_failure),
         None if has_room => counts.entry(key.to_owned()).or_default().add(is_failure),
@@ -123,28 +125,22 @@ impl Tally {
     fn add(&mut self, entry: &Entry<'_>, has_outcomes: bool) {
         self.has_lines = true;
         let Some(status) = &entry.status else { return };
-        let (minute, is_failure) = (
-            entry.time / MINUTE,
-            status.parse().map_or_else(
-                |_| {
-                    if has_outcomes {
-                        crate::stats::is_failure(status)
-                    } else {
-                        Level::named(status) == Some(Level::Error) || status.starts_with("fail")
-                    }
-                },
-                |code: u16| code >= 400,
-            ),
-        );
+        let minute = entry.time / MINUTE;
+        let is_failure = match status.parse::<u16>() {
+            Ok(code) => code >= 400,
+            Err(_) if has_outcomes => crate::stats::is_failure(status),
+            Err(_) => Level::named(status) == Some(Level::Error) || status.starts_with("fail"),
+        };
         self.minutes.entry(minute).or_default().add(is_failure);
-        entry.duration_ms.into_iter().for_each(|millis| self.timings.add(millis));
+        if let Some(millis) = entry.duration_ms {
+            self.timings.add(millis);
+        }
         if !count(&mut self.statuses, MOST_STATUSES, status, is_failure) {
             count(&mut self.statuses, usize::MAX, "(other)", is_failure);
         }
-        self.has_overflowed |= entry
-            .target
-            .as_ref()
-            .is_some_and(|target| !count(&mut self.targets, MOST_KEYS, target, is_failure));
+        if let Some(target) = &entry.target {
+            self.has_overflowed |= !count(&mut self.targets, MOST_KEYS, target, is_failure);
+        }
         if let Some(who) = entry.peer.as_ref().or(entry.principal.as_ref()) {
             self.by_principal =
                 entry.peer.is_none() && (self.by_principal || self.peers.is_empty());
@@ -154,7 +150,8 @@ impl Tally {
         }
     }
 
-    /// Keeps the oldest `open`, which the reading is among.
+    /// Turns all but the oldest `open` minutes into bursts. A log is read backwards, so only the
+    /// oldest can still get lines.
     fn close_minutes(&mut self, open: usize) {
         while self.peers.len() > open
             && let Some((minute, peers)) = self.peers.pop_last()
@@ -177,8 +174,8 @@ impl Inner {
         input: &Input,
         may_see_peers: bool,
     ) -> Result<Output, ToolError> {
-        let (mut tally, shows_peers) =
-            (Tally::default(), may_see_peers && input.include_peer_addresses);
+        let mut tally = Tally::default();
+        let shows_peers = may_see_peers && input.include_peer_addresses;
         let mut reading =
             self.read(&input.source, input.last_minutes, shows_peers, &mut |entry, _| {
                 tally.add(entry, input.source == crate::source::ACCESS);
@@ -189,9 +186,8 @@ impl Inner {
             reading.reason =
                 Some("no line in the window has a status, so this is no access log".to_owned());
         }
-        let (known, clean) = (reading.reason.is_none(), |text: &str| {
-            one_line(&self.redactor.clean(text, shows_peers), KEY_BYTES)
-        });
+        let known = reading.reason.is_none();
+        let clean = |text: &str| one_line(&self.redactor.clean(text, shows_peers), KEY_BYTES);
         let top = |by: fn(&Counts) -> u64| {
             let mut targets: Vec<_> =
                 tally.targets.iter().filter(|(_, counts)| by(counts) > 0).collect();

@@ -52,17 +52,22 @@ pub(crate) fn leading(text: &str, now: Millis) -> Option<Millis> {
     let mut millis = 0;
     if let Some(after) = rest.strip_prefix(['.', ',']) {
         let digits = after.find(|next: char| !next.is_ascii_digit()).unwrap_or(after.len());
-        (millis, rest) = (format!("{:0<3.3}", &after[..digits]).parse().ok()?, &after[digits..]);
+        millis = format!("{:0<3.3}", &after[..digits]).parse().ok()?;
+        rest = &after[digits..];
     }
-    let (rest, is_attached) = (rest.trim_start(), !rest.starts_with(' '));
+    let is_attached = !rest.starts_with(' ');
+    let rest = rest.trim_start();
     let offset = ["%:z", "%z"]
         .iter()
         .find_map(|layout| BrokenDownTime::parse_prefix(layout, rest).ok()?.0.offset());
     let is_utc = (is_attached && rest.starts_with(['Z', 'z']))
         || rest.starts_with("UTC")
         || rest.starts_with("GMT");
-    let zone =
-        offset.map_or_else(|| if is_utc { TimeZone::UTC } else { LOCAL.clone() }, TimeZone::fixed);
+    let zone = match offset {
+        Some(offset) => TimeZone::fixed(offset),
+        None if is_utc => TimeZone::UTC,
+        None => LOCAL.clone(),
+    };
     // Apache puts the year last, and syslog has none.
     let written = parts.year().or_else(|| parts.weekday().and(rest.get(..4)?.parse().ok()));
     let this_year =
