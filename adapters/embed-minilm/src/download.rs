@@ -49,7 +49,8 @@ impl MiniLm {
     ) -> Result<bool, DownloadError> {
         let needed: Vec<Pinned> =
             files::ALL.into_iter().filter(|file| file.read(&self.folder).is_err()).collect();
-        let (mut done, total) = (0, needed.iter().map(|file| file.bytes).sum());
+        let total = needed.iter().map(|file| file.bytes).sum();
+        let mut done = 0;
         for &file in &needed {
             let fetch = Fetch { http, runtime, file };
             let address = format!(

@@ -35,7 +35,7 @@ struct Tally {
     count: f32,
     /// A word of the name counts once for its stem, and once more if it is spelt as typed.
     name_matches: u16,
-    is_told: bool,
+    has_telling_term: bool,
 }
 
 impl Ranker for Bm25f {
@@ -51,8 +51,8 @@ impl Index for Postings {
         limit: usize,
         admit: &dyn Fn(usize) -> bool,
     ) -> Result<Vec<Scored>, RankError> {
-        let (mut tallies, mut containing) =
-            (vec![Tally::default(); self.name_lengths.len()], Vec::new());
+        let mut tallies = vec![Tally::default(); self.name_lengths.len()];
+        let mut containing = Vec::new();
         for term in query_terms(query) {
             for word in self.vocabulary.matching(&term.text, term.is_stem) {
                 for posting in self.by_word.of(word) {
@@ -73,13 +73,13 @@ impl Index for Postings {
                 let tally = &mut tallies[position];
                 let count = std::mem::take(&mut tally.count);
                 tally.score += weight * count / (count + K1);
-                tally.is_told |= term.is_telling;
+                tally.has_telling_term |= term.is_telling;
             }
         }
         let matches = tallies
             .iter()
             .enumerate()
-            .filter(|(position, tally)| tally.is_told && admit(*position));
+            .filter(|(position, tally)| tally.has_telling_term && admit(*position));
         let scored = matches.map(|(position, tally)| {
             let coverage =
                 (f32::from(tally.name_matches) / (2.0 * self.name_lengths[position])).min(1.0);

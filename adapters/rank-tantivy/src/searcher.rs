@@ -34,18 +34,17 @@ impl Searcher {
         // Some files are opened only by the first query, which is too late to repair them.
         let fields = Fields::new();
         for segment in inner.segment_readers() {
-            fields
-                .text
-                .iter()
-                .try_for_each(|(field, _)| segment.inverted_index(*field).map(drop))?;
+            for (field, _) in &fields.text {
+                segment.inverted_index(*field)?;
+            }
         }
         Ok(Self { inner, fields, positions })
     }
 
     /// Built from terms, since tantivy's parser would read quotes, colons and `AND` as syntax.
     fn query(&self, text: &str) -> BooleanQuery {
-        let (mut telling, mut others) =
-            (Vec::<Box<dyn Query>>::new(), Vec::<Box<dyn Query>>::new());
+        let mut telling = Vec::<Box<dyn Query>>::new();
+        let mut others = Vec::<Box<dyn Query>>::new();
         for term in query_terms(text) {
             for &(field, weight) in &self.fields.text {
                 let query = TermQuery::new(
@@ -98,17 +97,15 @@ impl Bm25StatisticsProvider for Searcher {
 
     fn doc_freq(&self, term: &Term) -> tantivy::Result<u64> {
         let value = term.value();
-        let Some(text) =
-            value.as_str().filter(|_| self.inner.doc_freq(term).is_ok_and(|count| count > 0))
-        else {
+        let Some(text) = value.as_str() else { return Ok(0) };
+        if self.inner.doc_freq(term).unwrap_or(0) == 0 {
             return Ok(0);
-        };
-        let mut counts = self
-            .fields
-            .text
-            .iter()
-            .map(|(field, _)| self.inner.doc_freq(&Term::from_field_text(*field, text)));
-        counts.try_fold(0, |most, count| Ok(most.max(count?)))
+        }
+        let mut most = 0;
+        for (field, _) in &self.fields.text {
+            most = most.max(self.inner.doc_freq(&Term::from_field_text(*field, text))?);
+        }
+        Ok(most)
     }
 }
 
@@ -134,13 +131,13 @@ fn positions(
     segment: &SegmentReader,
     catalogue: &Catalogue<'_>,
 ) -> tantivy::Result<Vec<Option<usize>>> {
-    let (groups, ordinals) =
-        (segment.fast_fields().u64(GROUP)?, segment.fast_fields().u64(ORDINAL)?);
+    let groups = segment.fast_fields().u64(GROUP)?;
+    let ordinals = segment.fast_fields().u64(ORDINAL)?;
     let position = |document| {
-        let group = catalogue
-            .groups
-            .get(&groups.first(document)?)
-            .filter(|_| !segment.is_deleted(document))?;
+        if segment.is_deleted(document) {
+            return None;
+        }
+        let group = catalogue.groups.get(&groups.first(document)?)?;
         group.get(usize::try_from(ordinals.first(document)?).ok()?).copied()
     };
     Ok((0..segment.max_doc()).map(position).collect())

@@ -63,7 +63,9 @@ async fn handle(endpoint: Endpoint, request: Request, busy: Option<Busy>) -> Res
 /// the time that a caller may read nothing. Near the bound, the caller with the most connections gives
 /// one up for each new one.
 pub async fn serve(mut listener: TcpListener, endpoint: Endpoint, stop: impl Future<Output = ()>) {
-    let (limits, connections, mut stop) = (endpoint.limits(), GracefulShutdown::new(), pin!(stop));
+    let limits = endpoint.limits();
+    let connections = GracefulShutdown::new();
+    let mut stop = pin!(stop);
     let mut room =
         Connections::new(limits.requests.saturating_mul(CONNECTIONS_PER_REQUEST).max(64));
     let mut http = http1::Builder::new();

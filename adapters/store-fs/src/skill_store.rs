@@ -57,10 +57,13 @@ impl FsSkillStore {
     }
 
     fn stage(&self, skill: &VerifiedSkill) -> io::Result<()> {
-        let (stage, place) = (self.ours(STAGE)?, self.root.join(skill.skill().name()));
+        let stage = self.ours(STAGE)?;
+        let place = self.root.join(skill.skill().name());
         for (path, bytes) in skill.files() {
             let path = stage.join(path.as_str());
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            if let Some(folder) = path.parent() {
+                fs::create_dir_all(folder)?;
+            }
             let mut file = File::create_new(path)?;
             file.write_all(bytes).and_then(|()| file.sync_all())?;
         }
@@ -110,7 +113,8 @@ impl SkillStore for FsSkillStore {
     }
 
     fn files(&self, name: &str) -> io::Result<Option<Vec<(String, Option<u64>)>>> {
-        let (folder, mut files) = (self.root.join(name), Vec::new());
+        let folder = self.root.join(name);
+        let mut files = Vec::new();
         if !exists(&folder)? {
             return Ok(None);
         }

@@ -11,6 +11,6 @@ pub use records::MemoryStore;
 pub use skills::MemorySkills;
 
 /// Each update is one map operation, so a panic elsewhere can't have left it half done.
-fn enter<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use pegboard_core::ports::{Count, Counters, RecordKey, RecordLock, RecordStore};
 
-use crate::enter;
+use crate::lock;
 
 /// Records that last as long as the process.
 #[derive(Clone, Default)]
@@ -30,30 +30,30 @@ impl MemoryStore {
 
 impl RecordStore for MemoryStore {
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
-        Ok(enter(&self.0.records).get(key).cloned())
+        Ok(lock(&self.0.records).get(key).cloned())
     }
 
     fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {
-        enter(&self.0.records).insert(key.clone(), bytes.to_vec());
+        lock(&self.0.records).insert(key.clone(), bytes.to_vec());
         Ok(())
     }
 
     fn take(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
-        Ok(enter(&self.0.records).remove(key))
+        Ok(lock(&self.0.records).remove(key))
     }
 
     fn list(&self, kind: &str) -> io::Result<Vec<RecordKey>> {
-        Ok(enter(&self.0.records).keys().filter(|key| key.kind() == kind).cloned().collect())
+        Ok(lock(&self.0.records).keys().filter(|key| key.kind() == kind).cloned().collect())
     }
 
     fn lock(&self, key: &RecordKey) -> io::Result<RecordLock> {
-        let free = self.0.unlocked.wait_while(enter(&self.0.locked), |locked| locked.contains(key));
+        let free = self.0.unlocked.wait_while(lock(&self.0.locked), |locked| locked.contains(key));
         free.unwrap_or_else(PoisonError::into_inner).insert(key.clone());
-        Ok(RecordLock::new(Held { shared: Arc::clone(&self.0), key: key.clone() }))
+        Ok(RecordLock::new(HeldLock { shared: Arc::clone(&self.0), key: key.clone() }))
     }
 
     fn increment(&self, key: &RecordKey, window: Duration, now: SystemTime) -> io::Result<Count> {
-        Ok(enter(&self.0.counters).increment(key, window, now))
+        Ok(lock(&self.0.counters).increment(key, window, now))
     }
 }
 
@@ -64,14 +64,14 @@ impl fmt::Debug for MemoryStore {
     }
 }
 
-struct Held {
+struct HeldLock {
     shared: Arc<Shared>,
     key: RecordKey,
 }
 
-impl Drop for Held {
+impl Drop for HeldLock {
     fn drop(&mut self) {
-        enter(&self.shared.locked).remove(&self.key);
+        lock(&self.shared.locked).remove(&self.key);
         self.shared.unlocked.notify_all();
     }
 }

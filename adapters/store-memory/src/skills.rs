@@ -7,7 +7,7 @@ use std::{fmt, io};
 use pegboard_core::ports::{RecordKey, RecordLock, RecordStore, SkillSource, SkillStore};
 use pegboard_core::skills::{MAIN_FILE, SkillPath, VerifiedSkill};
 
-use crate::{MemoryStore, enter};
+use crate::{MemoryStore, lock};
 
 type Folder = BTreeMap<String, Vec<u8>>;
 
@@ -27,7 +27,7 @@ impl MemorySkills {
 
     /// Writes the file at `path` in `folder`, as a person might.
     pub fn write(&self, folder: &str, path: &str, bytes: impl Into<Vec<u8>>) {
-        enter(&self.folders)
+        lock(&self.folders)
             .entry(folder.to_owned())
             .or_default()
             .insert(path.to_owned(), bytes.into());
@@ -35,7 +35,7 @@ impl MemorySkills {
 
     fn sizes(&self, folder: &str) -> Option<Vec<(String, u64)>> {
         Some(
-            enter(&self.folders)
+            lock(&self.folders)
                 .get(folder)?
                 .iter()
                 .map(|(path, bytes)| (path.clone(), bytes.len() as u64))
@@ -50,15 +50,15 @@ impl SkillStore for MemorySkills {
     }
 
     fn names(&self) -> io::Result<Vec<String>> {
-        Ok(enter(&self.receipts).keys().cloned().collect())
+        Ok(lock(&self.receipts).keys().cloned().collect())
     }
 
     fn receipt(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
-        Ok(enter(&self.receipts).get(name).cloned())
+        Ok(lock(&self.receipts).get(name).cloned())
     }
 
     fn put_receipt(&self, name: &str, receipt: &[u8]) -> io::Result<()> {
-        enter(&self.receipts).insert(name.to_owned(), receipt.to_vec());
+        lock(&self.receipts).insert(name.to_owned(), receipt.to_vec());
         Ok(())
     }
 
@@ -69,7 +69,7 @@ impl SkillStore for MemorySkills {
     }
 
     fn read(&self, name: &str, path: &SkillPath) -> io::Result<Vec<u8>> {
-        enter(&self.folders)
+        lock(&self.folders)
             .get(name)
             .and_then(|folder| folder.get(path.as_str()))
             .cloned()
@@ -79,20 +79,20 @@ impl SkillStore for MemorySkills {
     fn replace(&self, skill: &VerifiedSkill) -> io::Result<()> {
         let folder =
             skill.files().map(|(path, bytes)| (path.to_string(), bytes.to_vec())).collect();
-        enter(&self.folders).insert(skill.skill().name().to_owned(), folder);
+        lock(&self.folders).insert(skill.skill().name().to_owned(), folder);
         Ok(())
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        enter(&self.folders).remove(name);
-        enter(&self.receipts).remove(name);
+        lock(&self.folders).remove(name);
+        lock(&self.receipts).remove(name);
         Ok(())
     }
 }
 
 impl SkillSource for MemorySkills {
     fn find(&self) -> Vec<io::Result<String>> {
-        enter(&self.folders)
+        lock(&self.folders)
             .iter()
             .filter(|(_, folder)| folder.contains_key(MAIN_FILE))
             .map(|(name, _)| Ok(name.clone()))
@@ -112,6 +112,6 @@ impl SkillSource for MemorySkills {
 
 impl fmt::Debug for MemorySkills {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(enter(&self.folders).keys()).finish()
+        f.debug_list().entries(lock(&self.folders).keys()).finish()
     }
 }

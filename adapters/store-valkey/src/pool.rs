@@ -113,12 +113,12 @@ impl Pool {
             Some(connection) => (connection, slot),
             None => connect_in_time(slot)?,
         };
-        let reply = connection.ask(command).inspect_err(|failure| {
-            // This comes before the slot is free, or a waiter would take it and wait as long again.
-            if matches!(failure, Failure::Silent) {
-                slot.0.begin_outage(failure);
-            }
-        })?;
+        let reply = connection.ask(command);
+        // This comes before the slot is free, or a waiter would take it and wait as long again.
+        if let Err(Failure::Silent) = reply {
+            slot.0.begin_outage(&Failure::Silent);
+        }
+        let reply = reply?;
         guard(&self.state).idle.push((connection, Instant::now()));
         Ok(reply)
     }
@@ -172,7 +172,10 @@ fn watch(pool: &Weak<Pool>) {
         match pool.connector.connect().and_then(|mut connection| connection.ask(&cmd("PING"))) {
             Err(Failure::Silent | Failure::Loading) => {}
             Err(Failure::Disconnected(_)) if start.elapsed() >= SLOW_FAILURE => {}
-            _ => return guard(&pool.state).outage = None,
+            _ => {
+                guard(&pool.state).outage = None;
+                return;
+            }
         }
         drop(pool);
         thread::sleep(RETRY_PAUSE);

@@ -159,7 +159,9 @@ struct Factorize {
 }
 
 async fn factorize(Factorize { number }: Factorize, context: Context) -> Result<String, ToolError> {
-    let (mut factors, mut rest, mut divisor) = (Vec::new(), number, 2);
+    let mut factors = Vec::new();
+    let mut rest = number;
+    let mut divisor = 2;
     while rest > 1 {
         if divisor * divisor > rest {
             divisor = rest;
