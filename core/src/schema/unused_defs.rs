@@ -41,8 +41,9 @@ fn pruned(schema: &RawValue) -> Option<Box<RawValue>> {
 
     let text = edit_members(schema, |keyword, value| {
         let section = SECTIONS.into_iter().find(|section| *section == keyword);
-        let Some(section) = section.filter(|_| root[keyword].is_object()) else {
-            return Some(value.get().to_owned());
+        let section = match section {
+            Some(section) if root[keyword].is_object() => section,
+            _ => return Some(value.get().to_owned()),
         };
         if !reached.iter().any(|(its_section, _)| *its_section == section) {
             return None;

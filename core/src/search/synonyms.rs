@@ -23,7 +23,7 @@ pub(super) struct Synonyms {
 }
 
 /// Words of a query that the table knows.
-pub(super) struct Known {
+pub(super) struct KnownPhrase {
     /// Their places among the query's words.
     pub(super) places: Range<usize>,
     pub(super) synonyms: &'static Synonyms,
@@ -59,13 +59,13 @@ fn read_table(text: &'static str) -> HashMap<String, Synonyms> {
 }
 
 /// Each word and phrase of `typed` that the table knows, in order. They may overlap.
-pub(super) fn known_in(typed: &[String]) -> Vec<Known> {
+pub(super) fn known_in(typed: &[String]) -> Vec<KnownPhrase> {
     let stems: Vec<_> = typed.iter().map(|word| stem(singular_abbreviation(word))).collect();
     let mut known = Vec::new();
     for start in 0..stems.len() {
         for end in (start + 1..=stems.len().min(start + LONGEST_PHRASE)).rev() {
             if let Some(synonyms) = TABLE.get(&stems[start..end].join(" ")) {
-                known.push(Known { places: start..end, synonyms });
+                known.push(KnownPhrase { places: start..end, synonyms });
             }
         }
     }

@@ -14,7 +14,7 @@ use super::{Annotations, Context, NeedsInput, TaskSupport, Tool, ToolError};
 use crate::model::ToolResult;
 
 type Outcome = BoxFuture<'static, Result<ToolResult, ToolError>>;
-type Run = dyn Fn(&RawValue, Context) -> Outcome + Send + Sync;
+type RunTool = dyn Fn(&RawValue, Context) -> Outcome + Send + Sync;
 type Ask = dyn Fn(&Context) -> Result<(), NeedsInput> + Send + Sync;
 
 /// A [`Tool`] whose input schema comes from the type of its function's argument.
@@ -43,7 +43,7 @@ pub struct TypedTool {
     annotations: Annotations,
     task_support: TaskSupport,
     before_task: Option<Box<Ask>>,
-    run: Box<Run>,
+    run: Box<RunTool>,
 }
 
 impl TypedTool {
@@ -237,7 +237,10 @@ impl Tool for TypedTool {
     }
 
     fn before_task(&self, _: &RawValue, context: &Context) -> Result<(), NeedsInput> {
-        self.before_task.as_ref().map_or(Ok(()), |ask| ask(context))
+        match &self.before_task {
+            Some(ask) => ask(context),
+            None => Ok(()),
+        }
     }
 
     fn call(&self, arguments: &RawValue, context: Context) -> Outcome {

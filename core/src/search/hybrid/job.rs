@@ -16,7 +16,7 @@ const UNSAVED: usize = 128;
 const TEXT_BYTES: usize = 4096;
 
 /// The vectors of the latest catalogue.
-pub(super) type Known = Mutex<HashMap<Key, Vector>>;
+pub(super) type VectorCache = Mutex<HashMap<Key, Vector>>;
 /// One vector for each document, once there are all of them.
 pub(super) type Vectors = OnceLock<Vec<Vector>>;
 
@@ -158,7 +158,7 @@ impl Job {
 }
 
 /// Forgets the known vectors that are not among `keys`, and gives the rest.
-fn keep_only(known: &Known, keys: &[Key]) -> HashMap<Key, Vector> {
+fn keep_only(known: &VectorCache, keys: &[Key]) -> HashMap<Key, Vector> {
     let wanted: HashSet<&Key> = keys.iter().collect();
     let mut known = lock(known);
     known.retain(|key, _| wanted.contains(key));

@@ -61,7 +61,7 @@ pub struct Hybrid {
     background: Option<Arc<dyn Runtime>>,
     on_progress: Option<Arc<OnProgress>>,
     is_optional: bool,
-    known: Arc<job::Known>,
+    known: Arc<job::VectorCache>,
 }
 
 impl Hybrid {

@@ -20,7 +20,8 @@ use crate::ports::within;
 const ABSENCE: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
-/// The streams whose requests wait for an answer, and what tells each of its caller's next call.
+/// The streams whose requests wait for an answer. Each has a channel, which is signalled when its
+/// caller makes a new call.
 #[derive(Default)]
 pub(super) struct Asking(Mutex<BTreeMap<StreamKey, Sender<()>>>);
 

@@ -40,7 +40,7 @@ impl Credential {
 }
 
 /// What to do with a stream's next message.
-pub(super) enum Verdict {
+pub(super) enum Delivery {
     Send,
     /// It came under grants that have changed since, but later ones will be under the new.
     Skip,
@@ -51,23 +51,23 @@ pub(super) enum Verdict {
 }
 
 impl Inner {
-    pub(super) async fn check_again(self: &Arc<Self>, credential: &Credential) -> Verdict {
+    pub(super) async fn check_again(self: &Arc<Self>, credential: &Credential) -> Delivery {
         let latest = credential.session.as_ref().and_then(|(id, _)| self.sessions.credential(id));
         let caller = match self.authenticate(latest.as_ref().or(credential.header.as_ref())).await {
             Ok(caller) => caller,
             Err(refused) if refused.status == StatusCode::SERVICE_UNAVAILABLE => {
-                return Verdict::Wait;
+                return Delivery::Wait;
             }
-            Err(_) => return Verdict::End,
+            Err(_) => return Delivery::End,
         };
         let has_changed = match &credential.session {
             Some((_, session)) => self.follow_grants(session, &caller),
             None => false,
         };
         match &credential.admitted {
-            Some(admitted) if !caller.keeps_grants_of(admitted) => Verdict::End,
-            None if has_changed => Verdict::Skip,
-            _ => Verdict::Send,
+            Some(admitted) if !caller.keeps_grants_of(admitted) => Delivery::End,
+            None if has_changed => Delivery::Skip,
+            _ => Delivery::Send,
         }
     }
 }

@@ -11,7 +11,7 @@ use futures::{FutureExt, StreamExt};
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 
-use super::credential::{Credential, Verdict};
+use super::credential::{Credential, Delivery};
 use super::replay::Source;
 use super::reply::{self, Kind, Reply, Running, Standing};
 use super::resume::EventId;
@@ -24,8 +24,8 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const ACCEL_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
 /// How often a quiet stream gets a comment. It is shorter than any proxy's idle timeout.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
-/// How long a request whose stream can be resumed goes without one. Until then its caller has no
-/// event id to come back with.
+/// How long a resumable request waits for its reply before a stream is opened. Until then its caller
+/// has no event id to resume from.
 const PRIMING_WAIT: Duration = Duration::from_secs(1);
 /// How often a stream tries again while its token can't be checked.
 const RECHECK: Duration = Duration::from_secs(2);
@@ -46,6 +46,7 @@ impl ResponseBody {
     /// Has a stream keep `guard` until it is dropped.
     pub(super) fn owning(self, guard: impl Send + 'static) -> Self {
         let Self::Stream(chunks) = self else { return self };
+        // The closure owns the guard, and the stream owns the closure.
         let chunks = chunks.inspect(move |_| {
             let _owned = &guard;
         });
@@ -153,19 +154,20 @@ impl Inner {
                 Some(reply) => Some(reply?),
                 None => None,
             };
-            let mut verdict = self.check_again(&credential).await;
-            while reply.is_some() && matches!(verdict, Verdict::Wait) {
+            let mut delivery = self.check_again(&credential).await;
+            while reply.is_some() && matches!(delivery, Delivery::Wait) {
                 keep_alive(body)?;
                 self.runtime.sleep(RECHECK).await;
-                verdict = self.check_again(&credential).await;
+                delivery = self.check_again(&credential).await;
             }
-            match (verdict, reply) {
-                (Verdict::End, _) => {
-                    // An issuer's tokens expire all the time, and their holders can get another.
+            match (delivery, reply) {
+                (Delivery::End, _) => {
+                    // Only a caller with an issuer's token is told why: those tokens expire all the
+                    // time, and their holders can get another.
                     self.protected_resource()?;
                     return id.map(ending_for_lapsed_token);
                 }
-                (Verdict::Send, Some(reply)) => {
+                (Delivery::Send, Some(reply)) => {
                     let before = match start.zip(reply.position) {
                         Some((start, at)) => format!("id: {}\ndata: ", start.at(at)).into(),
                         None => "data: ".into(),

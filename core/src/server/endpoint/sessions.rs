@@ -82,9 +82,11 @@ impl Sessions {
         self.places.take(caller, Allowance::Whole)
     }
 
-    /// The oldest of the caller who has the most. Another's gives way only to a caller who has none,
-    /// or if it has more than an equal part and `caller` has less. Few callers end their sessions, so
-    /// otherwise those who came first would keep them all.
+    /// The quiet session to close for `caller`: the oldest one of whoever holds the most.
+    ///
+    /// Another caller's session is closed only if `caller` has none, or if that caller has more than an
+    /// equal part and `caller` has less. Few callers end their sessions, so without this those who came
+    /// first would keep them all.
     fn first_to_give_way<'a>(
         &self,
         quiet: impl Iterator<Item = (&'a String, &'a Entry)>,

@@ -120,7 +120,7 @@ impl Run {
         }
         if work == Work::Elsewhere && self.call_bytes.is_none() {
             self.call_bytes = call::save(self.store(), &self.id, inbound).await;
-            // This has the record say so now, and not at the next tick.
+            // Waking the run writes `call_bytes` to the record now, and not at the next tick.
             self.endpoint.tasks.wake(&self.id);
         }
     }
@@ -145,7 +145,7 @@ impl Run {
             }
         };
         let wait = async {
-            self.insist(|| self.update(ask.clone())).await??;
+            self.retry_until_stored(|| self.update(ask.clone())).await??;
             loop {
                 if let Some(answers) = self.tick(inbound).await?.and_then(|record| record.answers())
                 {
@@ -204,7 +204,7 @@ impl Run {
 
     async fn pause(&self) -> Result<(), Interruption> {
         let shutdown = &self.endpoint.shutdown;
-        // What another replica can go on with doesn't hold up a shutdown.
+        // If the call is stored, another replica can take over, so this stops as a shutdown begins.
         let stop = match self.call_bytes {
             Some(_) => shutdown.wait().left_future(),
             None => shutdown.wait_for_cancelling().right_future(),
@@ -259,7 +259,7 @@ impl Run {
     }
 
     /// Tries `step` until the store is back, or the task has expired.
-    async fn insist<T, F: Future<Output = Result<T, StoreError>>>(
+    async fn retry_until_stored<T, F: Future<Output = Result<T, StoreError>>>(
         &self,
         step: impl Fn() -> F,
     ) -> Result<T, Interruption> {
@@ -311,13 +311,14 @@ impl Run {
 
     async fn finish(&self, inbound: &Inbound, outcome: Outcome) {
         inbound.conclude_with(&outcome);
-        let Ok(ending) = self.insist(|| ending_of(self.store(), &self.id, inbound, &outcome)).await
+        let Ok(ending) =
+            self.retry_until_stored(|| ending_of(self.store(), &self.id, inbound, &outcome)).await
         else {
             return;
         };
         let subject = inbound.tasking.subject();
         let result_bytes = ending.result_bytes();
-        let error_text = error_text(&outcome).filter(|_| result_bytes.is_some());
+        let error_text = if result_bytes.is_some() { error_text(&outcome) } else { None };
         let end = move |record: &mut Record, now| {
             record.subject = subject.or(record.subject.take());
             record.end(ending, now);
@@ -325,7 +326,7 @@ impl Run {
                 record.set_message(&text, now);
             }
         };
-        match self.insist(|| self.update(end.clone())).await {
+        match self.retry_until_stored(|| self.update(end.clone())).await {
             Ok(Ok(_)) => {}
             Ok(Err(Interruption::Ended)) => self.discard_if_unused(result_bytes).await,
             _ => return,
