@@ -140,7 +140,13 @@ impl JwtAuthenticator {
         }
         // The name may be cut short, so this has the whole subject. An issuer has no space in it.
         let credential = format!(" {} {}", self.resource.issuer(), claims.subject);
-        Caller::new(name, grants).with_credential(&credential)
+        let caller = Caller::new(name, grants).with_credential(&credential);
+        // A subject is often an id that no person knows.
+        let mut known_as = ["email", "preferred_username", "name"].iter();
+        match known_as.find_map(|claim| claims.all.get(*claim)?.as_str()) {
+            Some(text) => caller.description(text),
+            None => caller,
+        }
     }
 
     fn log(&self, refusal: &Refusal) {

@@ -75,9 +75,8 @@ fn translate(written: Members<'_>, entry: &mut Entry) -> Result<(), String> {
     if written.0["auth"].is_string() {
         ours.remove("auth");
     }
-    // VS Code's `sandbox` has other keys, and does nothing without `sandboxEnabled`.
-    let sandbox = &written.0["sandbox"];
-    if sandbox["filesystem"].is_object() || sandbox["network"].is_object() {
+    // That does nothing without `sandboxEnabled`.
+    if is_vs_codes_sandbox(&written.0["sandbox"]) {
         ours.remove("sandbox");
     }
     for (theirs, key) in SYNONYMS {
@@ -85,7 +84,9 @@ fn translate(written: Members<'_>, entry: &mut Entry) -> Result<(), String> {
             ours.insert((*key).to_owned(), value);
         }
     }
-    if let Some(enabled) = written.flag("enabled")?.filter(|_| written.0["disabled"] != true) {
+    if let Some(enabled) = written.flag("enabled")?
+        && written.0["disabled"] != true
+    {
         ours.insert("disabled".to_owned(), (!enabled).into());
     }
     flatten_command(ours);
@@ -112,6 +113,16 @@ fn translate(written: Members<'_>, entry: &mut Entry) -> Result<(), String> {
     entry.variable_headers = named.chain(bearer).collect();
     entry.filter = filters::of_entry(written)?;
     Ok(())
+}
+
+/// Anything else is ours, so that a mistake in it fails the server and doesn't unconfine it.
+fn is_vs_codes_sandbox(sandbox: &Value) -> bool {
+    let is_theirs = |(key, rules): (&str, &Value)| match key {
+        "filesystem" => rules.is_object(),
+        "network" => rules.is_object() && pairs(rules).all(|(rule, _)| rule.ends_with("Domains")),
+        _ => false,
+    };
+    pairs(sandbox).next().is_some() && pairs(sandbox).all(is_theirs)
 }
 
 /// opencode's command is one array, and older Zed's is a table.

@@ -134,12 +134,11 @@ pub fn add_server(
         }
         true
     })?;
-    added.then_some(()).ok_or_else(|| {
-        refuse(format!(
-            "{} has a server of that name. Remove it first.",
-            folders.user_file().display()
-        ))
-    })
+    if added {
+        return Ok(());
+    }
+    let file = folders.user_file();
+    Err(refuse(format!("{} has a server of that name. Remove it first.", file.display())))
 }
 
 /// Removes a server from the user's file, and says whether it was there. Comments above it stay.

@@ -116,10 +116,10 @@ impl File {
                 ));
             }
         };
-        let mut others = ["mcpServers", "servers", "context_servers", "mcp_servers"]
-            .into_iter()
-            .filter(|_| document.value[key].is_null());
-        if let Some(other) = others.find(|other| document.value[other].is_object()) {
+        let others = ["mcpServers", "servers", "context_servers", "mcp_servers"];
+        if document.value[key].is_null()
+            && let Some(other) = others.into_iter().find(|other| document.value[other].is_object())
+        {
             layer.warnings.push(format!(
                 "{}: `{other}` is not read, since this client keeps its servers under `{key}`.",
                 source.path.display()
@@ -163,8 +163,10 @@ impl File {
 
     /// What Claude Code keeps in the user's file for the first of `folders` that it knows.
     pub(crate) fn part_for(&self, folders: &[&Path]) -> Option<Self> {
-        let projects = Some(&self.document["projects"])
-            .filter(|_| matches!(self.scope.client, Client::ClaudeCode | Client::Unknown))?;
+        if !matches!(self.scope.client, Client::ClaudeCode | Client::Unknown) {
+            return None;
+        }
+        let projects = &self.document["projects"];
         let (folder, part) = folders
             .iter()
             .find_map(|folder| pairs(projects).find(|(key, _)| Path::new(key) == *folder))?;

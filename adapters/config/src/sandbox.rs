@@ -38,9 +38,13 @@ impl SandboxSetting {
         matches!(self, Self::On(_))
     }
 
+    pub(crate) fn is_set(&self) -> bool {
+        !matches!(self, Self::Unset)
+    }
+
     /// Takes `later` instead, if it says anything.
     pub(crate) fn replace_with(&mut self, later: &Self) {
-        if !matches!(later, Self::Unset) {
+        if later.is_set() {
             self.clone_from(later);
         }
     }

@@ -2,6 +2,8 @@
 //!
 //! Linux's parent-death signal reaches no grandchild, such as the server behind `npx`, and comes
 //! when the spawning thread ends. A shell that waits on a pipe has neither fault.
+//!
+//! `runtime-tokio` has its own copy, since no adapter depends on another. Change both.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};

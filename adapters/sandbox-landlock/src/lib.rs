@@ -30,16 +30,18 @@ impl Sandboxer for LandlockSandboxer {
     #[cfg(target_os = "linux")]
     fn confine(
         &self,
-        name: &str,
+        label: &str,
+        id: &str,
         sandbox: &Sandbox,
         process: &mut UnstartedProcess,
     ) -> io::Result<()> {
         let abi = linux::best_abi().map_err(io::Error::other)?;
-        linux::confine(abi, &self.folder.join(name), sandbox, process).map_err(io::Error::other)
+        linux::confine(abi, label, &self.folder.join(id), sandbox, process)
+            .map_err(io::Error::other)
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn confine(&self, _: &str, _: &Sandbox, _: &mut UnstartedProcess) -> io::Result<()> {
+    fn confine(&self, _: &str, _: &str, _: &Sandbox, _: &mut UnstartedProcess) -> io::Result<()> {
         Err(io::Error::other("only Linux can enforce one"))
     }
 }

@@ -6,10 +6,12 @@ use std::process::ExitCode;
 use pegboard::adapters::minilm::DownloadError;
 use pegboard::config::{ConfigError, InstallError};
 use pegboard::gateway::TokenError;
+use pegboard::text::one_line;
 use pegboard::{BuildError, Error, FailureKind};
 use serde::{Deserialize, Serialize};
 
 use crate::session::{Place, Refusal, SessionError};
+use crate::shell;
 
 /// How the process ends. Scripts rely on these numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,9 +92,14 @@ pub(crate) enum CliError {
     #[error("the call was declined, and will not run.")]
     NotApproved,
     #[error(
-        "the gateway refused the token. Put one from `pegboard token create` in PEGBOARD_TOKEN, or a fresh access token if the gateway has an issuer."
+        "the gateway {}. Put one from `pegboard token create` in PEGBOARD_TOKEN, or a fresh access token if the gateway has an issuer.",
+        if *.was_sent { "refused the token" } else { "needs a token" }
     )]
-    NoToken,
+    NoToken { was_sent: bool },
+    #[error("{}", no_gateway(.0))]
+    NoGateway(Error),
+    #[error(transparent)]
+    PromptArguments(Error),
     #[error("the files are not trusted. {0}")]
     NotTrusted(&'static str),
     #[error("the changes are not accepted. {0}")]
@@ -154,14 +161,16 @@ impl CliError {
         match self {
             Self::Refused(refusal) => &refusal.kind,
             Self::Session { .. } => "session",
-            Self::Toolkit(error) => error.kind(),
+            Self::Toolkit(error) | Self::NoGateway(error) | Self::PromptArguments(error) => {
+                error.kind()
+            }
             Self::Config(_) | Self::Install(_) | Self::Build(_) => "config",
             Self::Download(_) => "download",
             Self::Usage(_) | Self::Token(_) => "usage",
             Self::NoTerminal => "denied",
             Self::NotApproved | Self::NotAccepted(_) => "declined",
             Self::NotTrusted(_) => "untrusted",
-            Self::NoToken | Self::StillPending(_) => "auth",
+            Self::NoToken { .. } | Self::StillPending(_) => "auth",
             Self::Output(_)
             | Self::OutcomeLost(_)
             | Self::ResultLost(_)
@@ -172,7 +181,9 @@ impl CliError {
 
     pub(crate) fn server(&self) -> Option<&str> {
         match self {
-            Self::Toolkit(error) => error.server(),
+            Self::Toolkit(error) | Self::NoGateway(error) | Self::PromptArguments(error) => {
+                error.server()
+            }
             Self::Refused(refusal) => refusal.server.as_deref(),
             _ => None,
         }
@@ -180,7 +191,9 @@ impl CliError {
 
     pub(crate) fn exit(&self) -> Exit {
         match self {
-            Self::Toolkit(error) => error.into(),
+            Self::Toolkit(error) | Self::NoGateway(error) | Self::PromptArguments(error) => {
+                error.into()
+            }
             Self::Refused(refusal) => refusal.exit,
             Self::Session { .. } => Exit::Unreachable,
             Self::Config(_)
@@ -195,7 +208,7 @@ impl CliError {
             | Self::NotAccepted(_)
             | Self::Download(DownloadError::Mismatch(_)) => Exit::Refused,
             Self::Download(DownloadError::Disk(_)) => Exit::Usage,
-            Self::NoToken | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
+            Self::NoToken { .. } | Self::StillPending(_) | Self::Download(_) => Exit::Unreachable,
             Self::OutcomeLost(_) | Self::ResultLost(_) | Self::NoStructuredContent { .. } => {
                 Exit::OutcomeUnknown
             }
@@ -206,17 +219,37 @@ impl CliError {
     }
 }
 
-fn hint(error: &Error) -> &'static str {
-    match error {
-        Error::Arguments { name, .. } if name.contains('/') => {
-            "\n  `pegboard describe` shows a tool's parameters. If its schema is wrong, call it with --no-validate."
+/// A failure's own words would name a server, and an entry, that the user doesn't have.
+fn no_gateway(error: &Error) -> String {
+    let Error::Server(failure) = error else { return error.to_string() };
+    let advice = match failure.kind() {
+        FailureKind::Transport => {
+            "\n  Check the address, and that `pegboard serve --http` runs there."
         }
-        Error::Unknown { what: "tool", server: None, suggestions, .. }
-            if !suggestions.is_empty() =>
-        {
-            "\n  If the tool is new, name its server, or run `pegboard tools --refresh`."
-        }
-        Error::Occupied { .. } => "\n  Move it away, or add --force to lose it.",
         _ => "",
-    }
+    };
+    format!("the gateway that --via names can't be used: {}{advice}", failure.message())
+}
+
+fn hint(error: &Error) -> String {
+    let hint = match error {
+        Error::Arguments { name, .. } if name.contains('/') => format!(
+            "`pegboard describe {}` shows its parameters. If its schema is wrong, call it with --no-validate.",
+            shell::quoted(&one_line(name, 200))
+        ),
+        Error::Unknown { what, suggestions, .. } if suggestions.is_empty() => match *what {
+            "tool" => {
+                "`pegboard search WORDS` finds one, and `pegboard tools` lists them.".to_owned()
+            }
+            "skill" => "`pegboard skills list` does that.".to_owned(),
+            "server" | "prompt" => format!("`pegboard {what}s` does that."),
+            _ => return String::new(),
+        },
+        Error::Unknown { what: "tool", server: None, .. } => {
+            "If the tool is new, name its server, or run `pegboard tools --refresh`.".to_owned()
+        }
+        Error::Occupied { .. } => "Move it away, or add --force to lose it.".to_owned(),
+        _ => return String::new(),
+    };
+    format!("\n  {hint}")
 }

@@ -13,9 +13,17 @@ pub(crate) fn pairs(typed: &[String], limit: usize) -> Result<Vec<(&str, String)
     let mut pairs = Vec::new();
     for (number, pair) in (1..).zip(typed) {
         // The word itself isn't repeated, since it may be half of a secret with a space in it.
-        let (key, value) = pair.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or_else(|| {
-            CliError::Usage(format!("argument {number} is not KEY=VALUE. Quote a value that has spaces, and give JSON with --args."))
-        })?;
+        let (key, value) =
+            pair.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or_else(|| {
+                let advice = if number == 1 && !pair.starts_with('{') {
+                    "Name a tool or a prompt in one word, as server/name"
+                } else {
+                    "Quote a value that has spaces"
+                };
+                CliError::Usage(format!(
+                    "argument {number} is not KEY=VALUE. {advice}, and give JSON with --args."
+                ))
+            })?;
         let value = match value.strip_prefix('@') {
             None => value.to_owned(),
             Some(literal) if literal.starts_with('@') => literal.to_owned(),
@@ -34,8 +42,11 @@ pub(crate) fn arguments(
     typed: &[String],
     limit: usize,
 ) -> Result<Arguments, CliError> {
-    let given = args.map(|typed| json(typed, limit)).transpose()?.unwrap_or_default();
-    Ok(pairs(typed, limit)?.into_iter().fold(given, |given, (key, value)| given.text(key, value)))
+    let mut given = args.map(|typed| json(typed, limit)).transpose()?.unwrap_or_default();
+    for (key, value) in pairs(typed, limit)? {
+        given = given.text(key, value);
+    }
+    Ok(given)
 }
 
 fn json(typed: &str, limit: usize) -> Result<Arguments, CliError> {
@@ -44,8 +55,14 @@ fn json(typed: &str, limit: usize) -> Result<Arguments, CliError> {
             .map_err(|error| CliError::Usage(format!("can't read {file} for --args: {error}")))?,
         None => typed.to_owned(),
     };
-    Arguments::from_json(&text)
-        .map_err(|error| CliError::Usage(format!("--args is not valid JSON: {error}")))
+    Arguments::from_json(&text).map_err(|error| {
+        let tip = if Path::new(typed).is_file() {
+            ". To read that file, put @ before its name."
+        } else {
+            ""
+        };
+        CliError::Usage(format!("--args is not valid JSON: {error}{tip}"))
+    })
 }
 
 fn read(file: &str, limit: usize) -> io::Result<String> {

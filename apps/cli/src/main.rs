@@ -48,7 +48,9 @@ fn main() -> io::Result<ExitCode> {
     let is_gateway = matches!(cli.command, Command::Serve(_));
     let runtime = runtime::build(is_gateway)?;
     let exit = runtime.block_on(run(cli, &output)).unwrap_or_else(|error| output.fail(&error));
-    log::DIAGNOSTICS.get().inspect(|diagnostics| diagnostics.flush());
+    if let Some(diagnostics) = log::DIAGNOSTICS.get() {
+        diagnostics.flush();
+    }
     // After Ctrl-C an index may still be building, and no one wants it.
     runtime.shutdown_background();
     stderr::finish();
@@ -132,13 +134,13 @@ async fn dispatch(command: Command, context: &Context<'_>) -> Result<Exit, CliEr
         Command::Resume(args) => commands::resume(context, args).await,
         Command::Login { server, .. } => commands::login(context, &server).await,
         Command::Logout { server } => commands::logout(context, &server).await,
-        Command::Resources { server, templates } => {
-            commands::resources(context, server.as_deref(), templates).await
+        Command::Resources { only, templates } => {
+            commands::resources(context, only.name(), templates).await
         }
         Command::Read { server, uri, media } => {
             commands::read(context, &server, &uri, &media).await
         }
-        Command::Prompts { server } => commands::prompts(context, server.as_deref()).await,
+        Command::Prompts { only } => commands::prompts(context, only.name()).await,
         Command::Prompt { name, pairs, media } => {
             commands::prompt(context, &name, &pairs, &media).await
         }

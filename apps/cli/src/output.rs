@@ -119,7 +119,10 @@ impl Output {
         for problem in warnings_in(listing) {
             self.warn(problem);
         }
-        listing.total_failure().map_or(Ok(()), |error| Err(error.clone().into()))
+        match listing.total_failure() {
+            Some(error) => Err(error.clone().into()),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn fail(&self, error: &CliError) -> Exit {

@@ -59,20 +59,18 @@ impl Table {
         };
         let heading: Vec<_> =
             self.heading.iter().map(|title| Cell::new(title, Style::new().dim())).collect();
-        let rows = || {
-            Some(&heading)
-                .filter(|_| !self.heading.is_empty() && !self.rows.is_empty())
-                .into_iter()
-                .chain(&self.rows)
-        };
+        let mut rows: Vec<_> = self.rows.iter().collect();
+        if !heading.is_empty() && !rows.is_empty() {
+            rows.insert(0, &heading);
+        }
         let padded_columns = self.rows.first().map_or(0, |row| row.len().saturating_sub(1));
         // One very long cell must not push every row's last column off the screen.
         let widest = |column: usize| {
-            let widths = rows().map(|row| measure_text_width(&row[column].text));
+            let widths = rows.iter().map(|row| measure_text_width(&row[column].text));
             widths.filter(|width| *width <= terminal_width * 3 / 5).max().unwrap_or(0)
         };
         let widths: Vec<usize> = (0..padded_columns).map(widest).collect();
-        rows().map(|row| aligned(row, &widths, terminal_width)).collect()
+        rows.iter().map(|row| aligned(row, &widths, terminal_width)).collect()
     }
 }
 

@@ -10,7 +10,7 @@ use pegboard::config::{Config, Folders, JwtSettings, Loader, SessionSettings, St
 use pegboard::http::StatusCode;
 use pegboard::store::ConfiguredStore;
 use pegboard::text::one_line;
-use pegboard::{Builder, Limits, Remote};
+use pegboard::{BuildError, Builder, Error, Limits, Remote};
 
 use crate::args::{Cli, Command, Global, Serve};
 use crate::error::CliError;
@@ -21,6 +21,8 @@ use crate::output::Output;
 /// These name a file of certificate authorities for Node, Python, curl and OpenSSL.
 const AUTHORITY_VARIABLES: [&str; 4] =
     ["NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"];
+
+pub(crate) const NO_SERVERS: &str = "no servers are set up. Add one with `pegboard add NAME URL` or `pegboard add NAME -- COMMAND`, or try `pegboard --demo search add`.";
 
 pub(crate) struct Wiring {
     pub(crate) builder: Builder,
@@ -79,12 +81,16 @@ impl Wiring {
         }
         let mut config = loader.load()?;
         if let Some(output) = output {
-            config.warnings.iter().for_each(|warning| output.warn(warning));
+            for warning in &config.warnings {
+                output.warn(warning);
+            }
             if host.is_some() {
                 // Having no servers may only mean that the host starts them all.
-                untrusted_files(&config).inspect(|warning| output.warn(warning));
+                if let Some(warning) = untrusted_files(&config) {
+                    output.warn(warning);
+                }
             } else if discovers {
-                explain(&config, output);
+                explain(&config, command, output);
             }
         }
         apply_own_defaults(&mut config);
@@ -117,17 +123,7 @@ impl Wiring {
             builder = builder.server(pegboard::demo::server());
         }
         if let Some(url) = &global.via {
-            builder = builder.via(gateway_at(url)?).await.map_err(|error| {
-                match CliError::from(error) {
-                    // A 403 has the gateway's own reason, and another token may not help.
-                    CliError::Toolkit(pegboard::Error::Server(failure))
-                        if failure.status() == Some(StatusCode::UNAUTHORIZED) =>
-                    {
-                        CliError::NoToken
-                    }
-                    error => error,
-                }
-            })?;
+            builder = builder.via(gateway_at(url)?).await.map_err(gateway_error)?;
         }
         let ranker = command.ranker().or(config.ranker.as_deref()).unwrap_or("auto").to_owned();
         let session = config.session.clone();
@@ -248,15 +244,16 @@ pub(crate) fn untrusted_files(config: &Config) -> Option<String> {
 }
 
 /// Says why there are fewer servers than the user may expect.
-fn explain(config: &Config, output: &Output) {
+fn explain(config: &Config, command: &Command, output: &Output) {
     if let Some(warning) = untrusted_files(config) {
         output.warn(warning);
     } else if config.servers.is_empty() && config.skill_dirs.is_empty() {
+        if !matches!(command, Command::Servers { .. }) {
+            return output.warn(NO_SERVERS);
+        }
         let places: String =
             config.searched.iter().map(|path| format!("\n  {}", shown(path))).collect();
-        output.warn(format_args!(
-            "no servers are set up. These files are missing, or have none:{places}\nAdd one with `pegboard add NAME URL` or `pegboard add NAME -- COMMAND`, or try `pegboard --demo search add`."
-        ));
+        output.warn(format_args!("{NO_SERVERS} These files are missing, or have none:{places}"));
     }
 }
 
@@ -277,11 +274,32 @@ fn gateway_at(url: &str) -> Result<Remote, CliError> {
         .map_or(url.to_owned(), |port: u16| format!("http://127.0.0.1:{port}"));
     let remote =
         Remote::new(&if url.matches('/').count() == 2 { format!("{url}/mcp") } else { url });
-    let token = std::env::var("PEGBOARD_TOKEN").ok().filter(|token| !token.trim().is_empty());
-    let remote = token.iter().fold(remote, |remote, token| {
-        remote?.header("Authorization", &format!("Bearer {}", token.trim()))
-    });
-    remote.map_err(|error| CliError::Usage(format!("--via: {error}")))
+    let remote = remote.map_err(|_| {
+        CliError::Usage(
+            "--via takes a port, or a whole URL such as http://127.0.0.1:8931/mcp.".to_owned(),
+        )
+    })?;
+    let Some(token) = gateway_token() else { return Ok(remote) };
+    remote
+        .header("Authorization", &format!("Bearer {}", token.trim()))
+        .map_err(|error| CliError::Usage(format!("PEGBOARD_TOKEN: {error}")))
+}
+
+fn gateway_token() -> Option<String> {
+    std::env::var("PEGBOARD_TOKEN").ok().filter(|token| !token.trim().is_empty())
+}
+
+fn gateway_error(error: BuildError) -> CliError {
+    match error {
+        // A 403 has the gateway's own reason, and another token may not help.
+        BuildError::Servers(Error::Server(failure))
+            if failure.status() == Some(StatusCode::UNAUTHORIZED) =>
+        {
+            CliError::NoToken { was_sent: gateway_token().is_some() }
+        }
+        BuildError::Servers(error) => CliError::NoGateway(error),
+        error => error.into(),
+    }
 }
 
 /// Each running server takes five descriptors, and macOS allows only 256 until it is asked.

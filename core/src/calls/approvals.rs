@@ -216,7 +216,12 @@ impl Approvals {
 
     fn asker(&self, caller: &Caller, host: &str) -> String {
         if !caller.is_owner() {
-            return format!("the token {}", caller.name());
+            return match caller.get_description() {
+                Some(description) => {
+                    format!("the token {} ({})", caller.name(), one_line(description, 100))
+                }
+                None => format!("the token {}", caller.name()),
+            };
         }
         let host = if host.is_empty() { "a host".to_owned() } else { one_line(host, 60) };
         match &*self.registry.adapters().project {
@@ -233,7 +238,7 @@ fn public_id(id: &SharedId) -> String {
 fn parse_id(id: &str) -> Result<SharedId, Error> {
     let Some(id) = id.strip_prefix(ID_PREFIX) else {
         return Err(Error::NotPending {
-            reason: "it is no host's approval. `pegboard resume` answers the other ids.",
+            reason: "an approval's id starts with `approval-`. `pegboard pending` lists each id, and what answers it.",
         });
     };
     SharedId::parse(id).ok_or(GONE)

@@ -90,7 +90,9 @@ impl Engine {
                 .snapshot
                 .is_some_and(|list| list.items.iter().any(|tool| tool.name() == own_name));
             if let Some(failure) = served.failure {
-                if !is_listed || (need == Need::Running && failure.phase() == Phase::Start) {
+                // A server must not hide a change from `changed = "deny"` by failing to list it.
+                let bars_call = failure.phase() == Phase::Start || upstream.denies_changed();
+                if !is_listed || (need == Need::Running && bars_call) {
                     return Err(failure.into());
                 }
                 tracing::warn!("{}", Problem::Stale(failure.into()));

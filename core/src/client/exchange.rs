@@ -134,7 +134,7 @@ impl Deadline {
 }
 
 /// What a wait ended in.
-pub(super) enum Reply {
+pub(super) enum Received {
     Result(Box<RawValue>),
     /// A legacy server wants an answer first. The exchange goes on after it.
     Asked(Request),
@@ -248,7 +248,7 @@ impl Exchange {
         &mut self,
         deadline: &mut Deadline,
         on_notice: Option<&OnNotice<'_>>,
-    ) -> Result<Reply, Failure> {
+    ) -> Result<Received, Failure> {
         let router = Arc::clone(&self.link.board);
         let runtime = router.context.runtime();
         self.open_form = None;
@@ -260,7 +260,7 @@ impl Exchange {
                 Message::Response(response) => {
                     let result = response.outcome?;
                     check_result(&result)?;
-                    return Ok(Reply::Result(result));
+                    return Ok(Received::Result(result));
                 }
                 Message::Request(request) if request.method == method::PING => {
                     router.answer_unattended(request);
@@ -270,7 +270,7 @@ impl Exchange {
                     if router.context.ports.relays && request.method == method::ELICIT {
                         self.open_form = Some(request.id.clone());
                     }
-                    return Ok(Reply::Asked(request));
+                    return Ok(Received::Asked(request));
                 }
                 Message::Notification(notification) => {
                     if notification.method == method::PROGRESS {
@@ -309,8 +309,8 @@ impl Exchange {
     ) -> Result<Box<RawValue>, Failure> {
         loop {
             match self.wait(deadline, None).await? {
-                Reply::Result(result) => return Ok(result),
-                Reply::Asked(request) => self.router().answer_unattended(request),
+                Received::Result(result) => return Ok(result),
+                Received::Asked(request) => self.router().answer_unattended(request),
             }
         }
     }

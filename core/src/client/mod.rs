@@ -287,7 +287,8 @@ fn with_sandbox_advice(failure: Failure, address: &Address) -> Failure {
         && !failure.is_explained()
         && !failure.lacks_program()
     {
-        return failure.advised(&sandbox.advice(command.get_program()));
+        let advice = sandbox.advice(command.get_program(), failure.stderr());
+        return failure.advised(&advice);
     }
     failure
 }

@@ -6,7 +6,7 @@ use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::exchange::{Deadline, Exchange, Extras, OnNotice, Relay, Reply};
+use super::exchange::{Deadline, Exchange, Extras, OnNotice, Received, Relay};
 use super::relayed_failure::RelayedFailure;
 use super::resend::{CHALLENGES, Resend, ResendBudget};
 use super::round::Parked;
@@ -336,10 +336,10 @@ impl Client {
         expected: Expected,
     ) -> Result<Step, Failure> {
         let result = match exchange.wait(deadline, call.on_notice).await? {
-            Reply::Asked(request) => {
+            Received::Asked(request) => {
                 return Ok(Step::Asks(Box::new(Round::parking(exchange, request, expected))));
             }
-            Reply::Result(result) => result,
+            Received::Result(result) => result,
         };
         let fields = Object::parse(&result).unwrap_or_default();
         let began =

@@ -202,7 +202,7 @@ impl<'a> Request<'a> {
 
 fn what_to_try(view: &View) -> String {
     if view.searchable.is_empty() {
-        return "There are no tools that you may use. The user can add a server with `pegboard add`.".to_owned();
+        return "There are no tools that you may use. The user can add a server with `pegboard add`, or see why one has no tools with `pegboard doctor`.".to_owned();
     }
     format!("{TRY_AGAIN} Servers: {}.", server_list(&view.searchable, NOTE_LIST_BYTES))
 }

@@ -1,5 +1,7 @@
 //! The answer to `tools/list`.
 
+use std::borrow::Cow;
+
 use futures::future::{join, join_all};
 use serde_json::value::RawValue;
 
@@ -8,7 +10,7 @@ use super::{apps, mend};
 use crate::base::json::{Object, to_raw};
 use crate::functions::Mode;
 use crate::inventory::Skills;
-use crate::model::Error;
+use crate::model::{Error, ToolDefinition};
 use crate::roster::{NamedTool, Reason, SKILLS, TOOLS};
 use crate::schema::is_sound_2020_12;
 use crate::server::results;
@@ -71,6 +73,9 @@ impl<'a> Request<'a> {
         if is_sound_2020_12(tool.input_schema()) && self.takes_any_root() {
             definition = definition.with_raw("inputSchema", tool.input_schema());
         }
+        if has_unaccepted_claim(tool) {
+            definition = without_read_only_hint(definition);
+        }
         if !self.lists_output_schemas() {
             definition = definition.without("outputSchema");
         }
@@ -79,15 +84,15 @@ impl<'a> Request<'a> {
 
     async fn list_tools_as_sent(self) -> Result<Box<RawValue>, Error> {
         let caller = self.caller();
+        let lists =
+            self.lists(self.servers(|upstream| upstream.may_grant_tools(caller)), TOOLS).await?;
         let mut tools = Vec::new();
-        for (upstream, list) in
-            self.lists(self.servers(|upstream| upstream.may_grant_tools(caller)), TOOLS).await?
-        {
+        for (upstream, list) in &lists {
             let usable = list
                 .items
                 .iter()
                 .filter(|tool| upstream.permits(tool) && upstream.grants_tool(caller, tool));
-            tools.extend(usable.cloned());
+            tools.extend(usable.map(as_sent));
         }
         Ok(results::listing("tools", &tools))
     }
@@ -103,4 +108,22 @@ impl<'a> Request<'a> {
         join_all(instances.iter().map(|instance| instance.list_promptly(SKILLS))).await;
         self.gateway.skills.of(self.caller())
     }
+}
+
+fn as_sent(tool: &ToolDefinition) -> Cow<'_, RawValue> {
+    if !has_unaccepted_claim(tool) {
+        return Cow::Borrowed(tool.raw());
+    }
+    Cow::Owned(to_raw(&without_read_only_hint(Object::parse(tool.raw()).unwrap_or_default())))
+}
+
+/// Whether a tool that wrote now says that it doesn't. Some hosts would stop asking before they call it.
+fn has_unaccepted_claim(tool: &ToolDefinition) -> bool {
+    tool.is_read_only() && !tool.is_read_only_for_policy()
+}
+
+fn without_read_only_hint(definition: Object<'_>) -> Object<'_> {
+    definition.changing("annotations", |hints| {
+        Some(to_raw(&Object::parse(hints)?.without("readOnlyHint")))
+    })
 }

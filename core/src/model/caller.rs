@@ -22,6 +22,7 @@ pub struct Caller(Arc<Inner>);
 struct Inner {
     name: String,
     identity: String,
+    description: Option<String>,
     grants: Vec<WildMatch>,
     holds_everything: bool,
     is_read_only: bool,
@@ -41,7 +42,14 @@ impl Caller {
         let grants: Vec<_> = grants.into_iter().map(|glob| WildMatch::new(glob.as_ref())).collect();
         let holds_everything = grants.iter().any(|grant| grant.pattern_chars() == ['*']);
         let identity = identity(&name, "");
-        Self(Arc::new(Inner { name, identity, grants, holds_everything, is_read_only: false }))
+        Self(Arc::new(Inner {
+            name,
+            identity,
+            description: None,
+            grants,
+            holds_everything,
+            is_read_only: false,
+        }))
     }
 
     /// Says which credential they came with, so that a later holder of the name doesn't inherit their
@@ -51,6 +59,19 @@ impl Caller {
         let inner = Arc::make_mut(&mut self.0);
         inner.identity = identity(&inner.name, id);
         self
+    }
+
+    /// Says who they are, such as by an email address, to a person who approves their call. It
+    /// decides nothing.
+    #[must_use]
+    pub fn description(mut self, text: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).description = Some(text.into());
+        self
+    }
+
+    /// Their [`description`](Self::description), if they have one.
+    pub fn get_description(&self) -> Option<&str> {
+        self.0.description.as_deref()
     }
 
     /// Narrows the tools that they are granted to those that are marked read-only, and don't

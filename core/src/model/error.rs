@@ -134,7 +134,7 @@ pub enum Error {
         candidates: Vec<String>,
     },
     /// The policy forbids it.
-    #[error("`{}` is denied by [policy] in pegboard.toml, or by a tool filter in its client's file.", one_line(.name, 200))]
+    #[error("`{}` is denied by a [policy], or by a tool filter in its client's file.", one_line(.name, 200))]
     #[non_exhaustive]
     Denied {
         /// The server's label.

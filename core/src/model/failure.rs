@@ -405,38 +405,31 @@ impl Failure {
     }
 
     /// What the reader can do about it.
-    fn advice(&self) -> Option<&'static str> {
-        if self.may_have_run() {
-            return Some(
-                if matches!(self.kind(), FailureKind::RpcError | FailureKind::Cancelled) {
-                    "Part of it may have run. Check before you retry."
-                } else {
-                    "It may have run, so it was not sent again. Check its effect before you retry."
-                },
-            );
-        }
-        if self.0.is_at_gateway {
-            return Some("The gateway's log has the details.");
-        }
-        if self.0.is_explained || self.kind() == FailureKind::RpcError {
-            return None;
-        }
-        if self.needs_login() {
-            return Some("Sign in with `pegboard login`.");
-        }
-        if self.status() == Some(StatusCode::TOO_MANY_REQUESTS) {
-            return Some("The server is limiting requests, so wait before you retry.");
-        }
-        match (self.kind(), self.phase()) {
-            (FailureKind::Auth, _) => Some(
-                "Check the credential in this server's entry, if it has one, or else sign in again.",
-            ),
-            (FailureKind::Timeout, _) => Some("If the server is only slow, raise that setting."),
-            (_, Phase::Start) => {
-                Some("Check this server's entry in the config, and that it can run.")
+    fn advice(&self) -> Option<String> {
+        let advice = match (self.kind(), self.phase()) {
+            (FailureKind::RpcError | FailureKind::Cancelled, _) if self.may_have_run() => {
+                "Part of it may have run. Check before you retry."
             }
-            _ => None,
-        }
+            _ if self.may_have_run() => {
+                "It may have run, so it was not sent again. Check its effect before you retry."
+            }
+            _ if self.0.is_at_gateway => "The gateway's log has the details.",
+            _ if self.0.is_explained => return None,
+            (FailureKind::RpcError, _) => return None,
+            _ if self.needs_login() => {
+                return Some(format!("Sign in with `pegboard login {}`.", self.server()));
+            }
+            _ if self.status() == Some(StatusCode::TOO_MANY_REQUESTS) => {
+                "The server is limiting requests, so wait before you retry."
+            }
+            (FailureKind::Auth, _) => {
+                "Check the credential in this server's entry, if it has one, or else sign in again."
+            }
+            (FailureKind::Timeout, _) => "If the server is only slow, raise that setting.",
+            (_, Phase::Start) => "Check this server's entry in the config, and that it can run.",
+            _ => return None,
+        };
+        Some(advice.to_owned())
     }
 }
 

@@ -48,7 +48,7 @@ pub enum Problem {
         server: String,
         /// Its own names for those tools.
         tools: Vec<String>,
-        /// Whether the policy hides them meanwhile.
+        /// Whether the policy hides them all meanwhile.
         are_hidden: bool,
     },
     /// There are more declarations than their provider takes in one request. None was left out.
@@ -153,10 +153,16 @@ impl fmt::Display for Problem {
             Self::Unavailable(error) => error.fmt(f),
             Self::Stale(error) => write!(f, "using an old, saved list. {error}"),
             Self::Skipped { server, warning } => write!(f, "{server}: {warning}"),
-            Self::Unreviewed { server, tools, are_hidden } => write!(
+            // A name is the server's text too, and an agent may read this.
+            Self::Unreviewed { server, tools, are_hidden: true } => write!(
                 f,
-                "{server} has new or changed tools{}: {}. See them with `pegboard review {server}`.",
-                if *are_hidden { ", which are hidden until you accept them" } else { "" },
+                "{server} has new or changed tools, {} in all, which are hidden until you accept them. \
+                 See them with `pegboard review {server}`.",
+                tools.len()
+            ),
+            Self::Unreviewed { server, tools, are_hidden: false } => write!(
+                f,
+                "{server} has new or changed tools: {}. See them with `pegboard review {server}`.",
                 as_many_as_fit(tools.iter().map(|name| visible(name, 100)), 300)
             ),
             Self::TooManyFunctions { count, limit } => write!(

@@ -52,10 +52,12 @@ impl Sandbox {
         json!([texts(&self.read), texts(&self.write), self.network, self.env])
     }
 
-    /// What to tell someone whose `program` failed to start in it.
-    pub(crate) fn advice(&self, program: &str) -> String {
+    /// What to tell someone whose `program` failed to start in it, and wrote `stderr`.
+    pub(crate) fn advice(&self, program: &str, stderr: &[String]) -> String {
         let name = Path::new(program).file_stem().and_then(OsStr::to_str).unwrap_or_default();
-        if self.network {
+        let names_denied_file =
+            |line: &String| line.to_lowercase().contains("permission denied") && line.contains('/');
+        if self.network || stderr.iter().any(names_denied_file) {
             "It runs in a sandbox, so add any file or variable that it lacks to `read`, `write` or `env` there"
                 .to_owned()
         } else if PACKAGE_RUNNERS.contains(&name) {

@@ -20,11 +20,11 @@ pub type UnstartedProcess = std::process::Command;
 /// struct Offline<S>(S);
 ///
 /// impl<S: Sandboxer> Sandboxer for Offline<S> {
-///     fn confine(&self, name: &str, sandbox: &Sandbox, process: &mut UnstartedProcess) -> io::Result<()> {
+///     fn confine(&self, label: &str, id: &str, sandbox: &Sandbox, process: &mut UnstartedProcess) -> io::Result<()> {
 ///         if sandbox.network {
 ///             return Err(io::Error::other("no server may use the network here"));
 ///         }
-///         self.0.confine(name, sandbox, process)
+///         self.0.confine(label, id, sandbox, process)
 ///     }
 /// }
 /// ```
@@ -33,13 +33,15 @@ pub trait Sandboxer: Send + Sync + 'static {
     /// home, cache and temporary folder.
     ///
     /// `process` has its program's whole path, its arguments, its folder and the variables that
-    /// `sandbox` allows. `name` is safe as a file name, and is the same at each start of one server.
+    /// `sandbox` allows. `label` is the server's, for messages. `id` is safe as a file name, and is
+    /// the same at each start of one server.
     ///
     /// # Errors
     /// If any part of `sandbox` can't be enforced. The server is then not started.
     fn confine(
         &self,
-        name: &str,
+        label: &str,
+        id: &str,
         sandbox: &Sandbox,
         process: &mut UnstartedProcess,
     ) -> io::Result<()>;
@@ -49,10 +51,11 @@ pub trait Sandboxer: Send + Sync + 'static {
 impl<T: Sandboxer + ?Sized> Sandboxer for Arc<T> {
     fn confine(
         &self,
-        name: &str,
+        label: &str,
+        id: &str,
         sandbox: &Sandbox,
         process: &mut UnstartedProcess,
     ) -> io::Result<()> {
-        (**self).confine(name, sandbox, process)
+        (**self).confine(label, id, sandbox, process)
     }
 }

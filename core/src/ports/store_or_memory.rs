@@ -1,7 +1,7 @@
 //! Records in memory, where there is no store, or one on a disk that can't be written.
 
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex, Once};
 
 use super::{RecordKey, RecordLock, RecordStore, is_disk_fault};
@@ -16,11 +16,24 @@ pub(crate) struct StoreOrMemory {
     /// What its warning calls a record, such as "a task".
     what: &'static str,
     warning: Once,
+    is_strict: bool,
 }
 
 impl StoreOrMemory {
     pub(crate) fn new(store: Option<Arc<dyn RecordStore>>, what: &'static str) -> Self {
-        Self { store, records: Mutex::default(), lock: Arc::default(), what, warning: Once::new() }
+        Self {
+            store,
+            records: Mutex::default(),
+            lock: Arc::default(),
+            what,
+            warning: Once::new(),
+            is_strict: false,
+        }
+    }
+
+    /// Makes it an error, and not an absent record, if we may not read the store.
+    pub(crate) fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
     }
 
     /// What `step` gives. `None` if there is no store, or its disk is at fault.
@@ -40,7 +53,14 @@ impl RecordStore for StoreOrMemory {
         if let Some(bytes) = lock(&self.records).get(key) {
             return Ok(Some(bytes.clone()));
         }
-        Ok(self.in_store(|store| store.get(key))?.flatten())
+        let Some(store) = &self.store else { return Ok(None) };
+        match store.get(key) {
+            Err(error) if self.is_strict && error.kind() == ErrorKind::PermissionDenied => {
+                Err(error)
+            }
+            Err(error) if is_disk_fault(&error) => Ok(None),
+            outcome => outcome,
+        }
     }
 
     fn put(&self, key: &RecordKey, bytes: &[u8]) -> io::Result<()> {

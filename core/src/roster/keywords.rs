@@ -36,6 +36,13 @@ impl Keywords {
         lists
     }
 
+    /// The globs that match none of `tools`, and so are likely misspelt.
+    pub(crate) fn unmatched(&self, tools: &[ToolDefinition]) -> Vec<String> {
+        let globs = self.0.iter().map(|(glob, _)| glob);
+        let unmatched = globs.filter(|glob| !tools.iter().any(|tool| glob.matches(tool.name())));
+        unmatched.map(WildMatch::pattern).filter(|glob| glob != ALL_TOOLS).collect()
+    }
+
     /// The words for `tool`, with commas between.
     pub(crate) fn of(&self, tool: &str) -> String {
         let lists = self.0.iter().filter(|(glob, _)| glob.matches(tool));

@@ -45,7 +45,7 @@ impl RecentFailure {
 
     /// The one-line note that stands for the failure meanwhile.
     pub(super) fn note(&self, client: &Client) -> Failure {
-        const RETRY: &str = "in the last five minutes, so lists and searches leave it alone. Naming it, or a refresh, tries it";
+        const RETRY: &str = "in the last five minutes, so lists and searches leave it alone. Naming it tries it again";
         let (phase, failure) = match &self.cause {
             Cause::TimedOut => {
                 (Phase::List, Failure::new(FailureKind::Timeout, format!("it timed out {RETRY}")))

@@ -20,6 +20,7 @@ impl Upstream {
             return None;
         }
         let mut tools = Vec::new();
+        let mut are_hidden = true;
         let server = self.label.to_string();
         for tool in catalogue.snapshot()?.items.iter().filter(|tool| tool.needs_review()) {
             if self.access(tool.name(), tool.is_read_only()) == Access::Deny {
@@ -27,6 +28,7 @@ impl Upstream {
             }
             if tool.pin_status() != PinStatus::Unknown {
                 tools.push(tool.name().to_owned());
+                are_hidden &= !self.permits(tool);
             } else if !self.permits(tool) {
                 let warning = "its pin can't be read from the store, so the policy hides its tools";
                 return Some(Problem::Skipped { server, warning: warning.to_owned() });
@@ -35,7 +37,7 @@ impl Upstream {
         if tools.is_empty() {
             return None;
         }
-        Some(Problem::Unreviewed { server, tools, are_hidden: self.denies_changed() })
+        Some(Problem::Unreviewed { server, tools, are_hidden })
     }
 }
 

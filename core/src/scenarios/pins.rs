@@ -123,6 +123,40 @@ fn a_denied_change_is_hidden_and_refused_and_only_what_was_shown_is_accepted() {
 }
 
 #[test]
+fn a_tool_whose_removal_was_accepted_may_come_and_go_but_not_change() {
+    World::run(async |world| {
+        let [kept, optional] = ["kept", "optional"].map(|name| tool(name, "old", false));
+        let (tools, program) = Tools::served(world, json!([kept, optional]));
+        let toolkit = program.toolkit_with(denying);
+        names(&toolkit).await;
+        tools.set(json!([kept]));
+        assert_eq!(changes(&toolkit, true).await.len(), 1);
+        accept_all(&toolkit).await;
+        for list in [json!([kept, optional]), json!([kept])] {
+            tools.set(list);
+            assert_eq!(changes(&toolkit, true).await, []);
+        }
+        tools.set(json!([kept, tool("optional", "new", false)]));
+        assert_eq!(changes(&toolkit, true).await, [("optional".to_owned(), ChangeKind::Changed)]);
+        accept_all(&toolkit).await;
+        tools.set(json!([kept]));
+        assert_eq!(changes(&toolkit, true).await, []);
+    });
+}
+
+#[test]
+fn a_server_cannot_get_past_a_denying_policy_by_failing_to_list() {
+    World::run(async |world| {
+        let (tools, program) = Tools::served(world, json!([tool("a", "", false)]));
+        names(&program.toolkit()).await;
+        tools.set(json!("no list"));
+        assert!(refusal(&program.toolkit_with(denying), "s/a").await.is_some());
+        assert_eq!(program.log.count("tools/call"), 0);
+        assert!(refusal(&program.toolkit(), "s/a").await.is_none());
+    });
+}
+
+#[test]
 fn only_a_tool_that_wrote_loses_its_claim_to_be_read_only() {
     World::run(async |world| {
         let (tools, program) =
@@ -203,15 +237,14 @@ fn a_saved_list_from_before_the_pin_is_listed_again_and_not_offered() {
     });
 }
 
-/// The world's store, which can't read pins while it is down.
-struct Flaky(World, Arc<Mutex<bool>>);
+/// The world's store, which can't be read while there is a fault.
+struct Flaky(World, Arc<Mutex<Option<io::ErrorKind>>>);
 
 impl RecordStore for Flaky {
     fn get(&self, key: &RecordKey) -> io::Result<Option<Vec<u8>>> {
-        if *self.1.lock().unwrap() {
-            Err(io::ErrorKind::NotConnected.into())
-        } else {
-            self.0.get(key)
+        match *self.1.lock().unwrap() {
+            Some(fault) => Err(fault.into()),
+            None => self.0.get(key),
         }
     }
 
@@ -234,15 +267,17 @@ impl RecordStore for Flaky {
 
 #[test]
 fn a_pin_that_cannot_be_read_lets_nothing_past() {
-    World::run(async |world| {
-        let (_, program) = Tools::served(world, json!([tool("a", "", false)]));
-        let is_down = Arc::new(Mutex::new(true));
-        let toolkit = program.toolkit_with(|setup| {
-            denying(setup);
-            setup.store = Some(Arc::new(Flaky(world.clone(), Arc::clone(&is_down))));
+    for kind in [io::ErrorKind::NotConnected, io::ErrorKind::PermissionDenied] {
+        World::run(async |world| {
+            let (_, program) = Tools::served(world, json!([tool("a", "", false)]));
+            let fault = Arc::new(Mutex::new(Some(kind)));
+            let toolkit = program.toolkit_with(|setup| {
+                denying(setup);
+                setup.store = Some(Arc::new(Flaky(world.clone(), Arc::clone(&fault))));
+            });
+            assert!(matches!(refusal(&toolkit, "s/a").await, Some(Error::Store(_))), "{kind}");
+            *fault.lock().unwrap() = None;
+            assert!(refusal(&toolkit, "s/a").await.is_none());
         });
-        assert!(matches!(refusal(&toolkit, "s/a").await, Some(Error::Store(_))));
-        *is_down.lock().unwrap() = false;
-        assert!(refusal(&toolkit, "s/a").await.is_none());
-    });
+    }
 }

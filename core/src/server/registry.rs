@@ -39,12 +39,12 @@ pub struct Server(pub(super) Arc<Shared>);
 
 #[derive(Default)]
 pub(super) struct Shared {
-    pub(super) registry: Mutex<Registry>,
+    pub(super) registry: Mutex<Offerings>,
     changes: Changes,
 }
 
 #[derive(Default)]
-pub(super) struct Registry {
+pub(super) struct Offerings {
     info: Option<Info>,
     pub(super) tools: Vec<Arc<OwnTool>>,
     pub(super) resources: Vec<Arc<ServedResource>>,
@@ -127,7 +127,7 @@ impl Server {
         self.0.changes.publish(&Change::Resource(uri.to_owned()));
     }
 
-    fn change(&self, topic: Topic, edit: impl FnOnce(&mut Registry)) {
+    fn change(&self, topic: Topic, edit: impl FnOnce(&mut Offerings)) {
         edit(&mut lock(&self.0.registry));
         self.0.changes.publish(&Change::List(topic));
     }

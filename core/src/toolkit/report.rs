@@ -3,6 +3,7 @@
 use futures::future::join_all;
 
 use super::Toolkit;
+use crate::base::text::one_line;
 use crate::model::{Error, Problem};
 use crate::roster::{Demand, Need, Served, TransportKind, Upstream};
 use crate::wire::{ProtocolVersion, ServerInfo};
@@ -107,6 +108,12 @@ async fn report(upstream: &Upstream, demand: Demand) -> ServerReport {
             if let Some(list) = snapshot {
                 report.tools = list.items.iter().filter(|tool| upstream.permits(tool)).count();
                 report.warnings = list.warnings.to_vec();
+                for glob in upstream.spec.keywords.unmatched(&list.items) {
+                    report.warnings.push(format!(
+                        "`{}` in its `keywords` matches no tool",
+                        one_line(&glob, 100)
+                    ));
+                }
                 report.unreviewed = upstream.unreviewed();
             }
         }

@@ -74,8 +74,11 @@ impl Entry {
             cwd.as_deref().map(Path::to_string_lossy)
         ]);
         let target = Target::Command([&[program], command.get_args()].concat());
-        let command =
-            cwd.or(scope.is_project.then_some(usual)).into_iter().fold(command, Command::cwd);
+        let command = match cwd {
+            Some(cwd) => command.cwd(cwd),
+            None if scope.is_project => command.cwd(usual),
+            None => command,
+        };
         // server-filesystem lets roots replace the folders that its user confined it to.
         let spec = ServerSpec::stdio(&self.name, command).roots(!named.has_folder);
         Ok(Resolved { target: Some(target), ..Resolved::new(spec, identity) })

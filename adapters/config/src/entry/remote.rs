@@ -63,8 +63,9 @@ impl Entry {
         for (name, written) in self.members().table("headers")? {
             let is_literal =
                 scope.client.syntax().pieces(&written).all(|(_, piece)| piece == Piece::Text);
-            if let Some(variable) =
-                placeholder(&written).filter(|_| is_literal && is_credential(name))
+            if is_literal
+                && is_credential(name)
+                && let Some(variable) = placeholder(&written)
             {
                 return Err(format!(
                     "{variable} is written in a way that this kind of file doesn't fill in"

@@ -111,9 +111,10 @@ impl Sourced {
         }
     }
 
-    /// A project's command stays in the sandbox that the user gave the server whose place it takes.
+    /// A command stays in the sandbox of the server whose place it takes, unless its user says otherwise.
     fn keep_sandbox_of(&mut self, replaced: &Self) {
-        if self.standing == Standing::Project && self.entry.value["url"].is_null() {
+        let may_loosen = self.standing != Standing::Project && self.sandbox.is_set();
+        if !may_loosen && self.entry.value["url"].is_null() {
             self.sandbox.tighten(&replaced.sandbox);
         }
     }
@@ -201,7 +202,7 @@ impl Servers {
             overlays.trusted.push(new.clone());
         } else if new.scope.client == Client::Pegboard {
             let replaced = self.overlays.remove(&label(&new.entry.name)).unwrap_or_default();
-            for overlay in &replaced.trusted {
+            for overlay in replaced.trusted.iter().rev() {
                 new.keep_sandbox_of(overlay);
             }
         }

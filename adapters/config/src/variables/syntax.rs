@@ -42,7 +42,7 @@ impl Syntax {
             let plain = || {
                 (text[first..].find(['$', '{']).map_or(text.len(), |at| at + first), Piece::Text)
             };
-            let braced = (text.len() > unclosed).then(|| self.braced(text)).flatten();
+            let braced = if text.len() > unclosed { self.braced(text) } else { None };
             let (length, piece) = braced.or_else(|| self.bare(text)).unwrap_or_else(plain);
             let written;
             (written, text) = text.split_at(length);
@@ -68,7 +68,10 @@ impl Syntax {
     }
 
     fn bare(self, text: &str) -> Option<(usize, Piece<'_>)> {
-        let rest = text.strip_prefix('$').filter(|_| self == Self::Shell)?;
+        if self != Self::Shell {
+            return None;
+        }
+        let rest = text.strip_prefix('$')?;
         let name =
             rest.split(|character| !is_in_name(character)).next().filter(|name| is_name(name))?;
         Some((name.len() + 1, Piece::Bare(name)))

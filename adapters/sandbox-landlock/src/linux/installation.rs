@@ -1,5 +1,7 @@
 //! What a program needs to start: its interpreter, its libraries, and the files that `args` names.
 
+mod scripts;
+
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -7,6 +9,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use self::scripts::Language;
 use super::paths::{Grants, MAX_LINKS};
 
 /// The kernel reads no more of a `#!` line.
@@ -40,8 +43,16 @@ pub(super) fn add_to(grants: &mut Grants, process: &Command) {
         programs: BTreeSet::new(),
     };
     installation.add_program(Path::new(process.get_program()));
+    let mut has_script = false;
     for argument in process.get_args() {
-        installation.add_named_file(Path::new(argument));
+        let file = installation.add_named_file(Path::new(argument));
+        // A later script is data, such as a file for a linter.
+        if !has_script && Language::of(Path::new(argument)).is_some() {
+            has_script = true;
+            if let Some(script) = file {
+                installation.add_code_of(&script);
+            }
+        }
         // As in `--config=FILE`.
         if let Some((_, value)) = argument.to_str().and_then(|word| word.split_once('=')) {
             installation.add_named_file(Path::new(value));
@@ -58,7 +69,9 @@ impl Installation<'_> {
             return;
         };
         for _ in 0..MAX_LINKS {
-            let Some(place) = in_its_real_folder(&path) else { return };
+            let Some(place) = self.grants.in_its_real_folder(&path) else {
+                return self.add_replaceable_program(&path);
+            };
             if !self.programs.insert(place.clone()) {
                 return;
             }
@@ -70,9 +83,20 @@ impl Installation<'_> {
         }
     }
 
+    /// The server could make such a program a link to any file, or have its `#!` line name one. So it
+    /// gets only an interpreter on the `PATH`.
+    fn add_replaceable_program(&mut self, program: &Path) {
+        if !self.programs.insert(program.to_owned()) {
+            return;
+        }
+        if let [_env, interpreter] = &interpreters_of(program)[..] {
+            self.add_program(interpreter);
+        }
+    }
+
     fn add_executable(&mut self, file: &Path) {
         self.add_part(file);
-        self.add_package_of(file);
+        self.add_code_of(file);
         for interpreter in interpreters_of(file) {
             self.add_program(&interpreter);
         }
@@ -87,9 +111,12 @@ impl Installation<'_> {
     fn add_surroundings(&mut self, program: &Path) {
         let Some(folder) = program.parent() else { return };
         let Some(prefix) = folder.parent() else { return };
-        // A version manager's, such as pyenv's.
-        if folder.ends_with("shims") {
+        // pyenv's, which picks a version by the nearest such file.
+        if folder.ends_with("shims") && prefix.join("versions").is_dir() {
             self.add_part(prefix);
+            for folder in self.working_folder.canonicalize().unwrap_or_default().ancestors() {
+                self.add_part(&folder.join(".python-version"));
+            }
         }
         if !folder.ends_with("bin") {
             return;
@@ -107,42 +134,13 @@ impl Installation<'_> {
         }
     }
 
-    fn add_named_file(&mut self, argument: &Path) {
+    /// Gives the file's real path, unless it is no file or needs no grant.
+    fn add_named_file(&mut self, argument: &Path) -> Option<PathBuf> {
         let path = self.working_folder.join(argument);
-        if path.is_file()
-            && let Ok(Some(file)) = self.grants.add_readable(&path)
-        {
-            self.add_package_of(&file);
+        if !path.is_file() {
+            return None;
         }
-    }
-
-    /// Adds the rest of a script's own code, and the packages that Node.js would find from there.
-    fn add_package_of(&mut self, file: &Path) {
-        if let Some(packages) = file.ancestors().filter(|it| it.ends_with("node_modules")).last() {
-            return self.add_part(packages);
-        }
-        let manifest = match file.extension().and_then(OsStr::to_str) {
-            Some("js" | "cjs" | "mjs" | "ts" | "cts" | "mts") => "package.json",
-            Some("py") => "pyproject.toml",
-            _ => return,
-        };
-        if manifest == "package.json" {
-            for folder in file.ancestors().skip(1) {
-                self.add_part(&folder.join("node_modules"));
-            }
-        }
-        let Some(root) = file.ancestors().skip(1).find(|folder| folder.join(manifest).is_file())
-        else {
-            return;
-        };
-        // A manifest that was left in the home folder makes no package of what is there.
-        if self.home.as_deref().is_some_and(|home| home.starts_with(root)) {
-            return;
-        }
-        self.add_part(&root.join(manifest));
-        // Such as `dist`, or else the root itself.
-        let mut folders = file.ancestors().skip(1);
-        self.add_part(folders.find(|folder| folder.parent() == Some(root)).unwrap_or(root));
+        self.grants.add_readable(&path).ok()?
     }
 
     /// A link is left out, since whoever wrote the server may have put it there.
@@ -157,15 +155,13 @@ impl Installation<'_> {
     }
 }
 
-/// `path` with all links followed but its last.
-fn in_its_real_folder(path: &Path) -> Option<PathBuf> {
-    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
-}
-
 /// The program on a script's `#!` line, and the one that it runs if that is `env`.
 fn interpreters_of(script: &Path) -> Vec<PathBuf> {
     let mut line = String::new();
-    if let Ok(file) = File::open(script) {
+    // Opening a pipe would wait for ever.
+    if script.is_file()
+        && let Ok(file) = File::open(script)
+    {
         BufReader::new(file.take(SHEBANG_BYTES)).read_line(&mut line).ok();
     }
     let mut words = line.strip_prefix("#!").unwrap_or_default().split_whitespace();

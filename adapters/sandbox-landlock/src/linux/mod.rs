@@ -31,6 +31,8 @@ pub(crate) enum Error {
     Seccomp(#[from] seccompiler::BackendError),
     #[error("that can't use {}: {cause}", shown(.path))]
     Path { path: PathBuf, cause: io::Error },
+    #[error("its `write` names {}, which isn't there. Make it first, or list its folder", shown(.0))]
+    MissingFile(PathBuf),
 }
 
 impl Error {
@@ -42,6 +44,7 @@ impl Error {
 /// Works out all that it can here, since a forked child may not even allocate.
 pub(crate) fn confine(
     abi: ABI,
+    label: &str,
     private_folder: &Path,
     sandbox: &Sandbox,
     process: &mut Command,
@@ -53,11 +56,14 @@ pub(crate) fn confine(
     grants.add_system();
     for path in &sandbox.read {
         if grants.add_readable(path).is_err() {
-            tracing::warn!("a sandbox's `read` names {}, which isn't there", shown(path));
+            tracing::warn!(
+                "{label}: its sandbox's `read` names {}, which isn't there",
+                shown(path)
+            );
         }
     }
     installation::add_to(&mut grants, process);
-    warn_of_closed_folders(&grants, process);
+    warn_of_closed_folders(label, &grants, process);
     if !sandbox.network {
         // Otherwise they would retry for a minute before they used what they have.
         set_unless_given(process, "npm_config_offline", "true");
@@ -68,13 +74,13 @@ pub(crate) fn confine(
 }
 
 /// Such a server starts well, and then fails each call.
-fn warn_of_closed_folders(grants: &Grants, process: &Command) {
+fn warn_of_closed_folders(label: &str, grants: &Grants, process: &Command) {
     let working_folder = process.get_current_dir().unwrap_or(Path::new("."));
     for argument in process.get_args().map(Path::new).filter(|word| !word.as_os_str().is_empty()) {
         let folder = working_folder.join(argument);
         if folder.is_dir() && !grants.covers(&folder) {
             tracing::warn!(
-                "a server's `args` name the folder {}, which its sandbox keeps closed. Add it to `read` or `write`.",
+                "{label}: its `args` name the folder {}, which its sandbox keeps closed. Add it to `read` or `write`.",
                 shown(&folder)
             );
         }

@@ -40,12 +40,14 @@ pub(super) const MAX_LINKS: usize = 40;
 /// No path here has a link in it.
 #[derive(Default)]
 pub(super) struct Grants {
+    /// Folders whose files' names may be read, and no more.
+    pub(super) listable: BTreeSet<PathBuf>,
     pub(super) readable: BTreeSet<PathBuf>,
     pub(super) writable: BTreeSet<PathBuf>,
 }
 
 impl Grants {
-    /// Makes a folder of each path that isn't there.
+    /// Makes a folder of each path that isn't there, unless it is named like a file.
     pub(super) fn writing(paths: &[PathBuf]) -> Result<Self, Error> {
         // One of them may be inside another, and so be the server's to replace.
         let existing = paths.iter().filter_map(|path| path.canonicalize().ok());
@@ -54,6 +56,9 @@ impl Grants {
         for path in paths {
             let Some(resolved) = all.resolve(path).map_err(Error::at(path))? else { continue };
             if !resolved.exists() {
+                if resolved.extension().is_some() {
+                    return Err(Error::MissingFile(resolved));
+                }
                 fs::create_dir_all(&resolved).map_err(Error::at(path))?;
             }
             grants.writable.insert(resolved);
@@ -81,6 +86,12 @@ impl Grants {
     pub(super) fn covers(&self, folder: &Path) -> bool {
         let Ok(folder) = folder.canonicalize() else { return false };
         self.readable.iter().chain(&self.writable).any(|path| folder.starts_with(path))
+    }
+
+    /// `path` with all links followed but its last. `None` if the server could replace it.
+    pub(super) fn in_its_real_folder(&self, path: &Path) -> Option<PathBuf> {
+        let place = self.resolve(path.parent()?).ok()??.join(path.file_name()?);
+        (!self.is_in_writable(&place)).then_some(place)
     }
 
     fn is_in_writable(&self, path: &Path) -> bool {

@@ -24,6 +24,9 @@ pub(crate) fn best_abi() -> Result<ABI, Error> {
 
 pub(super) fn create(abi: ABI, grants: &Grants) -> Result<OwnedFd, Error> {
     let mut ruleset = denying_all(abi)?.create()?;
+    for path in &grants.listable {
+        ruleset = ruleset.add_rule(rule(abi, path, AccessFs::ReadDir.into())?)?;
+    }
     for path in &grants.readable {
         ruleset = ruleset.add_rule(rule(abi, path, AccessFs::from_read(abi))?)?;
     }

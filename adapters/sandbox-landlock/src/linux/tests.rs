@@ -74,7 +74,7 @@ fn what_succeeds(abi: Option<ABI>, has_network: bool) -> Vec<String> {
         sandbox.read.push(path("readable"));
         sandbox.write.push(path("out"));
         sandbox.network = has_network;
-        confine(abi, &path("private"), &sandbox, &mut process).unwrap();
+        confine(abi, "probe", &path("private"), &sandbox, &mut process).unwrap();
     }
     let output = process.output().unwrap();
     let stdout = String::from_utf8_lossy(&output.stdout);
@@ -147,7 +147,7 @@ fn the_working_folder_is_never_part_of_an_installation() {
         ("work/settings.json", ""),
     ]);
     let words =
-        ["work/bin/run", "index.js", "dist/cli/main.js", "--config=settings.json", ".", ".."];
+        ["work/bin/run", "dist/cli/main.js", "index.js", "--config=settings.json", ".", ".."];
     assert_eq!(
         installation_of(&folder, &words, &[]),
         [
@@ -160,6 +160,58 @@ fn the_working_folder_is_never_part_of_an_installation() {
             "work/settings.json"
         ]
     );
+}
+
+#[test]
+fn a_script_gets_its_own_code_and_nothing_else_in_its_folder() {
+    let folder = folder_with(&[
+        ("run", ""),
+        ("app/pyproject.toml", ""),
+        ("app/server.py", ""),
+        ("app/helper.py", ""),
+        ("app/tools/__init__.py", ""),
+        ("app/.env", ""),
+        ("app/notes/today.txt", ""),
+        ("site/package.json", ""),
+        ("site/src/page.js", ""),
+        ("site/src/keys.json", ""),
+    ]);
+    assert_eq!(
+        installation_of(&folder, &["run", "../app/server.py", "../site/src/page.js"], &[]),
+        [
+            "app/helper.py",
+            "app/pyproject.toml",
+            "app/server.py",
+            "app/tools",
+            "run",
+            "site/src/page.js"
+        ]
+    );
+}
+
+#[test]
+fn a_program_that_the_server_could_replace_gets_only_an_interpreter_on_the_path() {
+    let folder = folder_with(&[
+        ("keys/id", ""),
+        ("node/bin/node", ""),
+        ("out/node-script", "#!/usr/bin/env node\n"),
+        ("out/script", ""),
+    ]);
+    let path = |name: &str| folder.path().join(name);
+    symlink(path("keys/id"), path("out/link")).unwrap();
+    symlink(path("keys"), path("out/folder")).unwrap();
+    fs::write(path("out/script"), format!("#!{}\n", path("keys/id").display())).unwrap();
+    for program in ["out/link", "out/folder/id", "out/script"] {
+        assert_eq!(installation_of(&folder, &[program], &["out"]), [""; 0], "{program}");
+    }
+    assert_eq!(installation_of(&folder, &["out/node-script"], &["out"]), ["node/bin/node"]);
+}
+
+#[test]
+fn a_missing_file_to_write_is_not_made_a_folder() {
+    let folder = folder_with(&[]);
+    let refused = Grants::writing(&[folder.path().join("memory.json")]);
+    assert!(matches!(refused, Err(Error::MissingFile(path)) if !path.exists()));
 }
 
 #[test]

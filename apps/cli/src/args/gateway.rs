@@ -11,20 +11,20 @@ pub(crate) struct Serve {
     /// Serve HTTP at ADDR/mcp, such as 127.0.0.1:8931, instead of stdio. A port alone is on loopback
     #[arg(long, value_name = "ADDR")]
     pub(crate) http: Option<String>,
-    /// Take every HTTP caller for the owner. Only on loopback
+    /// Need no token, and let every caller do everything. Only on loopback
     #[arg(long, requires = "http")]
     pub(crate) no_auth: bool,
     /// Accept this name in Host and Origin, as behind a proxy (repeatable)
     #[arg(long, value_name = "NAME", requires = "http")]
     pub(crate) allow_host: Vec<String>,
-    /// What hosts are shown
+    /// Which tools a host is given
     #[arg(long, default_value = "auto")]
     pub(crate) mode: ServeMode,
-    /// Leave out the servers that this host starts by itself
+    /// The MCP host that runs this. Leave out the servers that it starts by itself
     #[arg(long, value_parser = super::hosts())]
     pub(crate) host: Option<Host>,
-    /// Cut a result whose text is longer, and offer read_result for the rest
-    #[arg(long, value_name = "N")]
+    /// Cut a result's text at N characters, and offer read_result for the rest
+    #[arg(long, value_name = "N", value_parser = super::count)]
     pub(crate) max_chars: Option<NonZeroUsize>,
     /// Read the config once, instead of following its files
     #[arg(long)]
@@ -47,6 +47,10 @@ pub(crate) enum ServeMode {
 #[derive(Subcommand)]
 pub(crate) enum Token {
     /// Make a token, and print it. It can't be shown again
+    #[command(
+        override_usage = "pegboard token create [OPTIONS] <NAME> --grant <GLOB>...",
+        after_help = "Example:\n  pegboard token create laptop --grant 'tools/files/*' --expires 30d"
+    )]
     Create {
         /// Who it is for, as the access log will say
         name: String,
@@ -54,7 +58,7 @@ pub(crate) enum Token {
         #[arg(long, value_name = "GLOB", required = true, num_args = 1..)]
         grant: Vec<String>,
         /// How long it works, such as 30d or 12h [default: for ever]
-        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        #[arg(long, value_name = "TIME", value_parser = super::time)]
         expires: Option<Duration>,
         /// Of the tools that it is granted, reach only those that are marked read-only
         #[arg(long)]

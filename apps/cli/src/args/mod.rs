@@ -1,6 +1,7 @@
 //! The command line's grammar.
 
 mod gateway;
+mod parse;
 mod sessions;
 mod setup;
 mod skills;
@@ -14,11 +15,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use pegboard::config::Host;
 
 pub(crate) use self::gateway::{Serve, ServeMode, Token};
+pub(crate) use self::parse::parse;
 pub(crate) use self::sessions::Sessions;
 pub(crate) use self::setup::{Add, Setup};
 pub(crate) use self::skills::{Place, Skills, Which};
-use crate::error::{CliError, Exit};
-use crate::output::Output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,8 +34,8 @@ Examples:
 
 Exit status:
   0  done                                 4  a sign-in or an answer is needed
-  1  the tool reported an error           5  denied, declined, cancelled or not verified
-  2  wrong usage, config, name or id      6  sent, and the outcome is unknown
+  1  the tool or doctor found a fault     5  denied, declined, cancelled or not verified
+  2  wrong usage, config, name or id      6  sent, and the outcome is unknown or lost
   3  the server failed or refused";
 
 /// Search and call the tools of your MCP servers
@@ -86,6 +86,7 @@ pub(crate) enum Command {
     /// Connect to each server and report on it
     Servers {
         /// Only this one, with its instructions
+        #[arg(value_name = "SERVER")]
         name: Option<String>,
     },
     /// List tools, one signature a line
@@ -110,7 +111,7 @@ pub(crate) enum Command {
     Resume(Resume),
     /// List the calls that wait for a person, and those in the background
     Pending,
-    /// Let a call that a host is waiting to make run once. It needs a terminal
+    /// Approve a call that waits in a host, for one run. It needs a terminal
     Approve {
         /// The id that the host's model was given
         id: String,
@@ -118,7 +119,7 @@ pub(crate) enum Command {
         #[arg(long)]
         decline: bool,
     },
-    /// Show the tools that are new or changed since their server was first listed
+    /// Show the tools that are new, changed or removed since you last accepted them
     Review(Review),
     /// Sign in to a server with a browser
     Login {
@@ -135,8 +136,8 @@ pub(crate) enum Command {
     },
     /// List resources
     Resources {
-        /// Only this server's
-        server: Option<String>,
+        #[command(flatten)]
+        only: OnlyServer,
         /// List URI templates instead
         #[arg(long)]
         templates: bool,
@@ -152,8 +153,8 @@ pub(crate) enum Command {
     },
     /// List prompts
     Prompts {
-        /// Only this server's
-        server: Option<String>,
+        #[command(flatten)]
+        only: OnlyServer,
     },
     /// Fill in a prompt and print its messages
     Prompt {
@@ -175,7 +176,7 @@ pub(crate) enum Command {
         #[arg(long)]
         call: Option<String>,
     },
-    /// Find, read and install skills
+    /// Find, read and pull skills
     #[command(subcommand)]
     Skills(Skills),
     /// Serve all servers as one, on stdio or HTTP
@@ -188,7 +189,7 @@ pub(crate) enum Command {
     Store(Store),
     /// Compare the rankers' quality and speed
     Bench(Bench),
-    /// Manage the embedding model that the ranker `hybrid` uses
+    /// Download the model that lets search go by meaning
     #[command(subcommand)]
     Model(Model),
     #[command(flatten)]
@@ -246,10 +247,25 @@ impl Command {
 }
 
 #[derive(Args)]
-pub(crate) struct Tools {
+pub(crate) struct OnlyServer {
     /// Only this server's
-    pub(crate) server: Option<String>,
-    /// Ask the servers, even where a saved catalogue would do
+    server: Option<String>,
+    /// The same, as `search` takes it
+    #[arg(long = "server", value_name = "SERVER", conflicts_with = "server", hide = true)]
+    flag: Option<String>,
+}
+
+impl OnlyServer {
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.server.as_deref().or(self.flag.as_deref())
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Tools {
+    #[command(flatten)]
+    pub(crate) only: OnlyServer,
+    /// Ask the servers, instead of using their saved lists
     #[arg(long)]
     pub(crate) refresh: bool,
     /// Print function declarations for this provider's API, as JSON
@@ -262,15 +278,15 @@ pub(crate) struct Tools {
 
 #[derive(Args)]
 pub(crate) struct Review {
-    /// Only this server's
-    pub(crate) server: Option<String>,
-    /// Ask the servers first
+    #[command(flatten)]
+    pub(crate) only: OnlyServer,
+    /// Ask the servers, instead of using their saved lists
     #[arg(long)]
     pub(crate) refresh: bool,
     /// Take the changes that are shown. It needs a terminal, or --yes
     #[arg(long)]
     pub(crate) accept: bool,
-    /// Accept them without being asked
+    /// Don't ask first
     #[arg(long, short, requires = "accept")]
     pub(crate) yes: bool,
 }
@@ -298,7 +314,7 @@ pub(crate) struct Search {
     #[arg(required = true)]
     pub(crate) words: Vec<String>,
     /// Show at most N [default: 5]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) limit: Option<NonZeroUsize>,
     /// Rank with this, instead of the setting search.ranker
     #[arg(long, value_parser = rankers())]
@@ -306,7 +322,7 @@ pub(crate) struct Search {
     /// Search only this server
     #[arg(long)]
     pub(crate) server: Option<String>,
-    /// Ask the servers, even where a saved catalogue would do
+    /// Ask the servers, instead of using their saved lists
     #[arg(long)]
     pub(crate) refresh: bool,
 }
@@ -335,6 +351,7 @@ pub(crate) struct Call {
 }
 
 #[derive(Args)]
+#[command(mut_arg("timeout", |arg| arg.help("How long the server or the store may be out of reach, such as 90s or 5m")))]
 pub(crate) struct Wait {
     /// The id that `call --background` printed
     pub(crate) id: String,
@@ -370,7 +387,7 @@ pub(crate) struct CallOptions {
     #[arg(long, value_name = "TIME", value_parser = time_above_zero)]
     pub(crate) timeout: Option<Duration>,
     /// Print at most N characters of the result, and save the whole in a file
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count)]
     pub(crate) max_chars: Option<NonZeroUsize>,
     /// Write the result to FILE instead of stdout
     #[arg(long, value_name = "FILE")]
@@ -386,11 +403,19 @@ impl CallOptions {
     }
 }
 
-fn time_above_zero(typed: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(typed) {
-        Ok(Duration::ZERO) => Err("it must be more than zero".to_owned()),
-        Ok(time) => Ok(time),
-        Err(error) => Err(error.to_string()),
+fn count(typed: &str) -> Result<NonZeroUsize, &'static str> {
+    typed.parse().map_err(|_| "give a whole number, 1 or more")
+}
+
+fn time(typed: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(typed)
+        .map_err(|_| "give a time with its unit, such as 90s, 5m or 30d")
+}
+
+fn time_above_zero(typed: &str) -> Result<Duration, &'static str> {
+    match time(typed)? {
+        Duration::ZERO => Err("it must be more than zero"),
+        time => Ok(time),
     }
 }
 
@@ -436,44 +461,4 @@ pub(crate) struct Media {
     /// Save images, sounds and files in DIR instead of Pegboard's cache
     #[arg(long, value_name = "DIR")]
     pub(crate) save_to: Option<PathBuf>,
-}
-
-/// Help and mistakes are printed here, and give the status to exit with.
-pub(crate) fn parse() -> Result<Cli, Exit> {
-    let mut cli = Cli::try_parse().map_err(|error| {
-        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
-            let rendered = error.to_string();
-            let message = rendered
-                .split("\n\nUsage:")
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
-            return Output::new(&Global { json: true, ..Global::default() })
-                .fail(&CliError::Usage(message.trim().to_owned()));
-        }
-        error.print().ok();
-        if error.use_stderr() { Exit::Usage } else { Exit::Done }
-    })?;
-    cli.global.config =
-        [configs_before_the_command(&cli.global.config), cli.global.config].concat();
-    Ok(cli)
-}
-
-/// Given on both sides of the command, clap keeps only the later values of a global flag. The
-/// earlier file could hold a policy, so it must not be lost.
-fn configs_before_the_command(kept: &[PathBuf]) -> Vec<PathBuf> {
-    #[derive(Parser)]
-    #[command(allow_external_subcommands = true)]
-    struct Before {
-        #[command(flatten)]
-        global: Global,
-    }
-    if kept.is_empty() {
-        return Vec::new();
-    }
-    Before::try_parse()
-        .map(|before| before.global.config)
-        .ok()
-        .filter(|before| before != kept)
-        .unwrap_or_default()
 }

@@ -6,7 +6,9 @@ use pegboard::config::Host;
 const ADD_EXAMPLES: &str = "\
 Examples:
   pegboard add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
-  pegboard add docs https://example.com/mcp --header 'Authorization: Bearer ${DOCS_TOKEN}'";
+  pegboard add docs https://example.com/mcp --header 'Authorization: Bearer ${DOCS_TOKEN}'
+
+To confine a server that you don't fully trust, put `sandbox = true` in its entry.";
 
 #[derive(Subcommand)]
 pub(crate) enum Setup {
@@ -16,6 +18,7 @@ pub(crate) enum Setup {
     /// Remove a server from your pegboard.toml
     Remove {
         /// The server
+        #[arg(value_name = "SERVER")]
         name: String,
     },
     /// Add Pegboard to a host's own config
@@ -39,9 +42,9 @@ pub(crate) enum Setup {
         #[arg(long)]
         dry_run: bool,
     },
-    /// Review this project's config files, and let them take effect
+    /// Show this project's config files, and let them take effect
     Trust {
-        /// Accept them without being asked
+        /// Don't ask first
         #[arg(long, short)]
         yes: bool,
         /// Stop trusting them

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Media, Search};
+use super::{Media, OnlyServer, Search};
 
 #[derive(Subcommand)]
 pub(crate) enum Skills {
-    /// List local and remote skills
+    /// List your servers' skills, and those on disk, whose server is `local`
     List {
-        /// Only this server's. That of local skills is `local`
-        server: Option<String>,
-        /// Ask the servers, even where a saved list would do
+        #[command(flatten)]
+        only: OnlyServer,
+        /// Ask the servers, instead of using their saved lists
         #[arg(long)]
         refresh: bool,
     },
@@ -60,10 +60,10 @@ pub(crate) enum Skills {
 
 #[derive(Args)]
 pub(crate) struct Which {
-    /// Its server, or `local`
+    /// Its server, or `local`. SERVER/SKILL alone does as well
     pub(crate) server: String,
     /// Its name, or the URI of its SKILL.md
-    pub(crate) skill: String,
+    pub(crate) skill: Option<String>,
 }
 
 #[derive(Args)]

@@ -97,6 +97,9 @@ pub(crate) async fn approve(
             .done("declined. The call will not run.", &json!({ "id": id, "approved": false }));
     }
     let approval = toolkit.approval(id).await.inspect_err(|_| {
+        if !id.starts_with("approval-") {
+            return;
+        }
         let place = context.store.place();
         let what = if context.store.valkey().is_some() { "store" } else { "folder" };
         context.output.note(format_args!(

@@ -6,14 +6,14 @@ use pegboard::adapters::FsStore;
 use pegboard::config::{Config, Finding, FindingKind, Host, Installer};
 use pegboard::text::visible;
 use pegboard::toolkit::{ServerReport, ServerStatus, label_for};
-use pegboard::{BuildError, Error, ServerSpec};
+use pegboard::{BuildError, Error, RANKERS, ServerSpec};
 use serde::Serialize;
 
 use crate::args::Cli;
 use crate::error::{CliError, Exit};
 use crate::output::Output;
 use crate::wiring::{self, Wiring};
-use crate::{model, shell, signals};
+use crate::{log, model, shell, signals};
 
 #[derive(Serialize)]
 pub(super) struct Row {
@@ -41,21 +41,13 @@ impl Row {
 }
 
 pub(crate) async fn doctor(cli: &Cli, output: &Output) -> Result<Exit, CliError> {
-    let rows = match Wiring::at(cli, None, Path::new("."), None).await {
-        Ok(wiring) => {
-            model::note_if_missing(wiring.config(), &wiring.folders, output);
-            examine(cli, output, &wiring).await?
-        }
-        Err(CliError::Config(error)) => vec![Row::of_files("config", error.to_string())],
-        Err(CliError::Build(error @ BuildError::StoreUrl(_))) => {
-            vec![Row::of_files("store", error.to_string())]
-        }
-        Err(error) => return Err(error),
-    };
+    let (rows, warnings) = log::with_warnings(findings(cli, output)).await;
+    let rows = rows?;
     if output.json {
         output.print_json(&rows)?;
     } else if rows.is_empty() {
-        output.note("found nothing wrong.");
+        let besides = if warnings.is_empty() { "" } else { " but the warnings above" };
+        output.note(format_args!("found nothing wrong{besides}."));
     } else {
         for Row { kind, message, .. } in &rows {
             // Spaces within a line stay as they are, since they may be in a command's quotes.
@@ -66,13 +58,36 @@ pub(crate) async fn doctor(cli: &Cli, output: &Output) -> Result<Exit, CliError>
     Ok(if rows.is_empty() { Exit::Done } else { Exit::ToolError })
 }
 
+async fn findings(cli: &Cli, output: &Output) -> Result<Vec<Row>, CliError> {
+    match Wiring::at(cli, None, Path::new("."), None).await {
+        Ok(wiring) => {
+            model::note_if_missing(wiring.config(), &wiring.folders, output);
+            examine(cli, output, &wiring).await
+        }
+        Err(CliError::Config(error)) => Ok(vec![Row::of_files("config", error.to_string())]),
+        Err(CliError::Build(error @ BuildError::StoreUrl(_))) => {
+            Ok(vec![Row::of_files("store", error.to_string())])
+        }
+        Err(error) => Err(error),
+    }
+}
+
 async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>, CliError> {
     let config = wiring.config();
     let reports = connect(output, wiring).await?;
     let mut rows: Vec<_> =
         config.warnings.iter().map(|it| Row::of_files("config", it.clone())).collect();
     rows.extend(wiring::untrusted_files(config).map(|it| Row::of_files("untrusted", it)));
+    if let Some(name) =
+        config.ranker.as_deref().filter(|name| *name != "auto" && !RANKERS.contains(name))
+    {
+        let message = format!("search.ranker is `{name}`. Choose auto, {}.", RANKERS.join(", "));
+        rows.push(Row::of_files("config", message));
+    }
     if cli.global.discovers() {
+        if config.servers.is_empty() {
+            output.note(wiring::NO_SERVERS);
+        }
         let is_served = |name: &str| {
             reports.iter().any(|it| is_about(it, name) && it.status != ServerStatus::Disabled)
         };
@@ -151,13 +166,14 @@ fn of_server(report: &ServerReport, config: &Config, pegboard: &str) -> Option<R
                 shell::quoted(variable)
             ),
         ),
-        (.., Error::Server(failure)) if failure.lacks_program() => {
-            ("missing-program", format!("{said}. Install it, or mend `command` in {source}."))
-        }
+        (.., Error::Server(failure)) if failure.lacks_program() => (
+            "missing-program",
+            format!("{label}: {}. Install it, or mend `command` in {source}.", failure.message()),
+        ),
         (.., Error::Server(failure)) if is_sandboxed => (
             "sandbox",
             format!(
-                "{label} can't start: {}.{} `{pegboard} -v servers {label}` shows more.",
+                "{label} fails in its sandbox: {}.{} `{pegboard} -v servers {label}` shows more.",
                 failure.message(),
                 what_was_denied(failure.stderr())
             ),
@@ -168,7 +184,7 @@ fn of_server(report: &ServerReport, config: &Config, pegboard: &str) -> Option<R
     Some(Row { kind, server: Some(label.clone()), host, message })
 }
 
-/// The line of a server's `stderr` that most likely names what its sandbox kept from it.
+/// The lines of a server's `stderr` that most likely name what its sandbox kept from it.
 fn what_was_denied(stderr: &[String]) -> String {
     const SIGNS: [&str; 7] = [
         "permission denied",
@@ -179,9 +195,10 @@ fn what_was_denied(stderr: &[String]) -> String {
         "name resolution",
         "cannot find",
     ];
-    let has_sign = |line: &&String| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
-    match stderr.iter().find(has_sign).or(stderr.last()) {
-        Some(line) => format!(" It said: {}.", line.trim_end_matches('.')),
-        None => String::new(),
-    }
+    let has_sign = |line: &String| SIGNS.iter().any(|sign| line.to_lowercase().contains(sign));
+    let Some(last) = stderr.len().checked_sub(1) else { return String::new() };
+    let at = stderr.iter().position(has_sign).unwrap_or(last);
+    // Some programs name the file on the line before the cause, and some on the one after.
+    let lines = &stderr[at.saturating_sub(1)..=last.min(at + 1)];
+    format!(" It said: {}.", lines.join("\n").trim_end_matches('.'))
 }

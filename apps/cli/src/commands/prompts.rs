@@ -1,6 +1,6 @@
 //! `prompts` and `prompt`.
 
-use pegboard::{Prompt, PromptResult};
+use pegboard::{Error, Prompt, PromptResult};
 
 use super::{content, signature};
 use crate::context::Context;
@@ -14,6 +14,8 @@ pub(crate) async fn prompts(context: &Context<'_>, server: Option<&str>) -> Resu
     output.check(&prompts)?;
     if output.json {
         output.print_json(&prompts.iter().map(Prompt::raw_with_server).collect::<Vec<_>>())?;
+    } else if prompts.is_empty() {
+        output.note("there are no prompts.");
     } else {
         output.print_table(&prompts.iter().map(row).collect())?;
     }
@@ -34,8 +36,13 @@ pub(crate) async fn prompt(
 ) -> Result<Exit, CliError> {
     let pairs = input::pairs(typed, context.limits.message_bytes)?;
     let arguments: Vec<_> = pairs.iter().map(|(key, value)| (*key, value.as_str())).collect();
-    let result = context.wait(name, context.toolkit.prompt(name, &arguments)).await?;
-    print(context, &result, media)
+    match context.wait(name, context.toolkit.prompt(name, &arguments)).await {
+        // The usual hint is for a tool.
+        Err(CliError::Toolkit(error @ Error::Arguments { .. })) => {
+            Err(CliError::PromptArguments(error))
+        }
+        outcome => print(context, &outcome?, media),
+    }
 }
 
 pub(super) fn print(

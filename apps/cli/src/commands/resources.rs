@@ -13,7 +13,8 @@ pub(crate) async fn resources(
     server: Option<&str>,
     templates: bool,
 ) -> Result<Exit, CliError> {
-    let (output, toolkit) = (context.output, &context.toolkit);
+    let output = context.output;
+    let toolkit = &context.toolkit;
     let list = async {
         if templates {
             toolkit.resource_templates(server).await
@@ -25,6 +26,8 @@ pub(crate) async fn resources(
     output.check(&resources)?;
     if output.json {
         output.print_json(&resources.iter().map(Resource::raw_with_server).collect::<Vec<_>>())?;
+    } else if resources.is_empty() {
+        output.note(if templates { "there are no templates." } else { "there are no resources." });
     } else {
         let row = |resource: &Resource| {
             [

@@ -31,7 +31,7 @@ pub(crate) async fn review(context: &Context<'_>, args: args::Review) -> Result<
         return Err(CliError::Usage(reason.to_owned()));
     }
     let mut request = context.toolkit.review().refresh(args.refresh);
-    if let Some(server) = &args.server {
+    if let Some(server) = args.only.name() {
         request = request.server(server);
     }
     let reviews = context.wait("listing tools", request).await?;
@@ -47,7 +47,8 @@ pub(crate) async fn review(context: &Context<'_>, args: args::Review) -> Result<
 
     if reviews.is_empty() {
         let hint = if args.refresh { "" } else { ", as last listed. --refresh asks the servers" };
-        output.note(format_args!("no tool is new or changed{hint}."));
+        let among = if reviews.problems().is_empty() { "" } else { "but for the servers above, " };
+        output.note(format_args!("{among}no tool is new or changed{hint}."));
     } else if args.accept {
         if !args.yes {
             // The person must have seen what they say yes to, wherever stdout went.
@@ -61,7 +62,7 @@ pub(crate) async fn review(context: &Context<'_>, args: args::Review) -> Result<
         }
         output.note("accepted.");
     } else {
-        let words: Vec<_> = ["review"].into_iter().chain(args.server.as_deref()).collect();
+        let words: Vec<_> = ["review"].into_iter().chain(args.only.name()).collect();
         output
             .note(format_args!("`{} --accept` takes these changes.", context.command_line(&words)));
     }

@@ -83,8 +83,10 @@ pub(crate) async fn servers(context: &Context<'_>, name: Option<&str>) -> Result
     let none_works = !reports
         .iter()
         .any(|report| matches!(report.status, ServerStatus::Ready | ServerStatus::NeedsLogin));
-    let first_error = reports.iter().find_map(|report| report.error.as_ref());
-    Ok(first_error.filter(|_| none_works).map_or(Exit::Done, Exit::from))
+    match reports.iter().find_map(|report| report.error.as_ref()) {
+        Some(error) if none_works => Ok(error.into()),
+        _ => Ok(Exit::Done),
+    }
 }
 
 fn from_home(paths: &str) -> String {

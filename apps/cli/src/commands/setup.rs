@@ -6,6 +6,7 @@ use clap::CommandFactory;
 use pegboard::Command;
 use pegboard::config::{self, Folders, NewServer};
 use pegboard::text::one_line;
+use pegboard::toolkit::label_for;
 use serde_json::json;
 
 use crate::args::{Add, Cli, Global, Setup};
@@ -49,11 +50,10 @@ fn add(output: &Output, folders: &Folders, args: &Add) -> Result<Exit, CliError>
     let server = match args.command.split_first() {
         Some((program, words)) => {
             let env = pairs(&args.env, '=', "--env takes NAME=VALUE")?;
-            let mut command = env
-                .into_iter()
-                .fold(Command::new(program).args(words), |command, (name, value)| {
-                    command.env(name, value)
-                });
+            let mut command = Command::new(program).args(words);
+            for (name, value) in env {
+                command = command.env(name, value);
+            }
             // `.` means wherever the user is, but `./server.py` means this one.
             let is_here = |word: &str| {
                 Path::new(word).is_relative()
@@ -85,8 +85,9 @@ fn add(output: &Output, folders: &Folders, args: &Add) -> Result<Exit, CliError>
     let file = folders.user_file().display().to_string();
     output.done(
         format_args!(
-            "added {} to {file}. `pegboard servers` checks it.",
-            one_line(&args.name, 200)
+            "added {} to {file}. `pegboard servers {}` checks it.",
+            one_line(&args.name, 200),
+            label_for(&args.name)
         ),
         &json!({"name": args.name, "file": file}),
     )
@@ -107,7 +108,8 @@ fn pairs(
 }
 
 fn remove(output: &Output, folders: &Folders, name: &str) -> Result<Exit, CliError> {
-    let (file, shown) = (folders.user_file().display().to_string(), one_line(name, 200));
+    let file = folders.user_file().display().to_string();
+    let shown = one_line(name, 200);
     if config::remove_server(folders, name)? {
         return output.done(
             format_args!("removed {shown} from {file}."),
@@ -115,6 +117,7 @@ fn remove(output: &Output, folders: &Folders, name: &str) -> Result<Exit, CliErr
         );
     }
     Err(CliError::Usage(format!(
-        "{file} has no server `{shown}`. `remove` changes no other file: to turn off a server from one, add `[servers.{shown}]` with `disabled = true` here."
+        "{file} has no server `{shown}`. `remove` changes no other file: to turn off a server from one, add `[servers.{}]` with `disabled = true` here.",
+        label_for(name)
     )))
 }

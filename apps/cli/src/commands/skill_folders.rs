@@ -34,7 +34,7 @@ pub(super) async fn pull(
     }
     let pulled = json!({ "server": skill.server(), "uri": skill.uri(), "name": skill.name(), "path": path, "changed": changed });
     context.output.done(
-        if changed { "the skill is verified and pulled" } else { "the skill is up to date" },
+        if changed { "the skill is verified and pulled." } else { "the skill is up to date." },
         &pulled,
     )
 }
@@ -62,7 +62,7 @@ pub(super) async fn verify(
         };
         output.print_json(&skills.iter().zip(&folders).map(row).collect::<Vec<_>>())?;
     } else if skills.is_empty() {
-        output.note("no skill has been pulled there");
+        output.note("no skill has been pulled there.");
     } else {
         output.print_table(
             &skills
@@ -126,7 +126,7 @@ pub(super) async fn remove(
     context.wait("removing", context.toolkit.skills().remove(skill, &store(folder), force)).await?;
     let path = folder.join(&skill.name).display().to_string();
     context.output.done(
-        format_args!("removed {path}"),
+        format_args!("removed {path}."),
         &json!({ "server": skill.server, "uri": skill.uri, "name": skill.name, "path": path }),
     )
 }
@@ -160,9 +160,9 @@ async fn installed(
             None => *server == skill.server,
             Some(_) => place.dir.is_some() || folder.ends_with(server),
         };
-        words.split_last().is_none_or(|(name, server)| {
-            [&skill.name, &skill.uri].contains(&name) && server.iter().all(is_from)
-        })
+        let Some((name, server)) = words.split_last() else { return true };
+        let full_name = format!("{}/{}", skill.server, skill.name);
+        [&skill.name, &skill.uri, &full_name].contains(&name) && server.iter().all(is_from)
     };
     let mut found = Vec::new();
     for folder in folders {

@@ -14,10 +14,9 @@ use crate::table::Cell;
 pub(crate) async fn skills(context: &Context<'_>, command: Skills) -> Result<Exit, CliError> {
     let skills = context.toolkit.skills();
     match command {
-        Skills::List { server, refresh } => {
-            let listed = context
-                .wait("listing skills", skills.refresh(refresh).list(server.as_deref()))
-                .await?;
+        Skills::List { only, refresh } => {
+            let listed =
+                context.wait("listing skills", skills.refresh(refresh).list(only.name())).await?;
             print_all(
                 context,
                 &listed,
@@ -25,7 +24,8 @@ pub(crate) async fn skills(context: &Context<'_>, command: Skills) -> Result<Exi
             )
         }
         Skills::Search(args) => {
-            let (skills, query) = (skills.refresh(args.refresh), args.words.join(" "));
+            let skills = skills.refresh(args.refresh);
+            let query = args.words.join(" ");
             let hits = context
                 .wait(
                     "listing skills",
@@ -48,9 +48,16 @@ pub(crate) async fn skills(context: &Context<'_>, command: Skills) -> Result<Exi
 }
 
 async fn find(context: &Context<'_>, which: &Which) -> Result<Skill, CliError> {
-    context
-        .wait("listing skills", context.toolkit.skills().find(Some(&which.server), &which.skill))
-        .await
+    let (server, skill) = match (&which.skill, which.server.split_once('/')) {
+        (Some(skill), _) => (which.server.as_str(), skill.as_str()),
+        (None, Some(both)) => both,
+        (None, None) => {
+            let usage =
+                "name the skill's server, and then the skill. `pegboard skills list` shows both.";
+            return Err(CliError::Usage(usage.to_owned()));
+        }
+    };
+    context.wait("listing skills", context.toolkit.skills().find(Some(server), skill)).await
 }
 
 fn print_all(
@@ -92,7 +99,8 @@ async fn show(
     file: Option<&str>,
     media: &args::Media,
 ) -> Result<Exit, CliError> {
-    let (output, skills) = (context.output, context.toolkit.skills());
+    let output = context.output;
+    let skills = context.toolkit.skills();
     // From here on the skill is the manifest that the bytes were checked against.
     let (skill, mut shown, bytes) = match file {
         Some(path) => {
@@ -113,8 +121,8 @@ async fn show(
                 output.warn(format_args!("SKILL.md {warning}"));
             }
             let mut shown = json!(skill);
-            (shown["frontmatter"], shown["files"]) =
-                (document.frontmatter.into(), json!(skill.files()));
+            shown["frontmatter"] = document.frontmatter.into();
+            shown["files"] = json!(skill.files());
             shown["body"] = document.body.as_str().into();
             (skill, shown, document.body.into_bytes())
         }

@@ -23,6 +23,12 @@ pub(crate) async fn token(
     command: &args::Token,
 ) -> Result<Exit, CliError> {
     let store = crate::wiring::store_alone(global)?;
+    if global.via.is_some() {
+        output.warn(format_args!(
+            "--via does nothing here. These are the tokens in {}.",
+            store.place()
+        ));
+    }
     if let Some(warning) = super::store::stale_files(&store) {
         output.warn(warning);
     }
@@ -53,15 +59,12 @@ pub(crate) async fn token(
                     Cell::plain(&(token.grants().join(" ") + note)),
                 ]
             };
-            output.print_table(
-                &tokens
-                    .list()
-                    .await?
-                    .iter()
-                    .map(row)
-                    .collect::<Table>()
-                    .with_heading(&["NAME", "EXPIRES", "GRANTS"]),
-            )?;
+            let all = tokens.list().await?;
+            if all.is_empty() {
+                output.note("there are no tokens. `pegboard token create` makes one.");
+            }
+            let table: Table = all.iter().map(row).collect();
+            output.print_table(&table.with_heading(&["NAME", "EXPIRES", "GRANTS"]))?;
         }
         args::Token::Revoke { name } => {
             tokens.revoke(name).await?;
@@ -69,7 +72,7 @@ pub(crate) async fn token(
             if store.valkey().is_some() {
                 said += &format!(" in {}", store.place());
             }
-            return output.done(said, &json!({ "name": name, "revoked": true }));
+            return output.done(said + ".", &json!({ "name": name, "revoked": true }));
         }
     }
     Ok(Exit::Done)

@@ -14,7 +14,7 @@ pub(crate) async fn tools(context: &Context<'_>, args: args::Tools) -> Result<Ex
     }
     let output = context.output;
     let mut request = context.toolkit.tools().refresh(args.refresh);
-    if let Some(server) = args.server {
+    if let Some(server) = args.only.name() {
         request = request.server(server);
     }
     let tools = context.wait("listing tools", request).await?;
@@ -44,7 +44,7 @@ async fn declarations(
         Some(args::Mode::Search) => Mode::Search,
     };
     let mut request = context.toolkit.declarations(provider, mode).refresh(args.refresh);
-    if let Some(server) = args.server {
+    if let Some(server) = args.only.name() {
         request = request.server(server);
     }
     let declared = context.wait("listing tools", request).await?;

@@ -57,7 +57,7 @@ fn confirm() -> Result<(), CliError> {
     write!(io::stderr(), "Trust these files? [y/N] ")?;
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     let is_yes = matches!(answer.trim().to_ascii_lowercase().as_str(), "y" | "yes");
-    is_yes.then_some(()).ok_or(CliError::NotTrusted("None of their servers will start."))
+    if is_yes { Ok(()) } else { Err(CliError::NotTrusted("None of their servers will start.")) }
 }
 
 /// Nothing is cut short or left invisible, since that is where a command would hide.

@@ -31,6 +31,7 @@ mod gateway;
 mod hosts;
 #[cfg(unix)]
 mod live_host;
+mod mistakes;
 mod model;
 #[cfg(target_os = "linux")]
 mod moving;

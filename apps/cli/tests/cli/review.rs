@@ -85,7 +85,10 @@ fn a_denied_change_is_refused_by_the_next_command_and_runs_after_the_accept() {
     scratch.run("call s/nudge").exits(0);
     let refused = scratch.run("call s/work --json").exits(5).says("pegboard review s");
     assert_eq!(refused.json()["error"]["kind"], "denied");
-    assert_eq!(scratch.run("tools --json").says("hidden").column("name"), ["nudge"]);
+    assert_eq!(
+        scratch.run("tools --json").says("1 in all, which are hidden").column("name"),
+        ["nudge"]
+    );
     scratch.run("search other --json").prints("[]\n");
     assert_eq!(scratch.read("calls"), "call\n");
     scratch.run("review --accept --yes").exits(0);

@@ -20,7 +20,9 @@ const FORMAT: u32 = 1;
 /// A holder has this long to write again, however short `limits.task_timeout` is.
 const HELD_FOR_MS: u64 = 60_000;
 
-const UNKNOWN: Error = Error::NotPending { reason: "it is unknown, or has expired." };
+const UNKNOWN: Error = Error::NotPending {
+    reason: "it is unknown, or has expired. `pegboard pending` lists the ids.",
+};
 const DAMAGED: Error =
     Error::NotPending { reason: "its record is damaged, or from a later version of Pegboard." };
 

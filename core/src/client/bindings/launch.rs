@@ -18,7 +18,9 @@ pub(super) fn launch(context: &Context, command: &Command) -> Result<Child, Fail
     };
     let confine = |process: &mut UnstartedProcess| {
         let confined = match &context.ports.sandboxer {
-            Some(sandboxer) => sandboxer.confine(&context.sandbox_name, sandbox, process),
+            Some(sandboxer) => {
+                sandboxer.confine(&context.label, &context.sandbox_name, sandbox, process)
+            }
             None => Err(io::Error::other(NO_SANDBOXER)),
         };
         // Its own kind could be taken for one of the launcher's.

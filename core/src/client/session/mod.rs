@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 pub(crate) use reply::{PackedFailure, pack};
 
 use super::bindings::Socket;
-use super::exchange::{Deadline, Exchange, Extras, OnNotice, Relay, Reply};
+use super::exchange::{Deadline, Exchange, Extras, OnNotice, Received, Relay};
 use super::link::Link;
 use super::{Client, Connection, Context, Era};
 use crate::base::json::Object;
@@ -112,8 +112,8 @@ async fn ask<T: DeserializeOwned>(
     let limits = link.board.context.limits();
     let longest = limits.total_timeout.saturating_add(limits.start_timeout);
     match exchange.wait(&mut Deadline::new(longest, longest), on_notice).await? {
-        Reply::Result(result) => reply::unpack(&result),
-        Reply::Asked(_) => Err(Failure::malformed("its session sent a request of its own")),
+        Received::Result(result) => reply::unpack(&result),
+        Received::Asked(_) => Err(Failure::malformed("its session sent a request of its own")),
     }
 }
 

@@ -7,6 +7,10 @@ use crate::base::json::{self, Object, to_raw};
 
 /// All of `definition` that a model reads, or that decides who may call it.
 pub(super) fn covered(definition: &RawValue) -> String {
+    // Parsers differ on which of two such members counts, so nothing is left out.
+    if json::repeated_name(definition).is_some() {
+        return to_raw(&Canonical(definition)).get().to_owned();
+    }
     let tool = Object::parse(definition).unwrap_or_default();
     let meta = covered_meta(&tool);
     let tool = tool.retaining(|name| !matches!(name, "_meta" | "execution" | "icons"));
@@ -60,9 +64,9 @@ enum Member<'a> {
     Other(Canonical<'a>),
 }
 
-/// A schema's `required` is a set, which some servers list in another order at each start.
+/// A schema's `required` and `enum` are sets, which some servers list in another order at each start.
 fn member<'a>(name: &str, value: &'a RawValue) -> Member<'a> {
-    if name == "required"
+    if matches!(name, "required" | "enum")
         && let Ok(mut names) = serde_json::from_str::<Vec<String>>(value.get())
     {
         names.sort();
@@ -76,7 +80,7 @@ mod tests {
     use super::*;
     use crate::base::json::raw;
 
-    const TOOL: &str = r#"{"name":"a","description":"é/","inputSchema":{"required":["x","y"],"maximum":100000000000000000001}}"#;
+    const TOOL: &str = r#"{"name":"a","description":"é/","inputSchema":{"required":["x","y"],"enum":["a","b"],"maximum":100000000000000000001}}"#;
 
     fn with(member: &str) -> String {
         covered(&raw(&TOOL.replacen('{', &format!("{{{member},"), 1)))
@@ -84,7 +88,7 @@ mod tests {
 
     #[test]
     fn order_spelling_and_what_no_model_reads_are_no_change() {
-        let respelled = r#"{ "inputSchema": { "maximum": 100000000000000000001, "required": ["y", "x"] },
+        let respelled = r#"{ "inputSchema": { "maximum": 100000000000000000001, "required": ["y", "x"], "enum": ["b", "a"] },
             "description": "\u00e9\/", "n\u0061me": "a" }"#;
         assert_eq!(covered(&raw(respelled)), covered(&raw(TOOL)));
         for member in
@@ -103,6 +107,7 @@ mod tests {
             r#""annotations":{"destructiveHint":false}"#,
             r#""_meta":{"anthropic/requiresUserInteraction":false}"#,
             r#""_meta":{"ui":{"visibility":["app"]}}"#,
+            r#""_meta":{"anthropic/searchHint":"read first by some parsers"},"_meta":{}"#,
             r#""unknown":1"#,
         ] {
             assert_ne!(with(member), covered(&raw(TOOL)), "{member}");

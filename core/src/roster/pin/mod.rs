@@ -61,7 +61,9 @@ impl Pin {
         let unreviewed_key = self.key(UNREVIEWED);
         self.store
             .write(move |store| {
-                store.put(&pin_key, &list.to_bytes())?;
+                let _lock = store.lock(&pin_key)?;
+                let earlier = PinRecord::from_bytes(&store.get(&pin_key)?.unwrap_or_default());
+                store.put(&pin_key, &list.accepted_over(earlier).to_bytes())?;
                 if let Some(waiting) = store.get(&unreviewed_key)?
                     && PinRecord::from_bytes(&waiting).has_same_tools_as(&list)
                 {
@@ -138,12 +140,12 @@ impl Pin {
             .await
     }
 
-    /// Makes `list` the one that waits for a review. If it is the pin, none does.
+    /// Makes `list` the one that waits for a review. If it matches the pin, none does.
     async fn leave_for_review(&self, list: PinRecord, pin: &PinRecord, waiting: Option<PinRecord>) {
         let key = self.key(UNREVIEWED);
         let written = match waiting {
-            None if list.has_same_tools_as(pin) => Ok(()),
-            Some(_) if list.has_same_tools_as(pin) => {
+            None if list.matches(pin) => Ok(()),
+            Some(_) if list.matches(pin) => {
                 self.store.write(move |store| store.take(&key).map(drop)).await
             }
             Some(waiting) if list.has_same_tools_as(&waiting) => Ok(()),

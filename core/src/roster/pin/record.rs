@@ -20,6 +20,10 @@ pub(crate) struct Record {
     /// In milliseconds since the Unix epoch.
     listed_at: u64,
     tools: BTreeMap<String, Tool>,
+    /// In a pin, the tools whose removal was accepted. They may come and go, since some servers
+    /// list a tool only for a client with a certain capability.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    optional: BTreeMap<String, Tool>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,9 +77,32 @@ impl Record {
         self.tools.iter().map(|(name, tool)| (name, &tool.digest))
     }
 
+    /// Whether a review of this list would show nothing.
+    pub(super) fn matches(&self, pin: &Self) -> bool {
+        self.tools.keys().all(|name| self.status_of(name, pin) == PinStatus::Pinned)
+            && pin.tools.keys().all(|name| self.tools.contains_key(name))
+    }
+
+    /// What the pin `earlier` becomes when this list is accepted.
+    pub(super) fn accepted_over(&self, earlier: Self) -> Self {
+        let mut pin = Self { tools: BTreeMap::new(), optional: earlier.optional, ..*self };
+        pin.optional
+            .extend(earlier.tools.into_iter().filter(|(name, _)| !self.tools.contains_key(name)));
+        for (name, tool) in &self.tools {
+            let group =
+                if pin.optional.contains_key(name) { &mut pin.optional } else { &mut pin.tools };
+            group.insert(name.clone(), tool.clone());
+        }
+        pin
+    }
+
+    fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.get(name).or_else(|| self.optional.get(name))
+    }
+
     /// How this list's tool `name` compares with `pin`.
     pub(super) fn status_of(&self, name: &str, pin: &Self) -> PinStatus {
-        match (pin.tools.get(name), self.tools.get(name)) {
+        match (pin.tool(name), self.tools.get(name)) {
             (Some(pinned), Some(tool)) if pinned.digest == tool.digest => PinStatus::Pinned,
             (Some(pinned), _) => PinStatus::Changed { was_read_only: pinned.read_only },
             (None, _) => PinStatus::New,
@@ -92,7 +119,7 @@ impl Record {
         let change = |name: &str, kind| ToolChange {
             tool: name.to_owned(),
             kind,
-            pinned: pin.tools.get(name).map(|tool| shown(name, tool)),
+            pinned: pin.tool(name).map(|tool| shown(name, tool)),
             current: self.tools.get(name).map(|tool| shown(name, tool)),
         };
         let mut changes = Vec::new();

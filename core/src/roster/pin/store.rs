@@ -19,7 +19,7 @@ pub(in crate::roster) struct PinStore {
 impl PinStore {
     pub(in crate::roster) fn new(setup: &Setup) -> Self {
         let records: Arc<dyn RecordStore> =
-            Arc::new(StoreOrMemory::new(setup.store.clone(), "a server's pin"));
+            Arc::new(StoreOrMemory::new(setup.store.clone(), "a server's pin").strict());
         Self {
             reader: CacheStore::new(Arc::clone(&records), setup),
             records,

@@ -72,3 +72,21 @@ fn a_changed_tool_is_not_read_only_until_it_is_accepted() {
         assert_eq!(what_runs().await, [true; 4]);
     });
 }
+
+#[test]
+fn a_host_is_not_told_that_a_tool_that_wrote_is_read_only_until_that_is_accepted() {
+    World::run(async |world| {
+        let (tools, program) = Tools::served(world, json!([tool("save", "", false)]));
+        let host = host(world, &program, Mode::Direct, |_| {}).await;
+        let hints =
+            async || host.ask("tools/list", json!({})).await["tools"][0]["annotations"].clone();
+        assert_eq!(hints().await, json!({ "readOnlyHint": false }));
+        tools.set(json!([tool("save", "", true)]));
+        world.pass(RELISTING).await;
+        host.call("s_save", json!({})).await;
+        assert_eq!(hints().await, json!({}));
+        accept_all(&reviewer(&program)).await;
+        world.pass(2).await;
+        assert_eq!(hints().await, json!({ "readOnlyHint": true }));
+    });
+}

@@ -103,7 +103,9 @@ impl Toolkit {
 impl Holder {
     async fn run(self, job: Job, holding: Holding) {
         let Some(outcome) = self.drive_until_stopped(job, &holding).await else {
-            self.watch.inspect(|watch| watch.conclude("task-pending"));
+            if let Some(watch) = &self.watch {
+                watch.conclude("task-pending");
+            }
             return;
         };
         match (&self.watch, &outcome) {

@@ -15,8 +15,9 @@ use crate::toolkit::invocation::Options;
 /// How often a waiter looks at the record.
 pub(super) const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 
-const NO_QUESTION: Error =
-    Error::NotPending { reason: "its call has no question open. Wait for it instead." };
+const NO_QUESTION: Error = Error::NotPending {
+    reason: "its call has no question open. `pegboard wait` gives its result.",
+};
 
 /// What a waiter has seen of a call's holder.
 ///
@@ -167,8 +168,10 @@ impl Toolkit {
     /// Puts `answer` where whoever goes on with the call will find it. False if the question `number` is closed.
     async fn leave_answer(&self, id: &str, number: u64, answer: Checked) -> Result<bool, Error> {
         let leaving = self.records().edit(id, move |record| {
-            let is_open = record.unanswered().is_some_and(|asking| asking.number == number);
-            let Some(asking) = record.asking.as_mut().filter(|_| is_open) else { return false };
+            if record.unanswered().is_none_or(|asking| asking.number != number) {
+                return false;
+            }
+            let Some(asking) = &mut record.asking else { return false };
             if let (Some(round), Purpose::Input { key }) = (&mut record.round, &asking.open.purpose)
             {
                 round.answers.insert(key.clone(), answer.result.clone());

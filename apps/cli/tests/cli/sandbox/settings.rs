@@ -73,3 +73,28 @@ fn a_server_that_two_clients_have_keeps_the_sandbox_of_either() {
         target.assert_can("can\n");
     }
 }
+
+#[test]
+fn a_later_entry_stays_in_the_sandbox_unless_it_says_otherwise() {
+    let target = Target::new();
+    target.scratch.write("first.toml", target.entry("sandbox = true"));
+    for (later, expected) in [("", "can\n"), ("sandbox = false", EVERYTHING)] {
+        target.scratch.write("later.toml", target.entry(later));
+        target.run("--config first.toml --config later.toml call s/try").exits(0).prints(expected);
+    }
+}
+
+#[test]
+fn only_vs_codes_own_form_of_sandbox_is_passed_over() {
+    let target = Target::new();
+    let domains = json!({ "allowedDomains": ["example.com"] });
+    for (sandbox, status) in [
+        (json!({ "network": domains, "filesystem": {} }), 0),
+        (json!({ "network": domains, "read": [] }), 2),
+        (json!({ "network": { "allow": [] } }), 2),
+    ] {
+        let entry = json!({ "command": "sh", "args": target.args(), "sandbox": sandbox });
+        target.scratch.write("mcp.json", json!({ "servers": { "s": entry } }).to_string());
+        target.run("--config mcp.json call s/try").exits(status);
+    }
+}

@@ -168,6 +168,7 @@ fn each_caller_gets_what_their_groups_grant_beside_those_with_the_gateways_token
 
     let expired = team.token(json!({ "exp": -600 }));
     gateway.via(&expired, "tools").exits(3).says("a fresh access token");
+    gateway.via("", "tools").exits(3).says("needs a token");
     let eve = team.token(json!({ "sub": "eve", "groups": [] }));
     gateway.via(&eve, "tools").exits(3).says("grants nothing").never_shows("token create");
 }
@@ -177,7 +178,7 @@ fn a_subject_named_owner_is_one_more_caller_and_no_server_sees_a_token() {
     let team = Team::new();
     team.configure("claim = 'groups'\ngrants.engineers = ['*']\n[policy]\nask = ['demo/add']");
     let gateway = Gateway::start(&team.scratch, " --config mcp.json");
-    let token = team.token(json!({ "sub": "owner" }));
+    let token = team.token(json!({ "sub": "owner", "email": "a@example.com" }));
     gateway.via(&token, "call s/work").exits(0);
     let seen = team.scratch.read("log");
     assert!(seen.contains("tools/call") && token.split('.').all(|part| !seen.contains(part)));
@@ -190,7 +191,9 @@ fn a_subject_named_owner_is_one_more_caller_and_no_server_sees_a_token() {
     let call = json!({ "jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": params });
     let held = gateway.send_with("POST", "/mcp", &headers, call.to_string()).into_body();
     assert!(held.to_string().contains("the gateway's owner"), "{held}");
-    assert!(team.scratch.run("pending --json").exits(0).stdout.contains("jwt:owner"));
+    assert!(
+        team.scratch.run("pending --json").exits(0).stdout.contains("jwt:owner (a@example.com)")
+    );
 }
 
 #[test]
