@@ -98,8 +98,8 @@ pub(crate) enum CliError {
     NoToken { was_sent: bool },
     #[error("{}", no_gateway(.0))]
     NoGateway(Error),
-    #[error(transparent)]
-    PromptArguments(Error),
+    #[error("{}", without_advice(.0))]
+    Unadvised(Error),
     #[error("the files are not trusted. {0}")]
     NotTrusted(&'static str),
     #[error("the changes are not accepted. {0}")]
@@ -149,6 +149,20 @@ impl CliError {
         }
     }
 
+    /// This error, from reading a resource or a prompt. Neither has an effect to check, or a schema.
+    pub(crate) fn without_tool_advice(self) -> Self {
+        let Self::Toolkit(error) = self else { return self };
+        match &error {
+            Error::Arguments { .. } => Self::Unadvised(error),
+            Error::Server(failure)
+                if failure.kind() == FailureKind::RpcError && failure.may_have_run() =>
+            {
+                Self::Unadvised(error)
+            }
+            _ => Self::Toolkit(error),
+        }
+    }
+
     /// This error, from a command that only waits for the background call `id`.
     pub(crate) fn while_waiting_for(self, id: &str) -> Self {
         match self {
@@ -161,9 +175,7 @@ impl CliError {
         match self {
             Self::Refused(refusal) => &refusal.kind,
             Self::Session { .. } => "session",
-            Self::Toolkit(error) | Self::NoGateway(error) | Self::PromptArguments(error) => {
-                error.kind()
-            }
+            Self::Toolkit(error) | Self::NoGateway(error) | Self::Unadvised(error) => error.kind(),
             Self::Config(_) | Self::Install(_) | Self::Build(_) => "config",
             Self::Download(_) => "download",
             Self::Usage(_) | Self::Token(_) => "usage",
@@ -181,7 +193,7 @@ impl CliError {
 
     pub(crate) fn server(&self) -> Option<&str> {
         match self {
-            Self::Toolkit(error) | Self::NoGateway(error) | Self::PromptArguments(error) => {
+            Self::Toolkit(error) | Self::NoGateway(error) | Self::Unadvised(error) => {
                 error.server()
             }
             Self::Refused(refusal) => refusal.server.as_deref(),
@@ -191,9 +203,7 @@ impl CliError {
 
     pub(crate) fn exit(&self) -> Exit {
         match self {
-            Self::Toolkit(error) | Self::NoGateway(error) | Self::PromptArguments(error) => {
-                error.into()
-            }
+            Self::Toolkit(error) | Self::NoGateway(error) | Self::Unadvised(error) => error.into(),
             Self::Refused(refusal) => refusal.exit,
             Self::Session { .. } => Exit::Unreachable,
             Self::Config(_)
@@ -229,6 +239,15 @@ fn no_gateway(error: &Error) -> String {
         _ => "",
     };
     format!("the gateway that --via names can't be used: {}{advice}", failure.message())
+}
+
+fn without_advice(error: &Error) -> String {
+    match error {
+        Error::Server(failure) => {
+            format!("{}: the request failed: {}", failure.server(), failure.message())
+        }
+        _ => error.to_string(),
+    }
 }
 
 fn hint(error: &Error) -> String {

@@ -22,7 +22,7 @@ use crate::output::Output;
 const AUTHORITY_VARIABLES: [&str; 4] =
     ["NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"];
 
-pub(crate) const NO_SERVERS: &str = "no servers are set up. Add one with `pegboard add NAME URL` or `pegboard add NAME -- COMMAND`, or try `pegboard --demo search add`.";
+pub(crate) const ADD_A_SERVER: &str = "Add one with `pegboard add NAME URL` or `pegboard add NAME -- COMMAND`, or try `pegboard --demo search add`.";
 
 pub(crate) struct Wiring {
     pub(crate) builder: Builder,
@@ -90,7 +90,7 @@ impl Wiring {
                     output.warn(warning);
                 }
             } else if discovers {
-                explain(&config, command, output);
+                explain(&config, output);
             }
         }
         apply_own_defaults(&mut config);
@@ -244,16 +244,15 @@ pub(crate) fn untrusted_files(config: &Config) -> Option<String> {
 }
 
 /// Says why there are fewer servers than the user may expect.
-fn explain(config: &Config, command: &Command, output: &Output) {
+fn explain(config: &Config, output: &Output) {
     if let Some(warning) = untrusted_files(config) {
         output.warn(warning);
     } else if config.servers.is_empty() && config.skill_dirs.is_empty() {
-        if !matches!(command, Command::Servers { .. }) {
-            return output.warn(NO_SERVERS);
-        }
         let places: String =
             config.searched.iter().map(|path| format!("\n  {}", shown(path))).collect();
-        output.warn(format_args!("{NO_SERVERS} These files are missing, or have none:{places}"));
+        output.warn(format_args!(
+            "no servers are set up. These files are missing, or have none:{places}\n{ADD_A_SERVER}"
+        ));
     }
 }
 

@@ -238,7 +238,7 @@ fn public_id(id: &SharedId) -> String {
 fn parse_id(id: &str) -> Result<SharedId, Error> {
     let Some(id) = id.strip_prefix(ID_PREFIX) else {
         return Err(Error::NotPending {
-            reason: "an approval's id starts with `approval-`. `pegboard pending` lists each id, and what answers it.",
+            reason: "an approval's id starts with `approval-`. `pegboard resume` answers other questions, and `pegboard pending` lists the ids.",
         });
     };
     SharedId::parse(id).ok_or(GONE)

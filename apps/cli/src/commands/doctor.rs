@@ -86,7 +86,7 @@ async fn examine(cli: &Cli, output: &Output, wiring: &Wiring) -> Result<Vec<Row>
     }
     if cli.global.discovers() {
         if config.servers.is_empty() {
-            output.note(wiring::NO_SERVERS);
+            output.note(format_args!("no servers are set up. {}", wiring::ADD_A_SERVER));
         }
         let is_served = |name: &str| {
             reports.iter().any(|it| is_about(it, name) && it.status != ServerStatus::Disabled)

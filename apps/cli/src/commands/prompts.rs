@@ -1,6 +1,6 @@
 //! `prompts` and `prompt`.
 
-use pegboard::{Error, Prompt, PromptResult};
+use pegboard::{Prompt, PromptResult};
 
 use super::{content, signature};
 use crate::context::Context;
@@ -36,13 +36,8 @@ pub(crate) async fn prompt(
 ) -> Result<Exit, CliError> {
     let pairs = input::pairs(typed, context.limits.message_bytes)?;
     let arguments: Vec<_> = pairs.iter().map(|(key, value)| (*key, value.as_str())).collect();
-    match context.wait(name, context.toolkit.prompt(name, &arguments)).await {
-        // The usual hint is for a tool.
-        Err(CliError::Toolkit(error @ Error::Arguments { .. })) => {
-            Err(CliError::PromptArguments(error))
-        }
-        outcome => print(context, &outcome?, media),
-    }
+    let result = context.wait(name, context.toolkit.prompt(name, &arguments)).await;
+    print(context, &result.map_err(CliError::without_tool_advice)?, media)
 }
 
 pub(super) fn print(

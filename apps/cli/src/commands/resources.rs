@@ -47,8 +47,8 @@ pub(crate) async fn read(
     uri: &str,
     media: &args::Media,
 ) -> Result<Exit, CliError> {
-    let contents = context.wait(uri, context.toolkit.read(server, uri)).await?;
-    print(context, &contents, media)
+    let contents = context.wait(uri, context.toolkit.read(server, uri)).await;
+    print(context, &contents.map_err(CliError::without_tool_advice)?, media)
 }
 
 pub(super) fn print(

@@ -25,6 +25,7 @@ fn a_mistake_is_answered_with_what_to_type() {
     ] {
         scratch.run(line).exits(2).says(advice);
     }
+    scratch.run("--demo read demo x://y").exits(3).says("not found").never_shows("may have run");
     scratch.run("search --json --limit 0 add").exits(2).never_shows("For more information");
 }
 
