@@ -24,11 +24,14 @@ fn server_filesystem_reaches_only_what_its_sandbox_does() {
     );
     scratch.write(USER_FILE, entry);
     scratch.run("servers").exits(0).says("keys, which its sandbox keeps closed");
-    scratch.run("call files/read_text_file path=~/notes/today.txt").exits(0).prints("buy milk\n");
-    scratch.run("call files/write_file path=~/out/a.txt content=a").exits(0);
+    let call = |tool: &str, path: &str| {
+        scratch.run(&format!("call files/{tool} path={}", scratch.path(path).display()))
+    };
+    call("read_text_file", "notes/today.txt").exits(0).prints("buy milk\n");
+    call("write_file content=a", "out/a.txt").exits(0);
     assert_eq!(scratch.read("out/a.txt"), "a");
-    for call in ["read_text_file path=~/keys/id", "write_file path=~/notes/a.txt content=a"] {
-        let ran = scratch.run(&format!("call files/{call}")).exits(1).never_shows("secret");
+    for (tool, path) in [("read_text_file", "keys/id"), ("write_file content=a", "notes/a.txt")] {
+        let ran = call(tool, path).exits(1).never_shows("secret");
         assert!(format!("{ran:?}").contains("EACCES"), "{ran:?}");
     }
 }
