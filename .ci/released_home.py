@@ -157,11 +157,23 @@ def catalogues(user: User) -> Check:
         "skills list modern",
     ]
     listed = [user.column(line, "description") for line in lines]
+
+    # A list is saved again once it has a pin, so its file's time proves nothing.
+    def saved_lists() -> dict[Path, tuple[Any, Any]]:
+        paths = (path for path in user.files("catalogue/*") if not path.suffix)
+        # A secret's mark has control characters.
+        records = {path: json.loads(path.read_text(), strict=False) for path in paths}
+        return {
+            path: (record.get("listedAt"), record.get("items"))
+            for path, record in records.items()
+        }
+
     yield
-    saved = user.files("catalogue/*")
+    saved = saved_lists()
+    assert any(listed_at for listed_at, _ in saved.values())
     with user.starting_no_server():
         assert [user.column(line, "description") for line in lines] == listed
-    assert user.files("catalogue/*") == saved, "a server was listed again"
+    assert saved_lists() == saved, "a server was listed again"
 
 
 def gateway_lists(user: User) -> Check:
