@@ -170,7 +170,9 @@ def whole_process(
     config, servers = write_config(tools, scratch)
 
     def search(build: str, query: str) -> list[str | Path]:
-        os.environ["PEGBOARD_HOME"] = str(scratch / f"home-{builds.index(build)}")
+        # With another size's pins, the server at the cut would have new tools.
+        home = scratch / f"home-{builds.index(build)}-{len(tools)}"
+        os.environ["PEGBOARD_HOME"] = str(home)
         return [build, "--config", config, "search", "--ranker", ranker, "--", query]
 
     memory = {}
