@@ -246,7 +246,8 @@ impl Servers {
                 overlay.set_on(&mut found.sandbox);
             }
             found.has_overlay = !settings.is_empty();
-            if found.has_overlay || found.sandbox.is_on() {
+            let is_newly_confined = found.sandbox.is_on() && !found.sourced.sandbox.is_on();
+            if found.has_overlay || is_newly_confined {
                 let scope = self.scope_of(found.sourced, &found.sandbox);
                 found.resolved = found.sourced.entry.resolve(&scope, &settings);
             }

@@ -102,15 +102,13 @@ impl Pin {
             move || (PinRecord::from_bytes(&stored), waiting.as_deref().map(PinRecord::from_bytes));
         let (pin, waiting) = blocking(&*self.store.runtime, read).await;
 
-        let status = |tool: &ToolDefinition| current.status_of(tool.name(), &pin);
-        let passes = list.items.iter().all(|tool| status(tool) == PinStatus::Pinned);
         let is_outdated = source == Source::Earlier && current.is_older_than(&pin);
-        let check = match (passes, is_outdated) {
+        let check = match (current.passes(&pin), is_outdated) {
             (true, _) => PinCheck::Passed,
             (false, false) => PinCheck::Failed(pin_digest),
             (false, true) => PinCheck::Outdated,
         };
-        let marked = list.marked(check, status);
+        let marked = list.marked(check, |tool| current.status_of(tool.name(), &pin));
         // Only the server's own word replaces a list that waits.
         if !is_outdated && (source == Source::Server || waiting.is_none()) {
             self.leave_for_review(current, &pin, waiting).await;
@@ -143,9 +141,10 @@ impl Pin {
     /// Makes `list` the one that waits for a review. If it matches the pin, none does.
     async fn leave_for_review(&self, list: PinRecord, pin: &PinRecord, waiting: Option<PinRecord>) {
         let key = self.key(UNREVIEWED);
+        let matches_pin = list.matches(pin);
         let written = match waiting {
-            None if list.matches(pin) => Ok(()),
-            Some(_) if list.matches(pin) => {
+            None if matches_pin => Ok(()),
+            Some(_) if matches_pin => {
                 self.store.write(move |store| store.take(&key).map(drop)).await
             }
             Some(waiting) if list.has_same_tools_as(&waiting) => Ok(()),

@@ -77,10 +77,14 @@ impl Record {
         self.tools.iter().map(|(name, tool)| (name, &tool.digest))
     }
 
+    /// Whether none of this list's tools is new or changed.
+    pub(super) fn passes(&self, pin: &Self) -> bool {
+        self.tools.keys().all(|name| self.status_of(name, pin) == PinStatus::Pinned)
+    }
+
     /// Whether a review of this list would show nothing.
     pub(super) fn matches(&self, pin: &Self) -> bool {
-        self.tools.keys().all(|name| self.status_of(name, pin) == PinStatus::Pinned)
-            && pin.tools.keys().all(|name| self.tools.contains_key(name))
+        self.passes(pin) && pin.tools.keys().all(|name| self.tools.contains_key(name))
     }
 
     /// What the pin `earlier` becomes when this list is accepted.
